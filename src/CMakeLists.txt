@@ -14,9 +14,10 @@ add_subdirectory(daemon)
 add_subdirectory(daemon/driver)
 add_subdirectory(web)
 add_subdirectory(cli)
+add_subdirectory(cli/genv)
 
 add_executable(gpuyard main.cpp)
-target_link_libraries(gpuyard PRIVATE cli daemon web)
+target_link_libraries(gpuyard PRIVATE cli genv daemon web)
 # --simulate and the demo find these beside the program.
 add_dependencies(gpuyard simulated_driver gpuyard-workload)
 foreach(name genv nvitop-exporter)

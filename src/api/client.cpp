@@ -26,6 +26,7 @@ Result<std::string> Client::ask_line(const std::string& line, Duration patience)
   const Instant began = instant_now();
   for (bool first = true;; first = false) {
     auto reply = deliver(line, patience);
+    cut_off_ = !reply;
     const auto error = reply ? error_in(*reply) : std::nullopt;
     if (!error) return reply;
     if (error->fault != Fault::kStarting || instant_now() - began > kTimeForTheDriver) return *error;

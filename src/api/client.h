@@ -25,14 +25,18 @@ class Client {
     return from_json<Reply>(*reply);
   }
 
+  Result<std::string> ask_line(const std::string& line, Duration patience = 10s);
+  /// Whether the last error was that no answer came, rather than the daemon's answer.
+  [[nodiscard]] bool was_cut_off() const { return cut_off_; }
+
  private:
-  Result<std::string> ask_line(const std::string& line, Duration patience);
   Result<std::string> deliver(const std::string& line, Duration patience);
   Result<> start_personal_daemon();
   [[nodiscard]] Error unreachable(int cause) const;
 
   Locations locations_;
   bool was_there_ = false;
+  bool cut_off_ = false;
 };
 
 }  // namespace gpuyard

@@ -27,19 +27,6 @@ void describe(Json& json, Pong& pong) {
   json("watches_slurm", pong.watches_slurm);
 }
 
-void describe(Json& json, BookRequest& request) {
-  json("gpus", request.gpus);
-  json("name", request.name);
-  json("command", request.command);
-  json.if_set("among", request.among);
-}
-
-void describe(Json& json, Grant& grant) {
-  json("id", grant.id);
-  json("url", grant.url);
-  json("variables", grant.variables);
-}
-
 void describe(Json& json, FinishRequest& request) {
   json("id", request.id);
   json.if_set("exit_code", request.exit_code);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/node_status.h"
+#include "api/sharing_messages.h"
 #include "model/report.h"
 #include "model/slurm.h"
 
@@ -31,21 +31,6 @@ struct Pong {
   std::string listen;
   bool has_job_link = false;
   bool watches_slurm = false;
-};
-
-/// Makes the calling process the holder of a new environment. Asking again gives the same one.
-struct BookRequest {
-  static constexpr std::string_view kOp = "book";
-  std::uint16_t gpus = 1;
-  std::string name;
-  std::string command;
-  std::optional<std::vector<std::string>> among;  // Indices or UUIDs to choose from.
-};
-
-struct Grant {
-  std::string id;
-  std::string url;
-  std::vector<std::string> variables;  // `NAME=value`, for the job's processes.
 };
 
 /// The holder's command has ended. The reply is the job's report.
@@ -129,8 +114,6 @@ constexpr auto names(Fault /*unused*/) {
 void describe(Json& json, Envelope& envelope);
 void describe(Json& json, ErrorReply& reply);
 void describe(Json& json, Pong& pong);
-void describe(Json& json, BookRequest& request);
-void describe(Json& json, Grant& grant);
 void describe(Json& json, FinishRequest& request);
 void describe(Json& json, TaskEndRequest& request);
 void describe(Json& json, TaskEndReply& reply);

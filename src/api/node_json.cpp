@@ -7,6 +7,22 @@ static void describe(Json& json, Booking& booking) {
   json("name", booking.job_name);
   json("user", booking.user);
   json("since", booking.since);
+  json("until", booking.until);
+  json("idle_seconds", booking.idle);
+  json("fraction_bytes", booking.fraction);
+  json("memory_used_bytes", booking.used);
+}
+
+static void describe(Json& json, GpuUse& use) {
+  json("pid", use.process.pid);
+  json("uid", use.uid);
+  json("user", use.user);
+  json("name", use.name);
+  json("memory_bytes", use.memory);
+  json("utilization_percent", use.utilization_percent);
+  json("job_id", use.job_id);
+  json("in_slurm_job", use.in_slurm_job);
+  json("is_service", use.is_service);
 }
 
 static void describe(Json& json, UnbookedUse& use) {
@@ -29,6 +45,7 @@ static void describe(Json& json, GpuStatus& gpu) {
   json("utilization_percent", gpu.utilization_percent);
   json("memory_used_bytes", gpu.memory_used);
   json("memory_limit_bytes", gpu.memory_limit);
+  json("memory_total_bytes", gpu.memory_total);
   json("power_watts", gpu.power_watts);
   json("power_limit_watts", gpu.power_limit_watts);
   json("temperature_celsius", gpu.temperature_celsius);
@@ -36,6 +53,7 @@ static void describe(Json& json, GpuStatus& gpu) {
   json("pcie_from_gpu_bytes_per_second", gpu.pcie.from_gpu);
   json("holders", gpu.bookings);
   json("unbooked_processes", gpu.unbooked);
+  json("processes", gpu.processes);
 }
 
 static void describe(Json& json, NodeStatus::Driver& driver) {

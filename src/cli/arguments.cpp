@@ -17,15 +17,30 @@ Arguments::~Arguments() = default;
 
 void Arguments::option(const std::string& names, const std::string& value_name, std::optional<std::string>& value,
                        const std::string& help) {
+  CLI::Option* added = app_->add_option(
+                               names,
+                               [&value](const CLI::results_t& given) {
+                                 value = given.back();
+                                 return true;
+                               },
+                               help)
+                           ->type_name(value_name)
+                           ->take_last();
+  if (help.empty()) added->group("");
+}
+
+void Arguments::option(const std::string& names, const std::string& value_name, std::vector<std::string>& values,
+                       const std::string& help) {
   app_->add_option(
           names,
-          [&value](const CLI::results_t& given) {
-            value = given.back();
+          [&values](const CLI::results_t& given) {
+            values = given;
             return true;
           },
           help)
       ->type_name(value_name)
-      ->take_last();
+      ->expected(1, -1)
+      ->allow_extra_args();
 }
 
 void Arguments::flag(const std::string& names, bool& value, const std::string& help) {
@@ -44,9 +59,42 @@ void Arguments::positional(const std::string& name, std::string& value, const st
       ->required(value.empty());
 }
 
+void Arguments::positional(const std::string& name, std::optional<std::string>& value, const std::string& help) {
+  app_->add_option(
+      name,
+      [&value](const CLI::results_t& given) {
+        value = given.back();
+        return true;
+      },
+      help);
+}
+
 void Arguments::command(std::vector<std::string>& words) {
   command_ = &words;
+  command_required_ = true;
   app_->get_formatter()->label("OPTIONS", "OPTIONS] -- COMMAND [ARGUMENTS");
+}
+
+void Arguments::rest(std::vector<std::string>& words, const std::string& usage, const std::string& footer) {
+  command_ = &words;
+  app_->get_formatter()->label("OPTIONS", "OPTIONS] [" + usage);
+  app_->footer(footer);
+}
+
+std::string Arguments::name() const { return app_->get_name(); }
+
+/// Genv's parser takes any start of a long name that only one option has.
+std::string Arguments::spelled_out(const std::string& word) const {
+  if (!word.starts_with("--") || word.size() == 2) return word;
+  const std::string typed = word.substr(2, word.find('=') - 2);
+  std::vector<std::string> matches;
+  for (const CLI::Option* option : std::as_const(*app_).get_options()) {
+    const std::vector<std::string>& names = option->get_lnames();
+    if (std::ranges::count(names, typed) > 0) return word;
+    const auto match = std::ranges::find_if(names, [&](const std::string& name) { return name.starts_with(typed); });
+    if (match != names.end()) matches.push_back(*match);
+  }
+  return matches.size() == 1 ? "--" + matches.front() + word.substr(2 + typed.size()) : word;
 }
 
 void Arguments::excludes(const std::string& one, const std::string& other) { app_->get_option(one)->excludes(other); }
@@ -55,7 +103,7 @@ void Arguments::excludes(const std::string& one, const std::string& other) { app
 void Arguments::take_command() {
   auto word = words_.begin();
   while (word != words_.end() && word->starts_with('-') && *word != "--") {
-    const CLI::Option* known = app_->get_option_no_throw(*word++);
+    const CLI::Option* known = app_->get_option_no_throw(spelled_out(*word++));
     if (known != nullptr && known->get_items_expected_min() > 0 && word != words_.end()) ++word;
   }
   command_->assign(word != words_.end() && *word == "--" ? word + 1 : word, words_.end());
@@ -64,11 +112,20 @@ void Arguments::take_command() {
 
 void Arguments::parse(int mistake_status) {
   if (command_ != nullptr) take_command();
+  for (auto word = words_.begin(); word != words_.end() && *word != "--"; ++word) {
+    *word = spelled_out(*word);
+    const CLI::Option* known = word->starts_with('-') ? app_->get_option_no_throw(*word) : nullptr;
+    if (known != nullptr && known->get_items_expected_min() > 0 && word + 1 != words_.end()) ++word;
+  }
   try {
     app_->parse(std::vector<std::string>{words_.rbegin(), words_.rend()});
-    if (command_ != nullptr && command_->empty()) throw CLI::RequiredError{"a command to run"};
+    if (command_required_ && command_->empty()) throw CLI::RequiredError{"a command to run"};
   } catch (const CLI::CallForHelp&) {
-    print(app_->help());
+    if (help_to_stderr_) {
+      write_all(STDERR_FILENO, app_->help());
+    } else {
+      print(app_->help());
+    }
     throw Exit{0};
   } catch (const CLI::ParseError& error) {
     say("{}; see `{} --help`", printable(error.what()), app_->get_name());

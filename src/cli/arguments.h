@@ -25,25 +25,39 @@ class Arguments {
   Arguments(const std::string& name, const std::string& summary, std::span<const std::string> words);
   ~Arguments();
 
+  /// Empty help hides an option or a flag. A long name may be cut short, as long as it stays the only match.
   void option(const std::string& names, const std::string& value_name, std::optional<std::string>& value,
               const std::string& help);
-  /// Empty help hides it.
+  /// Takes one value or more.
+  void option(const std::string& names, const std::string& value_name, std::vector<std::string>& values,
+              const std::string& help);
   void flag(const std::string& names, bool& value, const std::string& help);
   /// Required, unless `value` already has a default.
   void positional(const std::string& name, std::string& value, const std::string& help);
+  void positional(const std::string& name, std::optional<std::string>& value, const std::string& help);
   /// Everything from `--` or from the first word that is no option, exactly as typed.
   void command(std::vector<std::string>& words);
+  /// The same, but there need be none. `usage` stands for them in the help, and `footer` ends it.
+  void rest(std::vector<std::string>& words, const std::string& usage, const std::string& footer = "");
   void excludes(const std::string& one, const std::string& other);
+
+  /// `genv envs`
+  [[nodiscard]] std::string name() const;
+  /// For a command whose stdout is run by a shell.
+  void help_to_stderr() { help_to_stderr_ = true; }
 
   /// Throws Exit after help, or after a line about a mistake.
   void parse(int mistake_status = kUsageError);
 
  private:
+  [[nodiscard]] std::string spelled_out(const std::string& word) const;
   void take_command();
 
   std::unique_ptr<CLI::App> app_;
   std::vector<std::string> words_;
   std::vector<std::string>* command_ = nullptr;
+  bool command_required_ = false;
+  bool help_to_stderr_ = false;
 };
 
 }  // namespace gpuyard

@@ -1,9 +1,9 @@
 #include <sys/wait.h>
 
-#include "api/client.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/booking.h"
 #include "cli/commands.h"
 #include "cli/job_name.h"
 #include "cli/report_text.h"
@@ -26,23 +26,14 @@ std::string command_line(const std::vector<std::string>& command) {
   return valid_utf8(join(words, " "), kLongestText);
 }
 
-/// Inside a Slurm job, its GPUs as Slurm has told them.
-std::optional<std::vector<std::string>> slurm_gpus() {
-  if (!environment_variable("SLURM_JOB_ID")) return std::nullopt;
-  const std::string visible = environment_variable("CUDA_VISIBLE_DEVICES").value_or("");
-  const auto names = split(visible, ',');
-  return std::vector<std::string>{names.begin(), names.end()};
-}
-
-Result<Grant> book(Client& client, const std::vector<std::string>& command, const std::optional<std::string>& gpus,
-                   const std::optional<std::string>& name) {
-  const auto count = parse_count(gpus.value_or("1"), "--gpus");
-  if (!count) return count.error();
+Result<Grant> book(Client& client, BookRequest request, const std::optional<std::string>& gpus,
+                   const TermsFlags& flags) {
   try {
-    return client.ask_for<Grant>(BookRequest{.gpus = *count,
-                                             .name = valid_utf8(name ? *name : job_name(command, exists), kLongestText),
-                                             .command = command_line(command),
-                                             .among = slurm_gpus()});
+    static_cast<Terms&>(request) = flags.terms();
+    request.gpus = gpus ? parse_count(*gpus, "--gpus").or_throw()
+                        : static_cast<std::uint16_t>(std::max<std::size_t>(1, request.indices.size()));
+    if (request.gpu_memory) parse_size(*request.gpu_memory).or_throw();
+    return await_grant(client, request_line(request));
   } catch (const Failure& failure) {
     return failure.error;
   }
@@ -78,20 +69,27 @@ void report_end(Client& client, const Grant& grant, const CommandOutcome& outcom
 
 int run_command(Arguments& arguments) {
   std::optional<std::string> gpus;
+  std::optional<std::string> gpu_memory;
   std::optional<std::string> name;
   std::vector<std::string> command;
-  arguments.option("--gpus", "N", gpus, "How many whole GPUs to book; 1 by default, and 0 only watches");
+  arguments.option("--gpus", "N", gpus, "How many GPUs to book; 1 by default, and 0 only watches");
+  arguments.option("--gpu-memory", "SIZE", gpu_memory, "Book only this much of each, such as 4GiB");
   arguments.option("--name", "NAME", name, "What to call the job; by default its script or program");
+  TermsFlags terms{arguments};
   arguments.command(command);
   arguments.parse(kRefused);
 
   Client client;
-  const auto grant = book(client, command, gpus, name);
+  const auto grant = book(client,
+                          {.gpu_memory = gpu_memory,
+                           .name = valid_utf8(name ? *name : job_name(command, exists), kLongestText),
+                           .command = command_line(command)},
+                          gpus, terms);
   if (!grant) {
     say("{}", grant.error().message);
     return kRefused;
   }
-  const CommandOutcome outcome = supervise(command, grant->variables);
+  const CommandOutcome outcome = supervise(command, variable_changes(*grant));
   if (outcome.start_error != 0) {
     const bool searched = outcome.start_error == ENOENT && command.front().find('/') == std::string::npos;
     say("cannot run {}: {}", quote(command.front()), searched ? "command not found" : errno_text(outcome.start_error));

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "model/gpu.h"
+#include "model/process.h"
 
 namespace gpuyard {
 
@@ -24,6 +25,24 @@ struct Booking {
   std::string job_name;
   std::string user;
   WallTime since;
+  Uid uid{};
+  std::optional<Bytes> fraction;  // Absent for the whole GPU.
+  std::optional<Bytes> used;      // By the job's living processes.
+  std::optional<WallTime> until;
+  std::optional<Duration> idle;
+};
+
+/// A living process on a GPU.
+struct GpuUse {
+  ProcessId process;
+  Uid uid{};
+  std::string user;
+  std::string name;
+  std::optional<Bytes> memory;
+  std::optional<double> utilization_percent;
+  std::optional<std::string> job_id;  // Its environment, or else its Slurm job. That job need not hold this GPU.
+  bool in_slurm_job = false;          // Whether or not it is in an environment there.
+  bool is_service = false;            // A display server, a desktop's program or the MPS server.
 };
 
 /// Use of a GPU without a booking. The driver can know of processes that /proc does not show.
@@ -33,11 +52,13 @@ struct UnbookedUse {
   std::optional<std::string> name;
   std::optional<WallTime> since;
   std::optional<Bytes> memory;
+  std::optional<Uid> uid;
 };
 
 struct GpuStatus {
   int index = 0;
   std::optional<int> mig_slot;
+  std::optional<int> gpu_instance;  // MIG instances of one card with the same number share their memory.
   std::string uuid;
   std::string name;
   bool simulated = false;
@@ -47,6 +68,7 @@ struct GpuStatus {
   std::optional<double> utilization_percent;
   std::optional<Bytes> memory_used;
   std::optional<Bytes> memory_limit;
+  std::optional<Bytes> memory_total;
   std::optional<double> power_watts;
   std::optional<double> power_limit_watts;
   std::optional<double> temperature_celsius;
@@ -54,6 +76,7 @@ struct GpuStatus {
   bool drives_display = false;
   std::vector<Booking> bookings;
   std::vector<UnbookedUse> unbooked;
+  std::vector<GpuUse> processes;
 };
 
 /// The machine now. docs/api.md explains the fields.

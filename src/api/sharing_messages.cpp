@@ -1,0 +1,142 @@
+#include "api/messages.h"
+
+namespace gpuyard {
+
+static void describe(Json& json, Terms& terms) {
+  describe(json, static_cast<GpuChoice&>(terms));
+  json.if_set("time_seconds", terms.time);
+  if (json.reading() || terms.wait) json("wait", terms.wait);
+}
+
+static void describe(Json& json, Attachment& gpu) {
+  json("index", gpu.index);
+  json("mig_instance", gpu.mig_slot);
+  json("uuid", gpu.uuid);
+  json("fraction_bytes", gpu.fraction);
+  json("since", gpu.since);
+  json("idle_seconds", gpu.idle);
+}
+
+static void describe(Json& json, EnvironmentStatus& environment) {
+  json("id", environment.id);
+  json("eid", environment.eid);
+  json("name", environment.name);
+  json("uid", environment.uid);
+  json("user", environment.user);
+  json("created", environment.created);
+  json("is_run", environment.is_run);
+  json("slurm_job", environment.slurm_job);
+  json("config", environment.config);
+  json("holders", environment.holders);
+  json("kernel_ids", environment.kernel_ids);
+  json("gpus", environment.gpus);
+  json("booked_seconds", environment.booked_for);
+  json("until", environment.until);
+  json("seconds_left", environment.time_left);
+}
+
+static void describe(Json& json, Waiting& waiting) {
+  json("place", waiting.place);
+  json("length", waiting.length);
+  json("reason", waiting.reason);
+  json("pause_seconds", waiting.pause);
+}
+
+static void describe(Json& json, Departures::From& from) {
+  json("id", from.id);
+  json("url", from.url);
+  json("ended", from.ended);
+  json("holders_left", from.holders_left);
+  json("processes_on_gpus", from.processes_on_gpus);
+}
+
+void describe(Json& json, BookRequest& request) {
+  json("gpus", request.gpus);
+  json.if_set("gpu_memory", request.gpu_memory);
+  json("name", request.name);
+  json("command", request.command);
+  describe(json, static_cast<Terms&>(request));
+}
+
+void describe(Json& json, ActivateRequest& request) {
+  json.if_set("eid", request.eid);
+  json.if_set("pid", request.pid);
+  json.if_set("kernel_id", request.kernel_id);
+  json.if_set("uid", request.uid);
+  json.if_set("config", request.config);
+  json("gpus", request.gpus);
+  describe(json, static_cast<Terms&>(request));
+}
+
+void describe(Json& json, Target& target) {
+  json.if_set("id", target.id);
+  json.if_set("eid", target.eid);
+}
+
+void describe(Json& json, EnvironmentRequest& request) {
+  describe(json, static_cast<Target&>(request));
+  json("with_members", request.with_members);
+}
+
+void describe(Json& json, ConfigureRequest& request) {
+  describe(json, static_cast<Target&>(request));
+  json("config", request.config);
+  json("fields", request.fields);
+}
+
+void describe(Json& json, AttachRequest& request) {
+  describe(json, static_cast<Target&>(request));
+  describe(json, static_cast<GpuChoice&>(request));
+  json.if_set("gpus", request.gpus);
+  json("shrink", request.shrink);
+}
+
+void describe(Json& json, DetachRequest& request) {
+  describe(json, static_cast<Target&>(request));
+  json("indices", request.indices);
+}
+
+void describe(Json& json, ExtendRequest& request) {
+  describe(json, static_cast<Target&>(request));
+  json("until", request.until);
+}
+
+void describe(Json& json, Grant& grant) {
+  json.if_set("waiting", grant.waiting);
+  if (grant.waiting) return;
+  json("id", grant.id);
+  json("url", grant.url);
+  json("variables", grant.variables);
+  json("unset", grant.unset);
+  json("defaults", grant.defaults);
+  json("notes", grant.notes);
+  json.if_set("environment", grant.environment);
+  json.if_set("members", grant.members);
+}
+
+void describe(Json& json, DeactivateRequest& request) {
+  json("pid", request.pid);
+  json.if_set("id", request.id);
+}
+
+void describe(Json& json, Departures& departures) { json("environments", departures.environments); }
+
+void describe(Json& json, PlaceInLine& waiter) {
+  json("place", waiter.place);
+  json("uid", waiter.uid);
+  json("user", waiter.user);
+  json("name", waiter.name);
+  json("pid", waiter.pid);
+  json("gpus", waiter.gpus);
+  json("fraction_bytes", waiter.fraction);
+  json("since", waiter.since);
+  json("reason", waiter.reason);
+}
+
+void describe(Json& json, Sharing& sharing) {
+  json("node", sharing.node);
+  json("environments", sharing.environments);
+  json("queue", sharing.queue);
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "api/client.h"
+#include "cli/arguments.h"
+
+// What every command that books GPUs has in common.
+
+namespace gpuyard {
+
+/// `--index`, `--gpu-type`, `--min-memory` and `--over-subscribe`.
+class ChoiceFlags {
+ public:
+  explicit ChoiceFlags(Arguments& arguments);
+
+  /// After parsing. Throws Failure on a value that cannot be read.
+  [[nodiscard]] GpuChoice choice() const;
+
+ private:
+  std::optional<std::string> index_;
+  std::optional<std::string> gpu_type_;
+  std::optional<std::string> min_memory_;
+  bool over_subscribe_ = false;
+};
+
+/// Those, `--wait` and `--time`.
+class TermsFlags {
+ public:
+  explicit TermsFlags(Arguments& arguments);
+
+  [[nodiscard]] Terms terms() const;
+
+ private:
+  ChoiceFlags choice_;
+  std::optional<std::string> time_;
+  bool wait_ = false;
+};
+
+/// Inside a Slurm job, its GPUs as Slurm has told them.
+std::optional<std::vector<std::string>> slurm_gpus();
+
+/// Asks until the request is granted or refused. Its place in line and the daemon's notes go to stderr.
+Result<Grant> await_grant(Client& client, const std::string& request_line);
+
+/// What a grant changes in this process's variables: `NAME=value` sets and `NAME` unsets. It puts the shims first on
+/// the PATH, and leaves alone a framework's setting that is the user's own.
+std::vector<std::string> variable_changes(const Grant& grant);
+
+/// The folder of the programs that stand in for `nvidia-smi` and the like inside an environment.
+std::string shim_folder();
+
+}  // namespace gpuyard

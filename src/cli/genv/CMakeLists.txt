@@ -1,0 +1,1 @@
+gpuyard_part(genv USES cli)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "base/json.h"
+
+namespace gpuyard {
+
+/// Which GPUs will do. GPUs are named by index, MIG label or UUID.
+struct GpuChoice {
+  std::vector<std::string> indices;     // These very GPUs.
+  std::optional<std::string> gpu_type;  // Part of the card's name, in any letter case.
+  std::optional<Bytes> min_memory;
+  bool over_subscribe = false;
+  std::optional<std::vector<std::string>> among;  // All that the asker may see, as inside a Slurm job.
+};
+
+/// GPUs that somebody wants on top of those that they have.
+struct Demand : GpuChoice {
+  std::size_t gpus = 1;
+  std::optional<Bytes> fraction;  // Of each. Absent for whole GPUs.
+};
+
+/// What one user may book. Absent means no limit.
+struct Quota {
+  std::optional<std::size_t> max_gpus;  // Distinct cards; a fraction counts as one.
+  std::optional<Bytes> max_gpu_memory;
+  std::optional<Duration> max_time;
+};
+
+/// The admin's `[limits]`.
+struct Limits {
+  Quota everyone;
+  std::map<std::string, Quota> groups;
+  std::map<std::string, Quota> users;
+  bool over_subscribe = false;  // On a card that another user has.
+};
+
+inline void describe(Json& json, GpuChoice& choice) {
+  if (json.reading() || !choice.indices.empty()) json("indices", choice.indices);
+  json.if_set("gpu_type", choice.gpu_type);
+  json.if_set("min_memory_bytes", choice.min_memory);
+  if (json.reading() || choice.over_subscribe) json("over_subscribe", choice.over_subscribe);
+  json.if_set("among", choice.among);
+}
+
+}  // namespace gpuyard

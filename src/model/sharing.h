@@ -1,0 +1,68 @@
+#pragma once
+
+#include "model/demand.h"
+#include "model/node_status.h"
+
+namespace gpuyard {
+
+/// Genv's three settings. The size is kept and shown as it was typed.
+struct EnvironmentConfig {
+  std::optional<std::string> name;
+  std::optional<std::uint16_t> gpus;
+  std::optional<std::string> gpu_memory;
+};
+
+/// One GPU that an environment holds.
+struct Attachment {
+  int index = 0;
+  std::optional<int> mig_slot;
+  std::string uuid;
+  std::optional<Bytes> fraction;  // Absent for the whole GPU.
+  WallTime since;
+  std::optional<Duration> idle;  // How long its load has read 0. Absent while it works, or the load is unknown.
+};
+
+struct EnvironmentStatus {
+  std::string id;    // The job's, such as `e17`.
+  std::string eid;   // Genv's: an alias among its owner's live environments. By default its first holder's PID.
+  std::string name;  // The job's, which a `run` has even when none is configured.
+  Uid uid{};
+  std::string user;
+  WallTime created;
+  bool is_run = false;                   // Booked by `gpuyard run`, not activated.
+  std::optional<std::string> slurm_job;  // The one that it was booked inside.
+  EnvironmentConfig config;
+  std::vector<Pid> holders;
+  std::vector<std::string> kernel_ids;
+  std::vector<Attachment> gpus;        // By index.
+  std::optional<Duration> booked_for;  // How long it has held a GPU without a break.
+  std::optional<WallTime> until;       // By its `--time`, or else by its owner's quota.
+  std::optional<Duration> time_left;   // Of its `--time` alone. Below zero once that is over.
+};
+
+struct PlaceInLine {
+  std::size_t place = 0;  // From 1.
+  Uid uid{};
+  std::string user;
+  std::string name;
+  Pid pid{};
+  std::size_t gpus = 0;
+  std::optional<Bytes> fraction;
+  WallTime since;
+  std::string reason;
+};
+
+/// Who holds, uses and waits for what, at one instant. docs/socket.md explains the fields.
+struct Sharing {
+  NodeStatus node;
+  std::vector<EnvironmentStatus> environments;  // Oldest first.
+  std::vector<PlaceInLine> queue;
+};
+
+inline void describe(Json& json, EnvironmentConfig& config) {
+  json("name", config.name);
+  json("gpus", config.gpus);
+  json("gpu_memory", config.gpu_memory);
+}
+
+}  // namespace gpuyard
