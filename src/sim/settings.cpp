@@ -12,6 +12,7 @@ namespace {
 using nvml::Status;
 
 constexpr int kMostNvlinks = 36;
+constexpr std::size_t kLongestName = 48;
 
 template <class Value>
 struct Word {
@@ -118,6 +119,8 @@ bool set_throttle(GpuSettings& gpu, std::string_view value) {
 bool set_on_gpu(GpuSettings& gpu, std::string_view key, std::string_view value) {
   if (const auto field = look_up(kSwitches, key)) return assign(gpu.**field, look_up(kYesOrNo, value));
   if (const auto field = look_up(kNumbers, key)) return assign(gpu.**field, number_up_to(value, 1'000'000));
+  if (key == "name")
+    return !value.empty() && value.size() <= kLongestName && assign<std::string>(gpu.name, std::string{value});
   if (key == "state") return assign(gpu.state, look_up(kConditions, value));
   if (key == "nvlinks") return assign(gpu.nvlinks, number_up_to(value, kMostNvlinks));
   if (key == "throttle") return set_throttle(gpu, value);

@@ -30,6 +30,7 @@ struct XidSetting {
 
 struct GpuSettings {
   int index = 0;
+  std::string name = "GPU";  // Shown after "Simulated".
   Condition state;
   Bytes memory = 16_GiB;
   int serial = 0;

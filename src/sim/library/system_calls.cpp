@@ -110,7 +110,7 @@ NVML_EXPORT Status nvmlDeviceGetUUID(Device device, char* uuid, unsigned size) {
 
 NVML_EXPORT Status nvmlDeviceGetName(Device device, char* name, unsigned size) {
   return on_device(__func__, device, [&](Target target) {
-    return give_text(name, size, target.slot ? "Simulated GPU MIG" : "Simulated GPU");
+    return give_text(name, size, fmt::format("Simulated {}{}", target.card.settings.name, target.slot ? " MIG" : ""));
   });
 }
 
