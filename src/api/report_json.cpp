@@ -58,6 +58,7 @@ void describe(Json& json, JobReport& job) {
   json("partition", job.partition);
   json("account", job.account);
   json("array", job.array);
+  json("slurm_job", job.slurm_job);
   json("nodes", job.nodes);
   json("start", job.start);
   json("end", job.end);

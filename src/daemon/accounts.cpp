@@ -13,10 +13,22 @@ constexpr Duration kFreshness = 10min;
 
 /// Only the one worker calls these functions, which share their buffers.
 std::optional<Account> look_up(Uid uid) {
+  errno = 0;
   const passwd* user = ::getpwuid(raw(uid));
-  if (user == nullptr) return std::nullopt;
-  Account account{.user = valid_utf8(user->pw_name), .group = std::to_string(user->pw_gid)};
-  if (const group* primary = ::getgrgid(user->pw_gid)) account.group = valid_utf8(primary->gr_name);
+  const bool no_such_user = errno == 0 || errno == ENOENT;
+  if (user == nullptr)
+    return no_such_user ? std::optional{Account{.user = std::to_string(raw(uid)), .known = true}} : std::nullopt;
+  Account account{.user = valid_utf8(user->pw_name), .known = true};
+  const gid_t primary = user->pw_gid;
+  const std::string name = user->pw_name;
+  std::vector<gid_t> ids(64);
+  int count = static_cast<int>(ids.size());
+  while (::getgrouplist(name.c_str(), primary, ids.data(), &count) < 0) ids.resize(static_cast<std::size_t>(count));
+  for (const gid_t id : std::span{ids}.first(static_cast<std::size_t>(count))) {
+    const group* found = ::getgrgid(id);
+    account.groups.push_back(found == nullptr ? std::to_string(id) : valid_utf8(found->gr_name));
+    if (id == primary) account.group = account.groups.back();
+  }
   return account;
 }
 
@@ -34,7 +46,8 @@ Accounts::Entry& Accounts::entry(Uid uid) {
   known.found.reset();
   worker_.post([this, uid, loop = loop_] {
     loop.post([this, uid, account = look_up(uid)] {
-      if (account) entries_[uid].account = *account;
+      // A directory that is down can deny a user whom it knew.
+      if (account && (!account->groups.empty() || !entries_[uid].account.known)) entries_[uid].account = *account;
       entries_[uid].found = instant_now();
       stop_waiting(uid);
     });

@@ -13,6 +13,8 @@ namespace gpuyard {
 struct Account {
   std::string user;
   std::string group;  // The primary one.
+  std::vector<std::string> groups;
+  bool known = false;  // The directory has answered, if only that it has no such user.
 };
 
 /// Users' names, looked up off the loop, since a directory server can take minutes to answer.

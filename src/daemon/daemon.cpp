@@ -139,6 +139,7 @@ int start_and_run(const DaemonFlags& flags, const Launch& launch) {
   start.history = open_history(start.locations.state_dir);
   start.node.inheritance = Inheritance::read(*start.history);
   start.site = open_site(start.node.config, start.locations.personal, *start.history).or_throw();
+  start.node.links = start.site.links;
   start.control_listener = listen_on_path(start.locations.socket, start.locations.personal ? 0600 : 0666).or_throw();
   Daemon daemon{std::move(start)};
   launch.announce_ready();

@@ -5,39 +5,80 @@
 namespace gpuyard {
 namespace {
 
-bool any_on_gpu(const DriverView& driver, std::span<const ProcessUsage> members) {
-  const auto is_living_member = [&](const GpuProcess& listed) {
-    return std::ranges::any_of(
-        members, [&](const ProcessUsage& member) { return member.id.pid == listed.pid && !member.ended; });
-  };
-  return std::ranges::any_of(driver.gpus, [&](const Gpu& gpu) {
-    return gpu.reading && gpu.reading->processes && std::ranges::any_of(*gpu.reading->processes, is_living_member);
-  });
+std::size_t living_on_gpus(const DriverView& driver, std::span<const ProcessUsage> members) {
+  std::set<Pid> listed;
+  for (const Gpu& gpu : driver.gpus) {
+    if (!gpu.reading || !gpu.reading->processes) continue;
+    for (const GpuProcess& process : *gpu.reading->processes) listed.insert(process.pid);
+  }
+  return static_cast<std::size_t>(std::ranges::count_if(
+      members, [&](const ProcessUsage& member) { return !member.ended && listed.contains(member.id.pid); }));
+}
+
+Environment* first_that(std::map<JobKey, Environment>& environments, auto holds) {
+  const auto found = std::ranges::find_if(environments, [&](const auto& entry) { return holds(entry.second); });
+  return found == environments.end() ? nullptr : &found->second;
 }
 
 }  // namespace
 
-Environments::Environments(const EventLoop& loop, const std::string& socket, OnEnd on_end)
-    : on_end_(std::move(on_end)), boot_(boot_id()), processes_(loop, socket), walks_(loop) {}
+Environments::Environments(const EventLoop& loop, const std::string& socket, std::function<Moment()> moment,
+                           OnEnd on_end)
+    : loop_(loop),
+      moment_(std::move(moment)),
+      on_end_(std::move(on_end)),
+      boot_(boot_id()),
+      processes_(loop, socket),
+      walks_(loop),
+      exits_(loop, [this](ProcessId holder) { holder_ended(holder); }) {}
 
 void Environments::resume(JobUpdate saved, Instant now) {
   const JobKey key = saved.job.key;
   Members recalled;
   Environment& environment = live_.emplace(key, Environment::resume(std::move(saved), now, recalled)).first->second;
   processes_.recall(std::move(recalled));
-  if (environment.boot() == boot_) return;
-  environment.live().job().ending.remark = "the machine restarted";
-  end(key);
+  if (environment.boot() != boot_) {
+    environment.live().job().ending.remark = "the machine restarted";
+    return end(key);
+  }
+  for (const Holder& holder : environment.claim().holders) exits_.watch(holder.process);
 }
 
-Result<Environment*> Environments::start(Job job, ProcessId holder, Instant now) {
-  const auto so_far = UsageReader{holder}.read();
-  if (!so_far) return fail(Fault::kRefused, "the process that asked has ended");
+Environment& Environments::start(Job job, Instant now) {
   const JobKey key = job.key;
-  if (const auto outer = job_above(holder.pid)) outer_of_[key] = *outer;
-  processes_.adopt(holder, key);
-  const Holder wrapper{.process = holder, .since_ticks = ticks_since_boot(), .wrapper = true};
-  return &live_.try_emplace(key, LiveJob{std::move(job), now}, wrapper, *so_far, boot_).first->second;
+  return live_.try_emplace(key, LiveJob{std::move(job), now}, boot_).first->second;
+}
+
+void Environments::add_holder(Environment& environment, Holder holder) {
+  if (environment.is_held_by(holder.process)) return;
+  const JobKey key = environment.job().key;
+  if (const auto outer = holder.wrapper ? job_above(holder.process.pid) : std::nullopt) outer_of_[key] = *outer;
+  if (!holder.kernel) holder.since_ticks = ticks_since_boot();
+  processes_.adopt(holder.process, key);
+  environment.add_holder(holder, UsageReader{holder.process}.read().value_or(ProcessUsage{.id = holder.process}));
+  exits_.watch(holder.process);
+}
+
+void Environments::add_kernel(Environment& environment, const std::string& id) {
+  // A kernel is in one environment at a time.
+  for (auto& [key, other] : live_) {
+    if (&other != &environment && other.job().uid == environment.job().uid) other.forget_kernel(id);
+  }
+  environment.expect_kernel(id, instant_now());
+  discover();
+  look_for_kernels(environment);
+}
+
+void Environments::look_for_kernels(Environment& environment) {
+  for (const std::string& id : environment.missing_kernels()) {
+    processes_.find_by_argument(
+        environment.job().uid, fmt::format("kernel-{}.json", id),
+        [this, key = environment.job().key, id](ProcessId kernel) {
+          const auto found = live_.find(key);
+          if (found != live_.end() && std::ranges::count(found->second.missing_kernels(), id) > 0)
+            add_holder(found->second, {.process = kernel, .kernel = id});
+        });
+  }
 }
 
 /// The newest ancestors may have been born since the last discovery.
@@ -47,12 +88,6 @@ std::optional<JobKey> Environments::job_above(Pid pid) const {
     pid = read_stat(pid).value_or(ProcessStat{}).parent;
   }
   return std::nullopt;
-}
-
-void Environments::cancel(JobKey job) {
-  live_.erase(job);
-  outer_of_.erase(job);
-  processes_.forget(job);
 }
 
 void Environments::discover() {
@@ -66,7 +101,10 @@ void Environments::sample_all(const Moment& moment) {
   discover();
   for (auto next = live_.begin(); next != live_.end();) sample((next++)->first, moment);
   std::map<JobKey, MemoryMeter*> meters;
-  for (auto& [key, environment] : live_) meters[key] = &environment.memory_meter();
+  for (auto& [key, environment] : live_) {
+    meters[key] = &environment.memory_meter();
+    look_for_kernels(environment);
+  }
   walks_.serve(meters, moment.now);
 }
 
@@ -79,26 +117,47 @@ void Environments::finish(Environment& environment, const CommandEnd& end, bool 
   sample(environment.job().key, then);
 }
 
-void Environments::notice_lost_holders(const Moment& moment) {
+void Environments::let_go(Environment& environment, ProcessId process, const Moment& moment) {
+  const JobKey key = environment.job().key;
+  discover();
+  // The first sample takes in what it has waited for, while it is still a member.
+  sample(key, moment);
+  if (!live_.contains(key)) return;
+  environment.let_go(process, is_alive);
+  processes_.expel(process, key);
+  sample(key, moment);
+}
+
+void Environments::end_now(Environment& environment, std::string remark, const Moment& moment) {
+  const JobKey key = environment.job().key;
+  environment.live().job().ending.remark = std::move(remark);
+  sample(key, moment);
+  if (live_.contains(key)) end(key);
+}
+
+void Environments::holder_ended(ProcessId holder) {
+  if (first_that(live_, [&](const Environment& one) { return one.is_held_by(holder); }) == nullptr) return;
+  if (notice_lost_holders(moment_())) loop_.after(kTimeToFindOrphans, [this] { notice_lost_holders(moment_()); });
+}
+
+bool Environments::notice_lost_holders(const Moment& moment) {
   std::vector<JobKey> orphaned;
   for (const auto& [key, environment] : live_) {
+    const auto holders = environment.claim().holders;
     const auto alive = [](const Holder& holder) { return is_alive(holder.process); };
-    if (std::ranges::none_of(environment.claim().holders, alive)) orphaned.push_back(key);
+    if (holders.empty() ? environment.in_doubt() : std::ranges::none_of(holders, alive)) orphaned.push_back(key);
   }
   if (!orphaned.empty()) discover();
   for (const JobKey key : orphaned) sample(key, moment);
-}
-
-bool Environments::any_in_doubt() const {
-  return std::ranges::any_of(live_, [](const auto& entry) { return entry.second.in_doubt(); });
+  return std::ranges::any_of(orphaned, [&](JobKey key) { return !live_.contains(key) || live_.at(key).in_doubt(); });
 }
 
 void Environments::sample(JobKey job, const Moment& moment) {
   Environment& environment = live_.at(job);
   const std::vector<ProcessUsage> members = processes_.usage_of(job);
   // Until the driver has been heard, anyone may be on a GPU.
-  environment.sample(moment, members, [&] {
-    return moment.driver->settled ? any_on_gpu(*moment.driver, members) : !environment.job().gpus.empty();
+  environment.sample(moment, members, is_alive, [&] {
+    return moment.driver->settled ? living_on_gpus(*moment.driver, members) > 0 : !environment.held_gpus().empty();
   });
   if (environment.over()) end(job);
 }
@@ -110,21 +169,43 @@ void Environments::end(JobKey job) {
     live_.at(outer->second).tree_meter().discount(environment.job().cpu_seconds.value_or(0));
   }
   JobUpdate last = environment.take_update();
-  cancel(job);
+  live_.erase(job);
+  outer_of_.erase(job);
+  processes_.forget(job);
   on_end_(std::move(last));
 }
 
-Environment* Environments::with_id(std::string_view id) {
-  const auto found =
-      std::ranges::find(live_, id, [](const auto& entry) -> std::string_view { return entry.second.job().id; });
-  return found == live_.end() ? nullptr : &found->second;
+Environment* Environments::run_by(ProcessId wrapper) {
+  return first_that(live_, [&](const Environment& one) { return one.wrapper() == wrapper; });
 }
 
-Environment* Environments::held_by(ProcessId holder) {
-  for (auto& [key, environment] : live_) {
-    if (std::ranges::count(environment.claim().holders, holder, &Holder::process) > 0) return &environment;
-  }
-  return nullptr;
+Environment* Environments::with_id(std::string_view id) {
+  return first_that(live_, [&](const Environment& one) { return one.job().id == id; });
+}
+
+Environment* Environments::with_eid(Uid owner, std::string_view eid) {
+  return first_that(live_, [&](const Environment& one) { return one.job().uid == owner && one.terms().eid == eid; });
+}
+
+Environment* Environments::around(Pid pid) {
+  discover();
+  const auto job = processes_.job_of(pid);
+  return job ? &live_.at(*job) : nullptr;
+}
+
+const Job* Environments::job_of(Pid pid) const {
+  const auto job = processes_.job_of(pid);
+  return job ? &live_.at(*job).job() : nullptr;
+}
+
+std::vector<ProcessId> Environments::members_of(const Environment& environment) {
+  discover();
+  return processes_.members_of(environment.job().key);
+}
+
+std::size_t Environments::count_on_gpus(const Environment& environment, const Moment& moment) {
+  discover();
+  return living_on_gpus(*moment.driver, processes_.usage_of(environment.job().key));
 }
 
 }  // namespace gpuyard

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/exit_watch.h"
 #include "daemon/memory_walks.h"
 #include "daemon/process_watch.h"
 #include "jobs/environment.h"
@@ -12,38 +13,54 @@ class Environments {
   /// Told of each job that ends, with its last samples.
   using OnEnd = std::function<void(JobUpdate)>;
 
-  Environments(const EventLoop& loop, const std::string& socket, OnEnd on_end);
+  Environments(const EventLoop& loop, const std::string& socket, std::function<Moment()> moment, OnEnd on_end);
 
   void resume(JobUpdate saved, Instant now);
-  /// `holder` is the `gpuyard run` that asked.
-  Result<Environment*> start(Job job, ProcessId holder, Instant now);
-  /// Takes back a booking that could not be saved, without a trace.
-  void cancel(JobKey job);
+  /// It must be given a holder or a kernel before the next sample.
+  Environment& start(Job job, Instant now);
+  /// Its children from now on are members.
+  void add_holder(Environment& environment, Holder holder);
+  /// The process that has `kernel-ID.json` among its arguments becomes a holder, whenever there is one.
+  void add_kernel(Environment& environment, const std::string& id);
+
+  /// Catches up with the machine's processes.
+  void discover();
   void sample_all(const Moment& moment);
   /// Takes the last sample of a command, and ends the job unless a member is still on a GPU.
   void finish(Environment& environment, const CommandEnd& end, bool children_left, const Moment& moment);
-  /// Samples now, without waiting for the next round, the jobs whose holders have died.
-  void notice_lost_holders(const Moment& moment);
-  /// Whether a job seems to have no process left, and will end in a moment unless one turns up.
-  [[nodiscard]] bool any_in_doubt() const;
+  /// The process leaves. If it was the last holder, the job ends unless a member is still on a GPU.
+  void let_go(Environment& environment, ProcessId process, const Moment& moment);
+  /// Whoever is still in it.
+  void end_now(Environment& environment, std::string remark, const Moment& moment);
+  /// Samples now the jobs whose holders have died. Returns whether one has ended, or is about to.
+  bool notice_lost_holders(const Moment& moment);
 
-  Environment* held_by(ProcessId holder);
+  Environment* run_by(ProcessId wrapper);
   Environment* with_id(std::string_view id);
-  [[nodiscard]] std::optional<JobKey> job_of(Pid pid) const { return processes_.job_of(pid); }
+  Environment* with_eid(Uid owner, std::string_view eid);
+  Environment* around(Pid pid);
+  /// As of the last discovery.
+  [[nodiscard]] const Job* job_of(Pid pid) const;
+  std::vector<ProcessId> members_of(const Environment& environment);
+  std::size_t count_on_gpus(const Environment& environment, const Moment& moment);
   std::map<JobKey, Environment>& all() { return live_; }
 
  private:
   [[nodiscard]] std::optional<JobKey> job_above(Pid pid) const;
-  void discover();
+  void holder_ended(ProcessId holder);
+  void look_for_kernels(Environment& environment);
   void sample(JobKey job, const Moment& moment);
   void end(JobKey job);
 
+  EventLoop loop_;
+  std::function<Moment()> moment_;
   OnEnd on_end_;
   std::string boot_;
   ProcessWatch processes_;
   MemoryWalks walks_;
+  ExitWatch exits_;
   std::map<JobKey, Environment> live_;
-  std::map<JobKey, JobKey> outer_of_;  // For a `run` inside another.
+  std::map<JobKey, JobKey> outer_of_;  // For a `run` inside another environment.
 };
 
 }  // namespace gpuyard

@@ -4,15 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "probe/allowance.h"
-#include "probe/procfs.h"
-#include "share/placement.h"
 
 namespace gpuyard {
 namespace {
-
-constexpr const char* kLastEnvironment = "last_environment";
-constexpr std::size_t kLongestName = 200;
-constexpr std::size_t kLongestCommand = 4096;
 
 /// A slip in the name would leave the card bookable without a sign.
 void warn_of_idle_exclusions(std::span<const std::string> names, const DriverView& driver) {
@@ -22,21 +16,20 @@ void warn_of_idle_exclusions(std::span<const std::string> names, const DriverVie
   }
 }
 
-void keep_to(const std::vector<std::string>& names, const DriverView& driver, NodeStatus& node) {
-  for (std::size_t at = 0; at < node.gpus.size(); ++at) {
-    const auto names_it = [&](const std::string& name) { return names_gpu(name, driver.gpus[at].identity); };
-    if (node.gpus[at].state != GpuState::kFree || std::ranges::any_of(names, names_it)) continue;
-    node.gpus[at].state = GpuState::kForbidden;
-    node.gpus[at].problem = "it is not among your Slurm job's GPUs";
-  }
+std::vector<std::string> job_variables(const Node::Setup& setup) {
+  std::vector<std::string> variables = setup.driver.variables;
+  variables.push_back(fmt::format("{}={}", kDaemonVariable, setup.socket));
+  return variables;
 }
 
 }  // namespace
 
 Inheritance Inheritance::read(History& history) {
-  return {.running = history.resume(),
-          .highest_key = history.highest_key(),
-          .last_environment = to_number<std::int64_t>(history.setting(kLastEnvironment).value_or("")).value_or(0)};
+  return {
+      .running = history.resume(),
+      .highest_key = history.highest_key(),
+      .last_environment = to_number<std::int64_t>(history.setting(Bookings::kLastIdSetting).value_or("")).value_or(0),
+      .line = history.setting(WaitingRoom::kSetting).value_or("")};
 }
 
 Node::Node(const EventLoop& loop, Accounts& accounts, Archive& archive, Setup setup)
@@ -45,13 +38,18 @@ Node::Node(const EventLoop& loop, Accounts& accounts, Archive& archive, Setup se
       archive_(archive),
       config_(std::move(setup.config)),
       name_(host_name()),
-      job_variables_(setup.driver.variables),
-      gpus_(std::move(setup.driver)),
+      gpus_(setup.driver),
       occupants_(accounts),
-      environments_(loop, setup.socket, [this](JobUpdate last) { job_ended(std::move(last)); }),
-      last_key_(raw(setup.inheritance.highest_key)),
-      last_environment_(setup.inheritance.last_environment) {
-  job_variables_.push_back(fmt::format("{}={}", kDaemonVariable, setup.socket));
+      environments_(
+          loop, setup.socket, [this] { return moment(); }, [this](JobUpdate last) { job_ended(std::move(last)); }),
+      bookings_(loop, accounts, archive, environments_,
+                {config_.limits, setup.links, job_variables(setup), setup.inheritance.last_environment},
+                {.moment = [this] { return moment(); },
+                 .survey = [this](const Moment& now) { return survey(now); },
+                 .new_key = [this] { return JobKey{++last_key_}; },
+                 .slurm_job_around = [this](Pid pid) { return slurm_job_around(pid); },
+                 .on_giving_up = [this](JobUpdate update) { gpus_given_up(std::move(update)); }}),
+      last_key_(raw(setup.inheritance.highest_key)) {
   if (config_.slurm.watch) {
     slurm_.emplace(loop, accounts, config_.slurm, setup.socket,
                    SlurmJobs::Services{
@@ -70,6 +68,8 @@ Node::Node(const EventLoop& loop, Accounts& accounts, Archive& archive, Setup se
       job_ended(std::move(saved));
     }
   }
+  bookings_.waiting_room().resume(setup.inheritance.line,
+                                  [this](ProcessId waiter) { return environments_.run_by(waiter) != nullptr; });
 }
 
 Moment Node::moment() {
@@ -94,21 +94,23 @@ void Node::sample() {
   }
   environments_.sample_all(now);
   if (slurm_) slurm_->sample_all(now);
+  bookings_.waiting_room().look_again();
 }
 
 NodeStatus Node::status() { return survey(moment()); }
 
-NodeStatus Node::survey(const Moment& moment, const Job* leave_out) {
+NodeStatus Node::survey(const Moment& moment) {
   const DriverView& driver = *moment.driver;
-  occupants_.update(driver);
+  if (occupants_.update(driver)) environments_.discover();
   SurveyInput input{.driver = &driver, .now = moment.now, .excluded = config_.excluded_gpus};
-  for (const LiveJob* live : live_jobs()) {
-    if (&live->job() != leave_out) input.jobs.push_back(&live->job());
-  }
+  for (const LiveJob* live : live_jobs()) input.jobs.push_back(&live->job());
   input.occupant = [&](Pid pid) {
     Occupant occupant = occupants_.identify(pid, moment.now, 2 * moment.interval + 1s);
     occupant.job = environments_.job_of(pid);
-    if (!occupant.job && slurm_) occupant.job = slurm_->job_on_gpu(pid);
+    if (const auto key = occupant.job == nullptr && slurm_ ? slurm_->job_on_gpu(pid) : std::nullopt) {
+      const auto found = std::ranges::find(input.jobs, *key, &Job::key);
+      if (found != input.jobs.end()) occupant.job = *found;
+    }
     return occupant;
   };
   input.just_vacated = [&](const Gpu& gpu) {
@@ -123,92 +125,19 @@ NodeStatus Node::survey(const Moment& moment, const Job* leave_out) {
           .gpus = survey_gpus(input)};
 }
 
-void Node::book(const Caller& caller, const BookRequest& request, const std::function<void(Result<Booked>)>& done) {
-  const auto asker = read_process(caller.pid);
-  if (!asker || asker->uid != caller.uid) {
-    return done(fail(Fault::kRefused,
-                     "the daemon cannot see your process: run it in the same PID namespace, and as a user "
-                     "whom /proc shows others' processes"));
-  }
-  Environment* const known = environments_.held_by(asker->id);
-  const Result<Environment*> admitted = known != nullptr ? known : admit(*asker, request);
-  if (!admitted && environments_.any_in_doubt()) return loop_.after(50ms, [=, this] { book(caller, request, done); });
-  if (!admitted) return done(admitted.error());
-
-  const Job& job = (*admitted)->job();
-  std::vector<std::string> uuids;
-  uuids.reserve(job.gpus.size());
-  for (const JobGpu& gpu : job.gpus) uuids.push_back(gpu.uuid);
-  Booked booked{job, job_variables_};
-  // A caller that is kept to some GPUs may number them differently from us.
-  const bool numbered_alike = !request.among || request.among->size() >= moment().driver->gpus.size();
-  const std::string devices = visible_devices(numbered_alike ? moment().driver->gpus : std::span<const Gpu>{}, uuids);
-  booked.variables.insert(booked.variables.end(), {"CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES=" + devices,
-                                                   fmt::format("{}={}", kJobVariable, job.id)});
-  archive_.submit(
-      [update = (*admitted)->take_update(), last = last_environment_](History& history) {
-        history.stage(update);
-        history.stage_setting(kLastEnvironment, std::to_string(last));
-        try {
-          history.commit();
-        } catch (...) {
-          history.unstage(update.job.key);
-          throw;
-        }
-        return "";
-      },
-      [this, booked = std::move(booked), done](const Result<std::string>& saved) {
-        if (saved) return done(booked);
-        environments_.cancel(booked.job.key);
-        done(saved.error());
-      });
-}
-
-/// Places in the driver's list as it is when this returns.
-Result<std::vector<std::size_t>> Node::choose_gpus(const Process& asker, const BookRequest& request) {
-  const SlurmJob* around = slurm_ ? slurm_->job_around(asker.id.pid) : nullptr;
-  if (around == nullptr && slurm_ && slurm_->rules_here()) {
-    return fail(Fault::kRefused,
-                "Slurm hands out this machine's GPUs: ask it for some, as with `srun --gres=gpu:1`, or use --gpus 0");
-  }
-  auto among = request.among;
-  if (around != nullptr) {
-    among.emplace();
-    for (const JobGpu& gpu : around->job().gpus) among->push_back(gpu.uuid);
-  }
-  const auto choose = [&](const Moment& now) {
-    NodeStatus node = survey(now, around == nullptr ? nullptr : &around->job());
-    if (among) keep_to(*among, *now.driver, node);
-    return place(node, request.gpus);
-  };
+Sharing Node::sharing() {
   const Moment now = moment();
-  if (auto chosen = choose(now)) return chosen;
-  environments_.notice_lost_holders(now);
-  return choose(now);
+  Sharing sharing{.node = survey(now), .queue = bookings_.waiting_room().listing()};
+  for (const auto& [key, environment] : environments_.all())
+    sharing.environments.push_back(environment.status(now.now));
+  return sharing;
 }
 
-Result<Environment*> Node::admit(const Process& asker, const BookRequest& request) {
-  const auto chosen = request.gpus == 0 ? std::vector<std::size_t>{} : choose_gpus(asker, request);
-  if (!chosen) return chosen.error();
-  const Instant now = instant_now();
-
-  const Account& account = accounts_.of(asker.uid);
-  auto environment = environments_.start({.key = JobKey{++last_key_},
-                                          .cluster = name_,
-                                          .id = fmt::format("e{}", ++last_environment_),
-                                          .node = name_,
-                                          .name = valid_utf8(request.name, kLongestName),
-                                          .command = valid_utf8(request.command, kLongestCommand),
-                                          .uid = asker.uid,
-                                          .user = account.user,
-                                          .partition = account.group,
-                                          .start = wall_now(),
-                                          .allowance = read_allowance(asker.id.pid)},
-                                         asker.id, now);
-  if (!environment) return environment;
-  for (const std::size_t at : *chosen)
-    (*environment)->live().attach(driver_->gpus[at], driver_->simulated, std::nullopt, now);
-  return environment;
+Result<std::string> Node::slurm_job_around(Pid pid) {
+  if (!slurm_ || !slurm_->rules_here()) return std::string{};
+  if (const SlurmJob* around = slurm_->job_around(pid)) return around->job().id;
+  return fail(Fault::kRefused,
+              "Slurm hands out this machine's GPUs: ask it for some, as with `srun --gres=gpu:1`, or use --gpus 0");
 }
 
 void Node::finish(const Caller& caller, const FinishRequest& request) {
@@ -225,8 +154,14 @@ void Node::finish(const Caller& caller, const FinishRequest& request) {
 
 void Node::job_ended(JobUpdate last) {
   if (end_listener_) end_listener_(last.job);
-  for (const JobGpu& gpu : last.job.gpus) vacated_[gpu.uuid] = instant_now();
-  save(std::move(last), [] {});
+  gpus_given_up(std::move(last));
+}
+
+/// Saved before any booking that follows, so that no crash can leave two jobs with one GPU.
+void Node::gpus_given_up(JobUpdate update) {
+  for (const JobGpu& gpu : update.job.gpus) vacated_[gpu.uuid] = instant_now();
+  save(std::move(update), [] {});
+  bookings_.waiting_room().look_again();
 }
 
 void Node::save(JobUpdate update, const EventLoop::Task& then) {

@@ -2,9 +2,9 @@
 
 #include "api/messages.h"
 #include "daemon/archive.h"
-#include "daemon/control_server.h"
+#include "daemon/bookings.h"
 #include "daemon/driver/gpu_watch.h"
-#include "daemon/environments.h"
+
 #include "daemon/occupants.h"
 #include "daemon/slurm_jobs.h"
 #include "formats/config.h"
@@ -16,6 +16,7 @@ struct Inheritance {
   std::vector<JobUpdate> running;
   JobKey highest_key{};
   std::int64_t last_environment = 0;
+  std::string line;
 
   static Inheritance read(History& history);
 };
@@ -28,11 +29,7 @@ class Node {
     GpuWatch::Options driver;  // Its variables are passed on to jobs too.
     Inheritance inheritance;
     std::string socket;
-  };
-
-  struct Booked {
-    Job job;
-    std::vector<std::string> variables;
+    Links links;
   };
 
   Node(const EventLoop& loop, Accounts& accounts, Archive& archive, Setup setup);
@@ -42,11 +39,11 @@ class Node {
   /// Valid until the next call of any function here.
   const DriverView& driver() { return *moment().driver; }
   NodeStatus status();
+  Sharing sharing();
   /// The view that the last sample or status was made from.
   [[nodiscard]] const DriverView& last_driver() const { return gpus_.view(); }
 
-  /// `done` is told once the booking is on disk.
-  void book(const Caller& caller, const BookRequest& request, const std::function<void(Result<Booked>)>& done);
+  Bookings& bookings() { return bookings_; }
   /// Does nothing if the caller no longer holds the job, so it can be repeated.
   void finish(const Caller& caller, const FinishRequest& request);
 
@@ -60,10 +57,10 @@ class Node {
 
  private:
   Moment moment();
-  NodeStatus survey(const Moment& moment, const Job* leave_out = nullptr);
-  Result<std::vector<std::size_t>> choose_gpus(const Process& asker, const BookRequest& request);
+  NodeStatus survey(const Moment& moment);
+  Result<std::string> slurm_job_around(Pid pid);
   void save(JobUpdate update, const EventLoop::Task& then);
-  Result<Environment*> admit(const Process& asker, const BookRequest& request);
+  void gpus_given_up(JobUpdate update);
   void job_ended(JobUpdate last);
 
   EventLoop loop_;
@@ -71,17 +68,17 @@ class Node {
   Archive& archive_;
   Config config_;
   std::string name_;
-  std::vector<std::string> job_variables_;
+
   std::function<void(const Job&)> end_listener_;
   GpuWatch gpus_;
   const DriverView* driver_ = nullptr;  // As of the last moment().
   Occupants occupants_;
   Environments environments_;
+  Bookings bookings_;
   std::optional<SlurmJobs> slurm_;
   std::map<std::string, Instant> vacated_;  // By UUID.
   bool exclusions_checked_ = false;
   std::int64_t last_key_ = 0;
-  std::int64_t last_environment_ = 0;
 };
 
 }  // namespace gpuyard

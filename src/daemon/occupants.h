@@ -13,7 +13,8 @@ class Occupants {
  public:
   explicit Occupants(Accounts& accounts) : accounts_(accounts) {}
 
-  void update(const DriverView& driver);
+  /// Returns whether any is new.
+  bool update(const DriverView& driver);
   /// All but the job.
   Occupant identify(Pid pid, Instant now, Duration reading_lag);
 
@@ -21,6 +22,7 @@ class Occupants {
   struct Known {
     std::optional<Process> process;
     std::optional<Instant> gone_since;
+    bool in_slurm_job = false;
   };
 
   Accounts& accounts_;

@@ -1,5 +1,9 @@
 #include "daemon/process_watch.h"
 
+#include <set>
+
+#include "base/file.h"
+#include "base/text.h"
 #include "probe/procfs.h"
 
 namespace gpuyard {
@@ -15,9 +19,14 @@ void ProcessWatch::recall(Members members) {
 }
 
 void ProcessWatch::adopt(ProcessId holder, JobKey job) {
-  if (const auto outer = job_of(holder.pid)) readers_[*outer].erase({holder.start_ticks, holder.pid});
+  if (const auto outer = job_of(holder.pid)) readers_[*outer].erase(holder);
   members_[holder.pid] = {holder, job};
-  readers_[job].try_emplace({holder.start_ticks, holder.pid}, holder);
+  readers_[job].try_emplace(holder, holder);
+  claims_changed_ = true;
+}
+
+void ProcessWatch::expel(ProcessId process, JobKey job) {
+  if (readers_[job].erase(process) > 0) members_.erase(process.pid);
   claims_changed_ = true;
 }
 
@@ -39,11 +48,10 @@ void ProcessWatch::discover(std::span<const Claim> claims) {
 void ProcessWatch::sort_into_jobs() {
   auto before = std::exchange(readers_, {});
   for (const auto& [pid, member] : members_) {
-    const Birth birth{member.process.start_ticks, pid};
-    if (auto reader = before[member.job].extract(birth)) {
+    if (auto reader = before[member.job].extract(member.process)) {
       readers_[member.job].insert(std::move(reader));
     } else {
-      readers_[member.job].try_emplace(birth, member.process);
+      readers_[member.job].try_emplace(member.process, member.process);
     }
   }
 }
@@ -76,6 +84,28 @@ std::vector<ProcessUsage> ProcessWatch::usage_of(JobKey job) {
     if (const auto read = reader.read()) usage.push_back(*read);
   }
   return usage;
+}
+
+std::vector<ProcessId> ProcessWatch::members_of(JobKey job) {
+  std::vector<ProcessId> members;
+  for (const auto& [member, reader] : readers_[job]) members.push_back(member);
+  return members;
+}
+
+void ProcessWatch::find_by_argument(Uid user, std::string file_name, std::function<void(ProcessId)> found) {
+  if (worker_.backlog() > kMostReadsWaiting) return;
+  std::set<ProcessId> candidates;
+  for (const auto& [pid, process] : table_.all()) {
+    if (process.uid == user) candidates.insert(process.id);
+  }
+  worker_.post([loop = loop_, candidates, file_name = std::move(file_name), found = std::move(found)] {
+    const auto names_it = [&](std::string_view word) { return word.substr(word.find_last_of("/=") + 1) == file_name; };
+    for (const ProcessId candidate : candidates) {
+      const std::string arguments = read_file(proc_path(candidate.pid, "cmdline")).value_or("");
+      if (std::ranges::any_of(split(arguments, '\0'), names_it))
+        return loop.post([found, candidate] { found(candidate); });
+    }
+  });
 }
 
 std::optional<JobKey> ProcessWatch::job_of(Pid pid) const {

@@ -19,6 +19,7 @@ class ProcessWatch {
   void recall(Members members);
   /// Makes a new holder its job's first member, without the cost of a discovery.
   void adopt(ProcessId holder, JobKey job);
+  void expel(ProcessId process, JobKey job);
   void forget(JobKey job);
 
   /// Catches up with the machine's processes, and decides whose they are.
@@ -26,10 +27,11 @@ class ProcessWatch {
   /// In order of birth, so that a child that is reaped meanwhile is missed for a moment rather than counted twice.
   std::vector<ProcessUsage> usage_of(JobKey job);
   [[nodiscard]] std::optional<JobKey> job_of(Pid pid) const;
+  std::vector<ProcessId> members_of(JobKey job);
+  /// Tells later, if at all, of the user's oldest process that has a file of this name among its arguments.
+  void find_by_argument(Uid user, std::string file_name, std::function<void(ProcessId)> found);
 
  private:
-  using Birth = std::pair<std::uint64_t, Pid>;
-
   void sort_into_jobs();
   void read_claims_of_strangers(std::span<const Claim> claims);
 
@@ -38,7 +40,7 @@ class ProcessWatch {
   Worker worker_;
   ProcessTable table_;
   Members members_;
-  std::map<JobKey, std::map<Birth, UsageReader>> readers_;
+  std::map<JobKey, std::map<ProcessId, UsageReader>> readers_;
   bool claims_changed_ = true;
 };
 

@@ -10,6 +10,16 @@ namespace {
 
 constexpr Duration kLongestWaitForTheDriver = 2500ms;
 
+bool is_settled(const DriverView& driver) { return driver.settled; }
+bool has_started(const DriverView& driver) { return driver.settled && (!driver.starting || !driver.gpus.empty()); }
+
+/// A job that wants no GPU does not wait for the driver.
+template <class Request>
+bool wants_gpus(const Request& request) {
+  if constexpr (std::is_base_of_v<Terms, Request>) return request.gpus > 0 || !request.indices.empty();
+  return true;
+}
+
 JobReport report_for(const Caller& caller, const Job& job, const Links& links) {
   JobReport report = summarize(job);
   report.url = links.job(job);
@@ -31,23 +41,44 @@ void Requests::handle(const Caller& caller, const std::string& line, const Contr
   }
 }
 
+template <class Request, void (Bookings::*Change)(const Caller&, const Request&, const Bookings::Done&)>
+void Requests::change(const Call& call) {
+  const auto request = call.request->as<Request>();
+  if (wants_gpus(request) && wait_for_driver(&Requests::change<Request, Change>, call, has_started)) return;
+  if (wants_gpus(request) && !has_started(node_.driver()))
+    throw Failure{fail(Fault::kStarting, "the NVIDIA driver is still starting; if that lasts, see dmesg")};
+  (node_.bookings().*Change)(call.caller, request, [reply = call.reply](Result<Grant> grant) {
+    reply(grant ? to_json(std::move(*grant), Json::Times::kExact) : error_line(grant.error()));
+  });
+}
+
 void Requests::dispatch(const Call& call) {
   struct Route {
     std::string_view op;
     Operation operation;
     bool changes = false;
   };
-  static constexpr auto kRoutes = std::to_array<Route>({{PingRequest::kOp, &Requests::ping},
-                                                        {BookRequest::kOp, &Requests::book, true},
-                                                        {FinishRequest::kOp, &Requests::finish, true},
-                                                        {TaskEndRequest::kOp, &Requests::task_epilog, true},
-                                                        {EpilogRequest::kOp, &Requests::epilog, true},
-                                                        {JobsRequest::kOp, &Requests::jobs},
-                                                        {ReportRequest::kOp, &Requests::report},
-                                                        {SeriesRequest::kOp, &Requests::series},
-                                                        {ExportRequest::kOp, &Requests::export_csv},
-                                                        {NodeRequest::kOp, &Requests::node},
-                                                        {OwnersRequest::kOp, &Requests::owners}});
+  static constexpr auto kRoutes =
+      std::to_array<Route>({{PingRequest::kOp, &Requests::ping},
+                            {BookRequest::kOp, &Requests::change<BookRequest, &Bookings::book>, true},
+                            {ActivateRequest::kOp, &Requests::change<ActivateRequest, &Bookings::activate>, true},
+                            {ConfigureRequest::kOp, &Requests::change<ConfigureRequest, &Bookings::configure>, true},
+                            {AttachRequest::kOp, &Requests::change<AttachRequest, &Bookings::attach>, true},
+                            {DetachRequest::kOp, &Requests::change<DetachRequest, &Bookings::detach>, true},
+                            {ExtendRequest::kOp, &Requests::change<ExtendRequest, &Bookings::extend>, true},
+                            {DeactivateRequest::kOp, &Requests::deactivate, true},
+                            {ReleaseRequest::kOp, &Requests::release, true},
+                            {EnvironmentRequest::kOp, &Requests::environment},
+                            {SharingRequest::kOp, &Requests::sharing},
+                            {FinishRequest::kOp, &Requests::finish, true},
+                            {TaskEndRequest::kOp, &Requests::task_epilog, true},
+                            {EpilogRequest::kOp, &Requests::epilog, true},
+                            {JobsRequest::kOp, &Requests::jobs},
+                            {ReportRequest::kOp, &Requests::report},
+                            {SeriesRequest::kOp, &Requests::series},
+                            {ExportRequest::kOp, &Requests::export_csv},
+                            {NodeRequest::kOp, &Requests::node},
+                            {OwnersRequest::kOp, &Requests::owners}});
   const auto envelope = call.request->as<Envelope>();
   const auto* const route = std::ranges::find(kRoutes, envelope.op, &Route::op);
   if (envelope.version > kProtocolVersion || route == kRoutes.end()) {
@@ -113,18 +144,28 @@ void Requests::ping(const Call& call) {
                           .watches_slurm = node_.slurm() != nullptr}));
 }
 
-void Requests::book(const Call& call) {
-  const auto request = call.request->as<BookRequest>();
-  const auto has_started = [](const DriverView& driver) {
-    return driver.settled && (!driver.starting || !driver.gpus.empty());
-  };
-  if (request.gpus > 0 && wait_for_driver(&Requests::book, call, has_started)) return;
-  if (request.gpus > 0 && !has_started(node_.driver()))
-    throw Failure{fail(Fault::kStarting, "the NVIDIA driver is still starting; if that lasts, see dmesg")};
-  node_.book(call.caller, request, [this, reply = call.reply](const Result<Node::Booked>& booked) {
-    reply(booked ? to_json(Grant{booked->job.id, links_.job(booked->job), booked->variables})
-                 : error_line(booked.error()));
-  });
+void Requests::environment(const Call& call) {
+  if (!wait_for_driver(&Requests::environment, call, is_settled))
+    call.reply(
+        to_json(node_.bookings().look_up(call.caller, call.request->as<EnvironmentRequest>()), Json::Times::kExact));
+}
+
+/// The history works in order, so this comes after the change's own save.
+void Requests::reply_once_saved(const Call& call, std::string reply) {
+  ask_history(call, {}, [reply = std::move(reply)](History& /*history*/) { return reply; });
+}
+
+void Requests::deactivate(const Call& call) {
+  if (!wait_for_driver(&Requests::deactivate, call, is_settled))
+    reply_once_saved(call, to_json(node_.bookings().deactivate(call.caller, call.request->as<DeactivateRequest>())));
+}
+
+void Requests::release(const Call& call) {
+  reply_once_saved(call, to_json(node_.bookings().release(call.caller, call.request->as<ReleaseRequest>())));
+}
+
+void Requests::sharing(const Call& call) {
+  if (!wait_for_driver(&Requests::sharing, call, is_settled)) call.reply(to_json(node_.sharing()));
 }
 
 void Requests::finish(const Call& call) {
@@ -173,8 +214,7 @@ void Requests::export_csv(const Call& call) {
 }
 
 void Requests::node(const Call& call) {
-  if (!wait_for_driver(&Requests::node, call, [](const DriverView& driver) { return driver.settled; }))
-    call.reply(to_json(node_.status()));
+  if (!wait_for_driver(&Requests::node, call, is_settled)) call.reply(to_json(node_.status()));
 }
 
 void Requests::owners(const Call& call) {

@@ -26,12 +26,18 @@ class Requests {
   void dispatch(const Call& call);
   void attempt(Operation operation, const Call& call);
   bool wait_for_driver(Operation operation, const Call& call, bool (*ready)(const DriverView&));
+  void reply_once_saved(const Call& call, std::string reply);
   void ask_history(const Call& call, std::vector<JobUpdate> updates, Archive::Work work);
   void ask_about_job(const Call& call, const JobChoice& choice, std::function<std::string(History&, const Job&)> work);
   void report_on(const Call& call, const JobChoice& choice);
 
   void ping(const Call& call);
-  void book(const Call& call);
+  template <class Request, void (Bookings::*Change)(const Caller&, const Request&, const Bookings::Done&)>
+  void change(const Call& call);
+  void environment(const Call& call);
+  void deactivate(const Call& call);
+  void release(const Call& call);
+  void sharing(const Call& call);
   void finish(const Call& call);
   void task_epilog(const Call& call);
   void epilog(const Call& call);

@@ -94,7 +94,10 @@ void SlurmJobs::identify(Watched& watched, const Moment& moment) {
   }
   if (const auto list = watched.job.gpu_list(); list && !watched.gpus_known) {
     if (!list->empty()) attach_listed_gpus(watched.job, all(), files_.gres_of(job.node), moment);
-    watched.gpus_known = list->empty() || !moment.driver->gpus.empty();
+    // A card that has hung since the start has no UUID to be attached by.
+    const auto is_nameless = [](const Gpu& gpu) { return gpu.identity.uuid.empty() && gpu.health == GpuHealth::kHung; };
+    watched.gpus_known =
+        list->empty() || (!moment.driver->gpus.empty() && std::ranges::none_of(moment.driver->gpus, is_nameless));
   }
   if (std::string identity = identity_of(job); identity != watched.saved_identity) {
     watched.saved_identity = std::move(identity);

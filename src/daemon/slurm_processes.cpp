@@ -11,8 +11,6 @@ namespace {
 /// Also a task between fork and exec.
 bool is_slurms_own(const Process& process) { return process.name == "slurmstepd"; }
 
-std::pair<std::uint64_t, Pid> birth_of(ProcessId id) { return {id.start_ticks, id.pid}; }
-
 }  // namespace
 
 void SlurmProcesses::update(const CgroupSurvey& survey) {
@@ -48,7 +46,7 @@ std::vector<const SlurmProcesses::Known*> SlurmProcesses::by_birth() const {
   std::vector<const Known*> order;
   order.reserve(known_.size());
   for (const auto& [pid, known] : known_) order.push_back(&known);
-  std::ranges::sort(order, {}, [](const Known* known) { return birth_of(known->process.id); });
+  std::ranges::sort(order, {}, [](const Known* known) { return known->process.id; });
   return order;
 }
 

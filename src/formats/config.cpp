@@ -68,6 +68,23 @@ void set_max_size(Config& config, const std::string& value) {
           quote(value));
 }
 
+bool is_unlimited(const std::string& value) { return lower_case(trim(value)) == "unlimited"; }
+
+void set_max_gpus(Config& config, const std::string& value) {
+  config.limits.everyone.max_gpus =
+      is_unlimited(value) ? kUnlimited.max_gpus : parse_count(value, "max_gpus").or_throw();
+}
+
+void set_max_gpu_memory(Config& config, const std::string& value) {
+  std::optional<Bytes>& limit = config.limits.everyone.max_gpu_memory;
+  limit = is_unlimited(value) ? kUnlimited.max_gpu_memory : parse_size(value).or_throw();
+  require(limit >= 1_MiB, "{} is no GPU memory to work with: write a size with its unit, such as 40GiB", quote(value));
+}
+
+void set_max_time(Config& config, const std::string& value) {
+  config.limits.everyone.max_time = is_unlimited(value) ? kUnlimited.max_time : parse_duration(value).or_throw();
+}
+
 struct Key {
   std::string_view name;
   void (*set)(Config&, const std::string&);
@@ -87,6 +104,11 @@ constexpr auto kKeys = std::to_array<Key>({
      [](Config& config, const std::string& value) { config.metrics.keep_ended = parse_duration(value).or_throw(); }},
     {"gpus.exclude", exclude_gpus, true},
     {"gpus.simulate", [](Config& config, const std::string& value) { config.simulate = value; }},
+    {"limits.max_gpus", set_max_gpus},
+    {"limits.max_gpu_memory", set_max_gpu_memory},
+    {"limits.max_time", set_max_time},
+    {"limits.over_subscribe",
+     [](Config& config, const std::string& value) { config.limits.over_subscribe = parse_switch(value); }},
     {"history.keep_series",
      [](Config& config, const std::string& value) { config.retention.series = read_age(value); }},
     {"history.keep_jobs", [](Config& config, const std::string& value) { config.retention.jobs = read_age(value); }},
@@ -116,7 +138,7 @@ std::string_view nearest_key(std::string_view name) {
   return kKeys.at(static_cast<std::size_t>(std::ranges::find(known, nearest(name, known)) - known.begin())).name;
 }
 
-void apply(const TomlEntry& entry, Config& config) {
+void apply_plain(const TomlEntry& entry, Config& config) {
   std::string name = lower_case(join(entry.path, "."));
   std::ranges::replace(name, '-', '_');
   const auto is_inside = [&](const Key& key) { return key.name.starts_with(name + "."); };
@@ -129,6 +151,23 @@ void apply(const TomlEntry& entry, Config& config) {
   require(entry.shape == TomlEntry::Shape::kSingle || (entry.shape == TomlEntry::Shape::kList && key->takes_list),
           "'{}' takes one value", as_written(name));
   for (const std::string& value : entry.values) key->set(config, value);
+}
+
+/// `[limits.users.NAME]` and `[limits.groups.NAME]` take the quota's keys of `[limits]`.
+void apply(TomlEntry entry, Config& config) {
+  std::vector<std::string>& path = entry.path;
+  const std::string table = path.size() > 1 ? lower_case(path[0] + "." + path[1]) : "";
+  if (table != "limits.users" && table != "limits.groups") return apply_plain(entry, config);
+  if (entry.shape == TomlEntry::Shape::kEmptyTable && path.size() <= 3) return;
+  require(path.size() > 3 && lower_case(path.back()).starts_with("max"),
+          "[{}.NAME] takes max_gpus, max_gpu_memory and max_time, not {}", table, quote(path.back()));
+  // A name with a dot reads as two keys.
+  const std::string name = join(std::span{path}.subspan(2, path.size() - 3), ".");
+  Quota& quota = (table == "limits.users" ? config.limits.users : config.limits.groups)[name];
+  Config named{.limits = {.everyone = quota}};
+  path = {"limits", path.back()};
+  apply_plain(entry, named);
+  quota = named.limits.everyone;
 }
 
 Result<Config> read_config(const std::string& path, bool must_exist) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "formats/address.h"
+#include "model/demand.h"
 #include "model/retention.h"
 
 namespace gpuyard {
@@ -33,6 +34,7 @@ struct Config {
   std::optional<std::string> simulate;
   Retention retention;
   SlurmSettings slurm;
+  Limits limits;
 };
 
 /// The daemon's command line, which overrides its file.

@@ -25,7 +25,7 @@ class History {
   JobKey highest_key();
 
   void stage(JobUpdate update);
-  void unstage(JobKey job) { staged_.erase(job); }
+
   /// What a commit survives once it has returned. Waiting for the disk can take seconds on a busy one.
   enum class Outlasting { kTheDaemon, kThePower };
 

@@ -57,6 +57,7 @@ JobReport summarize(const Job& job) {
       .partition = unless_empty(job.partition),
       .account = unless_empty(job.account),
       .array = job.array,
+      .slurm_job = unless_empty(job.slurm_job),
       .nodes = {job.node},
       .start = job.start,
       .end = job.end,

@@ -10,9 +10,14 @@ constexpr Duration kDriverWindow = 1s;
 
 Duration patience(const Moment& moment) { return longest_sample(moment.interval); }
 
-const Gpu* find_gpu(const DriverView& driver, const std::string& uuid) {
-  const auto found = std::ranges::find_if(driver.gpus, [&](const Gpu& gpu) { return gpu.identity.uuid == uuid; });
-  return found == driver.gpus.end() ? nullptr : &*found;
+/// The oldest are merged, so that attaching in a loop cannot swell the history.
+void add_hold(JobGpu& gpu, const Hold& hold) {
+  constexpr std::size_t kMostHolds = 200;
+  gpu.holds.push_back(hold);
+  gpu.shared |= hold.fraction.has_value();
+  if (gpu.holds.size() <= kMostHolds) return;
+  gpu.holds[1].from -= *gpu.holds[0].to - gpu.holds[0].from;
+  gpu.holds.erase(gpu.holds.begin());
 }
 
 const GpuReading* fresh_reading(const Gpu* gpu, const Moment& moment, Instant held_from) {
@@ -45,11 +50,26 @@ void LiveJob::attach(const Gpu& gpu, bool simulated, std::optional<Bytes> fracti
                                      .mig_slot = mig_slot(gpu.identity),
                                      .simulated = simulated});
   }
-  place->holds.push_back({.fraction = fraction, .from = job_.start + (now - started_)});
-  place->shared |= fraction.has_value() || gpu.identity.mig.has_value();
+  add_hold(*place, {.fraction = fraction, .from = time_at(now)});
+  place->idle_since.reset();
+  place->shared |= gpu.identity.mig.has_value();
   if (gpu.reading) place->usable_memory = gpu.reading->memory_usable;
   tracks_[Source{static_cast<std::uint8_t>(place - job_.gpus.begin())}] = {
       .xid_counts = gpu.xid_counts, .busy_before = gpu.reading && gpu.reading->utilization_percent > 0};
+}
+
+void LiveJob::detach(const std::string& uuid, Instant now) {
+  for (JobGpu& gpu : job_.gpus) {
+    if (gpu.uuid == uuid && gpu.held()) gpu.holds.back().to = time_at(now);
+  }
+}
+
+void LiveJob::rebook(std::optional<Bytes> fraction, Instant now) {
+  for (JobGpu& gpu : job_.gpus) {
+    if (!gpu.held() || gpu.holds.back().fraction == fraction) continue;
+    gpu.holds.back().to = time_at(now);
+    add_hold(gpu, {.fraction = fraction, .from = time_at(now), .with_others = gpu.holds.back().with_others});
+  }
 }
 
 void LiveJob::share(const std::string& uuid) {
@@ -71,7 +91,14 @@ void LiveJob::sample(const Moment& moment, const HostUsage& usage, const IsMembe
   gpu_at_work_ = false;
   sample_host(moment, usage, row);
   for (std::size_t place = 0; place < job_.gpus.size(); ++place) {
-    if (job_.gpus[place].held()) sample_gpu(moment, Source{static_cast<std::uint8_t>(place)}, is_member, row);
+    JobGpu& gpu = job_.gpus[place];
+    if (!gpu.held()) continue;
+    const Source source{static_cast<std::uint8_t>(place)};
+    sample_gpu(moment, source, is_member, row);
+    if (row.end == row.start) continue;
+    const bool idle = row.cells.max(source, Channel::kGpuUtilization) == 0 && row.end - row.start <= patience(moment);
+    gpu.idle_since =
+        idle ? std::optional{gpu.idle_since.value_or(std::max(row.start, gpu.holds.back().from))} : std::nullopt;
   }
   if (row.end - row.start > patience(moment)) {
     job_.note(row.start, "gap", fmt::format("nothing was sampled for {}", duration_text(row.end - row.start)));
@@ -118,7 +145,7 @@ void LiveJob::sample_gpu(const Moment& moment, Source source, const IsMember& is
   JobGpu& booked = job_.gpus[raw(source)];
   const Hold& hold = booked.holds.back();
   const Instant held_from = started_ + (hold.from - job_.start);
-  const Gpu* gpu = find_gpu(*moment.driver, booked.uuid);
+  const Gpu* gpu = find_gpu(moment.driver->gpus, booked.uuid);
   if (moment.driver->settled) note_gpu_events(gpu, source, row.end);
   const GpuReading* reading = fresh_reading(gpu, moment, held_from);
   if (reading != nullptr && reading->memory_usable) booked.usable_memory = reading->memory_usable;
@@ -142,7 +169,7 @@ void LiveJob::sample_gpu(const Moment& moment, Source source, const IsMember& is
   gpu_at_work_ |= row.cells.max(source, Channel::kGpuUtilization) > 0;
   const auto& mig = gpu->identity.mig;
   if (const GpuReading* card =
-          mig ? fresh_reading(find_gpu(*moment.driver, mig->parent_uuid), moment, held_from) : reading) {
+          mig ? fresh_reading(find_gpu(moment.driver->gpus, mig->parent_uuid), moment, held_from) : reading) {
     set_card_readings(*card, source, row);
     charge_energy(*card, source, row.seconds(), row.end - row.start > patience(moment));
   }

@@ -36,6 +36,9 @@ class LiveJob {
   LiveJob(Job job, Instant started) : job_(std::move(job)), started_(started) {}
 
   void attach(const Gpu& gpu, bool simulated, std::optional<Bytes> fraction, Instant now);
+  void detach(const std::string& uuid, Instant now);
+  /// Goes on with this fraction of each GPU that it holds.
+  void rebook(std::optional<Bytes> fraction, Instant now);
   /// From now on, only the job's own processes count on this GPU.
   void share(const std::string& uuid);
   /// Charges the time since the last sample.
@@ -55,6 +58,7 @@ class LiveJob {
   /// The readings of the last sample.
   [[nodiscard]] const Cells& latest() const { return latest_; }
   [[nodiscard]] Instant started() const { return started_; }
+  [[nodiscard]] WallTime time_at(Instant instant) const { return job_.start + (instant - started_); }
   [[nodiscard]] bool holds(const std::string& uuid) const;
   /// Whether so much time has passed since the last sample that the next will leave a gap.
   [[nodiscard]] bool overdue(const Moment& moment) const;

@@ -1,5 +1,6 @@
 #include "jobs/membership.h"
 
+#include <map>
 #include <unordered_set>
 
 namespace gpuyard {
@@ -16,6 +17,7 @@ class Lineage {
       by_key_[claim.job] = &claim;
       by_id_[claim.id] = &claim;
       for (const Holder& holder : claim.holders) holders_[holder.process.pid] = {&holder, &claim};
+      for (const ProcessId leaver : claim.leavers) left_.emplace(leaver, &claim);
     }
   }
 
@@ -23,14 +25,17 @@ class Lineage {
     const Claim* inherited = nullptr;
     const Process* child = nullptr;
     const Process* ancestor = &process;
+    std::vector<const Claim*> barred;
+    const auto is_open = [&](const Claim* claim) { return std::ranges::count(barred, claim) == 0; };
     for (int generation = 0; ancestor != nullptr && generation < kMostGenerations; ++generation) {
+      for (auto [left, end] = left_.equal_range(ancestor->id); left != end; ++left) barred.push_back(left->second);
       const auto held = holders_.find(ancestor->id.pid);
       if (held != holders_.end() && held->second.holder->process == ancestor->id) {
         const auto [holder, claim] = held->second;
         const bool born_inside = child == nullptr || child->id.start_ticks >= holder->since_ticks;
-        if (born_inside && claim->owner == process.uid) return claim;
+        if (born_inside && claim->owner == process.uid && is_open(claim)) return claim;
       } else if (inherited == nullptr) {
-        inherited = named_or_earlier(*ancestor, process.uid);
+        if (const Claim* claim = named_or_earlier(*ancestor, process.uid); is_open(claim)) inherited = claim;
       }
       child = ancestor;
       ancestor = parent_of(*child);
@@ -65,6 +70,7 @@ class Lineage {
   std::unordered_map<JobKey, const Claim*> by_key_;
   std::unordered_map<std::string_view, const Claim*> by_id_;
   std::unordered_map<Pid, Held> holders_;
+  std::multimap<ProcessId, const Claim*> left_;
 };
 
 }  // namespace

@@ -10,7 +10,8 @@ namespace gpuyard {
 struct Holder {
   ProcessId process;
   std::uint64_t since_ticks = 0;
-  bool wrapper = false;  // It is `gpuyard run` itself, whose own use is not the job's.
+  bool wrapper = false;               // It is `gpuyard run` itself, whose own use is not the job's.
+  std::optional<std::string> kernel;  // The id of the Jupyter kernel that it is.
 };
 
 /// What decides which processes are an environment's.
@@ -19,6 +20,7 @@ struct Claim {
   std::string_view id;
   Uid owner{};
   std::span<const Holder> holders;
+  std::span<const ProcessId> leavers;  // They have deactivated, whatever their ancestors or first variables say.
 };
 
 struct Member {

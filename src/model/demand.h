@@ -29,6 +29,9 @@ struct Quota {
   std::optional<Duration> max_time;
 };
 
+/// In the admin's file, lifts a limit that would otherwise hold.
+constexpr Quota kUnlimited{SIZE_MAX, Bytes{UINT64_MAX}, Duration::max()};
+
 /// The admin's `[limits]`.
 struct Limits {
   Quota everyone;

@@ -108,6 +108,8 @@ struct DriverView {
   std::vector<Gpu> gpus;  // By index, each card followed by its MIG instances.
 };
 
+const Gpu* find_gpu(const std::vector<Gpu>& gpus, const std::string& uuid);
+
 /// `2`, or `2:1` for a MIG instance.
 std::string gpu_label(int index, std::optional<int> mig_slot);
 std::optional<int> mig_slot(const GpuIdentity& gpu);

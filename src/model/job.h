@@ -38,8 +38,18 @@ struct JobGpu {
   std::optional<Bytes> usable_memory;
   std::vector<Hold> holds;
   std::optional<double> energy_joules;
+  std::optional<WallTime> idle_since;  // Every sample since then has read no load. Not stored.
 
   [[nodiscard]] bool held() const { return !holds.empty() && !holds.back().to; }
+  /// Without a break, whatever became of its fraction.
+  [[nodiscard]] WallTime held_since() const {
+    auto hold = holds.rbegin();
+    while (hold + 1 != holds.rend() && (hold + 1)->to == hold->from) ++hold;
+    return hold->from;
+  }
+  [[nodiscard]] std::optional<Duration> idle_at(WallTime now) const {
+    return idle_since ? std::optional{now - *idle_since} : std::nullopt;
+  }
   [[nodiscard]] std::optional<Bytes> memory_limit() const {
     return !holds.empty() && holds.back().fraction ? holds.back().fraction : usable_memory;
   }
@@ -92,7 +102,9 @@ struct Job {
   std::string partition;
   std::string account;
   std::optional<ArrayTask> array;
+  std::string slurm_job;  // The one that an environment was booked inside, which is charged for the same GPUs.
   WallTime start;
+  std::optional<WallTime> until;  // When its booking is due to end.
   std::optional<WallTime> end;
   Duration elapsed{};  // Up to the last sample.
   Ending ending;

@@ -9,6 +9,15 @@ std::string since_text(WallTime since, WallTime now) {
   return fmt::format("since {} ({})", local_time_text(since), duration_text(now - since));
 }
 
+std::string booking_text(const Booking& booking, WallTime now) {
+  std::string text = fmt::format(
+      "{}held by {} (job {}{}) {}", booking.fraction ? size_text(*booking.fraction) + " " : "", booking.user,
+      booking.job_id, booking.job_name.empty() ? "" : ", " + booking.job_name, since_text(booking.since, now));
+  if (booking.until) text += ", until " + local_time_text(*booking.until);
+  if (booking.idle >= 1s) text += ", idle for " + duration_text(*booking.idle);
+  return text;
+}
+
 std::string use_text(const UnbookedUse& use, WallTime now) {
   const std::string memory = use.memory ? ", " + size_text(*use.memory) : "";
   if (!use.pid || !use.user || !use.since) {
@@ -20,22 +29,20 @@ std::string use_text(const UnbookedUse& use, WallTime now) {
 
 }  // namespace
 
-std::string standing_text(const GpuStatus& gpu, WallTime now) {
+std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view separator) {
   constexpr std::size_t kMostUses = 3;
   std::vector<std::string> parts;
   if (gpu.problem) parts.push_back(fmt::format("{}: {}", name_of(gpu.state), *gpu.problem));
   if (gpu.state == GpuState::kFree) parts.emplace_back("free");
   if (gpu.state == GpuState::kExcluded) parts.emplace_back("excluded by the admin");
   if (gpu.state == GpuState::kPartitioned) parts.emplace_back("split into MIG instances");
-  for (const Booking& booking : gpu.bookings) {
-    parts.push_back(fmt::format("held by {} (job {}, {}) {}", booking.user, booking.job_id, booking.job_name,
-                                since_text(booking.since, now)));
-  }
+  for (const Booking& booking : gpu.bookings) parts.push_back(booking_text(booking, now));
   for (const UnbookedUse& use : std::span{gpu.unbooked}.first(std::min(kMostUses, gpu.unbooked.size()))) {
     parts.push_back(use_text(use, now));
   }
   if (gpu.unbooked.size() > kMostUses) parts.push_back(fmt::format("and {} more", gpu.unbooked.size() - kMostUses));
-  return printable(join(parts, "; "));
+  for (std::string& part : parts) part = printable(part);
+  return join(parts, separator);
 }
 
 }  // namespace gpuyard

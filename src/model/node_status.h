@@ -26,6 +26,7 @@ struct Booking {
   std::string user;
   WallTime since;
   Uid uid{};
+  bool by_slurm = false;
   std::optional<Bytes> fraction;  // Absent for the whole GPU.
   std::optional<Bytes> used;      // By the job's living processes.
   std::optional<WallTime> until;
@@ -58,7 +59,7 @@ struct UnbookedUse {
 struct GpuStatus {
   int index = 0;
   std::optional<int> mig_slot;
-  std::optional<int> gpu_instance;  // MIG instances of one card with the same number share their memory.
+  std::optional<MigInstance> mig;
   std::string uuid;
   std::string name;
   bool simulated = false;
@@ -74,6 +75,7 @@ struct GpuStatus {
   std::optional<double> temperature_celsius;
   Traffic pcie;
   bool drives_display = false;
+  bool excluded = false;
   std::vector<Booking> bookings;
   std::vector<UnbookedUse> unbooked;
   std::vector<GpuUse> processes;
@@ -96,6 +98,6 @@ struct NodeStatus {
 };
 
 /// Who has the GPU and since when, or what is wrong with it. Safe on a terminal.
-std::string standing_text(const GpuStatus& gpu, WallTime now);
+std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view separator = "; ");
 
 }  // namespace gpuyard

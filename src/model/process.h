@@ -20,7 +20,11 @@ constexpr Duration kClockTick = 10ms;
 struct ProcessId {
   Pid pid{};
   std::uint64_t start_ticks = 0;
-  auto operator<=>(const ProcessId&) const = default;
+  bool operator==(const ProcessId&) const = default;
+  /// In order of birth.
+  auto operator<=>(const ProcessId& other) const {
+    return std::pair{start_ticks, pid} <=> std::pair{other.start_ticks, other.pid};
+  }
 };
 
 inline void describe(Json& json, ProcessId& id) {

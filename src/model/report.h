@@ -61,6 +61,7 @@ struct JobReport {
   std::optional<std::string> partition;
   std::optional<std::string> account;
   std::optional<ArrayTask> array;
+  std::optional<std::string> slurm_job;
   std::vector<std::string> nodes;
   WallTime start;
   std::optional<WallTime> end;

@@ -21,19 +21,34 @@ bool serves_display(const GpuProcess& process, const Occupant& occupant, const G
          !(process.memory && reading.memory_usable && process.memory->count > reading.memory_usable->count / 4);
 }
 
-void find_unbooked_use(const SurveyInput& input, const Gpu& gpu, std::span<const JobKey> holders, GpuStatus& status) {
+void charge(Booking& booking, const GpuProcess& process) {
+  booking.used = booking.used && process.memory ? std::optional{*booking.used + *process.memory} : std::nullopt;
+}
+
+void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
+  std::vector<Booking>& holders = status.bookings;
   const GpuReading& reading = *gpu.reading;
   const bool just_vacated = input.just_vacated(gpu);
   std::optional<Bytes> unexplained = gpu.identity.unified_memory ? std::nullopt : reading.memory_used;
   for (const GpuProcess& process : reading.processes.value_or(std::vector<GpuProcess>{})) {
     unexplained = unexplained && process.memory ? std::optional{*unexplained - *process.memory} : std::nullopt;
     const Occupant occupant = input.occupant(process.pid);
-    if (occupant.sight == Occupant::Sight::kJustEnded || occupant.name == kMpsServer) continue;
-    if (occupant.job && std::ranges::count(holders, *occupant.job) > 0) continue;
-    if (serves_display(process, occupant, reading)) {
+    if (occupant.sight == Occupant::Sight::kJustEnded) continue;
+    const std::optional<std::string> job_id = occupant.job != nullptr ? std::optional{occupant.job->id} : std::nullopt;
+    const bool displays = serves_display(process, occupant, reading);
+    if (occupant.sight == Occupant::Sight::kAlive) {
+      status.processes.push_back({occupant.process, occupant.uid, occupant.user, occupant.name, process.memory,
+                                  process.utilization_percent, job_id, occupant.in_slurm_job,
+                                  displays || occupant.name == kMpsServer});
+    }
+    if (occupant.name == kMpsServer) continue;
+    if (const auto holder = std::ranges::find(holders, job_id, &Booking::job_id); holder != holders.end()) {
+      charge(*holder, process);
+    } else if (displays) {
       status.drives_display = true;
     } else if (occupant.sight == Occupant::Sight::kAlive) {
-      status.unbooked.push_back({process.pid, occupant.user, occupant.name, occupant.since, process.memory});
+      status.unbooked.push_back(
+          {process.pid, occupant.user, occupant.name, occupant.since, process.memory, occupant.uid});
     } else if (holders.empty() && !just_vacated) {
       status.unbooked.push_back({.pid = process.pid, .memory = process.memory});
     }
@@ -49,45 +64,54 @@ void copy_reading(const GpuReading& reading, Instant now, GpuStatus& status) {
   status.utilization_percent = reading.utilization_percent;
   status.memory_used = reading.memory_used;
   status.memory_limit = reading.memory_usable;
+  status.memory_total = reading.memory_total;
   status.power_watts = reading.power_watts;
   status.power_limit_watts = reading.power_limit_watts;
   status.temperature_celsius = reading.temperature_celsius;
   status.pcie = reading.pcie;
 }
 
-GpuState state_of(const Gpu& gpu, const GpuStatus& status, std::span<const std::string> excluded) {
+GpuState state_of(const Gpu& gpu, const GpuStatus& status) {
   if (gpu.health == GpuHealth::kLost) return GpuState::kLost;
   if (gpu.health == GpuHealth::kForbidden) return GpuState::kForbidden;
   if (gpu.health == GpuHealth::kHung || !gpu.reading) return GpuState::kHung;
   if (gpu.identity.partitioned) return GpuState::kPartitioned;
   if (!status.bookings.empty()) return GpuState::kBooked;
-  if (std::ranges::any_of(excluded, [&](const std::string& name) { return names_gpu(name, gpu.identity); })) {
-    return GpuState::kExcluded;
-  }
+  if (status.excluded) return GpuState::kExcluded;
   return status.unbooked.empty() ? GpuState::kFree : GpuState::kInUse;
 }
 
 GpuStatus survey_gpu(const SurveyInput& input, const Gpu& gpu) {
   GpuStatus status{.index = gpu.identity.index,
                    .mig_slot = mig_slot(gpu.identity),
+                   .mig = gpu.identity.mig,
                    .uuid = gpu.identity.uuid,
                    .name = gpu.identity.name,
                    .simulated = input.driver->simulated};
-  std::vector<JobKey> holders;
+  status.excluded =
+      std::ranges::any_of(input.excluded, [&](const std::string& name) { return names_gpu(name, gpu.identity); });
   for (const Job* job : input.jobs) {
     for (const JobGpu& booked : job->gpus) {
       if (booked.uuid != gpu.identity.uuid || !booked.held()) continue;
-      holders.push_back(job->key);
-      status.bookings.push_back({job->id, job->name, job->user, booked.holds.back().from});
+      status.bookings.push_back({.job_id = job->id,
+                                 .job_name = job->name,
+                                 .user = job->user,
+                                 .since = booked.held_since(),
+                                 .uid = job->uid,
+                                 .by_slurm = job->kind == JobKind::kSlurm,
+                                 .fraction = booked.holds.back().fraction,
+                                 .used = gpu.reading && gpu.reading->processes ? std::optional{Bytes{}} : std::nullopt,
+                                 .until = job->until,
+                                 .idle = booked.idle_at(job->start + job->elapsed)});
     }
   }
   if (gpu.reading) {
     copy_reading(*gpu.reading, input.now, status);
-    if (!gpu.identity.partitioned) find_unbooked_use(input, gpu, holders, status);
+    if (!gpu.identity.partitioned) find_use(input, gpu, status);
   } else {
     status.problem = gpu.problem.empty() ? "it has not given a reading yet" : gpu.problem;
   }
-  status.state = state_of(gpu, status, input.excluded);
+  status.state = state_of(gpu, status);
   return status;
 }
 

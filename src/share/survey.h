@@ -16,7 +16,10 @@ struct Occupant {
   std::string user;
   std::string name;
   WallTime since;
-  std::optional<JobKey> job;
+  const Job* job = nullptr;
+  ProcessId process;
+  Uid uid{};
+  bool in_slurm_job = false;
 };
 
 struct SurveyInput {

@@ -42,13 +42,13 @@ def test_a_gpu_is_free_the_moment_its_job_ends(node):
 
 def test_a_gpu_is_free_the_moment_its_holder_dies(machine):
     machine.start_daemon("--simulate", "1x16GiB", "--interval", "5m")
-    machine.ask_as(None, {"op": "book", "gpus": 1})
-    assert machine.gpu_states() == ["booked"]
+    assert machine.ask_as(None, {"op": "book", "gpus": 1})["id"] == "e1"
     assert visible(machine) == "0"
 
 
-def test_unbooked_use_counts_and_a_display_server_does_not(node):
-    stray = node.start_unbooked(0)
+@pytest.mark.root
+def test_anothers_unbooked_use_counts_and_a_display_server_does_not(node):
+    stray = node.start_unbooked(0, user=BEN)
     node.start_unbooked(1, "--display")
     eventually(lambda: all(gpu["memory_used_bytes"] for gpu in node.json("gpus")["gpus"]))
     assert visible(node) == "1"
@@ -59,6 +59,14 @@ def test_unbooked_use_counts_and_a_display_server_does_not(node):
     stray.kill()
     stray.wait()
     assert visible(node, "--gpus", "2") == "0,1"
+
+
+def test_a_card_with_ones_own_unbooked_use_goes_last_and_says_so(node):
+    stray = node.start_unbooked(0)
+    eventually(lambda: node.gpu_states()[0] == "in-use")
+    assert visible(node) == "1"
+    booked = node.gpuyard("run", "--index", "0", "--", "true")
+    assert f"GPU 0 already runs your process {stray.pid}" in booked.stderr
 
 
 def test_the_admin_can_exclude_a_card(machine):

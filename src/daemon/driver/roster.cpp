@@ -9,11 +9,6 @@
 namespace gpuyard {
 namespace {
 
-const Gpu* find_uuid(const std::vector<Gpu>& gpus, const std::string& uuid) {
-  const auto found = std::ranges::find_if(gpus, [&](const Gpu& gpu) { return gpu.identity.uuid == uuid; });
-  return found == gpus.end() ? nullptr : &*found;
-}
-
 bool is_named_card(const Gpu& gpu) { return !gpu.identity.mig && !gpu.identity.uuid.empty(); }
 
 /// The same card at another time: by UUID, or else by its place.
@@ -55,7 +50,7 @@ void Roster::recall_identities(std::vector<Gpu>& gpus) const {
     if (gpu.health == GpuHealth::kWorking || gpu.identity.mig) continue;
     const auto known = std::ranges::find_if(view_.gpus, [&](const Gpu& earlier) {
       if (!is_named_card(earlier) || earlier.identity.index != gpu.identity.index) return false;
-      return gpu.identity.uuid.empty() ? find_uuid(gpus, earlier.identity.uuid) == nullptr
+      return gpu.identity.uuid.empty() ? find_gpu(gpus, earlier.identity.uuid) == nullptr
                                        : gpu.identity.uuid == earlier.identity.uuid;
     });
     if (known != view_.gpus.end()) gpu.identity = known->identity;
@@ -66,10 +61,10 @@ void Roster::recall_unlisted(DriverView& latest, GpuHealth unlisted) const {
   std::vector<Gpu>& gpus = latest.gpus;
   const std::size_t listed = gpus.size();
   for (const Gpu& earlier : view_.gpus) {
-    if (earlier.identity.uuid.empty() || find_uuid(gpus, earlier.identity.uuid) != nullptr) continue;
+    if (earlier.identity.uuid.empty() || find_gpu(gpus, earlier.identity.uuid) != nullptr) continue;
     Gpu kept{.identity = earlier.identity, .health = unlisted, .problem = latest.problem};
     if (earlier.identity.mig) {
-      const Gpu* card = find_uuid(gpus, earlier.identity.mig->parent_uuid);
+      const Gpu* card = find_gpu(gpus, earlier.identity.mig->parent_uuid);
       if (card == nullptr || card->health == GpuHealth::kWorking) continue;  // The instance was destroyed.
       kept.identity.index = card->identity.index;
       kept.health = card->health;

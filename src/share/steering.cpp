@@ -1,0 +1,46 @@
+#include "share/steering.h"
+
+#include "base/text.h"
+
+namespace gpuyard {
+namespace {
+
+// A CUDA context and its libraries count against the fraction, but lie outside JAX's pool.
+constexpr Bytes kOutsideThePool = 640_MiB;
+
+/// CUDA skips a card that it cannot open and numbers MIG instances its own way, which would shift our indices
+/// onto somebody else's card.
+bool unsettles_numbering(const Gpu& gpu) {
+  return gpu.identity.partitioned || gpu.health == GpuHealth::kLost || gpu.health == GpuHealth::kForbidden;
+}
+
+}  // namespace
+
+std::string visible_devices(std::span<const Gpu> all, std::span<const std::string> uuids) {
+  if (uuids.empty()) return "-1";
+  std::vector<std::string> indices;
+  bool numbering_holds = true;
+  for (const Gpu& gpu : all) {
+    if (numbering_holds && std::ranges::count(uuids, gpu.identity.uuid) > 0) {
+      indices.push_back(std::to_string(gpu.identity.index));
+    }
+    numbering_holds = numbering_holds && !unsettles_numbering(gpu);
+  }
+  const bool any_mig = std::ranges::any_of(all, [](const Gpu& gpu) { return gpu.identity.partitioned; });
+  return indices.size() == uuids.size() && !any_mig ? join(indices, ",") : join(uuids, ",");
+}
+
+std::vector<std::string> framework_defaults(std::span<const JobGpu> gpus) {
+  std::optional<double> share;
+  for (const JobGpu& gpu : gpus) {
+    if (!gpu.held() || !gpu.holds.back().fraction || !gpu.usable_memory) continue;
+    const Bytes fraction = *gpu.holds.back().fraction;
+    const double pool = std::max((fraction - kOutsideThePool).real(), fraction.real() / 2);
+    share = std::min(share.value_or(1), pool / gpu.usable_memory->real());
+  }
+  if (!share) return {};
+  return {"TF_FORCE_GPU_ALLOW_GROWTH=true", "XLA_PYTHON_CLIENT_PREALLOCATE=false",
+          fmt::format("XLA_PYTHON_CLIENT_MEM_FRACTION={:.3f}", std::max(0.001, std::floor(*share * 1000) / 1000))};
+}
+
+}  // namespace gpuyard
