@@ -50,5 +50,30 @@ TEST(Addresses, AreLoopbackOnlyIfNobodyElseCanOwnTheName) {
   EXPECT_EQ(percent_decode(percent_encode("a b/%ü") + "%zz%"), "a b/%ü%zz%");
 }
 
+TEST(Config, ReadsQuotasOfUsersAndGroupsByTheirExactNames) {
+  const Limits limits = parse_config(R"(
+[limits]
+max_gpus = 2
+over_subscribe = true
+[limits.users.Ada.l-ove]
+max-gpu-memory = "40 GiB"
+max_gpus = "Unlimited"
+[limits.groups.vision]
+max_time = "2d"
+[limits.groups.empty]
+)")
+                            .or_throw()
+                            .limits;
+  EXPECT_EQ(limits.everyone.max_gpus, 2);
+  EXPECT_TRUE(limits.over_subscribe);
+  EXPECT_EQ(limits.users.at("Ada.l-ove").max_gpu_memory, 40_GiB);
+  EXPECT_EQ(limits.users.at("Ada.l-ove").max_gpus, kUnlimited.max_gpus);
+  EXPECT_EQ(limits.groups.at("vision").max_time, 48h);
+  EXPECT_THAT(parse_config("[limits.users.ada]\nmax_gpu = 1").error().message, testing::HasSubstr("max_gpus"));
+  EXPECT_THAT(parse_config("[limits.users]\nada = 1").error().message,
+              testing::HasSubstr("line 2: [limits.users.NAME] takes"));
+  EXPECT_THAT(parse_config("[limits]\nmax_gpu_memory = 40").error().message, testing::HasSubstr("with its unit"));
+}
+
 }  // namespace
 }  // namespace gpuyard

@@ -110,14 +110,18 @@ TEST_F(Sampling, NotesOnlyTheXidsAndFaultsOfItsOwnTime) {
 
 class Lifetime : public Sampling {
  protected:
+  Lifetime() { environment.add_holder({.process = wrapper.id, .wrapper = true}, wrapper); }
+
+  static bool nobody(ProcessId /*process*/) { return false; }
+
   void sample_for(Duration length, const std::vector<ProcessUsage>& members, bool on_gpu = false) {
     for (Duration done{}; done < length && !environment.over(); done += 1s)
-      environment.sample(after(1s), members, [&] { return on_gpu; });
+      environment.sample(after(1s), members, nobody, [&] { return on_gpu; });
   }
 
   ProcessUsage wrapper{.id = {Pid{1}, 1}, .own_seconds = 3};
   ProcessUsage worker{.id = {Pid{7}, 2}, .parent = Pid{1}};
-  Environment environment{live, {.process = wrapper.id, .wrapper = true}, wrapper, "boot"};
+  Environment environment{live, "boot"};
 };
 
 TEST_F(Lifetime, IsAsLongAsTheHoldersHoweverIdle) {
@@ -159,13 +163,25 @@ TEST_F(Lifetime, TakesTheWordOfAWrapperThatLeftBeforeItWasHeard) {
   EXPECT_EQ(environment.job().cpu_seconds, 1.5);
 }
 
+TEST_F(Lifetime, WaitsAMinuteForAKernelToRestart) {
+  environment = Environment{live, "boot"};
+  environment.expect_kernel("k", now);
+  environment.add_holder({.process = worker.id, .kernel = "k"}, worker);
+  sample_for(5min, {worker});
+  sample_for(50s, {});
+  EXPECT_FALSE(environment.over());
+  EXPECT_THAT(environment.missing_kernels(), testing::ElementsAre("k"));
+  sample_for(20s, {});
+  EXPECT_TRUE(environment.over());
+}
+
 TEST_F(Lifetime, EndsAtTheLastSampleIfItEndedWhileTheDaemonWasAway) {
   sample_for(5s, {wrapper, worker});
   Members recalled;
   Environment resumed = Environment::resume(environment.take_update(), now + 1h, recalled);
-  resumed.sample(after(1h), {}, [] { return false; });
+  resumed.sample(after(1h), {}, nobody, [] { return false; });
   EXPECT_TRUE(resumed.in_doubt());
-  resumed.sample(after(1s), {}, [] { return false; });
+  resumed.sample(after(1s), {}, nobody, [] { return false; });
   EXPECT_TRUE(resumed.over());
   EXPECT_EQ(resumed.job().elapsed, 5s);
 }

@@ -31,6 +31,16 @@ class Membership : public testing::Test {
   std::vector<Claim> claims{{JobKey{1}, "e1", kAda, {&shell, 1}}};
 };
 
+TEST_F(Membership, KeepsTheOldChildrenOfOneWhoLeftAndNotTheNew) {
+  born(21, 20, 310);
+  ASSERT_EQ(job_of(21), 1);
+  claims[0].leavers = {&processes[Pid{20}].id, 1};
+  born(22, 20, 400);
+  EXPECT_EQ(job_of(20), 0);
+  EXPECT_EQ(job_of(21), 1);
+  EXPECT_EQ(job_of(22), 0);
+}
+
 TEST_F(Membership, TakesTheHoldersDescendantsButNotItsEarlierChildren) {
   born(21, 20, 310);
   born(15, 10, 150);
