@@ -128,3 +128,11 @@ def test_run_books_only_inside_a_job_and_from_its_gpus(cluster):
     shown = cluster.call("srun", "--gres=gpu:1", "sh", "-c", inside, user="alice", status=125).stderr
     assert cluster.report("e1")["gpus"][0]["index"] == NVML_INDEX_BY_SLURM_INDEX[0]
     assert "not among your Slurm job's GPUs" in shown
+    assert cluster.report(cluster.report("e1")["slurm_job"])["kind"] == "slurm"
+
+
+def test_a_sweep_inside_a_job_shares_that_jobs_gpu(cluster):
+    sweep = "for i in 1 2 3; do gpuyard run --wait --name part --gpu-memory 1g -- sleep 0.5 & done; wait"
+    cluster.call("srun", "--gres=gpu:1", "sh", "-c", sweep, user="alice")
+    parts = [job for job in cluster.json("jobs")["jobs"] if job["name"] == "part"]
+    assert [job["gpus"][0]["index"] for job in parts] == [NVML_INDEX_BY_SLURM_INDEX[0]] * 3

@@ -105,7 +105,16 @@ export interface GpuNow extends GpuIdentity {
   power_watts: Reading;
   power_limit_watts: Reading;
   temperature_celsius: Reading;
-  holders: { id: string; name: string; user: string; since: string }[];
+  holders: {
+    id: string;
+    name: string;
+    user: string;
+    since: string;
+    until: string | null;
+    idle_seconds: Reading;
+    fraction_bytes: Reading;
+    memory_used_bytes: Reading;
+  }[];
   unbooked_processes: {
     pid: number;
     user: string | null;

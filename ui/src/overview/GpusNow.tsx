@@ -1,7 +1,8 @@
+import { Fragment } from "preact";
 import { epoch, gpuLabel, jobPageLink } from "../api/jobs";
 import type { GpuNow, GpuState, Machine } from "../api/types";
 import { ratio } from "../numbers";
-import { duration } from "../text/time";
+import { duration, MINUTE, shortTime } from "../text/time";
 import { bytes, celsius, percent, watts } from "../text/units";
 import { Badge, Simulated, type Tone } from "../widgets/Badge";
 import type { IconName } from "../widgets/Icon";
@@ -44,20 +45,33 @@ function Readings({ gpu }: { gpu: GpuNow }) {
   );
 }
 
+function Terms({ holder }: { holder: GpuNow["holders"][number] }) {
+  const idle = holder.idle_seconds ?? 0;
+  const terms = [
+    holder.fraction_bytes !== null && `${bytes(holder.memory_used_bytes)} of ${bytes(holder.fraction_bytes)} booked`,
+    holder.until !== null && `until ${shortTime(epoch(holder.until))}`,
+    idle >= MINUTE && `idle for ${duration(Math.round(idle))}`,
+  ].filter(Boolean);
+  return terms.length > 0 ? <li class="terms muted">{terms.join(" · ")}</li> : null;
+}
+
 function Users({ gpu, now }: { gpu: GpuNow; now: number }) {
   const age = (since: string | null) => since && ` · ${duration(Math.round(now - epoch(since)))}`;
   return (
     <ul class="users">
-      {gpu.holders.map(({ id, name, user, since }) => (
-        <li key={id}>
-          <a href={jobPageLink(id)}>
-            <span class="job-id">{id}</span> <bdi>{name}</bdi>
-          </a>
-          <span class="muted">
-            {user}
-            {age(since)}
-          </span>
-        </li>
+      {gpu.holders.map((holder) => (
+        <Fragment key={holder.id}>
+          <li>
+            <a href={jobPageLink(holder.id)}>
+              <span class="job-id">{holder.id}</span> <bdi>{holder.name}</bdi>
+            </a>
+            <span class="muted">
+              {holder.user}
+              {age(holder.since)}
+            </span>
+          </li>
+          <Terms holder={holder} />
+        </Fragment>
       ))}
       {gpu.unbooked_processes.map(({ pid, name, user, since, memory_bytes }) => (
         <li key={pid} title={`Process ${pid}, without a booking, using ${bytes(memory_bytes)}`}>
