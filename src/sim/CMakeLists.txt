@@ -17,3 +17,13 @@ file(GLOB workload_sources CONFIGURE_DEPENDS workload/*.cpp)
 add_executable(gpuyard-workload ${workload_sources})
 gpuyard_compile_together(gpuyard-workload)
 target_link_libraries(gpuyard-workload PRIVATE sim CLI11::CLI11)
+
+# Not in bin, where it could shadow the real one.
+file(GLOB smi_sources CONFIGURE_DEPENDS smi/*.cpp)
+add_executable(simulated_smi ${smi_sources})
+gpuyard_compile_together(simulated_smi)
+target_link_libraries(simulated_smi PRIVATE sim ${CMAKE_DL_LIBS})
+add_dependencies(simulated_smi simulated_driver)
+set_target_properties(simulated_smi PROPERTIES
+  OUTPUT_NAME nvidia-smi
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/gpuyard)
