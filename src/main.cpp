@@ -6,6 +6,7 @@
 #include "daemon/bare_exporter.h"
 #include "daemon/daemon.h"
 #include "daemon/driver/driver_process.h"
+#include "shim/nvidia_smi.h"
 #include "web/web_process.h"
 
 namespace gpuyard {
@@ -38,6 +39,7 @@ constexpr auto kCommands = std::to_array<Command>({
 });
 
 int run(std::string_view program, std::span<const std::string> words) {
+  if (program == "nvidia-smi") return nvidia_smi_main(words);
   if (!words.empty() && words[0] == "internal-driver") return driver_process_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-web") return web_process_main();
   if (program == kNvitopExporter)

@@ -10,5 +10,6 @@ target_compile_definitions(metrics_test PRIVATE GPUYARD_METRICS_PAGE="${PROJECT_
 gpuyard_unit_test(history USES history)
 gpuyard_unit_test(formats USES formats api)
 gpuyard_unit_test(probe USES probe)
+gpuyard_unit_test(shim USES shim)
 gpuyard_unit_test(cli USES cli)
 add_subdirectory(unit/driver)

@@ -1,0 +1,125 @@
+#include "shim/frame.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "shim/details.h"
+#include "shim/table.h"
+
+namespace gpuyard::shim {
+namespace {
+
+/// As the real tool says it.
+RealTool::Output no_devices() { return {"No devices were found\n", 6}; }
+
+/// A question to the real tool on the way to the answer has failed, so its complaint is the answer.
+struct Setback {
+  RealTool::Output output;
+};
+
+View locate(const RealTool& tool, const Holding& holding) {
+  std::map<std::string, Place> places;
+  RealTool::Output list;
+  if (!std::ranges::all_of(holding.gpus, [](const Holding::Gpu& gpu) { return gpu.index.has_value(); })) {
+    list = tool.run(std::array{std::string{"-L"}});
+    places = places_in_list(list.text);
+  }
+  View view;
+  for (const Holding::Gpu& gpu : holding.gpus) {
+    if (gpu.index) {
+      view.fractions[{*gpu.index}] = gpu.fraction;
+    } else if (const auto found = places.lower_bound(gpu.uuid);
+               found != places.end() && found->first.starts_with(gpu.uuid)) {
+      view.fractions[found->second] = gpu.fraction;
+    } else if (list.status != 0) {
+      throw Setback{list};
+    }
+  }
+  view.card_count = view.cards().size();
+  return view;
+}
+
+/// Keeps the cards that the user's `--id` names.
+void narrow(View& view, const RealTool& tool, const std::string& ids) {
+  std::string indices = ids;
+  const auto is_index = [](std::string_view id) { return id.size() <= 3 && to_number<unsigned>(id); };
+  if (!std::ranges::all_of(split(ids, ','), is_index)) {
+    // Only the real tool knows serial numbers and every spelling of a bus ID.
+    auto found = tool.run(std::to_array<std::string>({"--query-gpu=index", "--format=csv,noheader", "--id=" + ids}));
+    if (found.status != 0) throw Setback{found};
+    indices = std::move(found.text);
+    std::ranges::replace(indices, '\n', ',');
+  }
+  const auto named = split(indices, ',');
+  std::erase_if(view.fractions, [&](const auto& held) {
+    return std::ranges::count(named, std::optional{held.first.index}, to_number<int>) == 0;
+  });
+}
+
+std::string id_option(const View& view) {
+  std::vector<std::string> indices;
+  for (const int index : view.cards()) indices.push_back(std::to_string(index));
+  return "--id=" + join(indices, ",");
+}
+
+/// Whether the answer has figures that only the table's processes and MIG instances can give.
+bool needs_table(const Question& question, const View& view, std::string_view answer) {
+  if (!view.has_parts()) return false;
+  if (question.format == Format::kDetails)
+    return answer.find("FB Memory Usage") != std::string_view::npos ||
+           answer.find("<fb_memory") != std::string_view::npos;
+  return question.format == Format::kGpuQuery && std::ranges::any_of(question.csv.fields, [&](const auto& field) {
+           return field == "memory.used" || field == "memory.free" || (field == "memory.total" && view.has_instances());
+         });
+}
+
+std::string rewritten(const Question& question, const RealTool::Output& real, const View& view, const Shares& shares) {
+  if (question.format == Format::kTable) return rewrite_table(real.text, view, shares);
+  if (question.format == Format::kList) return rewrite_list(real.text, view);
+  if (question.format == Format::kDetails) return rewrite_details(real.text, view, shares);
+  // Complaints come on stdout, where they would pass for rows.
+  if (real.status != 0) return real.text;
+  if (question.format == Format::kGpuQuery) return rewrite_gpu_query(real.text, question.csv, view, shares);
+  return rewrite_process_query(real.text, question.csv, view, question.pid_added);
+}
+
+}  // namespace
+
+Frame make_frame(const RealTool& tool, const Question& question, const Holding& holding,
+                 const HoldingSource& source) try {
+  View view = locate(tool, holding);
+  view.owns = [&](Pid pid) { return std::ranges::count(holding.members, pid) > 0 || source.is_marked(pid); };
+  if (view.fractions.empty()) return {no_devices()};
+  const std::string all = id_option(view);
+  if (question.ids) narrow(view, tool, *question.ids);
+  if (view.fractions.empty()) {
+    return {no_devices(), fmt::format("this environment has no GPU {}: use {}, or see every GPU with GENV_BYPASS=1",
+                                      quote(*question.ids), all)};
+  }
+
+  std::vector<std::string> words = question.words;
+  if (question.format != Format::kList) words.insert(words.begin(), id_option(view));
+  const RealTool::Output real = tool.run(words);
+  const bool is_table = question.format == Format::kTable;
+  std::string table = is_table ? real.text : "";
+  if (needs_table(question, view, real.text)) table = tool.run(std::array{id_option(view)}).text;
+  const Usage usage = usage_in_table(table, view);
+
+  Frame frame{{rewritten(question, real, view, usage.shares), real.status}};
+  if (is_table && usage.over_limit) {
+    frame.text +=
+        fmt::format("\nWARNING: The GPU memory usage for this environment has exceeded the set capacity of {}\n\n",
+                    printable(holding.capacity));
+  }
+  if (usage.processes_hidden && view.has_parts()) {
+    frame.note =
+        "nvidia-smi lists no processes here, so this environment's memory use is unknown: in a container, use --pid "
+        "host";
+  }
+  return frame;
+} catch (const Setback& setback) {
+  return {setback.output};
+}
+
+}  // namespace gpuyard::shim

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "shim/holding.h"
+#include "shim/question.h"
+#include "shim/real_tool.h"
+
+namespace gpuyard::shim {
+
+struct Frame : RealTool::Output {
+  std::optional<std::string> note;  // For stderr.
+};
+
+/// One answer to the question, as the environment sees it.
+Frame make_frame(const RealTool& tool, const Question& question, const Holding& holding, const HoldingSource& source);
+
+}  // namespace gpuyard::shim
