@@ -5,6 +5,8 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "base/indented_json.h"
+
 namespace gpuyard {
 namespace {
 
@@ -150,5 +152,9 @@ JsonDocument::JsonDocument(std::string_view text)
 }
 
 JsonDocument::~JsonDocument() = default;
+
+std::string indented_json(std::string_view json) {
+  return nlohmann::ordered_json::parse(json).dump(2, ' ', true) + "\n";
+}
 
 }  // namespace gpuyard
