@@ -48,18 +48,22 @@ Labels& Labels::add(std::string_view name, std::string_view value) {
 }
 
 void Exposition::begin_family(std::string_view name, std::string_view help) {
+  const std::string_view type = types_ == Types::kAllGauges ? "gauge" : family_type(name);
   name_ = name;
   text_.append("# HELP ").append(name).append(" ").append(help);
-  text_.append("\n# TYPE ").append(name).append(" ").append(family_type(name)).append("\n");
+  text_.append("\n# TYPE ").append(name).append(" ").append(type).append("\n");
 }
 
 void Exposition::add(const Labels& labels, const Labels& more, Value value) {
   if (!value || !std::isfinite(*value)) return;
   text_ += name_;
-  text_ += '{';
-  text_ += labels.text();
-  if (!more.text().empty()) text_.append(",").append(more.text());
-  text_ += "} ";
+  if (!labels.text().empty()) {
+    text_ += '{';
+    text_ += labels.text();
+    if (!more.text().empty()) text_.append(",").append(more.text());
+    text_ += '}';
+  }
+  text_ += ' ';
   append_number(*value, text_);
   text_ += '\n';
 }

@@ -23,8 +23,13 @@ class Labels {
 /// A page in Prometheus's text format, version 0.0.4. It is always valid UTF-8.
 class Exposition {
  public:
+  /// Another program's names need not tell their type.
+  enum class Types { kByName, kAllGauges };
+
   /// Writes into the memory of `room`, whatever that holds.
-  explicit Exposition(std::string room = {}) : text_(std::move(room)) { text_.clear(); }
+  explicit Exposition(std::string room = {}, Types types = Types::kByName) : text_(std::move(room)), types_(types) {
+    text_.clear();
+  }
 
   /// `name` must outlive the family's samples.
   void begin_family(std::string_view name, std::string_view help);
@@ -34,6 +39,7 @@ class Exposition {
 
  private:
   std::string text_;
+  Types types_;
   std::string_view name_;
 };
 

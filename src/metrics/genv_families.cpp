@@ -1,0 +1,142 @@
+#include "metrics/genv_families.h"
+
+#include <set>
+
+#include "metrics/family.h"
+#include "model/genv_snapshot.h"
+
+namespace gpuyard {
+namespace {
+
+/// What a machine, an environment or a user has.
+struct GenvTally {
+  Labels labels;
+  std::size_t environments = 0;
+  std::size_t users = 0;
+  std::set<int> cards;
+  std::optional<std::size_t> processes;  // Absent while their GPUs cannot be read.
+};
+
+struct GenvCard {
+  Labels labels;
+  const GpuStatus& gpu;
+};
+
+struct GenvGpuProcess {
+  Labels labels;
+  const GenvProcess& process;
+};
+
+Value genv_count(std::size_t count) { return static_cast<double>(count); }
+Value tallied_environments(const GenvTally& tally) { return genv_count(tally.environments); }
+Value tallied_cards(const GenvTally& tally) { return genv_count(tally.cards.size()); }
+Value tallied_processes(const GenvTally& tally) { return as_value(tally.processes); }
+
+constexpr auto kGenvMachineFamilies = std::to_array<Family<GenvTally>>({
+    {"genv_is_installed", "Always 1.", [](const GenvTally& /*tally*/) { return Value{1}; }},
+    {"genv_environments_total", "Live environments.", tallied_environments},
+    {"genv_processes_total", "Processes on GPUs.", tallied_processes},
+    {"genv_attached_devices_total", "Cards that an environment has booked, whole or in part.", tallied_cards},
+    {"genv_users_total", "Users who have an environment.",
+     [](const GenvTally& tally) { return genv_count(tally.users); }},
+});
+
+constexpr auto kGenvCardFamilies = std::to_array<Family<GenvCard>>({
+    {"genv_device_temperature", "In degrees Celsius.",
+     [](const GenvCard& card) { return card.gpu.temperature_celsius; }},
+    {"genv_device_utilization", "Load, from 0 to 100.",
+     [](const GenvCard& card) { return card.gpu.utilization_percent; }},
+    {"genv_device_memory_used_bytes", "Memory in use.",
+     [](const GenvCard& card) { return real(card.gpu.memory_used); }},
+    {"genv_device_memory_total_bytes", "The card's memory.",
+     [](const GenvCard& card) { return real(card.gpu.memory_total); }},
+});
+
+constexpr auto kGenvEnvironmentFamilies = std::to_array<Family<GenvTally>>({
+    {"genv_environment_processes_total", "The environment's processes on GPUs.", tallied_processes},
+    {"genv_environment_attached_devices_total", "Cards that the environment has booked.", tallied_cards},
+});
+
+constexpr auto kGenvProcessFamilies = std::to_array<Family<GenvGpuProcess>>({
+    {"genv_process_devices_total", "Cards that the process is on.",
+     [](const GenvGpuProcess& one) { return genv_count(one.process.used_gpu_memory.size()); }},
+    {"genv_process_used_gpu_memory_bytes", "The process's memory on one card.", "device",
+     [](const GenvGpuProcess& one, Samples samples) {
+       for (const GenvProcess::Use& use : one.process.used_gpu_memory)
+         samples.add(Labels{}.add("device", std::to_string(use.index)), real(use.gpu_memory));
+     }},
+});
+
+constexpr auto kGenvOwnerFamilies = std::to_array<Family<GenvTally>>({
+    {"genv_user_environments_total", "The user's live environments.", tallied_environments},
+    {"genv_user_processes_total", "Processes of the user's environments on GPUs.", tallied_processes},
+    {"genv_user_attached_devices_total", "Cards that the user has booked.", tallied_cards},
+});
+
+std::optional<std::size_t> no_processes_yet(const NodeStatus& node) {
+  const bool blind = std::ranges::all_of(node.gpus, [](const GpuStatus& gpu) { return gpu.problem.has_value(); });
+  return blind ? std::nullopt : std::optional<std::size_t>{0};
+}
+
+GenvTally tally_environment(const std::string& eid, const GenvSnapshot& snapshot, const NodeStatus& node) {
+  GenvTally tally{.labels = Labels{}.add("eid", eid), .environments = 1, .processes = no_processes_yet(node)};
+  for (const GenvDevice& device : snapshot.devices) {
+    if (std::ranges::count(device.attachments, eid, &GenvAttachment::eid) > 0) tally.cards.insert(device.index);
+  }
+  if (std::ranges::any_of(node.gpus,
+                          [&](const GpuStatus& gpu) { return gpu.problem && tally.cards.contains(gpu.index); }))
+    tally.processes.reset();
+  if (tally.processes) tally.processes = std::ranges::count(snapshot.processes, eid, &GenvProcess::eid);
+  return tally;
+}
+
+void add_to_tally(GenvTally& sum, const GenvTally& part) {
+  sum.environments += part.environments;
+  sum.cards.insert(part.cards.begin(), part.cards.end());
+  sum.processes = sum.processes && part.processes ? std::optional{*sum.processes + *part.processes} : std::nullopt;
+}
+
+}  // namespace
+
+std::string genv_metrics_page(const Sharing& sharing) {
+  const NodeStatus& node = sharing.node;
+  const GenvSnapshot snapshot = genv_snapshot(sharing);
+  GenvTally machine;
+  std::vector<GenvTally> environments;
+  std::map<std::string, GenvTally> by_owner;
+  for (const GenvEnvironment& environment : snapshot.envs) {
+    const GenvTally& tally = environments.emplace_back(tally_environment(environment.eid, snapshot, node));
+    const std::string owner = environment.username.value_or(std::to_string(raw(environment.uid)));
+    by_owner.try_emplace(owner, GenvTally{.labels = Labels{}.add("username", owner), .processes = 0});
+    add_to_tally(by_owner.at(owner), tally);
+    add_to_tally(machine, tally);
+  }
+  machine.users = by_owner.size();
+  machine.processes = no_processes_yet(node) ? std::optional{snapshot.processes.size()} : std::nullopt;
+  std::vector<GenvTally> owners;
+  owners.reserve(by_owner.size());
+  for (auto& [owner, tally] : by_owner) owners.push_back(std::move(tally));
+  std::vector<GenvCard> cards;
+  for (const GpuStatus& gpu : node.gpus) {
+    if (!gpu.mig_slot) cards.push_back({Labels{}.add("index", std::to_string(gpu.index)), gpu});
+  }
+  std::vector<GenvGpuProcess> processes;
+  processes.reserve(snapshot.processes.size());
+  for (const GenvProcess& process : snapshot.processes)
+    processes.push_back(
+        {Labels{}.add("eid", process.eid.value_or("")).add("pid", std::to_string(raw(process.pid))), process});
+
+  Exposition page{{}, Exposition::Types::kAllGauges};
+  write_families(kGenvMachineFamilies, std::span{&machine, 1}, page);
+  write_families(kGenvCardFamilies, cards, page);
+  write_families(kGenvEnvironmentFamilies, environments, page);
+  write_families(kGenvProcessFamilies, processes, page);
+  write_families(kGenvOwnerFamilies, owners, page);
+  if (node.driver.simulated) {
+    page.begin_family("genv_gpus_simulated", "Present only if the GPUs are simulated.");
+    page.add({}, {}, 1);
+  }
+  return page.take_text();
+}
+
+}  // namespace gpuyard
