@@ -2,10 +2,12 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/genv/plumbing_commands.h"
 #include "cli/output.h"
 #include "daemon/bare_exporter.h"
 #include "daemon/daemon.h"
 #include "daemon/driver/driver_process.h"
+#include "daemon/genv_monitor.h"
 #include "shim/nvidia_smi.h"
 #include "web/web_process.h"
 
@@ -16,7 +18,10 @@ int daemon_command(Arguments& arguments) { return run_daemon(parse_daemon_flags(
 
 int exporter_command(Arguments& arguments) { return run_bare_exporter(parse_exporter_flags(arguments)); }
 
+int monitor_command(Arguments& arguments) { return run_genv_monitor(parse_monitor_flags(arguments)); }
+
 int version_command(Arguments& arguments) {
+  if (arguments.name() == "genv version") return genv_version_command(arguments);
   arguments.parse();
   print(GPUYARD_VERSION "\n");
   return 0;
@@ -35,6 +40,10 @@ constexpr auto kCommands = std::to_array<Command>({
     {"doctor", "Check this machine's set-up, and print the lines that it lacks", doctor_command},
     {"slurm", "The hooks for slurm.conf: prolog, epilog, task-epilog", slurm_command},
     {"demo", "Run a few jobs on simulated GPUs, and serve their pages", demo_command},
+    {"envs", "List environments, or change one from a script", envs_command},
+    {"devices", "List the environments on each GPU, or attach GPUs from a script", devices_command},
+    {"usage", "Print environments, GPUs and processes as Genv's JSON", usage_command},
+    {"monitor", "Serve Genv's metrics to Prometheus", monitor_command},
     {"version", "Print the version", version_command},
 });
 

@@ -17,7 +17,7 @@ static void describe(Json& json, Attachment& gpu) {
   json("idle_seconds", gpu.idle);
 }
 
-static void describe(Json& json, EnvironmentStatus& environment) {
+void describe(Json& json, EnvironmentStatus& environment) {
   json("id", environment.id);
   json("eid", environment.eid);
   json("name", environment.name);

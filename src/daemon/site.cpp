@@ -123,14 +123,12 @@ Result<Site> open_site(const Config& config, bool personal, History& history) {
   return site;
 }
 
-Result<Site> open_metrics_site(Address address) {
+Result<Site> open_metrics_site(Address address, std::string_view flags) {
   // Any `Host` is served, since the reverse proxies in front of nvitop-exporter pass on their own.
   Site site{.settings = {.pages = WebSettings::Pages::kNone, .loopback = false}};
   if (auto chosen = choose_web_user(Config{}.web_user, site.settings); !chosen) return chosen.error();
   auto listener = listen_patiently(address);
-  if (!listener)
-    return fail(Fault::kUnavailable, "{}; choose another --bind-address or --port",
-                printable(listener.error().message));
+  if (!listener) return fail(Fault::kUnavailable, "{}; choose another {}", printable(listener.error().message), flags);
   site.listeners.push_back(std::move(*listener));
   site.links.base = "http://" + address.text();
   return site;

@@ -1,0 +1,50 @@
+#include "cli/genv/plumbing.h"
+
+#include "base/host.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace gpuyard {
+
+Plumbing::Plumbing(Arguments& arguments, Resets resets) : resets_(resets) {
+  arguments.flag("--reset", reset_,
+                 resets == Resets::kEnvironments ? "First end all your environments; as root, everyone's"
+                                                 : "First detach all your environments; as root, everyone's");
+  arguments.flag("--no-cleanup", no_cleanup_, "Changes nothing: the daemon drops holders as they end");
+}
+
+Client& Plumbing::daemon() {
+  if (!std::exchange(reset_, false)) return client_;
+  for (const EnvironmentStatus& environment : sharing().environments) {
+    if (!is_callers(environment)) continue;
+    const Target target{.id = environment.id};
+    const auto done =
+        resets_ == Resets::kEnvironments ? client_.ask(ReleaseRequest{target}) : client_.ask(DetachRequest{target});
+    // It may have ended meanwhile.
+    if (!done && done.error().fault != Fault::kNotFound) throw Failure{done.error()};
+  }
+  return client_;
+}
+
+TargetFlags::TargetFlags(Arguments& arguments) {
+  arguments.option("--eid", "ID", target_.eid, "The environment, as `envs` lists it");
+  arguments.option("--job", "ID", target_.id, "The environment, by its job's id, such as e17");
+  arguments.excludes("--eid", "--job");
+}
+
+Target TargetFlags::target(const Arguments& arguments) const {
+  if (!target_.eid && !target_.id) end_misused(arguments, "--eid is required");
+  return target_;
+}
+
+bool is_callers(const EnvironmentStatus& environment) { return own_uid() == kRoot || environment.uid == own_uid(); }
+
+void tell_if_simulated(const NodeStatus& node) {
+  if (node.driver.simulated && ::isatty(STDERR_FILENO) == 1) say("these GPUs are simulated");
+}
+
+void tell_driver_problem(const NodeStatus& node) {
+  if (node.driver.problem) say("no GPUs: {}", printable(*node.driver.problem));
+}
+
+}  // namespace gpuyard

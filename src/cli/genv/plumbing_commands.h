@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/arguments.h"
+#include "formats/monitor_files.h"
+
+// Genv's commands for scripts and editor plugins. docs/genv.md is their reference.
+
+namespace gpuyard {
+
+int envs_command(Arguments& arguments);
+int devices_command(Arguments& arguments);
+int usage_command(Arguments& arguments);
+/// `version`, under the name `genv`.
+int genv_version_command(Arguments& arguments);
+
+MonitorFlags parse_monitor_flags(Arguments& arguments);
+
+}  // namespace gpuyard
