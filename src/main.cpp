@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/genv/plumbing_commands.h"
+#include "cli/genv/user_commands.h"
 #include "cli/output.h"
 #include "daemon/bare_exporter.h"
 #include "daemon/daemon.h"
@@ -29,6 +30,16 @@ int version_command(Arguments& arguments) {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", "Book GPUs, run a command on them, and report how it went", run_command},
+    {"activate", "Start an environment in this shell, and book GPUs for it", activate_command},
+    {"deactivate", "Leave this shell's environment", deactivate_command},
+    {"attach", "Book GPUs for this shell's environment", attach_command},
+    {"detach", "Give up GPUs of this shell's environment", detach_command},
+    {"config", "Show or change the environment's name, GPU count and memory", config_command},
+    {"status", "Show this shell's environment", status_command},
+    {"lock", "Run a command while no other `lock` runs on the environment's GPUs", lock_command},
+    {"home", "Print the .genv folder that `config` loads and saves", home_command},
+    {"shell", "Print the shell hook, or say whether this shell has it", shell_command},
+    {"init", "The older spelling of `shell --init`", init_command},
     {"jobs", "List jobs, newest first", jobs_command},
     {"report", "Show one job's report and its link", report_command},
     {"export", "Print one job's series as CSV", export_command},
@@ -50,6 +61,7 @@ constexpr auto kCommands = std::to_array<Command>({
 int run(std::string_view program, std::span<const std::string> words) {
   if (program == "nvidia-smi") return nvidia_smi_main(words);
   if (!words.empty() && words[0] == "internal-driver") return driver_process_main(words.subspan(1));
+  if (!words.empty() && words[0] == "internal-complete") return complete_words(words.subspan(1));
   if (!words.empty() && words[0] == "internal-web") return web_process_main();
   if (program == kNvitopExporter)
     return run_alone({program, "Serve the metrics of the GPUs, their processes and the host", exporter_command}, words);

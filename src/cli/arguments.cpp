@@ -81,6 +81,8 @@ void Arguments::rest(std::vector<std::string>& words, const std::string& usage, 
   app_->footer(footer);
 }
 
+void Arguments::footer(const std::string& text) { app_->footer(text); }
+
 std::string Arguments::name() const { return app_->get_name(); }
 
 /// Genv's parser takes any start of a long name that only one option has.

@@ -39,6 +39,7 @@ class Arguments {
   void command(std::vector<std::string>& words);
   /// The same, but there need be none. `usage` stands for them in the help, and `footer` ends it.
   void rest(std::vector<std::string>& words, const std::string& usage, const std::string& footer = "");
+  void footer(const std::string& text);
   void excludes(const std::string& one, const std::string& other);
 
   /// `genv envs`

@@ -11,8 +11,6 @@
 namespace gpuyard {
 namespace {
 
-// The defaults that gpuyard has set, as `NAME=value` words: that tells them from the user's own.
-constexpr const char* kDefaultsVariable = "GPUYARD_DEFAULTS";
 // Slurm's CUDA_VISIBLE_DEVICES, which a booking overwrites.
 constexpr const char* kSlurmGpusVariable = "GPUYARD_SLURM_GPUS";
 // How long a place in line is worth waiting for a daemon that is away.
@@ -81,6 +79,11 @@ std::optional<std::vector<std::string>> slurm_gpus() {
       kept.starts_with(prefix) ? kept.substr(prefix.size()) : environment_variable("CUDA_VISIBLE_DEVICES").value_or("");
   const auto names = split(visible, ',');
   return std::vector<std::string>{names.begin(), names.end()};
+}
+
+bool booked_outside_slurm_job() {
+  return environment_variable("SLURM_JOB_ID") &&
+         !environment_variable(kSlurmGpusVariable).value_or("").starts_with(slurm_gpus_prefix());
 }
 
 Result<Grant> await_grant(Client& client, const std::string& request_line) {

@@ -7,6 +7,9 @@
 
 namespace gpuyard {
 
+/// The defaults that gpuyard has set, as `NAME=value` words: that tells them from the user's own.
+constexpr const char* kDefaultsVariable = "GPUYARD_DEFAULTS";
+
 /// `--index`, `--gpu-type`, `--min-memory` and `--over-subscribe`.
 class ChoiceFlags {
  public:
@@ -37,6 +40,9 @@ class TermsFlags {
 
 /// Inside a Slurm job, its GPUs as Slurm has told them.
 std::optional<std::vector<std::string>> slurm_gpus();
+
+/// Whether Slurm copied an environment's variables into this job, whose GPUs are Slurm's to set.
+bool booked_outside_slurm_job();
 
 /// Asks until the request is granted or refused. Its place in line and the daemon's notes go to stderr.
 Result<Grant> await_grant(Client& client, const std::string& request_line);

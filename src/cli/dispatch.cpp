@@ -11,7 +11,7 @@ namespace {
 std::string overview(std::string_view program, std::span<const Command> commands) {
   std::string text = fmt::format(
       "Shares a machine's GPUs, and tells how each job used them.\n\nUsage: {} COMMAND [OPTIONS]\n\n", program);
-  for (const Command& command : commands) text += fmt::format("  {:10}{}\n", command.name, command.summary);
+  for (const Command& command : commands) text += fmt::format("  {:12}{}\n", command.name, command.summary);
   return text + fmt::format("\n`{} COMMAND --help` tells more.\n", program);
 }
 

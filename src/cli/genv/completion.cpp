@@ -1,0 +1,81 @@
+// Completion reads the program's own help, so it knows every command and flag that the help does.
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/child.h"
+#include "base/text.h"
+#include "cli/genv/user_commands.h"
+#include "cli/output.h"
+
+namespace gpuyard {
+namespace {
+
+struct Completion {
+  std::string word;
+  std::string meaning;
+};
+
+std::string help_of(std::vector<std::string> words) {
+  words.emplace_back("--help");
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return "";
+  const UniqueFd reading{ends[0]};
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
+  pid_t child = 0;
+  const bool started = ::posix_spawn(&child, kThisProgram, &actions, nullptr, exec_list(words).data(), environ) == 0;
+  ::posix_spawn_file_actions_destroy(&actions);
+  ::close(ends[1]);
+  std::string help = read_rest(reading).value_or("");
+  if (started) TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
+  return help;
+}
+
+/// From indented rows such as `  -q,--quiet   Say nothing`, `  --gpus N   How many` and `  jobs   List jobs`.
+std::vector<Completion> completions_in(std::string_view help) {
+  std::vector<Completion> found;
+  for (std::string_view line : split(help, '\n')) {
+    if (line.size() < 3 || line.find_first_not_of(' ') != 2) continue;
+    line.remove_prefix(2);
+    if (line.front() != '-' && std::islower(static_cast<unsigned char>(line.front())) == 0) continue;
+    const std::string_view meaning = trim(line.substr(std::min(line.size(), line.find("  "))));
+    for (const std::string_view word : split(line.substr(0, line.find(' ')), ',')) {
+      if (!word.starts_with('-') || word.starts_with("--")) found.push_back({std::string{word}, std::string{meaning}});
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+int complete_words(std::span<const std::string> typed) {
+  if (typed.empty() || std::ranges::count(typed.first(typed.size() - 1), "--") > 0) return 1;
+  std::vector<std::string> command{"gpuyard"};
+  std::vector<Completion> known = completions_in(help_of(command));
+  for (const std::string& word : typed.first(typed.size() - 1)) {
+    // Only words that the help lists are passed on: `lock train --help` would run `train`.
+    if (word.starts_with('-') || std::ranges::count(known, word, &Completion::word) == 0) continue;
+    command.push_back(word);
+    known = completions_in(help_of(command));
+    // A word that has no help of its own gets the list that it was chosen from.
+    if (std::ranges::count(known, word, &Completion::word) > 0)
+      std::erase_if(known, [](const Completion& one) { return !one.word.starts_with('-'); });
+  }
+  const std::string& start = typed.back();
+  std::string text;
+  for (const auto& [word, meaning] : known) {
+    if (word.starts_with(start) && word.starts_with('-') == start.starts_with('-'))
+      text += fmt::format("{}\t{}\n", word, meaning);
+  }
+  print(text);
+  return text.empty() ? 1 : 0;
+}
+
+}  // namespace gpuyard
