@@ -48,6 +48,32 @@ def client_commands() -> None:
         show("gpuyard run -- /bin/true, less its command", run / true - 1, "x /bin/true", 3)
 
 
+# Each command is timed from inside the shell, so both pay for its fork.
+ACTIVATIONS = """
+eval "$(genv shell --init)"
+for _ in {1..400}; do
+  began=$EPOCHREALTIME; /bin/true; between=$EPOCHREALTIME; genv activate --gpus 1; ended=$EPOCHREALTIME
+  _gpuyard_at_prompt
+  echo "$began $between $ended $EPOCHREALTIME"
+  genv deactivate
+  sleep 0.02
+  /bin/true
+done
+"""
+
+
+def shell_hook() -> None:
+    with staged() as stage:
+        stage.start_daemon(PROGRAMS / "gpuyard", "--simulate", f"{GPUS}x80GiB")
+        rounds = [
+            [float(word) for word in line.split()] for line in stage.output("bash", "-ec", ACTIVATIONS).splitlines()
+        ]
+        true, activate, prompt = (statistics.median(at[step + 1] - at[step] for at in rounds) for step in range(3))
+        show("/bin/true, from bash", true * 1000, "ms", None)
+        show("genv activate --gpus 1, through the hook", activate / true, "x /bin/true", 6)
+        show("the hook's check at a prompt", prompt / true, "x /bin/true", None)
+
+
 def serve_pages(stage: Stage) -> None:
     paths = ["/", "/api/v1/node", "/api/v1/owners", "/api/v1/jobs"]
     for job in range(2, GPUS + 2):
@@ -94,11 +120,13 @@ def daemon_at_work(seconds: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["clients", "daemon"])
+    parser.add_argument("--only", choices=["clients", "hook", "daemon"])
     parser.add_argument("--seconds", type=float, default=120, help="how long to watch the daemon")
     arguments = parser.parse_args()
     if arguments.only in (None, "clients"):
         client_commands()
+    if arguments.only in (None, "hook"):
+        shell_hook()
     if arguments.only in (None, "daemon"):
         daemon_at_work(arguments.seconds)
 
