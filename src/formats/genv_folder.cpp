@@ -55,7 +55,7 @@ std::optional<std::string> find_genv_folder() {
   std::array<char, 4096> here{};
   if (::getcwd(here.data(), here.size()) == nullptr) here[0] = '\0';
   for (const std::string& parent : {std::string{here.data()}, environment_variable("HOME").value_or("")}) {
-    const std::string folder = parent + (parent.ends_with('/') ? ".genv" : "/.genv");
+    std::string folder = parent + (parent.ends_with('/') ? ".genv" : "/.genv");
     if (struct stat found{}; !parent.empty() && ::stat(folder.c_str(), &found) == 0 && S_ISDIR(found.st_mode))
       return folder;
   }

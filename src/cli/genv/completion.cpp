@@ -41,11 +41,15 @@ std::string help_of(std::vector<std::string> words) {
 /// From indented rows such as `  -q,--quiet   Say nothing`, `  --gpus N   How many` and `  jobs   List jobs`.
 std::vector<Completion> completions_in(std::string_view help) {
   std::vector<Completion> found;
-  for (std::string_view line : split(help, '\n')) {
+  const std::vector<std::string_view> lines = split(help, '\n');
+  for (std::size_t at = 0; at < lines.size(); ++at) {
+    std::string_view line = lines[at];
     if (line.size() < 3 || line.find_first_not_of(' ') != 2) continue;
     line.remove_prefix(2);
     if (line.front() != '-' && std::islower(static_cast<unsigned char>(line.front())) == 0) continue;
-    const std::string_view meaning = trim(line.substr(std::min(line.size(), line.find("  "))));
+    std::string_view meaning = trim(line.substr(std::min(line.size(), line.find("  "))));
+    // A long row goes on in the next line.
+    if (meaning.empty() && at + 1 < lines.size() && lines[at + 1].starts_with("    ")) meaning = trim(lines[at + 1]);
     for (const std::string_view word : split(line.substr(0, line.find(' ')), ',')) {
       if (!word.starts_with('-') || word.starts_with("--")) found.push_back({std::string{word}, std::string{meaning}});
     }
