@@ -272,8 +272,14 @@ Placement rebook(std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction, co
                           gpu_label(gpu.index, gpu.mig_slot))};
     }
     if (fraction && fraction <= (own->fraction ? own->fraction : gpu.memory_limit)) continue;
+    if (fraction > gpu.memory_limit && gpu.memory_limit) {
+      return {
+          Obstacle::kNever,
+          {},
+          fmt::format("GPU {} has {} to hand out", gpu_label(gpu.index, gpu.mig_slot), size_text(*gpu.memory_limit))};
+    }
     gpu.bookings.erase(own);
-    growth.indices.push_back(gpu.uuid);
+    growth.indices.push_back(gpu_label(gpu.index, gpu.mig_slot));
     ++growth.gpus;
   }
   Placement placement = place(without, growth, asker, kept);

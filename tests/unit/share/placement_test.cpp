@@ -190,6 +190,8 @@ TEST_F(Placing, RebooksInPlaceOrNotAtAll) {
   EXPECT_EQ(obstacle_to(9_GiB), Obstacle::kBusy);
   EXPECT_EQ(obstacle_to(std::nullopt), Obstacle::kBusy);
   EXPECT_EQ(obstacle_to(1_GiB), Obstacle::kNever);
+  auto gpus = node().gpus;
+  EXPECT_EQ(rebook(gpus, 99_GiB, ben).reason, "GPU 0 has 16.0 GiB to hand out");
 }
 
 TEST(Quotas, AreTheUsersOwnThenTheBestOfTheirGroupsThenEveryones) {
