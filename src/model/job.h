@@ -117,10 +117,11 @@ struct Job {
   Cells totals;  // Over every sample.
   std::vector<Event> events;
 
-  /// Keeps the first events and drops the rest, so that a failing GPU cannot fill the history.
+  /// Keeps the first events, and the last, which may say why the job ended. A failing GPU must not fill the history.
   void note(WallTime time, std::string_view event_kind, std::string text) {
     constexpr std::size_t kMostEvents = 50;
-    if (events.size() < kMostEvents) events.push_back({time, std::string{event_kind}, std::move(text)});
+    if (events.size() >= kMostEvents) events.pop_back();
+    events.push_back({time, std::string{event_kind}, std::move(text)});
   }
 };
 

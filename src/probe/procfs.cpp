@@ -26,6 +26,7 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
   return ProcessStat{.name = std::string{text.substr(open + 1, close - open - 1)},
                      .state = fields[3].empty() ? '?' : fields[3].front(),
                      .parent = Pid{static_cast<std::int32_t>(number(4))},
+                     .terminal = static_cast<std::uint32_t>(number(7)),
                      .forked = (number(9) & kForkedWithoutExec) != 0,
                      .minor_faults = number(10),
                      .own_ticks = number(14) + number(15),

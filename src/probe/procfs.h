@@ -11,6 +11,7 @@ struct ProcessStat {
   std::string name;
   char state = 0;
   Pid parent{};
+  std::uint32_t terminal = 0;  // The controlling one's device number, or 0.
   bool forked = false;
   std::uint64_t minor_faults = 0;
   std::uint64_t own_ticks = 0;
