@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/genv/enforce_commands.h"
 #include "cli/genv/plumbing_commands.h"
 #include "cli/genv/user_commands.h"
 #include "cli/output.h"
@@ -47,6 +48,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"queue", "List who is waiting for GPUs", queue_command},
     {"extend", "Give a job that was booked with --time more of it", extend_command},
     {"release", "End a booking without signalling anything", release_command},
+    {"enforce", "Stop what breaks the rules of booking, or list past warnings and stops", enforce_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},
     {"doctor", "Check this machine's set-up, and print the lines that it lacks", doctor_command},
     {"slurm", "The hooks for slurm.conf: prolog, epilog, task-epilog", slurm_command},

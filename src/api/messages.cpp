@@ -25,6 +25,7 @@ void describe(Json& json, Pong& pong) {
   json("listen", pong.listen);
   json("has_job_link", pong.has_job_link);
   json("watches_slurm", pong.watches_slurm);
+  json("has_root", pong.has_root);
 }
 
 void describe(Json& json, FinishRequest& request) {

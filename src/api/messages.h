@@ -31,6 +31,7 @@ struct Pong {
   std::string listen;
   bool has_job_link = false;
   bool watches_slurm = false;
+  bool has_root = true;
 };
 
 /// The holder's command has ended. The reply is the job's report.

@@ -112,6 +112,11 @@ bool check_daemon(bool on_slurm, Checks& checks) {
   if (on_slurm && !daemon->watches_slurm)
     checks.push_back(
         {kFault, "socket", "the daemon does not watch Slurm", system_locations().config, {"[slurm]", "watch = true"}});
+  if (!daemon->has_root && !locations.personal) {
+    checks.push_back(
+        {kAdvice, "enforce",
+         "the daemon runs without root, so it cannot stop other users' processes or write to their terminals"});
+  }
   const NodeStatus node = client.ask_for<NodeStatus>(NodeRequest{}).or_throw();
   check_driver(node, on_slurm, checks);
   check_web(*daemon, on_slurm, checks);

@@ -165,7 +165,7 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
                                         metric_text(*job.io.written_bytes, "B"))});
   }
   const std::size_t shown = detail == Detail::kFull ? job.events.size() : std::min(job.events.size(), kEventsInBrief);
-  for (const Event& event : std::span{job.events}.first(shown)) {
+  for (const Event& event : std::span{job.events}.last(shown)) {
     lines.push_back({"Note", event.time - job.start < 1s ? event.text + ", at the start"
                                                          : fmt::format("{}, {} into the job", event.text,
                                                                        duration_text(event.time - job.start))});

@@ -287,6 +287,7 @@ void Bookings::note(std::string_view id, std::string_view kind, std::string text
 }
 
 std::vector<ProcessId> Bookings::members(std::string_view id) {
+  environments_.discover();
   const Environment* environment = environments_.with_id(id);
   return environment == nullptr ? std::vector<ProcessId>{} : environments_.members_of(*environment);
 }

@@ -7,6 +7,7 @@
 #include "api/scrape.h"
 #include "base/log.h"
 #include "daemon/driver/simulation.h"
+#include "daemon/enforcer_services.h"
 #include "daemon/launch.h"
 #include "daemon/node_metrics.h"
 #include "daemon/requests.h"
@@ -52,8 +53,9 @@ class Daemon {
         accounts_(loop_),
         archive_(loop_, std::move(start.history)),
         node_(loop_, accounts_, archive_, std::move(start.node)),
+        enforcer_(node_.config().policy, locations_.personal, enforcer_services(node_, accounts_, archive_)),
         metrics_(loop_, node_, archive_, accounts_),
-        requests_(loop_, node_, archive_, accounts_, start.site.links),
+        requests_(loop_, node_, enforcer_, archive_, accounts_, start.site.links),
         server_(loop_, std::move(start.control_listener),
                 [this](const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
                   if (caller.web && line == kScrapeLine) return metrics_.scrape(reply);
@@ -78,6 +80,7 @@ class Daemon {
     if (stopping_) return;
     loop_.at(next_whole(interval_), [this] { sample(); });
     metrics_.sample();
+    enforcer_.patrol();
   }
 
   void checkpoint() {
@@ -92,6 +95,7 @@ class Daemon {
     loop_.at(next_whole(1s), [this] { look_around(); });
     const Instant now = instant_now();
     server_.drop_idle(now);
+    enforcer_.keep_time();
     // The pulse by which Slurm's hooks know that waiting for us is worth it.
     if (node_.slurm() != nullptr) ::utimes(locations_.socket.c_str(), nullptr);
     if (!node_.live_jobs().empty()) last_job_ = now;
@@ -117,6 +121,7 @@ class Daemon {
   Accounts accounts_;
   Archive archive_;
   Node node_;
+  Enforcer enforcer_;
   NodeMetrics metrics_;
   Requests requests_;
   ControlServer server_;

@@ -43,6 +43,7 @@ class Node {
   /// The view that the last sample or status was made from.
   [[nodiscard]] const DriverView& last_driver() const { return gpus_.view(); }
 
+  bool has_environments() { return !environments_.all().empty(); }
   Bookings& bookings() { return bookings_; }
   /// Does nothing if the caller no longer holds the job, so it can be repeated.
   void finish(const Caller& caller, const FinishRequest& request);

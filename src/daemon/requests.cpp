@@ -1,6 +1,7 @@
 #include "daemon/requests.h"
 
 #include "api/series_json.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "formats/series_csv.h"
 #include "insight/summary.h"
@@ -30,8 +31,13 @@ JobReport report_for(const Caller& caller, const Job& job, const Links& links) {
 
 }  // namespace
 
-Requests::Requests(EventLoop loop, Node& node, Archive& archive, Accounts& accounts, Links links)
-    : loop_(std::move(loop)), node_(node), archive_(archive), accounts_(accounts), links_(std::move(links)) {}
+Requests::Requests(EventLoop loop, Node& node, Enforcer& enforcer, Archive& archive, Accounts& accounts, Links links)
+    : loop_(std::move(loop)),
+      node_(node),
+      enforcer_(enforcer),
+      archive_(archive),
+      accounts_(accounts),
+      links_(std::move(links)) {}
 
 void Requests::handle(const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
   try {
@@ -47,9 +53,23 @@ void Requests::change(const Call& call) {
   if (wants_gpus(request) && wait_for_driver(&Requests::change<Request, Change>, call, has_started)) return;
   if (wants_gpus(request) && !has_started(node_.driver()))
     throw Failure{fail(Fault::kStarting, "the NVIDIA driver is still starting; if that lasts, see dmesg")};
-  (node_.bookings().*Change)(call.caller, request, [reply = call.reply](Result<Grant> grant) {
+  (node_.bookings().*Change)(call.caller, request, [this, reply = call.reply](Result<Grant> grant) {
+    if (grant && grant->environment && grant->environment->time_left) enforcer_.expect_deadline();
     reply(grant ? to_json(std::move(*grant), Json::Times::kExact) : error_line(grant.error()));
   });
+}
+
+template <class Request, Enforced (Enforcer::*Act)(Uid, const Request&)>
+void Requests::enforce(const Call& call) {
+  // A process that is new on a GPU may be known only by its variables, which a look at the machine has read off the
+  // loop.
+  constexpr Duration kTimeToPlaceProcesses = 50ms;
+  if (wait_for_driver(&Requests::enforce<Request, Act>, call, is_settled)) return;
+  if (instant_now() - call.received < kTimeToPlaceProcesses) {
+    node_.status();
+    return loop_.after(kTimeToPlaceProcesses, [this, call] { attempt(&Requests::enforce<Request, Act>, call); });
+  }
+  reply_once_saved(call, to_json((enforcer_.*Act)(call.caller.uid, call.request->as<Request>())));
 }
 
 void Requests::dispatch(const Call& call) {
@@ -70,6 +90,9 @@ void Requests::dispatch(const Call& call) {
                             {ReleaseRequest::kOp, &Requests::release, true},
                             {EnvironmentRequest::kOp, &Requests::environment},
                             {SharingRequest::kOp, &Requests::sharing},
+                            {EnforceRequest::kOp, &Requests::enforce<EnforceRequest, &Enforcer::enforce>, true},
+                            {ExecuteRequest::kOp, &Requests::enforce<ExecuteRequest, &Enforcer::execute>, true},
+                            {IncidentsRequest::kOp, &Requests::incidents},
                             {FinishRequest::kOp, &Requests::finish, true},
                             {TaskEndRequest::kOp, &Requests::task_epilog, true},
                             {EpilogRequest::kOp, &Requests::epilog, true},
@@ -141,7 +164,8 @@ void Requests::ping(const Call& call) {
   call.reply(to_json(Pong{.url = links_.overview(),
                           .listen = links_.listen,
                           .has_job_link = links_.job_template.has_value(),
-                          .watches_slurm = node_.slurm() != nullptr}));
+                          .watches_slurm = node_.slurm() != nullptr,
+                          .has_root = own_uid() == kRoot}));
 }
 
 void Requests::environment(const Call& call) {
@@ -166,6 +190,14 @@ void Requests::release(const Call& call) {
 
 void Requests::sharing(const Call& call) {
   if (!wait_for_driver(&Requests::sharing, call, is_settled)) call.reply(to_json(node_.sharing()));
+}
+
+void Requests::incidents(const Call& call) {
+  if (call.caller.web) throw Failure{fail(Fault::kForbidden, "warnings and stops are shown only to users and root")};
+  const auto user = call.caller.uid == kRoot ? std::nullopt : std::optional{call.caller.uid};
+  ask_history(call, {}, [user, limit = call.request->as<IncidentsRequest>().limit](History& history) {
+    return to_json(IncidentList{history.incidents(user, limit)});
+  });
 }
 
 void Requests::finish(const Call& call) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/enforcement/enforcer.h"
 #include "daemon/links.h"
 #include "daemon/node.h"
 
@@ -8,7 +9,7 @@ namespace gpuyard {
 /// Answers the control protocol.
 class Requests {
  public:
-  Requests(EventLoop loop, Node& node, Archive& archive, Accounts& accounts, Links links);
+  Requests(EventLoop loop, Node& node, Enforcer& enforcer, Archive& archive, Accounts& accounts, Links links);
 
   void handle(const Caller& caller, const std::string& line, const ControlServer::Reply& reply);
   /// When somebody last asked for anything.
@@ -38,6 +39,9 @@ class Requests {
   void deactivate(const Call& call);
   void release(const Call& call);
   void sharing(const Call& call);
+  template <class Request, Enforced (Enforcer::*Act)(Uid, const Request&)>
+  void enforce(const Call& call);
+  void incidents(const Call& call);
   void finish(const Call& call);
   void task_epilog(const Call& call);
   void epilog(const Call& call);
@@ -50,6 +54,7 @@ class Requests {
 
   EventLoop loop_;
   Node& node_;
+  Enforcer& enforcer_;
   Archive& archive_;
   Accounts& accounts_;
   Links links_;

@@ -85,6 +85,32 @@ void set_max_time(Config& config, const std::string& value) {
   config.limits.everyone.max_time = is_unlimited(value) ? kUnlimited.max_time : parse_duration(value).or_throw();
 }
 
+template <Strictness Policy::* Setting>
+void set_rule(Config& config, const std::string& value) {
+  const auto strictness = from_name<Strictness>(lower_case(trim(value)));
+  require(strictness.has_value(), R"(a rule is "off", "warn" or "stop", not {})", quote(value));
+  config.policy.*Setting = *strictness;
+}
+
+void set_grace(Config& config, const std::string& value) {
+  config.policy.grace = trim(value) == "0" || trim(value) == "0s" ? 0s : parse_duration(value).or_throw();
+}
+
+template <std::vector<std::string> Policy::* List>
+void add_exempt(Config& config, const std::string& value) {
+  for (const std::string_view name : split(value, ',')) (config.policy.*List).emplace_back(trim(name));
+}
+
+void add_to_notify(Config& config, const std::string& value) {
+  std::vector<std::string>& command = config.policy.notify;
+  // Root must not search a PATH for it.
+  require(
+      !command.empty() || (value.starts_with('/') && value.find(' ') == std::string::npos),
+      R"(notify is a program's full path, without spaces, and its arguments, such as ["/usr/local/bin/tell", "-q"], not {})",
+      quote(value));
+  command.push_back(value);
+}
+
 struct Key {
   std::string_view name;
   void (*set)(Config&, const std::string&);
@@ -109,6 +135,18 @@ constexpr auto kKeys = std::to_array<Key>({
     {"limits.max_time", set_max_time},
     {"limits.over_subscribe",
      [](Config& config, const std::string& value) { config.limits.over_subscribe = parse_switch(value); }},
+    {"enforce.env_memory", set_rule<&Policy::env_memory>},
+    {"enforce.env_devices", set_rule<&Policy::env_devices>},
+    {"enforce.non_env_processes", set_rule<&Policy::non_env_processes>},
+    {"enforce.quota", set_rule<&Policy::quota>},
+    {"enforce.idle", set_rule<&Policy::idle>},
+    {"enforce.idle_after",
+     [](Config& config, const std::string& value) { config.policy.idle_after = parse_duration(value).or_throw(); }},
+    {"enforce.grace", set_grace},
+    {"enforce.exempt_users", add_exempt<&Policy::exempt_users>, true},
+    {"enforce.exempt_groups", add_exempt<&Policy::exempt_groups>, true},
+    {"enforce.exempt_programs", add_exempt<&Policy::exempt_programs>, true},
+    {"enforce.notify", add_to_notify, true},
     {"history.keep_series",
      [](Config& config, const std::string& value) { config.retention.series = read_age(value); }},
     {"history.keep_jobs", [](Config& config, const std::string& value) { config.retention.jobs = read_age(value); }},

@@ -4,6 +4,7 @@
 
 #include "formats/address.h"
 #include "model/demand.h"
+#include "model/enforcement.h"
 #include "model/retention.h"
 
 namespace gpuyard {
@@ -35,6 +36,7 @@ struct Config {
   Retention retention;
   SlurmSettings slurm;
   Limits limits;
+  Policy policy;
 };
 
 /// The daemon's command line, which overrides its file.

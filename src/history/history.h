@@ -3,6 +3,7 @@
 #include <map>
 
 #include "history/schema.h"
+#include "model/enforcement.h"
 #include "model/job.h"
 #include "model/retention.h"
 
@@ -40,6 +41,11 @@ class History {
   std::optional<Series> series(const Job& job);
   std::vector<Owner> owners();
 
+  /// Written at once, to outlast the daemon.
+  void record(const Incident& incident);
+  /// The newest ones, of one user or of all, oldest first.
+  std::vector<Incident> incidents(std::optional<Uid> user, int limit);
+
   std::optional<std::string> setting(std::string_view name);
   /// Written with the next commit.
   void stage_setting(const std::string& name, const std::string& value) { staged_settings_[name] = value; }
@@ -55,6 +61,7 @@ class History {
   Series stored_series(JobKey job);
   void replace_series(JobKey job, const Series& rows);
   Job read_job(const Query& row);
+  bool prune_incidents(const Retention& retention, WallTime now, int count);
   bool prune_oldest(bool has_series, WallTime ended_before, int count);
 
   Database database_;

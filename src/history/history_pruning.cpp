@@ -17,6 +17,7 @@ void History::prune(const Retention& retention, WallTime now) {
   database_.transaction([&] {
     bool pruned = prune_oldest(true, now - std::min(retention.series, retention.jobs), kMostPrunedAtOnce);
     pruned |= prune_oldest(false, now - retention.jobs, kMostPrunedAtOnce);
+    pruned |= prune_incidents(retention, now, kMostPrunedAtOnce);
     for (int count = 0; count < kMostPrunedAtOnce && over_size(); count += kPrunedBetweenSizeChecks) {
       if (!prune_oldest(true, WallTime::max(), kPrunedBetweenSizeChecks) &&
           !prune_oldest(false, WallTime::max(), kPrunedBetweenSizeChecks)) {

@@ -39,6 +39,12 @@ CREATE TABLE series (job INTEGER NOT NULL, chunk BLOB NOT NULL) STRICT;
 CREATE INDEX series_by_job ON series (job);
 
 CREATE TABLE owners (partition TEXT NOT NULL, user TEXT NOT NULL, PRIMARY KEY (partition, user)) STRICT, WITHOUT ROWID;
+)sql",
+                                 R"sql(
+-- Warnings and stops, in the order of their rowid.
+CREATE TABLE incidents (time INTEGER NOT NULL, uid INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;
+CREATE INDEX incidents_by_time ON incidents (time);
+CREATE INDEX incidents_by_uid ON incidents (uid);
 )sql"};
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "cli/genv/enforce_commands.h"
 #include "cli/genv/plumbing.h"
 #include "cli/genv/plumbing_commands.h"
 #include "cli/output.h"
@@ -28,7 +29,9 @@ int usage_snapshot(Arguments& arguments) {
 }  // namespace
 
 int usage_command(Arguments& arguments) {
-  return run_subcommand(arguments, {{"snapshot", "Print environments, GPUs and processes as JSON", usage_snapshot}});
+  return run_subcommand(
+      arguments, {{"snapshot", "Print environments, GPUs and processes as JSON", usage_snapshot},
+                  {"execute", "Carry out a report of what to stop and detach, from stdin", usage_execute_command}});
 }
 
 }  // namespace gpuyard

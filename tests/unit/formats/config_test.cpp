@@ -34,7 +34,8 @@ TEST(ConfigFile, NamesTheLineOfAValueThatCannotBeUsed) {
        {"sampling.interval = 1", "sampling.interval = \"1ms\"", "sampling.interval = 1s", "web.url = \"gpus.org\"",
         "web.listen = \"host\"", "web.listen = \"h:99999\"", "web.user = [\"a\"]", "gpus.exclude = [\"first\"]",
         "history.max_size = 2", "history.keep_jobs = true", "history.keep_jobs = '6m'",
-        "web.job_link = 'http://g/{jobid}'", "[[web]]", "[", "a = [[[[[[[[[[[[[[[[1"}) {
+        "web.job_link = 'http://g/{jobid}'", "enforce.idle = 'kill'", "enforce.grace = 30",
+        "enforce.notify = '/bin/mail root'", "enforce.notify = ['mail']", "[[web]]", "[", "a = [[[[[[[[[[[[[[[[1"}) {
     const auto config = parse_config(std::string{"# ours\n"} + line);
     ASSERT_FALSE(config) << line;
     EXPECT_THAT(config.error().message, StartsWith("line 2: ")) << line;

@@ -182,6 +182,24 @@ TEST_F(Stored, KeepsWhatItCouldNotWriteForTheNextTry) {
   EXPECT_EQ(history->series(job)->size(), 2);
 }
 
+TEST_F(Stored, KeepsIncidentsAsLongAsJobsButNoFloodOfThem) {
+  const auto texts = [&](std::optional<Uid> user, int limit = 1000) {
+    std::vector<std::string> found;
+    for (const Incident& incident : history->incidents(user, limit)) found.push_back(incident.text);
+    return found;
+  };
+  for (const int hour : {1, 2, 3})
+    history->record({.time = kMorning + hour * 1h, .uid = Uid{hour == 2 ? 7U : 8U}, .text = std::to_string(hour)});
+  reopen();
+  EXPECT_THAT(texts(Uid{8}), ElementsAre("1", "3"));
+  EXPECT_THAT(texts(std::nullopt, 2), ElementsAre("2", "3"));
+  history->prune({.jobs = 90min}, kMorning + 3h);
+  EXPECT_THAT(texts(std::nullopt), ElementsAre("2", "3"));
+  for (int count = 0; count < 300; ++count) history->record({.time = kMorning + 3h});
+  history->prune({.max_size = 1_MiB}, kMorning + 3h);
+  EXPECT_EQ(texts(std::nullopt).size(), 256);
+}
+
 TEST_F(Stored, RefusesANewerFormatAndLeavesItUntouched) {
   history.reset();
   Database{path}.run_script("PRAGMA user_version = 99");

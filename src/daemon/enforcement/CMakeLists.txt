@@ -1,0 +1,1 @@
+gpuyard_part(enforcement USES probe share)

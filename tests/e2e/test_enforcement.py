@@ -1,0 +1,164 @@
+"""What the daemon does by itself about breaches of [enforce], and at the end of a --time."""
+
+import os
+import shutil
+import signal
+
+import pytest
+from harness import ADA, BEN, REPOSITORY, eventually, is_running
+from offenders import IGNORING_SIGTERM, Shell, Terminal, incidents, record, start_enforcing
+
+
+def test_the_owner_is_warned_everywhere_and_then_the_newest_process_is_stopped(machine):
+    notes = machine.folder / "notes"
+    script = 'echo "$GPUYARD_NOTIFY_ACTION $GPUYARD_NOTIFY_JOB $GPUYARD_NOTIFY_TEXT" >> "$0"'
+    start_enforcing(machine, f"env_memory = 'stop'\ngrace = '500ms'\nnotify = ['/bin/sh', '-c', '{script}', '{notes}']")
+    shell = Shell(machine).activate(memory="4GiB")
+    older = shell.start(0, "3GiB")
+    newer = shell.start(0, "2GiB", prefix=IGNORING_SIGTERM)
+
+    eventually(lambda: not is_running(newer))
+    assert is_running(older)
+    why = f"job {shell.id} uses 5.0 GiB on GPU 0, which is 1.0 GiB over the 4.0 GiB that it booked"
+    assert shell.terminal.shows(f"warning: {why}; if that lasts 0.5 s, process {newer} (gpuyard-workloa) will be")
+    assert shell.terminal.shows(f"sent SIGKILL to process {newer}")
+    actions = ["warned", "terminated", "killed"]
+    assert record(machine) == [("env_memory", action) for action in actions]
+    assert [event["kind"] for event in machine.report(shell.id)["events"] if why in event["text"]] == actions
+    assert machine.log.read_text().count(why) == 3
+    eventually(lambda: notes.exists() and notes.read_text().count(f" {shell.id} ") >= 3)
+    assert all(why in line for line in notes.read_text().splitlines())
+
+    machine.stop_daemon(signal.SIGKILL)
+    start_enforcing(machine)
+    assert machine.gpuyard("enforce", "--log").stdout.count(why) == 3
+
+
+@pytest.mark.root
+def test_an_intruder_and_the_holder_are_told_and_each_sees_only_their_own_record(node):
+    ada = Shell(node, ADA).activate()
+    ben = Shell(node, BEN)
+    stray = ben.start(0, "1GiB")
+    assert ben.terminal.shows(f"is on GPU 0 without a booking; it is held by {ADA}")
+    assert ada.terminal.shows(f"job {ada.id} has an intruder on GPU 0: process {stray}")
+    assert record(node, user=ADA) == [("non_env_processes", "told-holder")]
+    assert record(node, user=BEN) == [("non_env_processes", "warned")]
+    assert len(record(node)) == 2
+    assert is_running(stray)
+
+
+@pytest.mark.root
+def test_nothing_is_written_to_a_terminal_that_is_not_the_offenders(node):
+    adas = Terminal(ADA)
+    node.start_unbooked(0, user=BEN, **adas.as_controlling())
+    assert eventually(lambda: incidents(node))[0]["on_terminal"] is False
+    assert adas.text() == ""
+
+
+def test_booking_the_card_that_a_stray_is_on_ends_the_breach(machine):
+    start_enforcing(machine, "non_env_processes = 'stop'\ngrace = '1h'")
+    shell = Shell(machine)
+    stray = shell.start(1, "1GiB")
+    assert shell.terminal.shows("Book it with `gpuyard activate --index 1`")
+    assert f"after 1h 00m, stop process {stray}" in machine.gpuyard("enforce", "--dry-run").stdout
+    shell.activate(indices=["1"])
+    assert "own rules find nothing" in machine.gpuyard("enforce", "--dry-run").stdout
+
+
+def test_display_servers_and_exempt_programs_are_never_signalled(machine):
+    for name in ("Xorg", "ollama", "served", "other"):
+        shutil.copy(machine.programs / "gpuyard-workload", machine.folder / name)
+    exempt = f"exempt_programs = ['ollama', '{machine.folder}/served', '/opt/other']"
+    start_enforcing(machine, f"non_env_processes = 'stop'\ngrace = '500ms'\n{exempt}")
+    shell = Shell(machine)
+    spared = [shell.start(0, "5GiB", program=f"./{name}") for name in ("Xorg", "ollama", "served")]
+    spared.append(shell.start(0, "100MiB", "--display"))
+    assert shell.terminal.shows("gpuyard stops nothing that looks like a display or MPS server")
+    other = shell.start(0, "100MiB", program="./other")
+    eventually(lambda: not is_running(other))
+    assert all(map(is_running, spared))
+    assert [one["pids"] for one in incidents(machine) if one["action"] != "warned"] == [[other]]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("exemption", ["exempt_users = ['root']", "exempt_groups = ['root']"])
+def test_an_exempt_user_is_not_even_warned(machine, exemption):
+    start_enforcing(machine, f"non_env_processes = 'stop'\ngrace = 0\n{exemption}")
+    exempt = Shell(machine).start(0, "1GiB")
+    assert machine.start_unbooked(0, user=BEN).wait(20) == -signal.SIGTERM
+    assert is_running(exempt)
+    assert {one["uid"] for one in incidents(machine)} == {BEN}
+
+
+def test_an_idle_booking_is_taken_back_and_its_process_left_alone(machine):
+    start_enforcing(machine, "idle = 'stop'\nidle_after = '2s'\ngrace = '1s'")
+    busy = Shell(machine).activate()
+    busy.start(0, "1GiB", "--gpu-load", "50")
+    idle = Shell(machine).activate()
+    notebook = idle.start(1, "9GiB")
+    assert idle.terminal.shows(f"took GPU 1 back from job {idle.id}: job {idle.id} has left its GPU idle")
+    assert (busy.gpus(), idle.gpus()) == ([0], [])
+    assert is_running(notebook)
+    assert machine.gpu_states() == ["booked", "in-use"]
+
+
+def test_a_lowered_quota_ends_the_newest_booking(machine):
+    start_enforcing(machine)
+    first, second = (machine.start_job("gpuyard-workload", "--gpu-load", "50", gpus=1) for _ in range(2))
+    machine.stop_daemon()
+    start_enforcing(machine, "quota = 'stop'\ngrace = '1s'\n[limits]\nmax_gpus = 1")
+    assert second.wait(20) == -signal.SIGTERM
+    assert "holds 2 GPUs, and the quota is 1" in second.stderr.read()
+    assert first.poll() is None
+
+
+@pytest.mark.root
+def test_a_daemon_without_root_says_what_it_cannot_do(machine):
+    start_enforcing(machine, "env_memory = 'stop'\ngrace = 0", "--socket", machine.socket, user=ADA)
+    assert "other users' processes cannot be stopped" in machine.log.read_text()
+    assert "runs without root" in machine.gpuyard("doctor", status=None, user=BEN).stdout
+    ben = Shell(machine, BEN).activate(memory="1GiB")
+    over = ben.start(0, "2GiB")
+    [warning] = eventually(lambda: incidents(machine, user=BEN))
+    assert "cannot stop another user's process (not shown on a terminal" in warning["text"]
+    asked = machine.gpuyard("enforce", "--interval", "0", user=BEN)
+    assert "Terminating" not in asked.stdout
+    assert "without root" in asked.stderr
+    assert is_running(over)
+
+
+def test_a_run_is_warned_and_ended_on_time_whatever_the_rules_and_the_interval(machine):
+    start_enforcing(machine, f"grace = '1s'\nexempt_users = [{os.getuid()}]", "--interval", "5m")
+    terminal = Terminal()
+    command = [*IGNORING_SIGTERM.split(), "sleep", "600"]
+    job = machine.start_job(*command, gpus=1, flags=["--time", "4s"], **terminal.as_controlling())
+    assert job.wait(20) == -signal.SIGKILL
+    assert terminal.shows(f"For more, run `gpuyard extend {job.id} 1h`")
+    assert f"the --time of job {job.id} ran out" in job.stderr.read()
+    assert record(machine) == [("time", "warned"), ("time", "terminated"), ("time", "killed")]
+
+
+def test_the_end_of_an_activations_time_spares_the_shell_and_what_is_on_no_gpu(node):
+    shell = Shell(node).activate(time_seconds=3)
+    print("sleep 600 & echo $!", file=shell.process.stdin, flush=True)
+    editor = int(shell.process.stdout.readline())
+    training = shell.start(0, "1GiB")
+    eventually(lambda: node.report(shell.id)["end"])
+    assert (is_running(training), is_running(editor), shell.process.poll()) == (False, True, None)
+    assert "its --time ran out" in node.gpuyard("report", shell.id).stdout
+
+
+@pytest.mark.parametrize(
+    ("shell", "snippet"), [("sh -u", "sh"), ("bash --norc -u", "sh"), ("zsh -f", "sh"), ("fish -N", "fish")]
+)
+def test_the_login_snippet_hides_gpus_only_outside_jobs(machine, shell, snippet):
+    script = f"{'source' if snippet == 'fish' else '.'} {REPOSITORY}/deploy/login/gpuyard.{snippet}; env"
+
+    def login(*flags, **variables):
+        ran = machine.call(*shell.split(), *flags, "-c", script, env=variables)
+        return [line for line in ran.stdout.splitlines() if line.startswith("CUDA_")], "gpuyard run" in ran.stderr
+
+    assert login() == (["CUDA_VISIBLE_DEVICES=-1"], False)
+    assert login("-i") == (["CUDA_VISIBLE_DEVICES=-1"], True)
+    assert login("-i", CUDA_VISIBLE_DEVICES="1", GPUYARD_JOB_ID="e1") == (["CUDA_VISIBLE_DEVICES=1"], False)
+    assert login("-i", SLURM_JOB_ID="7") == ([], False)
