@@ -1,11 +1,14 @@
 #include <ftw.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 
 #include "api/client.h"
 #include "base/child.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -14,13 +17,14 @@
 namespace gpuyard {
 namespace {
 
+constexpr std::string_view kDemoConfig = "[enforce]\nenv_memory = \"stop\"\ngrace = \"2s\"\n";
+
 struct Scene {
   std::string_view name;
   int gpus;
   std::string_view workload;
 };
 
-// They take all four GPUs, so that one more job can be refused.
 constexpr auto kScenes = std::to_array<Scene>({
     {"well-fed-training", 2,
      "--seconds 20 --cpu 0.6 --workers 4 --memory 400MiB --gpu-load 95,92 --gpu-memory 13GiB --pcie-to-gpu 900MB "
@@ -33,7 +37,6 @@ constexpr auto kScenes = std::to_array<Scene>({
      "--exit 1"},
     {"preprocess", 0, "--seconds 8 --cpu 0.3 --memory 300MiB --jitter 20"},
 });
-constexpr Scene kRefusedScene{"latecomer", 1, "--seconds 1"};
 constexpr Scene kLiveScene{"still-running", 1,
                            "--cpu 0.1 --memory 100MiB --gpu-load 88 --gpu-memory 11GiB --pcie-to-gpu 600MB "
                            "--pcie-from-gpu 15MB --start-up 4 --pause-every 25 --pause 3 --jitter 8"};
@@ -43,6 +46,8 @@ class Stage {
  public:
   Stage() {
     if (::mkdtemp(folder_.data()) == nullptr) throw Failure{fail_errno("cannot create a folder for the demo")};
+    // Root's demo has several users.
+    if (own_uid() == kRoot) ::chmod(folder_.c_str(), 0755);
     ::sigemptyset(&awaited_);
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) ::sigaddset(&awaited_, signal);
     ::sigprocmask(SIG_BLOCK, &awaited_, nullptr);
@@ -51,21 +56,27 @@ class Stage {
   Stage& operator=(const Stage&) = delete;
 
   ~Stage() {
-    // Jobs first, so that they can still report.
-    std::ranges::reverse(children_);
-    for (const Pid child : children_) {
-      ::kill(raw(child), SIGTERM);
-      ::waitpid(raw(child), nullptr, 0);
-    }
+    clear();
     ::nftw(
         folder_.c_str(), [](const char* path, const struct stat*, int, FTW*) { return ::remove(path); }, 8,
         FTW_DEPTH | FTW_PHYS);
   }
 
+  /// Jobs first, so that they can still report. The history stays.
+  void clear() {
+    std::ranges::reverse(children_);
+    for (const Pid child : std::exchange(children_, {})) {
+      ::kill(raw(child), SIGTERM);
+      ::waitpid(raw(child), nullptr, 0);
+    }
+  }
+
   /// Gives the address of the pages.
-  std::string start_daemon(const std::string& listen) {
-    start({"daemon", "--simulate", "4x16GiB", "--config", "/dev/null", "--state-dir", folder_, "--listen", listen,
-           "--interval", "500ms"});
+  std::string start_daemon(const std::string& gpus, const std::string& listen) {
+    const std::string config = folder_ + "/gpuyard.toml";
+    replace_file(config, kDemoConfig).or_throw();
+    start({"daemon", "--simulate", gpus, "--config", config, "--state-dir", folder_, "--listen", listen, "--interval",
+           "500ms"});
     while (true) {
       if (auto pong = Client{{.socket = socket()}}.ask_for<Pong>(PingRequest{})) return pong->url;
       pause(20ms);
@@ -80,6 +91,19 @@ class Stage {
     words.push_back(program_folder() + "/gpuyard-workload");
     for (const std::string_view word : split(scene.workload, ' ')) words.emplace_back(word);
     start(std::move(words));
+  }
+
+  void tell_story() {
+    const std::string prefix = parent_folder(program_folder());
+    children_.push_back(
+        start_child({.program = prefix + "/libexec/gpuyard/demo-story",
+                     .arguments = {"demo-story", folder_},
+                     .variables = {"GPUYARD_SOCKET=" + socket(), "GPUYARD_SIMULATION=" + folder_ + "/simulation",
+                                   fmt::format("PATH={0}/bin:{0}/lib/gpuyard:/usr/bin:/bin", prefix), "SLURM_JOB_ID",
+                                   kJobVariable, "GENV_ENVIRONMENT_ID", "CUDA_VISIBLE_DEVICES"},
+                     .passed = {STDOUT_FILENO}})
+            .or_throw());
+    while (has_jobs()) pause(1s);
   }
 
   /// Throws Exit on Ctrl-C.
@@ -118,17 +142,19 @@ int demo_command(Arguments& arguments) {
   arguments.parse();
 
   Stage stage;
-  print("Starting a machine with 4 simulated GPUs. The jobs on it are real processes, and take 20 seconds.\n");
-  const std::string url = stage.start_daemon(listen.value_or("127.0.0.1:0"));
+  stage.start_daemon("2x16GiB", listen.value_or("127.0.0.1:0"));
+  stage.tell_story();
+  stage.clear();
+
+  print(
+      "\nNow the machine has 4 simulated GPUs, and watches jobs. The jobs on it are real processes, and take 20 "
+      "seconds.\n");
+  const std::string url = stage.start_daemon("4x16GiB", listen.value_or("127.0.0.1:0"));
   print("\n");
   for (const Scene& scene : kScenes) {
     stage.start_job(scene);
     stage.pause(300ms);
   }
-  stage.pause(2s);
-  print("\nEvery GPU is booked now, so this one is refused:\n");
-  stage.start_job(kRefusedScene);
-  stage.pause(1s);
   print("\nEach job ends with its report:\n");
   while (stage.has_jobs()) stage.pause(1s);
   if (then_exit) return 0;

@@ -17,10 +17,14 @@ def test_the_demo(machine):
             line = demo.stdout.readline()
             assert line, shown
             shown += line
-        assert shown.count("ended after") == 4
-        assert "none is free" in shown
+        story, watching = shown.split("Now the machine has")
+        own_view, outside_view = re.findall(r"\$ nvidia-smi\n(.*?)\n#", story, re.DOTALL)
+        assert (own_view.count("gpuyard-workload"), outside_view.count("gpuyard-workload")) == (1, 3)
+        assert "none is free" in story
+        assert re.findall(r"env_memory +(\S+)", story) == ["warned", "terminated"]
+        assert watching.count("ended after") == 4
         url = re.search(r"The pages are at (\S+)", shown)[1]
-        eventually(lambda: len(json.loads(fetch(url + "api/v1/jobs")[2])["jobs"]) == 5)
+        eventually(lambda: len(json.loads(fetch(url + "api/v1/jobs")[2])["jobs"]) == 8)
     finally:
         demo.send_signal(signal.SIGINT)
         status = demo.wait(20)
