@@ -45,6 +45,8 @@ class Shell:
         simulation = {"GPUYARD_SIMULATION": str(machine.state / "simulation")}
         options = self.terminal.as_controlling()
         self.process = machine.start("bash", user=user, env=simulation, stdin=subprocess.PIPE, **options)
+        # The machine keeps the process, and so the terminal, whose closing would hang up on all that the shell started.
+        self.process.terminal = self.terminal
         self.eid = self.process.pid
         self.id = None
 

@@ -21,7 +21,7 @@ def test_the_demo(machine):
         own_view, outside_view = re.findall(r"\$ nvidia-smi\n(.*?)\n#", story, re.DOTALL)
         assert (own_view.count("gpuyard-workload"), outside_view.count("gpuyard-workload")) == (1, 3)
         assert "none is free" in story
-        assert re.findall(r"env_memory +(\S+)", story) == ["warned", "terminated"]
+        assert re.findall(r"env_memory +(\w+)", story) == ["warned", "terminated"]
         assert watching.count("ended after") == 4
         url = re.search(r"The pages are at (\S+)", shown)[1]
         eventually(lambda: len(json.loads(fetch(url + "api/v1/jobs")[2])["jobs"]) == 8)

@@ -70,7 +70,8 @@ def test_display_servers_and_exempt_programs_are_never_signalled(machine):
         shutil.copy(machine.programs / "gpuyard-workload", machine.folder / name)
     exempt = f"exempt_programs = ['ollama', '{machine.folder}/served', '/opt/other']"
     start_enforcing(machine, f"non_env_processes = 'stop'\ngrace = '500ms'\n{exempt}")
-    shell = Shell(machine)
+    # Root's display server is not even reported.
+    shell = Shell(machine, None if os.geteuid() else ADA)
     spared = [shell.start(0, "5GiB", program=f"./{name}") for name in ("Xorg", "ollama", "served")]
     spared.append(shell.start(0, "100MiB", "--display"))
     assert shell.terminal.shows("gpuyard stops nothing that looks like a display or MPS server")
