@@ -41,13 +41,6 @@ static void describe(Json& json, JobReport::Gpu& gpu) {
   json("mean_pcie_from_gpu_bytes_per_second", gpu.mean_pcie_from_gpu);
 }
 
-static void describe(Json& json, Finding& finding) {
-  json("code", finding.code);
-  json("severity", finding.severity);
-  json("evidence", finding.evidence);
-  json("advice", finding.advice);
-}
-
 void describe(Json& json, JobReport& job) {
   json("id", job.id);
   json("cluster", job.cluster);

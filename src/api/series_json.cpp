@@ -22,10 +22,17 @@ struct NodeColumns {
   std::vector<GpuColumns> gpus;
 };
 
+struct PhaseColumns {
+  Phase::Kind kind{};
+  double from = 0;
+  double to = 0;
+};
+
 struct JobColumns {
   bool expired = false;
   std::optional<double> step_seconds;
   std::vector<NodeColumns> nodes;
+  std::vector<PhaseColumns> phases;
 };
 
 void describe(Json& json, Columns& columns) {
@@ -66,10 +73,17 @@ void describe(Json& json, NodeColumns& node) {
   json("gpus", node.gpus);
 }
 
+void describe(Json& json, PhaseColumns& phase) {
+  json("kind", phase.kind);
+  json("from", phase.from);
+  json("to", phase.to);
+}
+
 void describe(Json& json, JobColumns& job) {
   json("expired", job.expired);
   json("step_seconds", job.step_seconds);
   json("nodes", job.nodes);
+  json("phases", job.phases);
 }
 
 double median(std::vector<double> values) {
@@ -78,20 +92,26 @@ double median(std::vector<double> values) {
   return *middle;
 }
 
-}  // namespace
-
-std::string series_json(const Job& job, const std::optional<Series>& series) {
-  if (!series) return to_json(JobColumns{.expired = true});
-  NodeColumns node{.node = job.node, .columns = {&*series, kHost}};
-  for (const Row& row : *series) {
+NodeColumns node_columns(const JobPart& part) {
+  NodeColumns node{.node = part.job.node, .columns = {&part.series, kHost}};
+  for (const Row& row : part.series) {
     // Both ends are rounded, so that rows which touch still touch.
     node.time.push_back(rounded(to_epoch(row.start), 3));
     node.seconds.push_back(rounded(rounded(to_epoch(row.end), 3) - node.time.back(), 3));
   }
-  for (const JobGpu& gpu : job.gpus)
-    node.gpus.push_back({gpu, {&*series, Source{static_cast<std::uint8_t>(node.gpus.size())}}});
-  JobColumns columns{.step_seconds = series->empty() ? std::nullopt : std::optional{median(node.seconds)}};
-  columns.nodes.push_back(std::move(node));
+  for (const JobGpu& gpu : part.job.gpus)
+    node.gpus.push_back({gpu, {&part.series, Source{static_cast<std::uint8_t>(node.gpus.size())}}});
+  return node;
+}
+
+}  // namespace
+
+std::string series_json(std::span<const JobPart> parts, std::span<const Phase> phases) {
+  JobColumns columns{.expired = parts.empty()};
+  for (const JobPart& part : parts) columns.nodes.push_back(node_columns(part));
+  if (!parts.empty() && !parts.front().series.empty()) columns.step_seconds = median(columns.nodes.front().seconds);
+  for (const Phase& phase : phases)
+    columns.phases.push_back({phase.kind, rounded(to_epoch(phase.from), 3), rounded(to_epoch(phase.to), 3)});
   return to_json(std::move(columns));
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/findings_text.h"
 #include "cli/output.h"
 #include "formats/address.h"
 #include "model/gpu.h"
@@ -19,6 +20,7 @@ constexpr std::size_t kLabelWidth = 12;
 constexpr std::size_t kValueWidth = 27;
 constexpr int kBarLength = 20;
 constexpr std::size_t kEventsInBrief = 3;
+constexpr std::size_t kFindingsInBrief = 3;
 constexpr std::string_view kNotMeasured = "not measured";
 
 struct Line {
@@ -170,8 +172,15 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
                                                          : fmt::format("{}, {} into the job", event.text,
                                                                        duration_text(event.time - job.start))});
   }
+  std::vector<Finding> findings = job.findings;
+  if (detail == Detail::kBrief) {
+    // Nobody who ran a command for a second needs telling that it was short.
+    std::erase_if(findings, [](const Finding& finding) { return finding.code == "too-short"; });
+    findings.resize(std::min(findings.size(), kFindingsInBrief));
+  }
   std::string text =
-      fmt::format("{}\n{}  {}\n", printable(headline(job, detail)), lines_text(lines), printable(job.url));
+      fmt::format("{}\n{}{}", printable(headline(job, detail)), lines_text(lines), findings_text(findings));
+  if (!job.url.empty()) text += fmt::format("  {}\n", printable(job.url));
   if (tunnel) text += fmt::format("  To open it on your own computer, first run there: {}\n", printable(*tunnel));
   return text;
 }

@@ -141,7 +141,7 @@ int start_and_run(const DaemonFlags& flags, const Launch& launch) {
   start.node.config.slurm.watch &= !start.locations.personal;
   start.node.socket = start.locations.socket;
   start.node.driver = driver_options(start.node.config, start.locations);
-  start.history = open_history(start.locations.state_dir);
+  start.history = open_history(start.locations.state_dir, start.node.config.thresholds);
   start.node.inheritance = Inheritance::read(*start.history);
   start.site = open_site(start.node.config, start.locations.personal, *start.history).or_throw();
   start.node.links = start.site.links;

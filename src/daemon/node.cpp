@@ -153,8 +153,9 @@ void Node::finish(const Caller& caller, const FinishRequest& request) {
 }
 
 void Node::job_ended(JobUpdate last) {
-  if (end_listener_) end_listener_(last.job);
+  const Job job = last.job;
   gpus_given_up(std::move(last));
+  if (end_listener_) end_listener_(job);
 }
 
 /// Saved before any booking that follows, so that no crash can leave two jobs with one GPU.

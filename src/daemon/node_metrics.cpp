@@ -11,8 +11,24 @@ NodeMetrics::NodeMetrics(const EventLoop& loop, Node& node, Archive& archive, Ac
           loop, accounts, [&node]() -> const DriverView& { return node.last_driver(); }, node.config().interval,
           node.config().metrics),
       ended_(node.config().metrics.keep_ended) {
-  node_.when_job_ends([this](const Job& job) { ended_.add(job, instant_now()); });
+  node_.when_job_ends([this](const Job& job) { keep_ended_job(job); });
   recall_ended_jobs(node.config().metrics.keep_ended);
+}
+
+/// Its findings follow, once the history has them.
+void NodeMetrics::keep_ended_job(const Job& job) {
+  const Instant ended = instant_now();
+  ended_.add(job, ended);
+  const auto judged = std::make_shared<Job>(job);
+  archive_.submit(
+      [judged](History& history) {
+        const auto stored = history.find({.id = judged->id, .at = judged->start, .cluster = judged->cluster});
+        if (stored && stored->key == judged->key) judged->findings = stored->findings;
+        return "";
+      },
+      [this, judged, ended](const Result<std::string>& /*result*/) {
+        if (judged->findings) ended_.add(std::move(*judged), ended);
+      });
 }
 
 /// Those that ended just before a restart, or while there was no daemon.

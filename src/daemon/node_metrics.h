@@ -16,6 +16,7 @@ class NodeMetrics {
   void scrape(const ControlServer::Reply& reply);
 
  private:
+  void keep_ended_job(const Job& job);
   void recall_ended_jobs(Duration keep);
   std::string page();
 

@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "formats/series_csv.h"
+#include "insight/diagnosis.h"
 #include "insight/summary.h"
 
 namespace gpuyard {
@@ -155,7 +156,8 @@ void Requests::ask_about_job(const Call& call, const JobChoice& choice,
 }
 
 void Requests::report_on(const Call& call, const JobChoice& choice) {
-  ask_about_job(call, choice, [caller = call.caller, links = links_](History& /*history*/, const Job& job) {
+  ask_about_job(call, choice, [caller = call.caller, links = links_](History& history, Job job) {
+    history.add_findings(job);
     return to_json(report_for(caller, job, links));
   });
 }
@@ -206,11 +208,25 @@ void Requests::finish(const Call& call) {
   report_on(call, {.id = request.id});
 }
 
-/// Answered from memory, so that a job's end never waits for the disk.
+/// Only the findings need the history. A job's end does not wait long for them.
 void Requests::task_epilog(const Call& call) {
   const auto request = call.request->as<TaskEndRequest>();
   const auto job = node_.slurm() == nullptr ? std::nullopt : node_.slurm()->task_ended(call.caller.pid, request);
-  call.reply(to_json(TaskEndReply{job ? std::optional{report_for(call.caller, *job, links_)} : std::nullopt}));
+  if (!job) return call.reply(to_json(TaskEndReply{}));
+  constexpr Duration kLongestWaitForFindings = 400ms;
+  const auto reply_once = [reply = call.reply, replied = std::make_shared<bool>()](std::string line) {
+    if (!std::exchange(*replied, true)) reply(std::move(line));
+  };
+  const auto line_about = [caller = call.caller, links = links_](const Job& ended) {
+    return to_json(TaskEndReply{report_for(caller, ended, links)});
+  };
+  loop_.after(kLongestWaitForFindings, [=] { reply_once(line_about(*job)); });
+  archive_.submit(
+      [line_about, ended = *job](History& history) mutable {
+        history.add_findings(ended);
+        return line_about(ended);
+      },
+      [=](Result<std::string> line) { reply_once(line ? std::move(*line) : line_about(*job)); });
 }
 
 void Requests::epilog(const Call& call) {
@@ -225,7 +241,12 @@ void Requests::jobs(const Call& call) {
   ask_history(call, node_.take_updates(), [filter, caller = call.caller, links = links_](History& history) {
     JobPage page = history.list(filter);
     JobList list{.next = std::move(page.next)};
-    for (const Job& job : page.jobs) list.jobs.push_back(report_for(caller, job, links));
+    const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
+    for (Job& job : page.jobs) {
+      // A listing is asked for again and again, and a long job's findings change slowly.
+      if (wants_findings) history.add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
+      list.jobs.push_back(report_for(caller, job, links));
+    }
     return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact, filter.fields);
   });
 }
@@ -234,7 +255,11 @@ void Requests::report(const Call& call) { report_on(call, call.request->as<JobCh
 
 void Requests::series(const Call& call) {
   ask_about_job(call, call.request->as<JobChoice>(),
-                [](History& history, const Job& job) { return series_json(job, history.series(job)); });
+                [thresholds = node_.config().thresholds](History& history, const Job& job) {
+                  std::vector<JobPart> parts;
+                  if (auto series = history.series(job)) parts.push_back({job, std::move(*series)});
+                  return series_json(parts, phases_of(parts, thresholds));
+                });
 }
 
 void Requests::export_csv(const Call& call) {

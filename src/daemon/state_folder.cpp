@@ -8,6 +8,7 @@
 
 #include "api/connection.h"
 #include "base/text.h"
+#include "insight/diagnosis.h"
 
 namespace gpuyard {
 namespace {
@@ -63,7 +64,7 @@ Result<StateLocks> lock_state(const Locations& locations) {
   return locks;
 }
 
-std::unique_ptr<History> open_history(const std::string& state_dir) {
+std::unique_ptr<History> open_history(const std::string& state_dir, const Thresholds& thresholds) {
   const std::string path = state_dir + "/history.db";
   // It holds command lines. SQLite gives its other files the same mode.
   if (!open_file(path, O_RDWR | O_CREAT, 0600)) {
@@ -72,7 +73,8 @@ std::unique_ptr<History> open_history(const std::string& state_dir) {
              "cannot write to the history {}: {}; make it writable, or choose another folder with --state-dir",
              printable(path), errno_text())};
   }
-  return std::make_unique<History>(path, disk_of(state_dir));
+  return std::make_unique<History>(path, disk_of(state_dir),
+                                   [thresholds](const JobPart& part) { return diagnose({&part, 1}, thresholds); });
 }
 
 }  // namespace gpuyard

@@ -3,6 +3,7 @@
 #include "api/locations.h"
 #include "base/file.h"
 #include "history/history.h"
+#include "model/thresholds.h"
 
 namespace gpuyard {
 
@@ -16,6 +17,6 @@ struct StateLocks {
 Result<StateLocks> lock_state(const Locations& locations);
 
 /// Throws Failure.
-std::unique_ptr<History> open_history(const std::string& state_dir);
+std::unique_ptr<History> open_history(const std::string& state_dir, const Thresholds& thresholds);
 
 }  // namespace gpuyard

@@ -111,6 +111,27 @@ void add_to_notify(Config& config, const std::string& value) {
   command.push_back(value);
 }
 
+template <double Thresholds::* Setting>
+void set_percent(Config& config, const std::string& value) {
+  const std::string_view text = trim(value);
+  const auto percent = to_number<double>(text.ends_with('%') ? trim(text.substr(0, text.size() - 1)) : text);
+  require(percent >= 1 && percent <= 100, "write a percentage from 1 to 100, such as 60, not {}", quote(value));
+  config.thresholds.*Setting = *percent;
+}
+
+void set_high_pcie(Config& config, const std::string& value) {
+  const Bytes each_second = parse_size(value.substr(0, lower_case(value).rfind("/s"))).or_throw();
+  require(each_second >= 1_MiB, "{} is next to no traffic: write a rate with its unit, such as 3GB/s", quote(value));
+  config.thresholds.high_pcie_bytes_per_second = each_second.real();
+}
+
+void set_fewest_samples(Config& config, const std::string& value) {
+  constexpr std::size_t kMost = 1000;  // A stored series has little more.
+  config.thresholds.fewest_samples = parse_count(value, "fewest_samples").or_throw();
+  require(config.thresholds.fewest_samples >= 3 && config.thresholds.fewest_samples <= kMost,
+          "fewest_samples must be from 3 to {}, not {}", kMost, quote(value));
+}
+
 struct Key {
   std::string_view name;
   void (*set)(Config&, const std::string&);
@@ -147,6 +168,21 @@ constexpr auto kKeys = std::to_array<Key>({
     {"enforce.exempt_groups", add_exempt<&Policy::exempt_groups>, true},
     {"enforce.exempt_programs", add_exempt<&Policy::exempt_programs>, true},
     {"enforce.notify", add_to_notify, true},
+    {"findings.high_load", set_percent<&Thresholds::high_load_percent>},
+    {"findings.low_load", set_percent<&Thresholds::low_load_percent>},
+    {"findings.idle_load", set_percent<&Thresholds::idle_load_percent>},
+    {"findings.idle_share", set_percent<&Thresholds::idle_share_percent>},
+    {"findings.pause_share", set_percent<&Thresholds::pause_share_percent>},
+    {"findings.busy_cpu", set_percent<&Thresholds::busy_cpu_percent>},
+    {"findings.imbalance", set_percent<&Thresholds::imbalance_percent>},
+    {"findings.idle_power", set_percent<&Thresholds::idle_power_percent>},
+    {"findings.idle_sm", set_percent<&Thresholds::idle_sm_percent>},
+    {"findings.small_gpu_memory", set_percent<&Thresholds::small_gpu_memory_percent>},
+    {"findings.full_gpu_memory", set_percent<&Thresholds::full_gpu_memory_percent>},
+    {"findings.throttled", set_percent<&Thresholds::throttled_percent>},
+    {"findings.overallocated", set_percent<&Thresholds::overallocated_percent>},
+    {"findings.high_pcie", set_high_pcie},
+    {"findings.fewest_samples", set_fewest_samples},
     {"history.keep_series",
      [](Config& config, const std::string& value) { config.retention.series = read_age(value); }},
     {"history.keep_jobs", [](Config& config, const std::string& value) { config.retention.jobs = read_age(value); }},
@@ -232,6 +268,11 @@ Result<Config> parse_config(std::string_view text) {
     } catch (const Failure& failure) {
       return fail(Fault::kInvalid, "line {}: {}", entry.line, failure.error.message);
     }
+  }
+  if (const Thresholds& set = config.thresholds;
+      set.idle_load_percent >= set.low_load_percent || set.low_load_percent > set.high_load_percent) {
+    return fail(Fault::kInvalid, "[findings] idle_load, low_load and high_load must rise, and are {:g}, {:g} and {:g}",
+                set.idle_load_percent, set.low_load_percent, set.high_load_percent);
   }
   return config;
 }

@@ -6,6 +6,7 @@
 #include "model/demand.h"
 #include "model/enforcement.h"
 #include "model/retention.h"
+#include "model/thresholds.h"
 
 namespace gpuyard {
 
@@ -37,6 +38,7 @@ struct Config {
   SlurmSettings slurm;
   Limits limits;
   Policy policy;
+  Thresholds thresholds;
 };
 
 /// The daemon's command line, which overrides its file.

@@ -3,12 +3,14 @@
 #include "base/text.h"
 #include "history/job_detail.h"
 #include "history/series_codec.h"
-#include "history/thinning.h"
 #include "model/slurm.h"
+#include "model/thinning.h"
 
 namespace gpuyard {
 
-History::History(const std::string& path, Disk disk) : database_(path) { prepare_history(database_, path, disk); }
+History::History(const std::string& path, Disk disk, Judge judge) : database_(path), judge_(std::move(judge)) {
+  prepare_history(database_, path, disk);
+}
 
 void History::stage(JobUpdate update) {
   Staged& staged = staged_[update.job.key];
@@ -44,12 +46,13 @@ void History::commit(Outlasting outlasting) {
 void History::write(const JobUpdate& update) {
   const Job& job = update.job;
   write_columns(job);
-  const std::string detail = encode_detail(job);
   const std::string totals = encode_totals(job.totals);
   if (job.end) {
-    replace_series(job.key, *series(job));
-    database_.run("UPDATE jobs SET end = ?, detail = ?, totals = ? WHERE key = ?", job.end, detail, Blob{totals},
-                  job.key);
+    JobPart ended{job, *series(job)};
+    ended.job.findings = judge_(ended);
+    replace_series(job.key, ended.series);
+    database_.run("UPDATE jobs SET end = ?, detail = ?, totals = ? WHERE key = ?", job.end, encode_detail(ended.job),
+                  Blob{totals}, job.key);
     database_.run("DELETE FROM running WHERE job = ?", job.key);
     return;
   }
@@ -62,8 +65,8 @@ void History::write(const JobUpdate& update) {
     replace_series(job.key, thin_running(stored_series(job.key), job.start));
     loose = 0;
   }
-  database_.run("REPLACE INTO running VALUES (?, ?, ?, ?, ?)", job.key, detail, Blob{totals}, update.resume_state,
-                loose);
+  database_.run("REPLACE INTO running VALUES (?, ?, ?, ?, ?)", job.key, encode_detail(job), Blob{totals},
+                update.resume_state, loose);
 }
 
 void History::write_columns(const Job& job) {
@@ -104,6 +107,20 @@ std::optional<Series> History::series(const Job& job) {
     std::ranges::copy(staged->second.update.samples, std::back_inserter(rows));
   }
   return thin_final(std::move(rows), job.start);
+}
+
+void History::add_findings(Job& job, Duration slack) {
+  if (job.findings) return;
+  const auto staged = job.end ? staged_.end() : staged_.find(job.key);
+  if (staged != staged_.end() && staged->second.judged_at && job.elapsed - *staged->second.judged_at < slack) {
+    job.findings = staged->second.findings;
+    return;
+  }
+  auto rows = series(job);
+  job.findings = rows ? judge_({job, std::move(*rows)}) : std::vector<Finding>{};
+  if (staged == staged_.end()) return;
+  staged->second.judged_at = job.elapsed;
+  staged->second.findings = *job.findings;
 }
 
 JobKey History::highest_key() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "history/schema.h"
@@ -18,7 +19,9 @@ struct JobPage {
 /// For one thread. Every failure throws Failure.
 class History {
  public:
-  History(const std::string& path, Disk disk);
+  using Judge = std::function<std::vector<Finding>(const JobPart&)>;
+
+  History(const std::string& path, Disk disk, Judge judge);
 
   /// The jobs that were running at the last commit of an earlier daemon.
   std::vector<JobUpdate> resume();
@@ -37,6 +40,8 @@ class History {
 
   JobPage list(const JobFilter& filter);
   std::optional<Job> find(const JobChoice& choice);
+  /// Gives the job findings, if it has none stored. Those of a running job may leave out its last `slack`.
+  void add_findings(Job& job, Duration slack = {});
   /// Nothing once it has been pruned.
   std::optional<Series> series(const Job& job);
   std::vector<Owner> owners();
@@ -54,6 +59,8 @@ class History {
   struct Staged {
     JobUpdate update;
     bool changed = false;
+    std::optional<Duration> judged_at;  // The age of the job that `findings` are of.
+    std::vector<Finding> findings;
   };
 
   void write(const JobUpdate& update);
@@ -65,6 +72,7 @@ class History {
   bool prune_oldest(bool has_series, WallTime ended_before, int count);
 
   Database database_;
+  Judge judge_;
   std::map<JobKey, Staged> staged_;  // Every running job, and those whose end is not on disk yet.
   std::map<std::string, std::string> staged_settings_;
 };

@@ -41,6 +41,7 @@ static void describe(Json& json, Job& job) {
   json.if_set("until", job.until);
   json("gpus", job.gpus);
   json("events", job.events);
+  json.if_set("findings", job.findings);
 }
 
 std::string encode_detail(const Job& job) { return to_json(job, Json::Times::kExact); }

@@ -77,6 +77,7 @@ JobReport summarize(const Job& job) {
                  .oom_kills = job.oom_kills},
       .pressure = job.pressure,
       .events = job.events,
+      .findings = job.findings.value_or(std::vector<Finding>{}),
   };
   if (job.cpu_seconds && job.elapsed > 0s)
     report.cpu.mean_cores = rounded(*job.cpu_seconds / to_seconds(job.elapsed), 3);

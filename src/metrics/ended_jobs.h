@@ -9,7 +9,7 @@ namespace gpuyard {
 struct EndedJob {
   Job job;
   std::string outcome;
-  std::vector<Finding> findings;
+  std::vector<std::pair<std::string, Severity>> findings;
   Instant ended;
 };
 

@@ -14,7 +14,7 @@ using namespace channels;
 using enum Channel;
 
 /// A job, or one of its GPUs.
-struct JobPart {
+struct JobOrGpu {
   Labels labels;
   const Job* job = nullptr;
   const EndedJob* ended = nullptr;
@@ -25,7 +25,7 @@ struct JobPart {
   [[nodiscard]] const JobGpu& gpu() const { return job->gpus[raw(source)]; }
 };
 
-void job_info(const JobPart& part, Samples samples) {
+void job_info(const JobOrGpu& part, Samples samples) {
   const Job& job = *part.job;
   Labels labels;
   labels.add("name", job.name).add("kind", name_of(job.kind)).add("requested", truth(job.allowance.requested));
@@ -36,83 +36,81 @@ void job_info(const JobPart& part, Samples samples) {
   samples.add(labels);
 }
 
-void job_outcome(const JobPart& part, Samples samples) {
+void job_outcome(const JobOrGpu& part, Samples samples) {
   if (part.ended != nullptr) samples.add(Labels{}.add("outcome", part.ended->outcome));
 }
 
-void job_findings(const JobPart& part, Samples samples) {
+void job_findings(const JobOrGpu& part, Samples samples) {
   if (part.ended == nullptr) return;
-  // Several GPUs can have the same finding.
-  std::set<std::pair<std::string_view, std::string_view>> distinct;
-  for (const Finding& finding : part.ended->findings) distinct.emplace(finding.code, finding.severity);
-  for (const auto& [code, severity] : distinct) samples.add(Labels{}.add("code", code).add("severity", severity));
+  for (const auto& [code, severity] : part.ended->findings)
+    samples.add(Labels{}.add("code", code).add("severity", name_of(severity)));
 }
 
-void job_pressure(const JobPart& part, Samples samples) {
+void job_pressure(const JobOrGpu& part, Samples samples) {
   if (!part.job->pressure) return;
   samples.add(Labels{}.add("resource", "cpu"), part.job->pressure->cpu);
   samples.add(Labels{}.add("resource", "memory"), part.job->pressure->memory);
   samples.add(Labels{}.add("resource", "io"), part.job->pressure->io);
 }
 
-void job_gpu_info(const JobPart& part, Samples samples) {
+void job_gpu_info(const JobOrGpu& part, Samples samples) {
   const JobGpu& gpu = part.gpu();
   samples.add(Labels{}.add("model", gpu.name).add("simulated", truth(gpu.simulated)).add("shared", truth(gpu.shared)));
 }
 
-Value seconds_allocated(const JobPart& part) {
+Value seconds_allocated(const JobOrGpu& part) {
   const WallTime last_sample = part.job->start + part.job->elapsed;
   Duration sum{};
   for (const Hold& hold : part.gpu().holds) sum += std::max(Duration{}, hold.to.value_or(last_sample) - hold.from);
   return to_seconds(sum);
 }
 
-constexpr auto kJobFamilies = std::to_array<Family<JobPart>>({
+constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
     {"gpuyard_job_info", "Always 1. Unless requested is true, the job asked for no cores or RAM and has the machine's.",
      "name kind requested account array_job_id array_task_id", job_info},
     {"gpuyard_job_running", "1 while the job runs, then 0.",
-     [](const JobPart& part) -> Value { return part.ended == nullptr; }},
+     [](const JobOrGpu& part) -> Value { return part.ended == nullptr; }},
     {"gpuyard_job_start_time_seconds", "When the job started, since the epoch.",
-     [](const JobPart& part) -> Value { return to_epoch(part.job->start); }},
+     [](const JobOrGpu& part) -> Value { return to_epoch(part.job->start); }},
     {"gpuyard_job_end_time_seconds", "When the job ended, since the epoch.",
-     [](const JobPart& part) { return part.job->end ? Value{to_epoch(*part.job->end)} : std::nullopt; }},
+     [](const JobOrGpu& part) { return part.job->end ? Value{to_epoch(*part.job->end)} : std::nullopt; }},
     {"gpuyard_job_elapsed_seconds_total", "Time from the job's start to the sample that its counters are from.",
-     [](const JobPart& part) -> Value { return to_seconds(part.job->elapsed); }},
+     [](const JobOrGpu& part) -> Value { return to_seconds(part.job->elapsed); }},
     {"gpuyard_job_outcome_info", "Always 1. How an ended job ended, in the words of its report.", "outcome",
      job_outcome},
     {"gpuyard_job_exit_code", "The status that an ended job exited with.",
-     [](const JobPart& part) { return as_value(part.job->ending.exit_code); }},
+     [](const JobOrGpu& part) { return as_value(part.job->ending.exit_code); }},
     {"gpuyard_job_exit_signal", "The number of the signal that ended the job.",
-     [](const JobPart& part) { return as_value(part.job->ending.signal); }},
+     [](const JobOrGpu& part) { return as_value(part.job->ending.signal); }},
     {"gpuyard_job_finding_info", "Always 1. One series for each finding of an ended job.", "code severity",
      job_findings},
     {"gpuyard_job_cpu_seconds_total", "CPU time of all the job's processes.",
-     [](const JobPart& part) { return part.job->cpu_seconds; }},
+     [](const JobOrGpu& part) { return part.job->cpu_seconds; }},
     {"gpuyard_job_cpu_cores", "Cores busy in the last sample.", latest<kCpuCores>},
     {"gpuyard_job_cpu_peak_cores", "Most cores busy in any sample.", peak<kCpuCores>},
     {"gpuyard_job_cpu_allocated_cores", "Cores that the job may use.",
-     [](const JobPart& part) { return part.job->allowance.cores; }},
+     [](const JobOrGpu& part) { return part.job->allowance.cores; }},
     {"gpuyard_job_memory_used_bytes", "RAM, anonymous plus shared, in the last sample.", latest<kMemoryUsed>},
     {"gpuyard_job_memory_peak_bytes", "Most RAM so far.", peak<kMemoryUsed>},
     {"gpuyard_job_memory_limit_bytes", "RAM that the job may use.",
-     [](const JobPart& part) { return real(part.job->allowance.memory); }},
+     [](const JobOrGpu& part) { return real(part.job->allowance.memory); }},
     {"gpuyard_job_memory_byte_seconds_total", "RAM times the time for which it was held.", integral<kMemoryUsed>},
     {"gpuyard_job_memory_sampled_seconds_total", "Time with a reading of RAM.", seconds_sampled<kMemoryUsed>},
     {"gpuyard_job_io_read_bytes_total", "Bytes that the job read.",
-     [](const JobPart& part) { return part.job->io ? Value{part.job->io->read_bytes} : std::nullopt; }},
+     [](const JobOrGpu& part) { return part.job->io ? Value{part.job->io->read_bytes} : std::nullopt; }},
     {"gpuyard_job_io_written_bytes_total", "Bytes that the job wrote.",
-     [](const JobPart& part) { return part.job->io ? Value{part.job->io->written_bytes} : std::nullopt; }},
+     [](const JobOrGpu& part) { return part.job->io ? Value{part.job->io->written_bytes} : std::nullopt; }},
     {"gpuyard_job_pressure_seconds_total", "Time for which some of the job's processes waited for cpu, memory or io.",
      "resource", job_pressure},
     {"gpuyard_job_oom_kills_total", "Processes that the kernel killed for want of RAM.",
-     [](const JobPart& part) { return as_value(part.job->oom_kills); }},
+     [](const JobOrGpu& part) { return as_value(part.job->oom_kills); }},
 });
 
-constexpr auto kJobGpuFamilies = std::to_array<Family<JobPart>>({
+constexpr auto kJobGpuFamilies = std::to_array<Family<JobOrGpu>>({
     {"gpuyard_job_gpu_info", "Always 1. If shared is true, power, energy and traffic are the whole card's.",
      "model simulated shared", job_gpu_info},
     {"gpuyard_job_gpu_allocated", "1 while the job has the GPU, then 0.",
-     [](const JobPart& part) -> Value { return part.gpu().held(); }},
+     [](const JobOrGpu& part) -> Value { return part.gpu().held(); }},
     {"gpuyard_job_gpu_allocated_seconds_total", "Time for which the job had the GPU.", seconds_allocated},
     {"gpuyard_job_gpu_utilization_ratio", "Share of the last sample in which a kernel ran.", latest<kGpuUtilization>},
     {"gpuyard_job_gpu_busy_seconds_total", "Time in which a kernel ran.", integral<kGpuUtilization>},
@@ -120,7 +118,7 @@ constexpr auto kJobGpuFamilies = std::to_array<Family<JobPart>>({
     {"gpuyard_job_gpu_memory_used_bytes", "GPU memory in the last sample.", latest<kGpuMemoryUsed>},
     {"gpuyard_job_gpu_memory_peak_bytes", "Most GPU memory so far.", peak<kGpuMemoryUsed>},
     {"gpuyard_job_gpu_memory_limit_bytes", "The booked fraction, or else the GPU's usable memory.",
-     [](const JobPart& part) { return real(part.gpu().memory_limit()); }},
+     [](const JobOrGpu& part) { return real(part.gpu().memory_limit()); }},
     {"gpuyard_job_gpu_memory_byte_seconds_total", "GPU memory times the time for which it was held.",
      integral<kGpuMemoryUsed>},
     {"gpuyard_job_gpu_memory_sampled_seconds_total", "Time with a reading of GPU memory.",
@@ -128,7 +126,7 @@ constexpr auto kJobGpuFamilies = std::to_array<Family<JobPart>>({
     {"gpuyard_job_gpu_power_watts", "Power draw in the last sample.", latest<kGpuPower>},
     {"gpuyard_job_gpu_power_limit_watts", "The enforced power limit in the last sample.", latest<kGpuPowerLimit>},
     {"gpuyard_job_gpu_energy_joules_total", "Energy that the card took while the job had it.",
-     [](const JobPart& part) { return part.gpu().energy_joules; }},
+     [](const JobOrGpu& part) { return part.gpu().energy_joules; }},
     {"gpuyard_job_gpu_pcie_to_gpu_bytes_total", "PCIe traffic to the GPU (Rx).", integral<kPcieToGpu>},
     {"gpuyard_job_gpu_pcie_from_gpu_bytes_total", "PCIe traffic from the GPU (Tx).", integral<kPcieFromGpu>},
     {"gpuyard_job_gpu_nvlink_to_gpu_bytes_total", "NVLink traffic to the GPU.", integral<kNvlinkToGpu>},
@@ -145,8 +143,8 @@ constexpr auto kJobGpuFamilies = std::to_array<Family<JobPart>>({
 });
 
 /// The running jobs, then the ended ones from the newest back, each set of labels once.
-std::vector<JobPart> distinct_jobs(std::span<const RunningJob> running, const EndedJobs& ended) {
-  std::vector<JobPart> parts;
+std::vector<JobOrGpu> distinct_jobs(std::span<const RunningJob> running, const EndedJobs& ended) {
+  std::vector<JobOrGpu> parts;
   parts.reserve(running.size() + ended.all().size());
   std::unordered_set<JobKey> keys;
   std::unordered_set<std::string> label_sets;
@@ -165,11 +163,11 @@ std::vector<JobPart> distinct_jobs(std::span<const RunningJob> running, const En
 }  // namespace
 
 void write_job_families(std::span<const RunningJob> running, const EndedJobs& ended, Exposition& page) {
-  const std::vector<JobPart> jobs = distinct_jobs(running, ended);
-  std::vector<JobPart> gpus;
-  for (const JobPart& job : jobs) {
+  const std::vector<JobOrGpu> jobs = distinct_jobs(running, ended);
+  std::vector<JobOrGpu> gpus;
+  for (const JobOrGpu& job : jobs) {
     for (std::size_t place = 0; place < job.job->gpus.size(); ++place) {
-      JobPart& part = gpus.emplace_back(job);
+      JobOrGpu& part = gpus.emplace_back(job);
       part.source = Source{static_cast<std::uint8_t>(place)};
       part.labels.add("gpu", gpu_label(part.gpu().index, part.gpu().mig_slot)).add("uuid", part.gpu().uuid);
     }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "model/finding.h"
 #include "model/process.h"
 #include "model/series.h"
 
@@ -50,6 +51,10 @@ struct JobGpu {
   [[nodiscard]] std::optional<Duration> idle_at(WallTime now) const {
     return idle_since ? std::optional{now - *idle_since} : std::nullopt;
   }
+  /// At some time it was a fraction of a card, or a card that other jobs could use too.
+  [[nodiscard]] bool is_part() const {
+    return std::ranges::any_of(holds, [](const Hold& hold) { return hold.fraction || hold.with_others; });
+  }
   [[nodiscard]] std::optional<Bytes> memory_limit() const {
     return !holds.empty() && holds.back().fraction ? holds.back().fraction : usable_memory;
   }
@@ -92,6 +97,7 @@ struct ArrayTask {
 struct Job {
   JobKey key{};
   JobKind kind = JobKind::kEnvironment;
+  std::optional<JobKind> exported_from;  // Of a file that says what kind of job it was.
   std::string cluster;
   std::string id;
   std::string node;
@@ -116,6 +122,7 @@ struct Job {
   std::optional<std::uint64_t> oom_kills;
   Cells totals;  // Over every sample.
   std::vector<Event> events;
+  std::optional<std::vector<Finding>> findings;  // The history fills them in, and keeps those of an ended job.
 
   /// Keeps the first events, and the last, which may say why the job ended. A failing GPU must not fill the history.
   void note(WallTime time, std::string_view event_kind, std::string text) {
@@ -123,6 +130,11 @@ struct Job {
     if (events.size() >= kMostEvents) events.pop_back();
     events.push_back({time, std::string{event_kind}, std::move(text)});
   }
+};
+
+struct JobPart {
+  Job job;
+  Series series;
 };
 
 /// What has happened to a job since the history last heard of it.

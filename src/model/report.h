@@ -4,13 +4,6 @@
 
 namespace gpuyard {
 
-struct Finding {
-  std::string code;
-  std::string severity;
-  std::string evidence;
-  std::string advice;
-};
-
 /// A job as people and programs are told of it. docs/api.md explains the fields.
 struct JobReport {
   struct Cpu {

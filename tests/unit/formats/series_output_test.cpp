@@ -36,10 +36,10 @@ TEST_F(SeriesOutput, BeginsEachCsvRowWithTheFixedColumnsAndLeavesMissingOnesEmpt
 
 TEST_F(SeriesOutput, HasJsonColumnsOnlyForWhatWasRead) {
   EXPECT_EQ(
-      series_json(job, rows),
+      series_json(std::array{JobPart{job, rows}}, {}),
       R"({"expired":false,"step_seconds":1,"nodes":[{"node":"g1","time":[1772442000,1772442005],"seconds":[1,1],)"
       R"("columns":{"cpu_cores":[1.5,2]},"gpus":[{"uuid":"GPU-2","index":2,"mig_instance":null,"columns":{)"
-      R"("gpu_utilization_percent":[30,null],"gpu_utilization_percent_min":[10,null],"gpu_utilization_percent_max":[90,null]}}]}]})");
+      R"("gpu_utilization_percent":[30,null],"gpu_utilization_percent_min":[10,null],"gpu_utilization_percent_max":[90,null]}}]}],"phases":[]})");
 }
 
 TEST(Csv, KeepsTextFromBecomingAFormulaOrAnotherCell) {

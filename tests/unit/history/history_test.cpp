@@ -7,11 +7,15 @@
 #include "base/file.h"
 #include "gpu_examples.h"
 #include "history/series_codec.h"
-#include "history/thinning.h"
+#include "model/thinning.h"
 #include "temporary_folder.h"
 
 namespace gpuyard {
 namespace {
+
+std::vector<Finding> count_rows(const JobPart& part) {
+  return {{.code = part.job.end ? "ended" : "running", .evidence = std::to_string(part.series.size())}};
+}
 
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -26,7 +30,7 @@ Row sample_at(WallTime start, Duration length, double cores) {
 
 class Stored : public testing::Test {
  protected:
-  void reopen() { history = std::make_unique<History>(path, Disk::kLocal); }
+  void reopen() { history = std::make_unique<History>(path, Disk::kLocal, count_rows); }
 
   Job add(const std::string& id, Duration from, std::optional<Duration> to, const std::string& user = "ada",
           int samples = 1) {
@@ -56,7 +60,7 @@ class Stored : public testing::Test {
 
   TemporaryFolder folder;
   std::string path = folder.path() + "/history.db";
-  std::unique_ptr<History> history = std::make_unique<History>(path, Disk::kLocal);
+  std::unique_ptr<History> history = std::make_unique<History>(path, Disk::kLocal, count_rows);
   std::int64_t last_key = 0;
 };
 

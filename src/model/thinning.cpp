@@ -1,4 +1,4 @@
-#include "history/thinning.h"
+#include "model/thinning.h"
 
 #include <algorithm>
 

@@ -1,0 +1,178 @@
+// GPUs that do not pull their weight: unused ones, stragglers, and those that spin while they wait.
+
+#include "insight/examination.h"
+#include "insight/phrases.h"
+
+namespace gpuyard {
+namespace {
+
+/// Of a GPU that reads as busy, the figure that says it is not.
+std::optional<std::string> sign_of_waiting(const Examination& job, const GpuReadings& gpu) {
+  const Thresholds& thresholds = job.thresholds;
+  const Weights busy =
+      gpu.load.where(job.shape.steady, [&](double load) { return load >= thresholds.high_load_percent; });
+  if (gpu.load.mean(job.shape.steady) < thresholds.high_load_percent || gpu.is_part) return std::nullopt;
+  if (gpu.sm_activity.covers(busy)) {
+    const double activity = gpu.sm_activity.median(busy).value_or(0);
+    return activity < thresholds.idle_sm_percent ? std::optional{fmt::format("SM activity was {:.0f} %", activity)}
+                                                 : std::nullopt;
+  }
+  const double watts = gpu.power.covers(busy) ? gpu.power.median(busy).value_or(0) : 0;
+  if (watts <= 0) return std::nullopt;
+  // Power trails load by a second or so, and falls further with no context, so only a long rest tells its idle level.
+  const Weights resting =
+      gpu.load.where(job.shape.start_up, [&](double load) { return load < thresholds.idle_load_percent; });
+  const auto idle = rows_in(resting) >= thresholds.fewest_samples / 2 ? gpu.power.median(resting) : std::nullopt;
+  if (const auto limit = gpu.power_limit.median(busy)) {
+    if (100 * watts > thresholds.idle_power_percent * *limit) return std::nullopt;
+    return fmt::format("power was {:.0f} of {:.0f} W", watts, *limit);
+  }
+  if (!idle || watts > 1.2 * *idle) return std::nullopt;
+  return fmt::format("power was {:.0f} W, against {:.0f} W at rest", watts, *idle);
+}
+
+struct Spinners {
+  GpuSet gpus;
+  std::string sign;
+};
+
+Spinners find_spinners(const Examination& job) {
+  Spinners spinners;
+  for (const GpuReadings* gpu : job.shape.working) {
+    if (auto sign = sign_of_waiting(job, *gpu)) {
+      spinners.gpus.push_back(gpu);
+      spinners.sign = std::move(*sign);
+    }
+  }
+  return spinners;
+}
+
+bool holds_much_memory(const GpuReadings* gpu) {
+  return gpu->peak_memory.peak(gpu->held) > gpu->memory_limit.peak(gpu->held).value_or(HUGE_VAL) / 10;
+}
+
+void add_unused(Examination& job, const GpuSet& gpus) {
+  const Weights& seconds = job.readings.seconds;
+  const Weights when = mean_over(gpus, &GpuReadings::load).known(seconds);
+  const auto memory = highest_of(gpus, &GpuReadings::peak_memory).peak(when);
+  const bool is_all = gpus.size() == job.readings.gpus.size();
+  const bool has_context = memory >= (100_MiB).real();
+  std::string evidence =
+      fmt::format("{} did no work in {}: load averaged {:.1f} %", job.named(gpus), seconds_text(total(when)),
+                  mean_over(gpus, &GpuReadings::load).mean(when).value_or(0));
+  if (memory)
+    evidence +=
+        has_context ? fmt::format(", with {} of memory in use", bytes_text(*memory)) : ", with no memory in use";
+  if (const auto cores = job.readings.cores.mean(when); cores && is_all)
+    evidence += fmt::format(", while the job used {}", cores_text(*cores, std::nullopt));
+  evidence += job.is_young() ? ". It may still be starting." : ".";
+  const std::string fewer =
+      ask_for_gpus(job.kind, job.per_node(static_cast<double>(job.readings.gpus.size() - gpus.size())));
+  std::string advice;
+  if (is_all) {
+    advice = fmt::format("The code likely runs on the CPU. Check {}. If it needs no GPU, ask for none: {}.",
+                         has_context ? "that the model and each batch are moved with `.to(\"cuda\")`"
+                                     : "that `torch.cuda.is_available()` is true inside the job",
+                         fewer);
+  } else {
+    advice = fmt::format(
+        "A program uses more GPUs only if it is written to. Ask for those that it uses, {}, or start a "
+        "process for each: `torchrun --nproc-per-node={} SCRIPT`.",
+        fewer, job.per_node(static_cast<double>(job.readings.gpus.size())));
+  }
+  constexpr double kCriticalSeconds = 3600;
+  const double lost = idle_gpu_seconds(gpus, seconds);
+  const Rank rank = is_all && lost >= kCriticalSeconds ? Rank::kCritical : Rank::kWarning;
+  job.add(
+      {"gpu-unused", job.is_young() ? Rank::kNote : rank, std::move(evidence), std::move(advice), when, gpus, lost});
+}
+
+/// In nearly every part of the work, and by more than the noise of spot readings.
+bool is_steadily_below(const GpuReadings& gpu, const GpuReadings& busiest, const Weights& steady, double least) {
+  constexpr int kParts = 6;
+  constexpr double kStandardErrors = 3.5;
+  const Column gap{steady.size(),
+                   [&](std::size_t row) { return busiest.load[row].value_or(NAN) - gpu.load[row].value_or(NAN); }};
+  const double mean = gap.mean(steady).value_or(0);
+  if (!gap.covers(steady) || mean < least || mean < kStandardErrors * gap.uncertainty(steady)) return false;
+  const Weights both = gap.known(steady);
+  const double length = total(both) / kParts;
+  std::array<double, kParts> sums{};
+  double passed = 0;
+  for (std::size_t row = 0; row < both.size(); ++row) {
+    sums.at(std::min<std::size_t>(kParts - 1, static_cast<std::size_t>(passed / length))) +=
+        both[row] * (gap[row].value_or(0) - (least / 3));
+    passed += both[row];
+  }
+  return std::ranges::count_if(sums, [](double sum) { return sum < 0; }) <= 2;
+}
+
+void check_balance(Examination& job, GpuSet gpus, const Spinners& spinners) {
+  const Weights& steady = job.shape.steady;
+  std::erase_if(gpus, [&](const GpuReadings* gpu) { return gpu->is_part || !gpu->load.covers(steady); });
+  if (gpus.size() < 2) return;
+  const auto load_of = [&](const GpuReadings* gpu) { return gpu->load.mean(steady).value_or(0); };
+  const GpuReadings* busiest = std::ranges::max(gpus, {}, load_of);
+  // When even the busiest is starved, that is the finding.
+  if (load_of(busiest) < job.thresholds.low_load_percent) return;
+  GpuSet behind;
+  GpuSet ahead;
+  for (const GpuReadings* gpu : gpus)
+    (is_steadily_below(*gpu, *busiest, steady, job.thresholds.imbalance_percent) ? behind : ahead).push_back(gpu);
+  if (behind.empty()) return;
+  std::ranges::sort(behind, {}, &GpuReadings::place);
+  const double low = mean_over(behind, &GpuReadings::load).mean(steady).value_or(0);
+  const double high = mean_over(ahead, &GpuReadings::load).mean(steady).value_or(0);
+  std::string evidence = fmt::format("{} averaged {:.0f} % load and {} {:.0f} %, over {} of work.", job.named(behind),
+                                     low, job.named(ahead), high, seconds_text(total(steady)));
+  const bool one_leads = ahead.size() == 1 && behind.size() > 1 && spinners.gpus.empty();
+  if (!spinners.gpus.empty()) {
+    evidence += fmt::format(" The busy ones likely only waited for the rest: their {}.", spinners.sign);
+  } else if (!one_leads) {
+    evidence +=
+        " A GPU that waits for its peers reads as busy, so the least busy is likely the one that holds them up.";
+  }
+  job.add({"gpu-imbalance", Rank::kWarning, std::move(evidence),
+           one_leads
+               ? fmt::format("One GPU likely does work for all, as under DataParallel. Use DistributedDataParallel, "
+                             "with a process for each: `torchrun --nproc-per-node={} SCRIPT`.",
+                             job.per_node(static_cast<double>(gpus.size())))
+               : "Look at what that rank does beyond the others: logging, checkpoints, evaluation, longer inputs, or "
+                 "slower data. If it has failed, its peers wait for good: see its log, and `NCCL_DEBUG=INFO`.",
+           steady, behind,
+           held_gpu_seconds(spinners.gpus, steady) + (held_gpu_seconds(behind, steady) * (high - low) / 100)});
+}
+
+void add_busy_waiting(Examination& job, const Spinners& spinners) {
+  const Weights& steady = job.shape.steady;
+  job.add({"gpu-busy-waiting", Rank::kWarning,
+           fmt::format("{} read {:.0f} % load, but {}. Load only says that a kernel ran, and these likely waited.",
+                       job.named(spinners.gpus), mean_over(spinners.gpus, &GpuReadings::load).mean(steady).value_or(0),
+                       spinners.sign),
+           job.shape.working.size() > 1
+               ? "They likely wait for each other. Check that the job still advances; `NCCL_DEBUG=INFO` shows which "
+                 "links it uses. "
+                 "A larger batch for each GPU, or gradient accumulation, exchanges less often."
+               : "Its kernels are likely tiny, or wait for memory. Try a larger batch and `torch.compile(model)`; "
+                 "`nsys profile COMMAND` shows the kernels.",
+           steady, spinners.gpus, held_gpu_seconds(spinners.gpus, steady)});
+}
+
+}  // namespace
+
+void check_cooperation(Examination& job) {
+  const Spinners spinners = find_spinners(job);
+  GpuSet team = job.shape.working;
+  GpuSet unused;
+  for (const GpuReadings* gpu : job.shape.unused) {
+    // One that holds its share of the model while the others spin is what they wait for.
+    if (!gpu->is_part) (!spinners.gpus.empty() && holds_much_memory(gpu) ? team : unused).push_back(gpu);
+  }
+  if (!unused.empty()) add_unused(job, unused);
+  if (job.has("gpu-throttled") || 2 * rows_in(job.shape.steady) < job.thresholds.fewest_samples) return;
+  std::ranges::sort(team, {}, &GpuReadings::place);
+  check_balance(job, team, spinners);
+  if (!spinners.gpus.empty() && !job.has("gpu-imbalance")) add_busy_waiting(job, spinners);
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,84 @@
+#include "insight/diagnosis.h"
+
+#include "base/text.h"
+#include "insight/examination.h"
+#include "insight/phrases.h"
+
+namespace gpuyard {
+namespace {
+
+/// Why the readings allow no judgement; empty if they do.
+std::string lack_of_readings(const Examination& job) {
+  const Readings& readings = job.readings;
+  if (!readings.impossible.empty())
+    return fmt::format("Many readings of {} are impossible, so none is trusted.", readings.impossible);
+  const std::size_t fewest = job.thresholds.fewest_samples;
+  if (readings.rows() < fewest) {
+    return fmt::format("It has {}{}, and judging takes {}.", counted(readings.rows(), "sample"),
+                       job.running ? " so far" : "", fewest);
+  }
+  if (readings.gpus.empty())
+    return rows_in(readings.cores.known(readings.seconds)) < fewest ? "It has too few readings of CPU use." : "";
+  return job.shape.working.empty() && job.shape.unused.empty() ? "It has too few readings of GPU load." : "";
+}
+
+void check_health(Examination& job) {
+  const Shape& shape = job.shape;
+  const Readings& readings = job.readings;
+  if (job.has_warning()) return;
+  if (readings.gpus.empty()) {
+    const auto used = readings.cores.median(readings.seconds);
+    const auto allocated = readings.allocated_cores.median(readings.seconds);
+    if (!used || !allocated || 100 * *used < job.thresholds.busy_cpu_percent * *allocated) return;
+    return job.add({"healthy", Rank::kGood,
+                    fmt::format("The job used {} for most of the time.", cores_text(*used, allocated)), ""});
+  }
+  const double load = shape.load.mean(shape.steady).value_or(0);
+  if (load < job.thresholds.high_load_percent || 2 * rows_in(shape.steady) < job.thresholds.fewest_samples) return;
+  const double paused = 100 * total(shape.pauses) / (total(shape.pauses) + total(shape.steady));
+  job.add({"healthy", Rank::kGood,
+           fmt::format(
+               "GPU load averaged {:.0f} % over {} of work{}.", load, seconds_text(total(shape.steady)),
+               paused < 1
+                   ? ""
+                   : fmt::format("; pauses, likely for checkpoints or validation, took {:.0f} % of the time", paused)),
+           "", shape.steady, shape.working});
+}
+
+}  // namespace
+
+std::vector<Finding> diagnose(std::span<const JobPart> parts, const Thresholds& thresholds) {
+  Examination job{parts, thresholds};
+  check_out_of_memory(job);
+  if (std::string lack = lack_of_readings(job); !lack.empty()) {
+    if (!job.has_warning()) job.add({"too-short", Rank::kNote, std::move(lack), ""});
+    return job.findings();
+  }
+  for (const auto check : {check_gpu_memory, check_throttling, check_cooperation, check_idle_ends, check_starvation,
+                           check_cores, check_ram, check_health})
+    check(job);
+  return job.findings();
+}
+
+std::vector<Phase> phases_of(std::span<const JobPart> parts, const Thresholds& thresholds) {
+  const Examination job{parts, thresholds};
+  const Shape& shape = job.shape;
+  std::vector<Phase> phases;
+  if (!lack_of_readings(job).empty()) return phases;
+  // A running job's newest idleness may well end.
+  const bool has_tail = !job.running || total(shape.tail) >= Examination::kYouthSeconds;
+  const auto kinds = {std::pair{&shape.start_up, Phase::Kind::kStartUp},
+                      {&shape.steady, Phase::Kind::kWork},
+                      {&shape.pauses, Phase::Kind::kPause},
+                      {&shape.tail, has_tail ? Phase::Kind::kIdleTail : Phase::Kind::kPause}};
+  for (std::size_t row = 0; row < job.readings.rows(); ++row) {
+    for (const auto& [weights, kind] : kinds) {
+      if ((*weights)[row] <= 0) continue;
+      if (phases.empty() || phases.back().kind != kind) phases.push_back({kind, job.readings.starts[row]});
+      phases.back().to = job.readings.end_of(row);
+    }
+  }
+  return phases;
+}
+
+}  // namespace gpuyard

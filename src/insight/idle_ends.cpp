@@ -1,0 +1,80 @@
+// GPUs that sit idle before the work, or after it.
+
+#include "insight/examination.h"
+#include "insight/phrases.h"
+
+namespace gpuyard {
+namespace {
+
+/// Every job takes a while to start, so seconds count for little however large their share.
+std::optional<Rank> rank_of_idleness(const Examination& job, double seconds, double percent) {
+  constexpr double kMinute = 60;
+  const double much = job.thresholds.idle_share_percent;
+  if (job.running && seconds < Examination::kYouthSeconds) return std::nullopt;
+  if ((percent >= much && seconds >= 10 * kMinute) || (percent >= 1.3 * much && seconds >= 2 * kMinute))
+    return Rank::kWarning;
+  if (percent >= 1.6 * much) return Rank::kNote;
+  if ((percent >= much && seconds >= kMinute) || (percent >= much / 2 && seconds >= 30 * kMinute)) return Rank::kAside;
+  return std::nullopt;
+}
+
+/// Absent without CPU readings.
+std::optional<bool> cpu_was_at_work(const Examination& job, const Weights& when) {
+  constexpr double kWorkingCores = 0.5;
+  return job.readings.cores.covers(when) ? std::optional{job.readings.cores.mean(when) >= kWorkingCores} : std::nullopt;
+}
+
+std::string meanwhile(const Examination& job, const Weights& when) {
+  if (!job.readings.cores.covers(when)) return "There are no CPU readings to say what it did.";
+  constexpr double kRateWorthNaming = 1e6;
+  const double rate = job.readings.read_rate.mean(when).value_or(0);
+  return fmt::format("Meanwhile it used {}{}.", cores_text(job.readings.cores.mean(when).value_or(0), std::nullopt),
+                     rate >= kRateWorthNaming ? " and read " + metric_text(rate, "B/s") : "");
+}
+
+std::string_view in_a_cpu_job(JobKind kind) {
+  return kind == JobKind::kEnvironment
+             ? "without a GPU, `gpuyard run --gpus 0 -- COMMAND`"
+             : "in a job without GPUs, and chain the two with `sbatch --dependency=afterok:ID SCRIPT`";
+}
+
+std::string start_advice(const Examination& job) {
+  if (cpu_was_at_work(job, job.shape.start_up) == false) {
+    return fmt::format(
+        "It likely waited for a download, a slow disk or a person. Fetch and unpack the data beforehand, {}.",
+        in_a_cpu_job(job.kind));
+  }
+  return fmt::format("It likely prepared data. Do that once and save the result, {}.", in_a_cpu_job(job.kind));
+}
+
+std::string tail_advice(const Examination& job) {
+  if (cpu_was_at_work(job, job.shape.tail) == true)
+    return fmt::format("It likely went on with work that needs no GPU. Do that part {}.", in_a_cpu_job(job.kind));
+  return fmt::format(
+      "The work had likely ended or hung. {}",
+      job.kind == JobKind::kEnvironment
+          ? "Give the GPUs back with `gpuyard deactivate`, or let `gpuyard run -- COMMAND` do so at the command's end."
+          : "Let the script end with the work, and end an interactive job with `scancel ID`.");
+}
+
+}  // namespace
+
+void check_idle_ends(Examination& job) {
+  const Shape& shape = job.shape;
+  if (job.has_only_parts() || shape.working.empty()) return;
+  const double whole = total(shape.load.known(job.readings.seconds));
+  const auto check = [&](std::string_view code, const Weights& when, std::string_view which, const auto& advice) {
+    const double percent = 100 * total(when) / whole;
+    const auto rank = rank_of_idleness(job, total(when), percent);
+    if (!rank) return;
+    job.add({code, *rank,
+             fmt::format("The GPU{} idle for the {} {}, which is {:.0f} % of the job. {}",
+                         shape.working.size() > 1 ? "s were" : " was", which, seconds_text(total(when)), percent,
+                         meanwhile(job, when)),
+             advice(job), when, shape.working, idle_gpu_seconds(shape.working, when)});
+  };
+  check("slow-start", shape.start_up, "first", start_advice);
+  check("idle-tail", shape.tail, "last", tail_advice);
+}
+
+}  // namespace gpuyard

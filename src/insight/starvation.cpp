@@ -1,0 +1,271 @@
+// Why GPU load is low: what the CPU, the bus and the disk did while the GPUs waited.
+
+#include "insight/examination.h"
+#include "insight/phrases.h"
+
+namespace gpuyard {
+namespace {
+
+/// The other readings over a slow stretch. Each row counts by how idle the GPUs were in it, so a job that takes turns
+/// between GPU and CPU is judged by the CPU's turns.
+struct Clues {
+  double gpus = 0;
+  std::optional<double> cores;
+  std::optional<double> allocated;
+  double unevenness = 0;       // The spread of the middle half of the CPU's readings, as a share of their median.
+  std::optional<double> pcie;  // What each GPU moved for most of the time.
+  bool mostly_to_gpu = true;
+  std::optional<double> memory;
+  std::optional<double> memory_percent;
+  std::optional<double> io_pressure;
+  std::optional<double> read_rate;
+};
+
+struct Cause {
+  std::string_view code;
+  std::string evidence;
+  std::string advice;
+};
+
+Clues gather_clues(const Examination& job, const Weights& when) {
+  const Readings& readings = job.readings;
+  const GpuSet& gpus = job.shape.working;
+  Weights waiting = when;
+  for (std::size_t row = 0; row < waiting.size(); ++row) waiting[row] *= 1 - (job.shape.load[row].value_or(0) / 100);
+  const auto mean = [&](const Column& column) { return column.covers(waiting) ? column.mean(waiting) : std::nullopt; };
+  Clues clues{.gpus = static_cast<double>(gpus.size()),
+              .cores = mean(readings.cores),
+              .allocated = readings.allocated_cores.median(waiting),
+              .memory = highest_of(gpus, &GpuReadings::peak_memory).peak(when),
+              .io_pressure = mean(readings.io_pressure),
+              .read_rate = mean(readings.read_rate)};
+  if (const auto middle = readings.cores.median(waiting); middle > 0)
+    clues.unevenness =
+        (readings.cores.quantile(waiting, 0.75).value_or(0) - readings.cores.quantile(waiting, 0.25).value_or(0)) /
+        *middle;
+  if (const auto limit = highest_of(gpus, &GpuReadings::memory_limit).peak(when); limit && clues.memory)
+    clues.memory_percent = 100 * *clues.memory / *limit;
+  const Column to_gpu = mean_over(gpus, &GpuReadings::to_gpu);
+  const Column from_gpu = mean_over(gpus, &GpuReadings::from_gpu);
+  const Column both{when.size(), [&](std::size_t row) {
+                      return to_gpu[row] || from_gpu[row] ? to_gpu[row].value_or(0) + from_gpu[row].value_or(0) : NAN;
+                    }};
+  // The driver gives a 20 ms glimpse of PCIe, so single rows say little, and a burst must not count as a stream.
+  constexpr double kMostOfTheTime = 0.4;
+  if (both.covers(waiting)) clues.pcie = both.quantile(waiting, kMostOfTheTime);
+  clues.mostly_to_gpu = to_gpu.mean(waiting) >= from_gpu.mean(waiting);
+  return clues;
+}
+
+std::string used_cores(const Clues& clues) { return cores_text(clues.cores.value_or(0), clues.allocated); }
+
+/// Loader workers for each GPU that would bring its load to the full, as far as `cores` allow.
+int workers_within(const Clues& clues, double load, double cores) {
+  constexpr double kMostUseful = 16;
+  const double now = clues.cores.value_or(0) / clues.gpus;
+  const double wanted = std::min(now * 100 / std::max(load, 1.0), std::max(kMostUseful, 2 * now));
+  return std::max(2, static_cast<int>(std::min(std::ceil(wanted) + 1, std::floor(cores / clues.gpus) - 1)));
+}
+
+Cause full_cores(const Examination& job, const Clues& clues, double load) {
+  const std::string evidence = fmt::format(
+      "while it waited the job used {}. Loading and preprocessing likely cannot keep up", used_cores(clues));
+  constexpr std::string_view kDoLess =
+      "do less for each item: decode and resize once, beforehand, or augment on the GPU";
+  if (job.kind == JobKind::kEnvironment || !job.requested)
+    return {"cpu-bound", evidence, fmt::format("There are no more cores to be had, so {}.", kDoLess)};
+  // More than four times as many is a guess too far.
+  const double cores = clues.allocated.value_or(0) * std::clamp(90 / std::max(load, 1.0), 1.5, 4.0);
+  const int asked = static_cast<int>(clues.gpus) * static_cast<int>(std::max(4.0, std::ceil(cores / clues.gpus)));
+  return {"cpu-bound", evidence,
+          fmt::format("Ask for more cores, {}, and use them: `DataLoader(..., num_workers={})`. Or {}.",
+                      ask_for_cores(job.per_node(asked), clues.gpus > job.nodes),
+                      (asked / static_cast<int>(clues.gpus)) - 1, kDoLess)};
+}
+
+Cause few_workers(const Clues& clues, double load) {
+  return {"cpu-bound",
+          fmt::format("while it waited the job stayed at {}. Likely its loader's workers are all busy, and are too few",
+                      used_cores(clues)),
+          fmt::format(
+              "Use more workers: `DataLoader(..., num_workers={}, persistent_workers=True)`. Or do less for each item.",
+              workers_within(clues, load, clues.allocated.value_or(HUGE_VAL)))};
+}
+
+Cause single_core(const Clues& clues, double load) {
+  return {
+      "single-core-bound",
+      fmt::format(
+          "while it waited the job used {}, about one {}. Likely one thread loads the data or launches small kernels",
+          used_cores(clues), clues.cores > clues.gpus / 2 ? "for each GPU" : "for all of its GPUs"),
+      fmt::format(
+          "Load in parallel: `DataLoader(..., num_workers={}, pin_memory=True)`. If it does already, give each step "
+          "more to do, with a larger batch or `torch.compile(model)`.",
+          workers_within(clues, load, clues.allocated.value_or(HUGE_VAL)))};
+}
+
+Cause transfers(const Clues& clues) {
+  return {"transfer-bound",
+          fmt::format("PCIe carried {} or more for most of that time, mainly {} the GPU. Likely the copies hold it up",
+                      metric_text(clues.pcie.value_or(0), "B/s"), clues.mostly_to_gpu ? "to" : "from"),
+          clues.mostly_to_gpu
+              ? "Keep on the GPU what fits there, and send images as uint8. Overlap the rest with the work: "
+                "`DataLoader(..., pin_memory=True)` and `batch.to(\"cuda\", non_blocking=True)`."
+              : "Keep results on the GPU, and fetch them once in many steps: look for `.cpu()` and `.numpy()` inside "
+                "the loop."};
+}
+
+bool waits_for_io(const Clues& clues) {
+  constexpr double kMuchPressurePercent = 20;
+  return clues.io_pressure >= kMuchPressurePercent;
+}
+
+Cause stall(const Clues& clues) {
+  constexpr double kMuchReading = 5e6;
+  const std::string cpu = fmt::format("while it waited the job used only {}", used_cores(clues));
+  const std::string faster_data =
+      "Copy the data to the node's own disk first, and pack small files into large ones. More workers "
+      "keep more reads under way: `DataLoader(..., num_workers=8, prefetch_factor=4)`.";
+  if (waits_for_io(clues))
+    return {"stalled",
+            fmt::format("{}, and was blocked on I/O for {:.0f} % of the time", cpu, clues.io_pressure.value_or(0)),
+            faster_data};
+  if (clues.read_rate >= kMuchReading)
+    return {
+        "stalled",
+        fmt::format("{}, and read {}. Likely it waits for I/O", cpu, metric_text(clues.read_rate.value_or(0), "B/s")),
+        faster_data};
+  return {
+      "stalled",
+      fmt::format("{}. {}", cpu,
+                  clues.read_rate
+                      ? "It read little, so likely it waits for the network, a lock, or files that are slow to open"
+                      : "Likely it waits for a disk, the network or a lock; there are no I/O readings to say which"),
+      "See where it waits, with `py-spy dump --pid PID`. If that is for data, copy it to the node's own disk first."};
+}
+
+std::string missing_readings(const Clues& clues) {
+  if (clues.cores && clues.pcie) return "";
+  return fmt::format("there are no {} readings", clues.cores ? "PCIe" : (clues.pcie ? "CPU" : "CPU or PCIe"));
+}
+
+Cause small_workload(const Examination& job, const Clues& clues) {
+  const double percent = clues.memory_percent.value_or(100);
+  const std::string missing = missing_readings(clues);
+  return {"small-workload",
+          fmt::format("it used only {} of GPU memory ({:.0f} %). Likely the batch or the model is too small{}",
+                      bytes_text(clues.memory.value_or(0)), percent,
+                      missing.empty() ? "" : fmt::format(", though {} to rule out other causes", missing)),
+          fmt::format("Try a batch {} times as large. If it must stay small, take only part of a card: {}.",
+                      percent > 15 ? 3 : 4, ask_for_fraction(job.kind, clues.memory.value_or(0)))};
+}
+
+Cause unknown_cause(const Clues& clues) {
+  const std::string missing = missing_readings(clues);
+  const std::string cpu = clues.cores ? fmt::format("the job used {}, which fits no one cause", used_cores(clues)) : "";
+  return {
+      "gpu-low",
+      cpu + (cpu.empty() || missing.empty() ? "" : ", and ") + (missing.empty() ? "" : missing + " to say why"),
+      fmt::format(
+          "{}Profile a few steps, with `torch.profiler.profile()` or `nsys profile COMMAND`, and see what fills the "
+          "gaps between kernels.",
+          clues.cores ? "" : "Watch it with `gpuyard run -- COMMAND`, which also reads the CPU. ")};
+}
+
+Cause find_cause(const Examination& job, const Clues& clues, double load) {
+  const Thresholds& thresholds = job.thresholds;
+  const bool is_small = clues.memory_percent && clues.memory_percent < thresholds.small_gpu_memory_percent;
+  const bool cores_are_full = clues.allocated && clues.cores >= *clues.allocated * thresholds.busy_cpu_percent / 100;
+  // A busy loader also feeds the bus, so only very heavy traffic outweighs full cores.
+  if (clues.pcie >= thresholds.high_pcie_bytes_per_second * (cores_are_full ? 2 : 1)) return transfers(clues);
+  if (!clues.cores) {
+    // With nothing else to go by, memory must be very small to count.
+    return is_small && clues.memory_percent < 0.4 * thresholds.small_gpu_memory_percent ? small_workload(job, clues)
+                                                                                        : unknown_cause(clues);
+  }
+  if (cores_are_full) return full_cores(job, clues, load);
+  const double cores = *clues.cores;
+  const double each = cores / clues.gpus;
+  // A saturated thread gives a level line at a whole number of cores, plus a little for its helpers.
+  const bool is_level = clues.unevenness <= (is_small ? 0.2 : 0.35);
+  const auto is_one_core = [&](double used) { return used >= 0.85 && used <= 1.4 && is_level; };
+  if (waits_for_io(clues)) return stall(clues);
+  if (is_one_core(each) || is_one_core(cores)) return single_core(clues, load);
+  if (each < 0.6) return stall(clues);
+  constexpr double kManyCores = 6;
+  const bool is_whole = std::abs(each - std::round(each) - 0.05) <= 0.25;
+  if (each >= kManyCores || (each > 1.6 && is_level && (is_whole || !is_small))) return few_workers(clues, load);
+  if (is_small) return small_workload(job, clues);
+  return each < 0.85 || cores <= clues.allocated.value_or(0) / 5 ? stall(clues) : unknown_cause(clues);
+}
+
+/// The run of steady work that falls furthest short of `level`.
+Weights slowest_stretch(const Shape& shape, double level) {
+  double best = 0;
+  double deficit = 0;
+  std::size_t start = 0;
+  std::pair<std::size_t, std::size_t> found;
+  for (std::size_t row = 0; row < shape.steady.size(); ++row) {
+    if (deficit <= 0) start = row;
+    deficit = std::max(0.0, deficit) + (shape.steady[row] * (level - shape.load[row].value_or(0)));
+    if (deficit <= best) continue;
+    best = deficit;
+    found = {start, row + 1};
+  }
+  Weights stretch(shape.steady.size());
+  for (std::size_t row = found.first; row < found.second; ++row) stretch[row] = shape.steady[row];
+  return stretch;
+}
+
+struct Slowness {
+  Weights when;
+  Rank rank = Rank::kWarning;
+  bool is_all_the_work = true;
+};
+
+std::optional<Slowness> find_slowness(const Examination& job) {
+  const Shape& shape = job.shape;
+  const Thresholds& thresholds = job.thresholds;
+  const double work = total(shape.steady);
+  const double load = shape.load.mean(shape.steady).value_or(100);
+  const auto is_surely_low = [&](const Weights& when) {
+    return shape.load.mean(when).value_or(100) + (2 * shape.load.uncertainty(when)) < thresholds.low_load_percent;
+  };
+  Weights stretch = slowest_stretch(shape, thresholds.low_load_percent);
+  Weights rest = shape.steady;
+  for (std::size_t row = 0; row < rest.size(); ++row) rest[row] -= stretch[row];
+  constexpr double kLeastShare = 0.2;
+  constexpr double kLeastSeconds = 120;
+  if (total(stretch) >= std::max(kLeastShare * work, kLeastSeconds) && total(rest) >= kLeastShare / 2 * work &&
+      is_surely_low(stretch) && shape.load.mean(rest) >= thresholds.high_load_percent) {
+    // A last evaluation is slow too, and costs little.
+    const double lost =
+        (shape.load.mean(rest).value_or(0) - shape.load.mean(stretch).value_or(0)) * total(stretch) / work;
+    const Rank lesser = load >= thresholds.high_load_percent ? Rank::kAside : Rank::kNote;
+    return Slowness{std::move(stretch), lost >= thresholds.idle_share_percent ? Rank::kWarning : lesser, false};
+  }
+  if (load >= thresholds.high_load_percent) return std::nullopt;
+  // A few seconds after a long start are likely a warm-up.
+  constexpr double kWarmUpSeconds = 60;
+  const bool is_warm_up = work < kWarmUpSeconds && work < total(shape.start_up);
+  return Slowness{shape.steady, is_surely_low(shape.steady) && !is_warm_up ? Rank::kWarning : Rank::kNote};
+}
+
+}  // namespace
+
+void check_starvation(Examination& job) {
+  const Shape& shape = job.shape;
+  if (job.has_only_parts() || job.has("gpu-imbalance") || job.has("gpu-busy-waiting") ||
+      2 * rows_in(shape.steady) < job.thresholds.fewest_samples)
+    return;
+  const auto slow = find_slowness(job);
+  if (!slow) return;
+  const double load = shape.load.mean(slow->when).value_or(0);
+  const Cause cause = find_cause(job, gather_clues(job, slow->when), load);
+  job.add({cause.code, slow->rank,
+           fmt::format("GPU load averaged {:.0f} % over {} {}, and {}.", load, seconds_text(total(slow->when)),
+                       slow->is_all_the_work ? "of work" : "of otherwise fast work", cause.evidence),
+           cause.advice, slow->when, shape.working, idle_gpu_seconds(shape.working, slow->when)});
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "base/json.h"
+
+namespace gpuyard {
+
+enum class Severity { kGood, kNote, kWarning, kCritical };
+
+constexpr auto names(Severity /*unused*/) {
+  return std::to_array<Named<Severity>>({{Severity::kGood, "good"},
+                                         {Severity::kNote, "note"},
+                                         {Severity::kWarning, "warning"},
+                                         {Severity::kCritical, "critical"}});
+}
+
+/// docs/findings.md explains the codes.
+struct Finding {
+  std::string code;
+  Severity severity = Severity::kNote;
+  std::string title;  // A few words, the same for every finding of this code.
+  std::string evidence;
+  std::string advice;  // What can be pasted stands between backticks.
+  std::optional<WallTime> from;
+  std::optional<WallTime> to;
+  std::vector<int> gpus;            // Places in the job's list of GPUs. Empty: the job as a whole.
+  std::optional<double> gpu_hours;  // At stake.
+
+  bool operator==(const Finding&) const = default;
+};
+
+/// A stretch of a GPU job.
+struct Phase {
+  enum class Kind { kStartUp, kWork, kPause, kIdleTail };
+
+  Kind kind = Kind::kWork;
+  WallTime from;
+  WallTime to;
+};
+
+constexpr auto names(Phase::Kind /*unused*/) {
+  return std::to_array<Named<Phase::Kind>>({{Phase::Kind::kStartUp, "start-up"},
+                                            {Phase::Kind::kWork, "work"},
+                                            {Phase::Kind::kPause, "pause"},
+                                            {Phase::Kind::kIdleTail, "idle-tail"}});
+}
+
+// These names are stored too.
+inline void describe(Json& json, Finding& finding) {
+  json("code", finding.code);
+  json("severity", finding.severity);
+  json("title", finding.title);
+  json("evidence", finding.evidence);
+  json("advice", finding.advice);
+  json("from", finding.from);
+  json("to", finding.to);
+  json("gpus", finding.gpus);
+  json("gpu_hours", finding.gpu_hours);
+}
+
+}  // namespace gpuyard
