@@ -1,20 +1,22 @@
 # The build folder has the installed layout, so that the program finds its hooks and its simulator in either.
-include(GNUInstallDirs)
-
 foreach(hook prolog epilog task-epilog)
   configure_file(deploy/slurm/hook libexec/gpuyard/${hook} COPYONLY)
 endforeach()
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/gpuyard/shims)
 file(CREATE_LINK ../../../bin/gpuyard ${CMAKE_BINARY_DIR}/libexec/gpuyard/shims/nvidia-smi SYMBOLIC)
 configure_file(src/cli/demo-story.sh libexec/gpuyard/demo-story COPYONLY)
-configure_file(deploy/systemd/gpuyard.service.in gpuyard.service @ONLY)
 
 install(TARGETS gpuyard gpuyard-workload RUNTIME DESTINATION bin)
 install(TARGETS simulated_driver LIBRARY DESTINATION lib/gpuyard)
 install(TARGETS simulated_smi RUNTIME DESTINATION lib/gpuyard)
 install(DIRECTORY ${CMAKE_BINARY_DIR}/libexec/gpuyard DESTINATION libexec USE_SOURCE_PERMISSIONS)
-install(FILES ${CMAKE_BINARY_DIR}/gpuyard.service DESTINATION lib/systemd/system)
 install(DIRECTORY deploy/login deploy/notify DESTINATION share/gpuyard USE_SOURCE_PERMISSIONS)
+
+# Only now is `--prefix` known.
+install(CODE "
+  configure_file(\"${CMAKE_SOURCE_DIR}/deploy/systemd/gpuyard.service.in\" \"${CMAKE_BINARY_DIR}/gpuyard.service\" @ONLY)
+")
+install(FILES ${CMAKE_BINARY_DIR}/gpuyard.service DESTINATION lib/systemd/system)
 
 # A Genv or nvitop-exporter that is installed there is left alone.
 install(CODE [[
