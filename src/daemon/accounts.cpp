@@ -27,6 +27,7 @@ std::optional<Account> look_up(Uid uid) {
   for (const gid_t id : std::span{ids}.first(static_cast<std::size_t>(count))) {
     const group* found = ::getgrgid(id);
     account.groups.push_back(found == nullptr ? std::to_string(id) : valid_utf8(found->gr_name));
+    account.group_numbers.push_back(std::to_string(id));
     if (id == primary) account.group = account.groups.back();
   }
   return account;

@@ -14,6 +14,7 @@ struct Account {
   std::string user;
   std::string group;  // The primary one.
   std::vector<std::string> groups;
+  std::vector<std::string> group_numbers;
   bool known = false;  // The directory has answered, if only that it has no such user.
 };
 

@@ -181,9 +181,12 @@ Result<std::optional<Bookings::Decision>> Bookings::decide(const Application& ap
     }
   }
   const Duration so_far = known == nullptr ? 0s : known->booked_for(moment.now).value_or(0s);
-  if (terms.time && asker.quota.max_time && so_far + *terms.time > *asker.quota.max_time) {
+  std::optional<Duration> time = terms.time;
+  // A --time that was given with no GPU meets the quota when the first is booked.
+  if (!time && known != nullptr && !holds_any) time = known->status(moment.now).time_left;
+  if (time && asker.quota.max_time && so_far + *time > *asker.quota.max_time) {
     return fail(Fault::kRefused, "cannot book for {}: your quota allows a booking of at most {}. Ask for less time.",
-                duration_text(so_far + *terms.time), duration_text(*asker.quota.max_time));
+                duration_text(so_far + *time), duration_text(*asker.quota.max_time));
   }
 
   std::vector<GpuStatus> gpus = node.gpus;

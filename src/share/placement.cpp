@@ -31,6 +31,7 @@ struct Standing {
   std::size_t bookings = 0;
   Bytes room;  // For a fraction.
   bool fractions_on_its_memory = false;
+  bool runs_its_job = false;  // Which has lost or given up the card, and would be stopped there.
   bool own_strays = false;
   bool others_strays = false;
   bool others_bookings = false;
@@ -103,6 +104,7 @@ class Chooser {
     }
     for (const UnbookedUse& use : gpu.unbooked)
       (use.uid == asker_.uid ? standing.own_strays : standing.others_strays) = true;
+    standing.runs_its_job = std::ranges::count(gpu.processes, asker_.job_id, &GpuUse::job_id) > 0;
     return standing;
   }
 
@@ -140,6 +142,7 @@ class Chooser {
       const bool packs = demand_.fraction && !crowds;
       return std::tuple{crowds,
                         crowds ? standing.bookings : 0,
+                        !standing.runs_its_job,
                         standing.own_strays,
                         packs && standing.bookings == 0,
                         packs ? standing.room : Bytes{},

@@ -72,7 +72,10 @@ void check_devices(Inspection& inspection, const GpuStatus& gpu, const Uses& use
   }
   for (const auto& [environment, members] : astray) {
     Breach breach = breach_by(*environment, Rule::kEnvDevices, inspection.rules.policy.env_devices);
-    breach.remedy = "Book that GPU, or keep to the CUDA_VISIBLE_DEVICES that gpuyard sets";
+    breach.remedy =
+        gpu.state == GpuState::kInUse
+            ? fmt::format("Book it with `gpuyard devices attach --job {} --index {}`", environment->id, label_of(gpu))
+            : "End it, and keep to the CUDA_VISIBLE_DEVICES that gpuyard sets";
     add_trespass(inspection, std::move(breach), gpu, members,
                  fmt::format("though job {} has not booked it", environment->id));
   }

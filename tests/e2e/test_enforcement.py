@@ -7,12 +7,13 @@ import signal
 import pytest
 from harness import ADA, BEN, REPOSITORY, eventually, is_running
 from offenders import IGNORING_SIGTERM, Shell, Terminal, incidents, record, start_enforcing
+from shells import INIT, script
 
 
 def test_the_owner_is_warned_everywhere_and_then_the_newest_process_is_stopped(machine):
     notes = machine.folder / "notes"
-    script = 'echo "$GPUYARD_NOTIFY_ACTION $GPUYARD_NOTIFY_JOB $GPUYARD_NOTIFY_TEXT" >> "$0"'
-    start_enforcing(machine, f"env_memory = 'stop'\ngrace = '500ms'\nnotify = ['/bin/sh', '-c', '{script}', '{notes}']")
+    note = 'echo "$GPUYARD_NOTIFY_ACTION $GPUYARD_NOTIFY_JOB $GPUYARD_NOTIFY_TEXT" >> "$0"'
+    start_enforcing(machine, f"env_memory = 'stop'\ngrace = '500ms'\nnotify = ['/bin/sh', '-c', '{note}', '{notes}']")
     shell = Shell(machine).activate(memory="4GiB")
     older = shell.start(0, "3GiB")
     newer = shell.start(0, "2GiB", prefix=IGNORING_SIGTERM)
@@ -81,8 +82,42 @@ def test_display_servers_and_exempt_programs_are_never_signalled(machine):
     assert [one["pids"] for one in incidents(machine) if one["action"] != "warned"] == [[other]]
 
 
+def test_a_program_that_is_exempt_by_a_link_stays_so_through_an_upgrade(machine):
+    link = machine.folder / "server"
+    for name in ("server-1", "server-2"):
+        shutil.copy(machine.programs / "gpuyard-workload", machine.folder / name)
+    link.symlink_to("server-1")
+    start_enforcing(machine, f"non_env_processes = 'stop'\ngrace = '500ms'\nexempt_programs = ['{link}']")
+    shell = Shell(machine)
+    old = shell.start(0, "1GiB", program="./server")
+    link.unlink()
+    link.symlink_to("server-2")
+    new = shell.start(0, "1GiB", program="./server")
+    other = shell.start(0, "1GiB")
+    eventually(lambda: not is_running(other))
+    assert is_running(old)
+    assert is_running(new)
+
+
+def test_an_exemption_that_could_match_nothing_is_refused(machine):
+    config = machine.folder / "gpuyard.toml"
+    config.write_text("[enforce]\nexempt_programs = ['bin/ollama']")
+    assert "write a full path" in machine.call(*machine.daemon_command("--config", config), status=2).stderr
+
+
+def test_a_job_that_attaches_again_gets_the_card_that_it_is_still_on(node):
+    shell = Shell(node).activate()
+    shell.start(0, "1GiB")
+    advice = f"devices attach --job {shell.id} --index 0"
+    for attach in (f"devices attach --job {shell.id}", advice):
+        node.gpuyard("devices", "detach", "--job", shell.id)
+        assert shell.terminal.shows(f"Book it with `gpuyard {advice}`")
+        assert node.gpuyard(*attach.split()).stdout == "0\n"
+        assert "own rules find nothing" in node.gpuyard("enforce", "--dry-run").stdout
+
+
 @pytest.mark.root
-@pytest.mark.parametrize("exemption", ["exempt_users = ['root']", "exempt_groups = ['root']"])
+@pytest.mark.parametrize("exemption", ["exempt_users = ['root']", "exempt_groups = ['root']", "exempt_groups = [0]"])
 def test_an_exempt_user_is_not_even_warned(machine, exemption):
     start_enforcing(machine, f"non_env_processes = 'stop'\ngrace = 0\n{exemption}")
     exempt = Shell(machine).start(0, "1GiB")
@@ -139,6 +174,23 @@ def test_a_run_is_warned_and_ended_on_time_whatever_the_rules_and_the_interval(m
     assert record(machine) == [("time", "warned"), ("time", "terminated"), ("time", "killed")]
 
 
+@pytest.mark.parametrize("booking", ["gpuyard run --", f"{INIT}; genv activate --gpus 1;"])
+def test_the_end_of_a_runs_time_reaches_what_has_booked_inside_it_and_no_further(node, booking):
+    beside = node.start_job("sleep", "600", gpus=1)
+    job = node.start_job("bash", "-c", f"{booking} sh -c 'echo $$; exec sleep 600'; true", flags=["--time", "3s"])
+    inner = int(job.stdout.readline())
+    assert job.wait(20) == -signal.SIGTERM
+    eventually(lambda: not is_running(inner) and node.gpu_states() == ["booked", "free"])
+    assert beside.poll() is None
+
+
+def test_a_time_that_was_given_without_gpus_meets_the_quota_on_attaching(machine):
+    start_enforcing(machine, "[limits]\nmax_time = '1h'")
+    refused = machine.call(*script("genv activate --time 2d && genv attach --count 1"), status=1)
+    assert "your quota allows a booking of at most 1h" in refused.stderr
+    machine.call(*script("genv activate --time 30m && genv attach --count 1"))
+
+
 def test_the_end_of_an_activations_time_spares_the_shell_and_what_is_on_no_gpu(node):
     shell = Shell(node).activate(time_seconds=3)
     print("sleep 600 & echo $!", file=shell.process.stdin, flush=True)
@@ -153,10 +205,10 @@ def test_the_end_of_an_activations_time_spares_the_shell_and_what_is_on_no_gpu(n
     ("shell", "snippet"), [("sh -u", "sh"), ("bash --norc -u", "sh"), ("zsh -f", "sh"), ("fish -N", "fish")]
 )
 def test_the_login_snippet_hides_gpus_only_outside_jobs(machine, shell, snippet):
-    script = f"{'source' if snippet == 'fish' else '.'} {REPOSITORY}/deploy/login/gpuyard.{snippet}; env"
+    text = f"{'source' if snippet == 'fish' else '.'} {REPOSITORY}/deploy/login/gpuyard.{snippet}; env"
 
     def login(*flags, **variables):
-        ran = machine.call(*shell.split(), *flags, "-c", script, env=variables)
+        ran = machine.call(*shell.split(), *flags, "-c", text, env=variables)
         return [line for line in ran.stdout.splitlines() if line.startswith("CUDA_")], "gpuyard run" in ran.stderr
 
     assert login() == (["CUDA_VISIBLE_DEVICES=-1"], False)

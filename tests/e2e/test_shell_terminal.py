@@ -29,6 +29,7 @@ def test_the_prompt_notices_a_change_and_the_end_once(node, shell):
         assert terminal.type(SHOW) == "<5|0,1>"
         assert terminal.type("export CUDA_VISIBLE_DEVICES=1") == ""
         assert terminal.type(SHOW) == "<5|1>", "the user's own choice among their GPUs stays"
+        assert "job e1 now has no GPU, and neither has this shell" in terminal.type("command genv detach")
         node.gpuyard("release", "e1")
         assert "job e1 has ended, so this shell sees no GPU" in terminal.type("true")
         assert "(genv)" not in terminal.prompt

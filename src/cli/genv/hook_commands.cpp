@@ -49,7 +49,7 @@ void tell_of_change(const Grant& grant, const std::optional<std::string>& device
   if (devices_before == environment_variable("CUDA_VISIBLE_DEVICES")) {
     say("the settings of job {} have changed, and this shell's variables with them", grant.id);
   } else {
-    say("job {} now has {}, and so has this shell", grant.id, gpus);
+    say("job {} now has {}, and {} has this shell", grant.id, gpus, now.gpus.empty() ? "neither" : "so");
   }
 }
 

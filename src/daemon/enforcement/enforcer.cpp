@@ -56,7 +56,14 @@ Enforcer::Enforcer(Policy policy, bool personal, Services services)
       time_to_die_(std::max<Duration>(policy_.grace, 1s)),
       escalation_(policy_.grace),
       deadlines_(time_to_die_),
-      notifier_(policy_.notify) {
+      notifier_(policy_.notify),
+      exempt_programs_(policy_.exempt_programs.begin(), policy_.exempt_programs.end()) {
+  for (const std::string& program : policy_.exempt_programs) {
+    if (program.starts_with('/') || program.find('/') == std::string::npos) continue;
+    throw Failure{fail(Fault::kInvalid,
+                       "[enforce] exempt_programs: {} would match nothing; write a full path or a bare name",
+                       quote(program))};
+  }
   if (!personal_ && own_uid() != kRoot) {
     say("running without root: other users' processes cannot be stopped, nor their terminals written to. They are "
         "warned in their jobs' reports, in `gpuyard enforce --log` and through [enforce] notify");
@@ -66,20 +73,34 @@ Enforcer::Enforcer(Policy policy, bool personal, Services services)
 bool Enforcer::spares(Uid user) {
   if (policy_.exempt_users.empty() && policy_.exempt_groups.empty()) return false;
   const Account& account = services_.account(user);
-  const auto is_exempt = [&](const std::string& name) {
+  const auto is_user = [&](const std::string& name) {
     return name == account.user || name == std::to_string(raw(user));
   };
+  const auto is_group = [&](const std::string& name) {
+    return std::ranges::count(account.groups, name) + std::ranges::count(account.group_numbers, name) > 0;
+  };
   // Until the directory answers, anyone may be exempt.
-  return !account.known || std::ranges::any_of(policy_.exempt_users, is_exempt) ||
-         std::ranges::find_first_of(account.groups, policy_.exempt_groups) != account.groups.end();
+  return !account.known || std::ranges::any_of(policy_.exempt_users, is_user) ||
+         std::ranges::any_of(policy_.exempt_groups, is_group);
+}
+
+/// The kernel names the file that a process runs, not the link by which it was started. An upgrade may move the link
+/// while the old version runs on, so earlier targets stay.
+void Enforcer::follow_exempt_links() {
+  for (const std::string& program : policy_.exempt_programs) {
+    std::array<char, PATH_MAX> target{};
+    if (program.starts_with('/') && ::realpath(program.c_str(), target.data()) != nullptr)
+      exempt_programs_.insert(target.data());
+  }
 }
 
 Rulebook Enforcer::rulebook() {
+  follow_exempt_links();
   Rulebook rules{.policy = policy_,
                  .spares_user = [this](Uid user) { return spares(user); },
                  .spares_program =
                      [this](const GpuUse& use) {
-                       return std::ranges::any_of(policy_.exempt_programs,
+                       return std::ranges::any_of(exempt_programs_,
                                                   [&](const std::string& name) { return runs_program(use, name); });
                      },
                  .quota = services_.quota,

@@ -48,6 +48,7 @@ class Enforcer {
   };
 
   Rulebook rulebook();
+  void follow_exempt_links();
   bool spares(Uid user);
   void warn(const Sharing& sharing, const Breach& breach);
   void tell_holder(const Sharing& sharing, const Breach& breach, const HeldGpu& holder);
@@ -60,6 +61,7 @@ class Enforcer {
 
   void watch_deadlines(const Sharing& sharing, Instant now);
   void end_on_time(const Sharing& sharing, const EnvironmentStatus& environment, Deadlines::Step::Kind stage);
+  std::map<ProcessId, std::string> started_by(const Sharing& sharing, const EnvironmentStatus& run);
   std::vector<Offender> working_members(const Sharing& sharing, const EnvironmentStatus& environment);
 
   void carry_out(const Sharing& sharing, Enforced& enforced, Uid caller, bool with_signals);
@@ -71,6 +73,7 @@ class Enforcer {
   Escalation escalation_;
   Deadlines deadlines_;
   Notifier notifier_;
+  std::set<std::string> exempt_programs_;  // As the admin wrote them, and where their links lead.
   std::map<ProcessId, Dying> dying_;
   bool has_deadlines_ = false;
   Instant last_look_;

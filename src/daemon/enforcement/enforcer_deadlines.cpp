@@ -25,6 +25,16 @@ Incident time_incident(const EnvironmentStatus& environment, std::string text) {
 
 bool can_signal(Uid user) { return own_uid() == kRoot || own_uid() == user; }
 
+bool descends_from(Pid pid, std::span<const Pid> ancestors) {
+  // Parents that are read at different times could form a ring.
+  constexpr int kMostGenerations = 256;
+  for (int generation = 0; raw(pid) > 1 && generation < kMostGenerations; ++generation) {
+    pid = read_stat(pid).value_or(ProcessStat{}).parent;
+    if (std::ranges::count(ancestors, pid) > 0) return true;
+  }
+  return false;
+}
+
 std::string time_warning(const EnvironmentStatus& environment) {
   std::string_view fate = environment.is_run ? "it will be stopped" : "its processes on GPUs will be stopped";
   if (!can_signal(environment.uid)) fate = "it will lose its booking";
@@ -53,17 +63,33 @@ void Enforcer::watch_deadlines(const Sharing& sharing, Instant now) {
   }
 }
 
-/// A `run`'s whole command, without the wrapper that reports on it. Of any other environment, only what is on a GPU.
-std::vector<Offender> Enforcer::working_members(const Sharing& sharing, const EnvironmentStatus& environment) {
+/// The names of a `run`'s processes, those that have booked for themselves too, without the wrappers that report on
+/// them.
+std::map<ProcessId, std::string> Enforcer::started_by(const Sharing& sharing, const EnvironmentStatus& run) {
+  const auto is_inside = [&](Pid pid) { return descends_from(pid, run.holders); };
   std::map<ProcessId, std::string> names;
-  const auto is_holder = [&](Pid pid) { return std::ranges::count(environment.holders, pid) > 0; };
-  for (const ProcessId member : environment.is_run ? services_.members(environment.id) : std::vector<ProcessId>{}) {
-    const auto stat = read_stat(member.pid);
-    if (!stat || stat->ended() || is_holder(member.pid)) continue;
-    // A personal daemon may have been started from inside the job.
-    const bool is_ours = raw(member.pid) == ::getpid() || raw(stat->parent) == ::getpid();
-    if (!is_ours && (stat->name != "signal-witness" || !is_holder(stat->parent))) names[member] = stat->name;
+  for (const EnvironmentStatus& environment : sharing.environments) {
+    const bool is_inner = environment.id != run.id;
+    if (environment.uid != run.uid ||
+        (is_inner && !environment.holders.empty() && std::ranges::none_of(environment.holders, is_inside)))
+      continue;
+    const auto is_wrapper = [&](Pid pid) {
+      return environment.is_run && std::ranges::count(environment.holders, pid) > 0;
+    };
+    for (const ProcessId member : services_.members(environment.id)) {
+      const auto stat = read_stat(member.pid);
+      if (!stat || stat->ended() || is_wrapper(member.pid) || (is_inner && !is_inside(member.pid))) continue;
+      // A personal daemon may have been started from inside the job.
+      const bool is_ours = raw(member.pid) == ::getpid() || raw(stat->parent) == ::getpid();
+      if (!is_ours && (stat->name != "signal-witness" || !is_wrapper(stat->parent))) names[member] = stat->name;
+    }
   }
+  return names;
+}
+
+/// A `run`'s whole command. Of any other environment, only what is on a GPU.
+std::vector<Offender> Enforcer::working_members(const Sharing& sharing, const EnvironmentStatus& environment) {
+  auto names = environment.is_run ? started_by(sharing, environment) : std::map<ProcessId, std::string>{};
   for (const GpuStatus& gpu : sharing.node.gpus) {
     for (const GpuUse& use : gpu.processes) {
       if (use.is_service) {
