@@ -41,6 +41,34 @@ static void describe(Json& json, JobReport::Gpu& gpu) {
   json("mean_pcie_from_gpu_bytes_per_second", gpu.mean_pcie_from_gpu);
 }
 
+static void describe(Json& json, ArraySummary::Task& task) {
+  json("id", task.label);
+  json("elapsed_seconds", task.elapsed);
+}
+
+static void describe(Json& json, ArraySummary::Shared& shared) {
+  describe(json, shared.finding);
+  json("tasks", shared.tasks);
+  json("example", shared.example);
+}
+
+static void describe(Json& json, ArraySummary& array) {
+  json("tasks", array.tasks);
+  json("running", array.running);
+  json("shortest", array.shortest);
+  json("longest", array.longest);
+  json("median_elapsed_seconds", array.median_elapsed);
+  json("cpu_seconds", array.cpu_seconds);
+  json("allocated_core_seconds", array.allocated_core_seconds);
+  json("peak_memory_bytes", array.peak_memory);
+  json("gpu_seconds", array.gpu_seconds);
+  json("mean_utilization_percent", array.mean_utilization_percent);
+  json("peak_gpu_memory_bytes", array.peak_gpu_memory);
+  json("energy_joules", array.energy_joules);
+  json("simulated", array.simulated);
+  json("findings", array.findings);
+}
+
 void describe(Json& json, JobReport& job) {
   json("id", job.id);
   json("cluster", job.cluster);
@@ -67,6 +95,7 @@ void describe(Json& json, JobReport& job) {
   json("gpus", job.gpus);
   json("events", job.events);
   json("findings", job.findings);
+  json.if_set("array_summary", job.array_summary);
 }
 
 }  // namespace gpuyard

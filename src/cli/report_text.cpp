@@ -154,9 +154,44 @@ void add_particulars(const JobReport& job, std::vector<Line>& lines) {
   if (job.command) lines.push_back({"Command", *job.command});
 }
 
+std::string array_text(const JobReport& job, const ArraySummary& array) {
+  std::vector<Line> lines{
+      {"User", job.user + (job.partition ? " in " + *job.partition : "")},
+      {"Time", fmt::format("median {}, from {} ({}) to {} ({})", duration_text(array.median_elapsed),
+                           duration_text(array.shortest.elapsed), array.shortest.label,
+                           duration_text(array.longest.elapsed), array.longest.label)}};
+  if (array.cpu_seconds && array.allocated_core_seconds > 0) {
+    lines.push_back({"CPU",
+                     fmt::format("{} of {}", duration_text(from_seconds(*array.cpu_seconds)),
+                                 duration_text(from_seconds(*array.allocated_core_seconds))),
+                     *array.cpu_seconds / *array.allocated_core_seconds});
+  }
+  lines.push_back(peak_line("RAM", array.peak_memory, job.memory.limit));
+  if (const auto& load = array.mean_utilization_percent) {
+    lines.push_back({"GPUs",
+                     fmt::format("{} of {}", percent_text(load), duration_text(from_seconds(array.gpu_seconds))),
+                     *load / 100, array.simulated ? "(simulated)" : ""});
+    lines.push_back(peak_line("GPU memory", array.peak_gpu_memory,
+                              job.gpus.empty() ? std::nullopt : job.gpus.front().memory_limit));
+  }
+  if (array.energy_joules) lines.push_back({"Energy", metric_text(*array.energy_joules / 3600, "Wh")});
+  std::vector<Finding> findings;
+  for (const auto& [finding, tasks, example] : array.findings) {
+    findings.push_back(finding);
+    findings.back().evidence =
+        fmt::format("In {} of {}. In {}: {}", tasks, counted(array.tasks, "task"), example, finding.evidence);
+  }
+  return fmt::format("{}\n{}{}  `gpuyard report {}` shows one task\n",
+                     printable(fmt::format("array {}{}: {} seen here, {} running", job.array.value_or(ArrayTask{}).job,
+                                           job.name.empty() ? "" : " (" + job.name + ")", counted(array.tasks, "task"),
+                                           array.running)),
+                     lines_text(lines), findings_text(findings), printable(array.longest.label));
+}
+
 }  // namespace
 
 std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel) {
+  if (job.array_summary) return array_text(job, *job.array_summary);
   std::vector<Line> lines;
   if (detail == Detail::kFull) add_particulars(job, lines);
   lines.push_back(cpu_line(job.cpu));

@@ -187,7 +187,9 @@ std::vector<JobUpdate> Node::take_updates(std::optional<std::string_view> id) {
     if (!id || environment.job().id == *id) updates.push_back(environment.take_update());
   }
   for (SlurmJob* job : slurm_ ? slurm_->all() : std::vector<SlurmJob*>{}) {
-    if (!id || job->job().id == *id || array_label(job->job().array) == *id) updates.push_back(job->take_update());
+    const auto& array = job->job().array;
+    if (!id || job->job().id == *id || array_label(array) == *id || (array && std::to_string(array->job) == *id))
+      updates.push_back(job->take_update());
   }
   return updates;
 }

@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "formats/series_csv.h"
+#include "insight/array_sum.h"
 #include "insight/diagnosis.h"
 #include "insight/summary.h"
 
@@ -156,9 +157,16 @@ void Requests::ask_about_job(const Call& call, const JobChoice& choice,
 }
 
 void Requests::report_on(const Call& call, const JobChoice& choice) {
-  ask_about_job(call, choice, [caller = call.caller, links = links_](History& history, Job job) {
+  ask_about_job(call, choice, [caller = call.caller, links = links_, choice](History& history, Job job) {
     history.add_findings(job);
-    return to_json(report_for(caller, job, links));
+    JobReport report = report_for(caller, job, links);
+    // A task's link has a time, and means that task even if its id is the array's.
+    if (job.array && !choice.at && std::to_string(job.array->job) == trim(choice.id)) {
+      ArraySum sum;
+      history.visit_array(job, [&](const Job& task) { sum.add(task); });
+      report.array_summary = sum.summary();
+    }
+    return to_json(std::move(report));
   });
 }
 

@@ -40,6 +40,8 @@ class History {
 
   JobPage list(const JobFilter& filter);
   std::optional<Job> find(const JobChoice& choice);
+  /// The newest run of each task of `task`'s array that is its owner's, with its findings.
+  void visit_array(const Job& task, const std::function<void(const Job&)>& visit);
   /// Gives the job findings, if it has none stored. Those of a running job may leave out its last `slack`.
   void add_findings(Job& job, Duration slack = {});
   /// Nothing once it has been pruned.

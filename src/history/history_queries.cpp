@@ -7,6 +7,8 @@ namespace gpuyard {
 namespace {
 
 constexpr std::string_view kColumns = "key, cluster, id, node, kind, name, uid, user, partition, account, start, end";
+// A backtick follows the underscore in ASCII.
+constexpr std::string_view kOfArray = "array_label > ?1 || '_' AND array_label < ?1 || '`'";
 constexpr int kMostJobsListed = 10000;
 
 /// A place in the order of the listing, which new jobs do not shift.
@@ -104,7 +106,32 @@ std::optional<Job> History::find(const JobChoice& choice) {
       kColumns, kThenAndThere);
   Query row = database_.query(choice.id.find('_') == std::string::npos ? kById : kByPlace, choice.id, choice.cluster,
                               choice.at, choice.asker);
-  return row.next_row() ? std::optional{read_job(row)} : std::nullopt;
+  if (row.next_row()) return read_job(row);
+  // The task that has its array's own id is the last to start, and may run on another node.
+  static const std::string kByArray =
+      fmt::format("SELECT {}, detail, totals FROM jobs WHERE {} AND {} ORDER BY uid IS ?4 DESC, start LIMIT 1",
+                  kColumns, kOfArray, kThenAndThere);
+  Query task = database_.query(kByArray, choice.id, choice.cluster, choice.at, choice.asker);
+  return task.next_row() ? std::optional{read_job(task)} : std::nullopt;
+}
+
+void History::visit_array(const Job& task, const std::function<void(const Job&)>& visit) {
+  if (!task.array) return;
+  std::vector<std::int64_t> keys;
+  for (Query rows = database_.query(fmt::format("SELECT key, max(start) FROM jobs INDEXED BY jobs_by_array_label WHERE "
+                                                "{} AND cluster = ?2 AND uid = ?3 GROUP BY array_label",
+                                                kOfArray),
+                                    std::to_string(task.array->job), task.cluster, task.uid);
+       rows.next_row();)
+    keys.push_back(rows.integer(0));
+  static const std::string kByKey = fmt::format("SELECT {}, detail, totals FROM jobs WHERE key = ?", kColumns);
+  for (const std::int64_t key : keys) {
+    Query row = database_.query(kByKey, key);
+    if (!row.next_row()) continue;
+    Job job = read_job(row);
+    add_findings(job);
+    visit(job);
+  }
 }
 
 std::vector<Owner> History::owners() {

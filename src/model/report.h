@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/array_summary.h"
 #include "model/job.h"
 
 namespace gpuyard {
@@ -70,6 +71,7 @@ struct JobReport {
   std::vector<Gpu> gpus;
   std::vector<Event> events;
   std::vector<Finding> findings;
+  std::optional<ArraySummary> array_summary;  // Only when the array was asked for, by its id.
 };
 
 }  // namespace gpuyard

@@ -67,8 +67,21 @@ def test_an_array_task_is_found_by_either_id(cluster):
     cluster.wait_until_idle()
     tasks = [cluster.report(f"{array}_{task}") for task in (3, 4)]
     assert [task["array"] for task in tasks] == [{"job_id": int(array), "task_id": task} for task in (3, 4)]
-    assert [cluster.report(task["id"]) for task in tasks] == tasks
+    assert [cluster.json("report", task["id"], "--at", task["start"]) for task in tasks] == tasks
     assert f"= {array}_3 (sweep) ended" in cluster.output(tasks[0]["id"])
+
+
+def test_an_array_is_summed_up_and_each_tasks_output_says_what_to_change(cluster):
+    script = "train --seconds 3 --gpu-load $((SLURM_ARRAY_TASK_ID == 1 ? 90 : 0))"
+    array = cluster.submit(script, "--array=1-3", "-J", "sweep", "-p", "gpu", "--gres=gpu:1")
+    cluster.wait_until_idle()
+    tasks = [cluster.report(f"{array}_{task}") for task in (1, 2, 3)]
+    summary = cluster.report(array)["array_summary"]
+    assert summary["cpu_seconds"] == pytest.approx(sum(task["cpu"]["seconds"] for task in tasks), abs=0.001)
+    assert summary["mean_utilization_percent"] == pytest.approx(30, abs=8)
+    assert [(found["code"], found["tasks"]) for found in summary["findings"]] == [("gpu-unused", 2), ("healthy", 1)]
+    assert f"array {array} (sweep): 3 tasks" in cluster.gpuyard("report", array).stdout
+    assert "`#SBATCH --gres=none`" in cluster.output(tasks[1]["id"])
 
 
 def requeue_at_once(cluster, job):
@@ -110,7 +123,8 @@ def test_a_kill_for_lack_of_ram_is_recorded_even_in_an_earlier_step(cluster):
     report = cluster.wait_until_ended(job)
     assert (report["memory"]["oom_kills"], report["outcome"]) == (1, "out of memory")
     assert report["memory"]["peak_bytes"] > 80 * MIB
-    assert "for lack of RAM" in cluster.output(job)
+    assert report["findings"][0]["code"] == "out-of-memory"
+    assert "`#SBATCH --mem=1G`" in cluster.output(job)
 
 
 def test_an_allocations_steps_add_up_though_slurm_removes_its_cgroup_between_them(cluster):
