@@ -25,17 +25,32 @@ struct Scene {
   std::string_view workload;
 };
 
-constexpr auto kScenes = std::to_array<Scene>({
-    {"well-fed-training", 2,
-     "--seconds 20 --cpu 0.6 --workers 4 --memory 400MiB --gpu-load 95,92 --gpu-memory 13GiB --pcie-to-gpu 900MB "
-     "--pcie-from-gpu 20MB --start-up 2 --pause-every 8 --pause 1 --jitter 4"},
+// In two acts, so that two cores are enough for each job to get the CPU time that its diagnosis rests on.
+constexpr auto kFirstAct = std::to_array<Scene>({
     {"slow-data-loader", 1,
-     "--seconds 18 --cpu 0.9 --workers 2 --memory 200MiB --gpu-load 31 --gpu-memory 9GiB --pcie-to-gpu 210MB "
-     "--pcie-from-gpu 10MB --jitter 30"},
-    {"crashes-when-full", 1,
-     "--seconds 12 --cpu 0.2 --memory 50MiB --gpu-load 70 --gpu-memory 15.7GiB --pcie-to-gpu 80MB --start-up 4 "
-     "--exit 1"},
-    {"preprocess", 0, "--seconds 8 --cpu 0.3 --memory 300MiB --jitter 20"},
+     "--seconds 10 --cpu 2 --workers 2 --memory 200MiB --gpu-load 31 --gpu-memory 9GiB --pcie-to-gpu 210MB "
+     "--pcie-from-gpu 10MB --jitter 6"},
+    {"waits-for-its-files", 1,
+     "--seconds 10 --cpu 0.05 --memory 100MiB --gpu-load 14 --gpu-memory 8GiB --pcie-to-gpu 60MB --jitter 60"},
+    {"copies-too-much", 1,
+     "--seconds 10 --cpu 0.05 --memory 100MiB --gpu-load 38 --gpu-memory 7GiB --pcie-to-gpu 11GB --pcie-from-gpu 900MB "
+     "--jitter 12"},
+    {"uses-one-of-two", 2,
+     "--seconds 10 --cpu 0.05 --memory 100MiB --gpu-load 93,0 --gpu-memory 500MiB --pcie-to-gpu 300MB --jitter 4"},
+});
+constexpr auto kSecondAct = std::to_array<Scene>({
+    {"no-loader-workers", 1,
+     "--seconds 10 --cpu 1 --memory 200MiB --gpu-load 22 --gpu-memory 9GiB --pcie-to-gpu 120MB --jitter 6"},
+    {"tiny-model", 1,
+     "--seconds 10 --cpu 0.72 --memory 100MiB --gpu-load 17 --gpu-memory 900MiB --pcie-to-gpu 15MB --jitter 10"},
+    {"has-a-straggler", 3,
+     "--seconds 10 --cpu 0.05 --memory 100MiB --gpu-load 96,96,44 --gpu-memory 12GiB --pcie-to-gpu 400MB --jitter 4"},
+    {"well-fed-training", 2,
+     "--seconds 16 --cpu 0.1 --workers 4 --memory 400MiB --gpu-load 95,92 --gpu-memory 13GiB --pcie-to-gpu 900MB "
+     "--pcie-from-gpu 20MB --start-up 2 --pause-every 6 --pause 1 --jitter 4"},
+    {"slow-to-start", 1,
+     "--seconds 12 --cpu 0.1 --memory 100MiB --gpu-load 94 --gpu-memory 10GiB --pcie-to-gpu 500MB --start-up 8 "
+     "--jitter 4"},
 });
 constexpr Scene kLiveScene{"still-running", 1,
                            "--cpu 0.1 --memory 100MiB --gpu-load 88 --gpu-memory 11GiB --pcie-to-gpu 600MB "
@@ -76,7 +91,7 @@ class Stage {
     const std::string config = folder_ + "/gpuyard.toml";
     replace_file(config, kDemoConfig).or_throw();
     start({"daemon", "--simulate", gpus, "--config", config, "--state-dir", folder_, "--listen", listen, "--interval",
-           "500ms"});
+           "250ms"});
     while (true) {
       if (auto pong = Client{{.socket = socket()}}.ask_for<Pong>(PingRequest{})) return pong->url;
       pause(20ms);
@@ -91,6 +106,16 @@ class Stage {
     words.push_back(program_folder() + "/gpuyard-workload");
     for (const std::string_view word : split(scene.workload, ' ')) words.emplace_back(word);
     start(std::move(words));
+  }
+
+  void play(std::span<const Scene> scenes) {
+    print("\n");
+    for (const Scene& scene : scenes) {
+      start_job(scene);
+      pause(300ms);
+    }
+    print("\nEach job ends with its report, and what to change:\n");
+    while (has_jobs()) pause(1s);
   }
 
   void tell_story() {
@@ -147,16 +172,11 @@ int demo_command(Arguments& arguments) {
   stage.clear();
 
   print(
-      "\nNow the machine has 4 simulated GPUs, and watches jobs. The jobs on it are real processes, and take 20 "
-      "seconds.\n");
-  const std::string url = stage.start_daemon("4x16GiB", listen.value_or("127.0.0.1:0"));
-  print("\n");
-  for (const Scene& scene : kScenes) {
-    stage.start_job(scene);
-    stage.pause(300ms);
-  }
-  print("\nEach job ends with its report:\n");
-  while (stage.has_jobs()) stage.pause(1s);
+      "\nNow the machine has 8 simulated GPUs, and watches jobs. The jobs on it are real processes, and take half a "
+      "minute.\n");
+  const std::string url = stage.start_daemon("8x16GiB", listen.value_or("127.0.0.1:0"));
+  stage.play(kFirstAct);
+  stage.play(kSecondAct);
   if (then_exit) return 0;
 
   print("\nThis one goes on, to show a page that updates by itself:\n");

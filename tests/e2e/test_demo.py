@@ -22,9 +22,21 @@ def test_the_demo(machine):
         assert (own_view.count("gpuyard-workload"), outside_view.count("gpuyard-workload")) == (1, 3)
         assert "none is free" in story
         assert re.findall(r"env_memory +(\w+)", story) == ["warned", "terminated"]
-        assert watching.count("ended after") == 4
+        found = dict(
+            re.findall(r"job e\d+ \((\S+)\) ended.*?^  \w+: [^\n]*\(([a-z-]+)", watching, re.DOTALL | re.MULTILINE)
+        )
+        assert len(found) == 9
+        # The other three rest on CPU time, which the tests beside this one take away.
+        assert found.items() >= {
+            ("waits-for-its-files", "stalled"),
+            ("copies-too-much", "transfer-bound"),
+            ("uses-one-of-two", "gpu-unused"),
+            ("has-a-straggler", "gpu-imbalance"),
+            ("slow-to-start", "slow-start"),
+            ("well-fed-training", "healthy"),
+        }
         url = re.search(r"The pages are at (\S+)", shown)[1]
-        eventually(lambda: len(json.loads(fetch(url + "api/v1/jobs")[2])["jobs"]) == 8)
+        eventually(lambda: len(json.loads(fetch(url + "api/v1/jobs")[2])["jobs"]) == 13)
     finally:
         demo.send_signal(signal.SIGINT)
         status = demo.wait(20)
