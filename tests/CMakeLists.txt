@@ -4,6 +4,7 @@ add_custom_target(unit_tests)
 
 gpuyard_unit_test(base USES base)
 gpuyard_unit_test(jobs USES jobs insight)
+gpuyard_unit_test(insight USES insight)
 gpuyard_unit_test(share USES share)
 gpuyard_unit_test(enforcement USES enforcement)
 gpuyard_unit_test(metrics USES metrics api)

@@ -9,9 +9,10 @@ namespace {
 /// Of a GPU that reads as busy, the figure that says it is not.
 std::optional<std::string> sign_of_waiting(const Examination& job, const GpuReadings& gpu) {
   const Thresholds& thresholds = job.thresholds;
-  const Weights busy =
-      gpu.load.where(job.shape.steady, [&](double load) { return load >= thresholds.high_load_percent; });
-  if (gpu.load.mean(job.shape.steady) < thresholds.high_load_percent || gpu.is_part) return std::nullopt;
+  // At a load that a lenient site calls high, little power is no surprise.
+  const double high = std::max(thresholds.high_load_percent, Thresholds{}.high_load_percent);
+  const Weights busy = gpu.load.where(job.shape.steady, [&](double load) { return load >= high; });
+  if (gpu.load.mean(job.shape.steady) < high || gpu.is_part) return std::nullopt;
   if (gpu.sm_activity.covers(busy)) {
     const double activity = gpu.sm_activity.median(busy).value_or(0);
     return activity < thresholds.idle_sm_percent ? std::optional{fmt::format("SM activity was {:.0f} %", activity)}
@@ -123,8 +124,8 @@ void check_balance(Examination& job, GpuSet gpus, const Spinners& spinners) {
   std::ranges::sort(behind, {}, &GpuReadings::place);
   const double low = mean_over(behind, &GpuReadings::load).mean(steady).value_or(0);
   const double high = mean_over(ahead, &GpuReadings::load).mean(steady).value_or(0);
-  std::string evidence = fmt::format("{} averaged {:.0f} % load and {} {:.0f} %, over {} of work.", job.named(behind),
-                                     low, job.named(ahead), high, seconds_text(total(steady)));
+  std::string evidence = fmt::format("{} averaged {:.0f} % load over {} of work, against {:.0f} % on {}.",
+                                     job.named(behind), low, seconds_text(total(steady)), high, job.named(ahead));
   const bool one_leads = ahead.size() == 1 && behind.size() > 1 && spinners.gpus.empty();
   if (!spinners.gpus.empty()) {
     evidence += fmt::format(" The busy ones likely only waited for the rest: their {}.", spinners.sign);

@@ -12,7 +12,7 @@ struct FindingKind {
 };
 
 constexpr auto kFindingKinds = std::to_array<FindingKind>({
-    {"healthy", "Healthy"},
+    {"healthy", "The hardware is well used"},
     {"too-short", "Too little to judge"},
     {"gpu-unused", "A GPU did no work"},
     {"cpu-bound", "The GPU waits for the CPU"},

@@ -188,7 +188,7 @@ Cause find_cause(const Examination& job, const Clues& clues, double load) {
   const double each = cores / clues.gpus;
   // A saturated thread gives a level line at a whole number of cores, plus a little for its helpers.
   const bool is_level = clues.unevenness <= (is_small ? 0.2 : 0.35);
-  const auto is_one_core = [&](double used) { return used >= 0.85 && used <= 1.4 && is_level; };
+  const auto is_one_core = [&](double used) { return used >= (is_small ? 0.85 : 0.7) && used <= 1.4 && is_level; };
   if (waits_for_io(clues)) return stall(clues);
   if (is_one_core(each) || is_one_core(cores)) return single_core(clues, load);
   if (each < 0.6) return stall(clues);

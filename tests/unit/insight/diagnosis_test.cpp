@@ -1,0 +1,250 @@
+#include "insight/diagnosis.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "gpu_examples.h"
+#include "insight/array_sum.h"
+
+namespace gpuyard {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using enum Channel;
+
+/// A stretch of a job with 8 cores, 64 GiB of RAM and cards of 80 GiB and 400 W.
+struct Stretch {
+  Duration length = 1h;
+  std::vector<double> loads{95};
+  std::optional<double> cores = 5;
+  double gpu_gibibytes = 50;
+  double to_gpu = 3e8;
+  std::optional<double> watts;
+  double ram_gibibytes = 40;
+  std::vector<std::pair<Channel, double>> more;
+};
+
+class Diagnosis : public testing::Test {
+ protected:
+  void live(const Stretch& stretch) {
+    constexpr Duration kStep = 10s;
+    while (part.job.gpus.size() < stretch.loads.size())
+      part.job.gpus.push_back({.index = static_cast<int>(part.job.gpus.size()), .holds = {{.from = kMorning}}});
+    for (const WallTime end = *part.job.end + stretch.length; *part.job.end < end; *part.job.end += kStep) {
+      Row& row = part.series.emplace_back(Row{.start = *part.job.end, .end = *part.job.end + kStep});
+      row.set(kHost, kCpuCores, stretch.cores);
+      row.set(kHost, kCpuAllocatedCores, allocated);
+      row.set(kHost, kMemoryUsed, stretch.ram_gibibytes * (1_GiB).real());
+      row.set(kHost, kMemoryLimit, (64_GiB).real());
+      for (std::size_t place = 0; place < stretch.loads.size(); ++place) {
+        const Source gpu{static_cast<std::uint8_t>(place)};
+        row.set(gpu, kGpuUtilization, stretch.loads[place]);
+        row.set(gpu, kGpuMemoryUsed, stretch.gpu_gibibytes * (1_GiB).real());
+        row.set(gpu, kGpuMemoryLimit, (80_GiB).real());
+        row.set(gpu, kGpuPower, stretch.watts.value_or(60 + (3 * stretch.loads[place])));
+        row.set(gpu, kGpuPowerLimit, 400);
+        row.set(gpu, kPcieToGpu, stretch.to_gpu);
+      }
+      for (const auto& [channel, value] : stretch.more)
+        row.set(info(channel).of_gpu ? Source{0} : kHost, channel, value);
+    }
+  }
+
+  std::vector<Finding> findings() { return diagnose({&part, 1}, {}); }
+  Finding first() { return findings().at(0); }
+  std::vector<std::string> codes() {
+    std::vector<std::string> found;
+    for (const Finding& finding : findings()) found.push_back(finding.code);
+    return found;
+  }
+  std::vector<std::string> codes_of(const Stretch& only) {
+    part = kNewJob;
+    live(only);
+    return codes();
+  }
+
+  inline static const JobPart kNewJob{
+      .job = {
+          .kind = JobKind::kSlurm, .node = "g1", .start = kMorning, .end = kMorning, .allowance = {.requested = true}}};
+  JobPart part = kNewJob;
+  double allocated = 8;
+};
+
+TEST_F(Diagnosis, TellsTheCausesOfLowLoadApart) {
+  EXPECT_THAT(codes_of({.loads = {30}, .cores = 7.7}), ElementsAre("cpu-bound"));
+  EXPECT_THAT(first().advice, HasSubstr("`#SBATCH --cpus-per-task=24`"));
+  EXPECT_DOUBLE_EQ(first().gpu_hours.value_or(0), 0.7);
+  EXPECT_THAT(codes_of({.loads = {30}, .cores = 3}), ElementsAre("cpu-bound"));
+  EXPECT_THAT(first().advice, HasSubstr("num_workers=7"));
+  EXPECT_THAT(codes_of({.loads = {30, 30}, .cores = 2.1}), ElementsAre("single-core-bound"));
+  EXPECT_THAT(codes_of({.loads = {30}, .cores = 0.2}), ElementsAre("stalled"));
+  EXPECT_THAT(first().evidence, HasSubstr("no I/O readings"));
+  EXPECT_THAT(codes_of({.loads = {30}, .cores = 0.2, .more = {{kIoPressure, 70}}}), ElementsAre("stalled"));
+  EXPECT_THAT(first().evidence, HasSubstr("blocked on I/O for 70 %"));
+  EXPECT_THAT(codes_of({.loads = {30}, .cores = 1, .to_gpu = 11e9}), ElementsAre("transfer-bound"));
+  EXPECT_THAT(codes_of({.loads = {30}, .cores = 0.7, .gpu_gibibytes = 3}), ElementsAre("small-workload"));
+  EXPECT_THAT(codes_of({.loads = {30}, .cores = std::nullopt}), ElementsAre("gpu-low"));
+  EXPECT_THAT(first().evidence, HasSubstr("no CPU readings"));
+}
+
+TEST_F(Diagnosis, JudgesAJobThatTakesTurnsByWhatItDidWhileTheGpuWaited) {
+  for (int turn = 0; turn < 30; ++turn) {
+    live({.length = 1min, .loads = {0}, .cores = 8});
+    live({.length = 1min, .loads = {100}, .cores = 1});
+  }
+  EXPECT_THAT(codes(), ElementsAre("cpu-bound"));
+}
+
+TEST_F(Diagnosis, SetsStartUpCheckpointsAndValidationApart) {
+  live({.length = 5min, .loads = {0}, .cores = 1});
+  for (int epoch = 0; epoch < 6; ++epoch) {
+    live({.length = 10min});
+    live({.length = 3min, .loads = {40}});
+    live({.length = 1min, .loads = {0}, .cores = 0.5, .to_gpu = 12e9});
+  }
+  EXPECT_THAT(codes(), ElementsAre("healthy"));
+  EXPECT_THAT(first().evidence, HasSubstr("95 %"));
+  const std::vector<Phase> phases = phases_of({&part, 1}, {});
+  EXPECT_EQ(phases.front().kind, Phase::Kind::kStartUp);
+  EXPECT_EQ(phases.front().to, kMorning + 5min);
+  EXPECT_EQ(std::ranges::count(phases, Phase::Kind::kWork, &Phase::kind), 6);
+}
+
+TEST_F(Diagnosis, PointsAtTheStretchInWhichAJobWasSlow) {
+  live({});
+  live({.loads = {20}, .cores = 0.1});
+  live({.length = 20min});
+  EXPECT_THAT(codes(), ElementsAre("stalled"));
+  EXPECT_EQ(first().from, kMorning + 1h);
+  EXPECT_EQ(first().to, kMorning + 2h);
+}
+
+TEST_F(Diagnosis, PutsTheIdleEndWithMoreAtStakeFirstAndIsNotFooledByABlip) {
+  live({.length = 10min, .loads = {0}});
+  live({.length = 10s, .loads = {60}});
+  live({.loads = {0}});
+  live({.length = 30min});
+  live({.length = 2h, .loads = {0}, .cores = 0});
+  EXPECT_THAT(codes(), ElementsAre("idle-tail", "slow-start"));
+  EXPECT_EQ(findings().back().to, kMorning + 1h + 10min + 10s);
+  EXPECT_DOUBLE_EQ(first().gpu_hours.value_or(0), 2);
+}
+
+TEST_F(Diagnosis, TellsUnusedGpusFromStragglersAndSpinners) {
+  EXPECT_THAT(codes_of({.loads = {95, 0, 0, 0}}), ElementsAre("gpu-unused"));
+  EXPECT_THAT(first().gpus, ElementsAre(1, 2, 3));
+  EXPECT_THAT(first().advice, HasSubstr("`#SBATCH --gres=gpu:1`"));
+  EXPECT_THAT(codes_of({.loads = {0}, .cores = 0.1, .ram_gibibytes = 1}), ElementsAre("gpu-unused"));
+  EXPECT_EQ(first().severity, Severity::kCritical);
+  EXPECT_THAT(codes_of({.loads = {99, 45, 99}}), ElementsAre("gpu-imbalance"));
+  EXPECT_THAT(first().gpus, ElementsAre(1));
+  EXPECT_THAT(codes_of({.loads = {100, 100}, .watts = 90}), ElementsAre("gpu-busy-waiting"));
+  EXPECT_THAT(codes_of({.loads = {100, 0}, .watts = 90}), ElementsAre("gpu-imbalance"));
+  EXPECT_THAT(codes_of({.loads = {100, 60}, .watts = 120, .more = {{kThrottledByHeat, 80}}}),
+              ElementsAre("gpu-throttled"));
+  EXPECT_THAT(codes_of({.more = {{kThrottledByPower, 100}}}), ElementsAre("healthy"));
+}
+
+TEST_F(Diagnosis, NamesTheNodeThatLags) {
+  live({.loads = {98, 98}});
+  const JobPart fast = std::exchange(part, kNewJob);
+  part.job.node = "g2";
+  live({.loads = {50, 52}});
+  const Finding found = diagnose(std::array{fast, part}, {}).at(0);
+  EXPECT_THAT(found.evidence, HasSubstr("GPUs 0 and 1 of node g2 averaged 51 %"));
+  EXPECT_THAT(found.gpus, ElementsAre(2, 3));
+}
+
+TEST_F(Diagnosis, WarnsOfFullGpuMemoryOnlyIfItGrew) {
+  live({.gpu_gibibytes = 79});
+  EXPECT_EQ(first().severity, Severity::kNote);
+  part = kNewJob;
+  for (int gibibytes = 40; gibibytes < 80; ++gibibytes) live({.length = 1min, .gpu_gibibytes = gibibytes + 0.5});
+  EXPECT_THAT(codes(), ElementsAre("gpu-memory-full"));
+}
+
+TEST_F(Diagnosis, AsksForLessOnlyOfAJobThatAskedAndIsWellFed) {
+  allocated = 32;
+  EXPECT_THAT(codes_of({.cores = 2, .ram_gibibytes = 5}),
+              ElementsAre("cpu-overallocated", "memory-overallocated", "healthy"));
+  EXPECT_THAT(findings().at(0).advice, HasSubstr("`#SBATCH --cpus-per-task=3`"));
+  EXPECT_THAT(findings().at(1).advice, HasSubstr("`#SBATCH --mem=7G`"));
+  part.job.allowance.requested = false;
+  EXPECT_THAT(codes(), ElementsAre("healthy"));
+  EXPECT_THAT(codes_of({.loads = {30}, .cores = 4}), ElementsAre("cpu-bound"));
+}
+
+TEST_F(Diagnosis, GivesACpuJobNoGpuAdviceAndAFractionNoScolding) {
+  EXPECT_THAT(codes_of({.loads = {}, .cores = 7.8}), ElementsAre("healthy"));
+  EXPECT_THAT(codes_of({.loads = {}, .cores = 1}), ElementsAre("cpu-overallocated"));
+  EXPECT_THAT(first().advice + first().evidence, Not(HasSubstr("GPU")));
+  for (const double load : {0, 8}) {
+    codes_of({.loads = {load}, .cores = 0.1, .gpu_gibibytes = 2});
+    part.job.gpus[0].holds[0].fraction = 4_GiB;
+    EXPECT_THAT(codes(), IsEmpty());
+  }
+}
+
+TEST_F(Diagnosis, GivesNoAdviceOnTooFewOrImpossibleReadings) {
+  for (const Stretch& stretch : {Stretch{.length = 30s, .loads = {0}}, Stretch{.loads = {250}},
+                                 Stretch{.loads = {20}, .cores = -1}, Stretch{.loads = {20}, .gpu_gibibytes = 200}}) {
+    EXPECT_THAT(codes_of(stretch), ElementsAre("too-short"));
+    EXPECT_EQ(first().advice, "");
+  }
+  EXPECT_THAT(codes_of({.length = 0s}), ElementsAre("too-short"));
+}
+
+TEST_F(Diagnosis, LetsARunningJobStart) {
+  live({.length = 3min, .loads = {0}});
+  part.job.end.reset();
+  EXPECT_EQ(first().severity, Severity::kNote);
+}
+
+TEST_F(Diagnosis, StaysWithinTheJobOnRandomReadings) {
+  std::mt19937 random{5};
+  const auto below = [&](double most) {
+    return random() % 4 == 0 ? 0 : std::uniform_real_distribution{0.0, most}(random);
+  };
+  for (int job = 0; job < 100; ++job) {
+    part = kNewJob;
+    for (auto left = random() % 8; left > 0; --left) {
+      std::vector<double> loads(random() % 4);
+      for (double& load : loads) load = below(100);
+      live({.length = (random() % 30) * 10s,
+            .loads = loads,
+            .cores = below(8),
+            .gpu_gibibytes = below(80),
+            .to_gpu = below(6e9)});
+    }
+    for (const Finding& finding : findings()) {
+      EXPECT_THAT(finding.evidence + finding.advice, Not(testing::ContainsRegex("[ =-](nan|inf)[ `G]|=-")));
+      EXPECT_LE(finding.from, finding.to);
+      EXPECT_LE(finding.to, part.job.end);
+      EXPECT_LE(finding.gpu_hours,
+                (to_seconds(*part.job.end - kMorning) / 3600 * static_cast<double>(part.job.gpus.size())) + 1e-4);
+    }
+  }
+}
+
+TEST(ArraySum, AdvisesLessOnlyIfEveryTaskHasTooMuchAndThenByTheLargest) {
+  ArraySum sum;
+  const auto add = [&](std::uint32_t number, double peak, const char* code) {
+    Job task{.array = ArrayTask{7, number}, .findings = std::vector<Finding>{{.code = code}}};
+    task.totals.merge(kHost, kMemoryUsed, {.max = peak});
+    sum.add(task);
+  };
+  add(1, 2e9, "memory-overallocated");
+  add(2, 6e9, "memory-overallocated");
+  add(3, 1e9, "memory-overallocated");
+  EXPECT_EQ(sum.summary().findings.at(0).example, "7_2");
+  add(4, 60e9, "healthy");
+  ASSERT_EQ(sum.summary().findings.size(), 1);
+  EXPECT_EQ(sum.summary().findings.at(0).finding.code, "healthy");
+}
+
+}  // namespace
+}  // namespace gpuyard
