@@ -138,6 +138,14 @@ def test_an_idle_booking_is_taken_back_and_its_process_left_alone(machine):
     assert machine.gpu_states() == ["booked", "in-use"]
 
 
+def test_a_job_that_its_shell_has_left_is_still_warned_on_the_terminal(machine):
+    start_enforcing(machine, "idle_after = '3s'")
+    shell = Shell(machine).activate()
+    shell.start(0, "1GiB")
+    machine.gpuyard("envs", "deactivate", "--pid", shell.process.pid)
+    assert shell.terminal.shows(f"warning: job {shell.id} has left its GPU idle")
+
+
 def test_a_lowered_quota_ends_the_newest_booking(machine):
     start_enforcing(machine)
     first, second = (machine.start_job("gpuyard-workload", "--gpu-load", "50", gpus=1) for _ in range(2))

@@ -1,12 +1,17 @@
 """An installation works from wherever it is put."""
 
+import os
+
+import pytest
 from harness import BUILD
 from shells import lines
 
 
+@pytest.mark.skipif(not os.access(BUILD, os.W_OK), reason="installing writes to the build folder")
 def test_an_installation_under_another_prefix(machine):
     prefix = machine.folder / "opt"
-    machine.call("cmake", "--install", BUILD, "--prefix", prefix)
+    # Naming the one component leaves a real installation's manifest alone.
+    machine.call("cmake", "--install", BUILD, "--prefix", prefix, "--component", "Unspecified")
     assert f"ExecStart={prefix}/bin/gpuyard daemon" in (prefix / "lib/systemd/system/gpuyard.service").read_text()
 
     machine.env["PATH"] = f"{prefix}/bin:/usr/bin:/bin"

@@ -30,6 +30,18 @@ std::vector<Pid> pids_of(std::span<const Offender> processes) {
   return pids;
 }
 
+/// Its holders, or once they have left, what it still has on GPUs.
+std::vector<Pid> pids_near_owner(const Sharing& sharing, const EnvironmentStatus& environment) {
+  if (!environment.holders.empty()) return environment.holders;
+  std::vector<Pid> pids;
+  for (const GpuStatus& gpu : sharing.node.gpus) {
+    for (const GpuUse& use : gpu.processes) {
+      if (use.job_id == environment.id) pids.push_back(use.process.pid);
+    }
+  }
+  return pids;
+}
+
 bool is_on_a_gpu(const Sharing& sharing, ProcessId process) {
   return std::ranges::any_of(sharing.node.gpus, [&](const GpuStatus& gpu) {
     return std::ranges::count(gpu.processes, process, &GpuUse::process) > 0;
@@ -64,6 +76,7 @@ Enforcer::Enforcer(Policy policy, bool personal, Services services)
                        "[enforce] exempt_programs: {} would match nothing; write a full path or a bare name",
                        quote(program))};
   }
+  follow_exempt_links();
   if (!personal_ && own_uid() != kRoot) {
     say("running without root: other users' processes cannot be stopped, nor their terminals written to. They are "
         "warned in their jobs' reports, in `gpuyard enforce --log` and through [enforce] notify");
@@ -228,7 +241,7 @@ std::vector<std::string> Enforcer::send(const Sharing& sharing, std::span<const 
 void Enforcer::announce(const Sharing& sharing, Incident incident, std::string_view remedy, Terminals terminals) {
   terminals.add(incident.pids);
   const auto environment = std::ranges::find(sharing.environments, incident.job_id, &EnvironmentStatus::id);
-  if (environment != sharing.environments.end()) terminals.add(environment->holders);
+  if (environment != sharing.environments.end()) terminals.add(pids_near_owner(sharing, *environment));
   incident.on_terminal =
       terminals.tell(incident.uid, fmt::format("{}{}.{}", incident.action == Measure::kWarned ? "warning: " : "",
                                                incident.text, remedy.empty() ? "" : fmt::format(" {}.", remedy)));
