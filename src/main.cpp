@@ -52,7 +52,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"daemon", "Run the daemon in the foreground", daemon_command},
     {"doctor", "Check this machine's set-up, and print the lines that it lacks", doctor_command},
     {"slurm", "The hooks for slurm.conf: prolog, epilog, task-epilog", slurm_command},
-    {"demo", "Run a few jobs on simulated GPUs, and serve their pages", demo_command},
+    {"demo", "Show sharing and diagnosis on simulated GPUs, and serve the pages", demo_command},
     {"envs", "List environments, or change one from a script", envs_command},
     {"devices", "List the environments on each GPU, or attach GPUs from a script", devices_command},
     {"usage", "Print environments, GPUs and processes as Genv's JSON", usage_command},

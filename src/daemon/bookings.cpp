@@ -214,7 +214,8 @@ Result<std::optional<Bookings::Decision>> Bookings::decide(const Application& ap
   return std::optional{std::move(decision)};
 }
 
-Environment& Bookings::create(const Application& application, std::string eid, Pid first_process, std::string command) {
+Environment& Bookings::create(const Application& application, std::string eid, Pid first_process,
+                              std::string_view command) {
   const auto is_owners = [&](const auto& entry) { return entry.second.job().uid == application.owner; };
   if (std::ranges::count_if(environments_.all(), is_owners) >= kMostEnvironmentsOfAUser) {
     throw Failure{

@@ -88,7 +88,7 @@ class Bookings {
   /// Absent if it must wait in line.
   Result<std::optional<Decision>> decide(const Application& application);
   void carry_out(Environment& environment, const Application& application, const Decision& decision);
-  Environment& create(const Application& application, std::string eid, Pid first_process, std::string command);
+  Environment& create(const Application& application, std::string eid, Pid first_process, std::string_view command);
   void give_up(Environment& environment, std::span<const std::string> uuids);
   void acknowledge(Environment& environment, std::vector<std::string> notes, EventLoop::Task undo, const Done& done);
   Grant grant_of(const Environment& environment);

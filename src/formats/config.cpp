@@ -101,6 +101,14 @@ void add_exempt(Config& config, const std::string& value) {
   for (const std::string_view name : split(value, ',')) (config.policy.*List).emplace_back(trim(name));
 }
 
+void add_exempt_programs(Config& config, const std::string& value) {
+  add_exempt<&Policy::exempt_programs>(config, value);
+  for (const std::string& program : config.policy.exempt_programs) {
+    require(program.starts_with('/') || program.find('/') == std::string::npos,
+            "{} would match nothing; write a full path or a bare name", quote(program));
+  }
+}
+
 void add_to_notify(Config& config, const std::string& value) {
   std::vector<std::string>& command = config.policy.notify;
   // Root must not search a PATH for it.
@@ -166,7 +174,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"enforce.grace", set_grace},
     {"enforce.exempt_users", add_exempt<&Policy::exempt_users>, true},
     {"enforce.exempt_groups", add_exempt<&Policy::exempt_groups>, true},
-    {"enforce.exempt_programs", add_exempt<&Policy::exempt_programs>, true},
+    {"enforce.exempt_programs", add_exempt_programs, true},
     {"enforce.notify", add_to_notify, true},
     {"findings.high_load", set_percent<&Thresholds::high_load_percent>},
     {"findings.low_load", set_percent<&Thresholds::low_load_percent>},

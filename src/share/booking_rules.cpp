@@ -1,4 +1,5 @@
 #include <map>
+#include <ranges>
 
 #include "base/text.h"
 #include "share/rules.h"
@@ -21,8 +22,8 @@ Bytes booked_size(const Sharing& sharing, const Attachment& held) {
 /// user's oldest booking of it.
 std::vector<Tenancy> take_newest_cards(std::vector<Tenancy>& held, std::size_t most, std::size_t& cards) {
   std::vector<std::string_view> oldest_first;
-  for (auto next = held.rbegin(); next != held.rend(); ++next) {
-    if (std::ranges::count(oldest_first, next->gpu->uuid) == 0) oldest_first.emplace_back(next->gpu->uuid);
+  for (const Tenancy& one : std::views::reverse(held)) {
+    if (std::ranges::count(oldest_first, one.gpu->uuid) == 0) oldest_first.emplace_back(one.gpu->uuid);
   }
   cards = oldest_first.size();
   oldest_first.resize(std::min(cards, most));

@@ -70,12 +70,6 @@ Enforcer::Enforcer(Policy policy, bool personal, Services services)
       deadlines_(time_to_die_),
       notifier_(policy_.notify),
       exempt_programs_(policy_.exempt_programs.begin(), policy_.exempt_programs.end()) {
-  for (const std::string& program : policy_.exempt_programs) {
-    if (program.starts_with('/') || program.find('/') == std::string::npos) continue;
-    throw Failure{fail(Fault::kInvalid,
-                       "[enforce] exempt_programs: {} would match nothing; write a full path or a bare name",
-                       quote(program))};
-  }
   follow_exempt_links();
   if (!personal_ && own_uid() != kRoot) {
     say("running without root: other users' processes cannot be stopped, nor their terminals written to. They are "
