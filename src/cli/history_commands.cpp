@@ -1,10 +1,13 @@
 #include <fcntl.h>
 
+#include <filesystem>
+
 #include "api/client.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/job_table.h"
+#include "cli/log_report.h"
 #include "cli/output.h"
 #include "cli/report_text.h"
 #include "formats/page.h"
@@ -18,16 +21,23 @@ std::optional<WallTime> time_from(const std::optional<std::string>& text) {
   return text ? std::optional{parse_time(*text, wall_now()).or_throw()} : std::nullopt;
 }
 
-/// Declares how to name a job, and parses.
-JobChoice parse_job_choice(Arguments& arguments) {
-  JobChoice choice{.id =
-                       environment_variable(kJobVariable).value_or(environment_variable("SLURM_JOB_ID").value_or(""))};
+/// Declares how to name a job, and parses. None is needed once `log` has been given.
+JobChoice parse_job_choice(Arguments& arguments, const std::optional<std::string>& log = std::nullopt) {
+  std::optional<std::string> id;
   std::optional<std::string> at;
-  arguments.positional("ID", choice.id, "The job, as `gpuyard jobs` lists it; inside a job, that job by default");
+  arguments.positional("ID", id, "The job, as `gpuyard jobs` lists it; inside a job, that job by default");
   arguments.option("--at", "TIME", at, "The job of that id that ran then, rather than the newest");
   arguments.parse();
-  choice.at = time_from(at);
-  return choice;
+  if (log && (id || at)) throw Failure{fail(Fault::kInvalid, "name a job or give --from, not both")};
+  if (!id) id = environment_variable(kJobVariable);
+  if (!id) id = environment_variable("SLURM_JOB_ID");
+  if (!id && !log) throw Failure{fail(Fault::kInvalid, "ID is required: `gpuyard jobs` lists the jobs")};
+  return {.id = id.value_or(""), .at = time_from(at)};
+}
+
+void write_page(const std::string& path, const std::string& page) {
+  const UniqueFd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  if (!file || !write_all(file.get(), page)) throw Failure{fail_errno("cannot write {}", printable(path))};
 }
 
 void save_page(Client& client, const JobChoice& choice, const std::string& path) {
@@ -35,9 +45,17 @@ void save_page(Client& client, const JobChoice& choice, const std::string& path)
   // The file is for passing on, so it holds neither the command line nor a personal daemon's secret.
   job.command.reset();
   job.url.clear();
-  const std::string page = saved_page(to_json(job), client.ask(SeriesRequest{choice}).or_throw());
-  const UniqueFd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
-  if (!file || !write_all(file.get(), page)) throw Failure{fail_errno("cannot write {}", printable(path))};
+  write_page(path, saved_page(to_json(job), client.ask(SeriesRequest{choice}).or_throw()));
+}
+
+void report_log(const LogOptions& log, bool json, const std::optional<std::string>& html) {
+  std::error_code unknown;
+  if (html && std::filesystem::equivalent(*html, log.from.value_or(""), unknown))
+    throw Failure{fail(Fault::kInvalid, "--html would overwrite the log: name another file")};
+  LogReport report = report_of_log(log, html.has_value());
+  if (html) write_page(*html, saved_page(to_json(report.job), report.series_json));
+  if (json) print(to_json(report.job) + "\n");
+  if (!json && !html) print(report_text(report.job, Detail::kFull, std::nullopt));
 }
 
 }  // namespace
@@ -83,7 +101,14 @@ int report_command(Arguments& arguments) {
   std::optional<std::string> html;
   arguments.flag("--json", json, "Print JSON");
   arguments.option("--html", "FILE", html, "Save the job's page as one file that needs no daemon");
-  const JobChoice choice = parse_job_choice(arguments);
+  LogOptions log;
+  log.declare(arguments);
+  const JobChoice choice = parse_job_choice(arguments, log.from);
+  log.check();
+  if (log.from) {
+    report_log(log, json, html);
+    return 0;
+  }
 
   Client client;
   if (html) save_page(client, choice, *html);

@@ -1,6 +1,9 @@
 #include "formats/series_csv.h"
 
+#include <algorithm>
+
 #include "formats/csv.h"
+#include "model/gpu.h"
 
 namespace gpuyard {
 namespace {
@@ -30,6 +33,24 @@ std::vector<Column> columns() {
   return list;
 }
 
+constexpr std::array kTrailingColumns{
+    "duration_seconds", "gpu_uuid",      "gpu_name", "gpu_label",   "gpu_booking",
+    "gpu_shared",       "gpu_simulated", "job_kind", "job_running", "job_requested_resources",
+    "job_oom_kills"};
+
+/// What findings read of the job itself, so that the file is diagnosed as the job was.
+void write_particulars(CsvWriter& csv, const Job& job, const JobGpu* gpu) {
+  const auto flag = [](bool is_so) { return is_so ? "true" : "false"; };
+  csv.text(gpu == nullptr ? "" : gpu_label(gpu->index, gpu->mig_slot));
+  csv.text(gpu == nullptr ? "" : gpu->is_part() ? "part" : "whole");
+  csv.text(gpu == nullptr ? "" : flag(gpu->shared));
+  csv.text(gpu == nullptr ? "" : flag(gpu->simulated));
+  csv.text(name_of(job.kind));
+  csv.text(flag(!job.end));
+  csv.text(flag(job.allowance.requested));
+  csv.text(job.oom_kills ? std::to_string(*job.oom_kills) : "");
+}
+
 void write_row(CsvWriter& csv, std::span<const Column> figures, const Job& job, const Row& row, Source source) {
   const JobGpu* gpu = source == kHost ? nullptr : &job.gpus[raw(source)];
   csv.text(rfc3339_milliseconds(row.start));
@@ -46,12 +67,17 @@ void write_row(CsvWriter& csv, std::span<const Column> figures, const Job& job, 
   csv.number(row.seconds(), 3);
   csv.text(gpu == nullptr ? "" : gpu->uuid);
   csv.text(gpu == nullptr ? "" : gpu->name);
+  write_particulars(csv, job, gpu);
   csv.end_row();
 }
 
 bool held_during(const JobGpu& gpu, const Row& row) {
   return std::ranges::any_of(
       gpu.holds, [&](const Hold& hold) { return hold.from < row.end && hold.to.value_or(row.end) > row.start; });
+}
+
+bool has_readings(const Row& row, Source source) {
+  return std::ranges::count(row.cells.all(), source, &Cells::Cell::source) > 0;
 }
 
 }  // namespace
@@ -61,14 +87,18 @@ std::string series_csv(const Job& job, const Series& series) {
   CsvWriter csv;
   for (const std::string_view name : {"time", "node", "gpu"}) csv.text(name);
   for (const Column& column : figures) csv.text(fmt::format("{}{}", info(column.channel).column, column.suffix));
-  for (const std::string_view name : {"duration_seconds", "gpu_uuid", "gpu_name"}) csv.text(name);
+  for (const std::string_view name : kTrailingColumns) csv.text(name);
   csv.end_row();
+  std::vector<bool> written(job.gpus.size());
   for (const Row& row : series) {
     bool any_gpu = false;
     for (std::size_t place = 0; place < job.gpus.size(); ++place) {
-      if (!held_during(job.gpus[place], row)) continue;
-      any_gpu = true;
-      write_row(csv, figures, job, row, Source{static_cast<std::uint8_t>(place)});
+      const Source source{static_cast<std::uint8_t>(place)};
+      // A GPU that was booked after the last sample is the job's all the same.
+      const bool is_last_chance = !written[place] && &row == &series.back();
+      if (!held_during(job.gpus[place], row) && !has_readings(row, source) && !is_last_chance) continue;
+      any_gpu = written[place] = true;
+      write_row(csv, figures, job, row, source);
     }
     if (!any_gpu) write_row(csv, figures, job, row, kHost);
   }

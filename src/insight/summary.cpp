@@ -21,7 +21,7 @@ std::string outcome_text(const Job& job) {
   if (job.oom_kills > 0U) return "out of memory";
   if (!ending.remark.empty()) return ending.remark;
   // Slurm tells a node's hooks `0:0` for a job that was cancelled or timed out, so success is never claimed.
-  return job.kind == JobKind::kSlurm ? "ended" : "exit status unknown";
+  return job.kind == JobKind::kEnvironment ? "exit status unknown" : "ended";
 }
 
 JobReport::Gpu summarize_gpu(const Job& job, Source source) {
@@ -42,6 +42,34 @@ JobReport::Gpu summarize_gpu(const Job& job, Source source) {
           .energy_joules = round_to(gpu.energy_joules, 1),
           .mean_pcie_to_gpu = mean(Channel::kPcieToGpu),
           .mean_pcie_from_gpu = mean(Channel::kPcieFromGpu)};
+}
+
+template <class Amount>
+void add_to(std::optional<Amount>& sum, const std::optional<Amount>& more) {
+  if (more) sum = sum.value_or(Amount{}) + *more;
+}
+
+void add_node(JobReport& report, const JobReport& node) {
+  const WallTime last = std::max(report.start + report.elapsed, node.start + node.elapsed);
+  report.start = std::min(report.start, node.start);
+  report.elapsed = std::chrono::round<std::chrono::milliseconds>(last - report.start);
+  report.end = report.end && node.end ? std::max(report.end, node.end) : std::nullopt;
+  if (!report.end || node.memory.oom_kills > 0U) report.outcome = report.end ? node.outcome : std::nullopt;
+  for (const auto figure : {&JobReport::Cpu::allocated_cores, &JobReport::Cpu::seconds, &JobReport::Cpu::mean_cores,
+                            &JobReport::Cpu::peak_cores}) {
+    add_to(report.cpu.*figure, node.cpu.*figure);
+    report.cpu.*figure = round_to(report.cpu.*figure, 4);
+  }
+  for (const auto figure : {&JobReport::Memory::limit, &JobReport::Memory::peak, &JobReport::Memory::mean})
+    add_to(report.memory.*figure, node.memory.*figure);
+  add_to(report.memory.oom_kills, node.memory.oom_kills);
+  report.cpu.requested |= node.cpu.requested;
+  report.memory.requested |= node.memory.requested;
+  add_to(report.io.read_bytes, node.io.read_bytes);
+  add_to(report.io.written_bytes, node.io.written_bytes);
+  report.nodes.insert(report.nodes.end(), node.nodes.begin(), node.nodes.end());
+  report.gpus.insert(report.gpus.end(), node.gpus.begin(), node.gpus.end());
+  report.events.insert(report.events.end(), node.events.begin(), node.events.end());
 }
 
 }  // namespace
@@ -81,10 +109,19 @@ JobReport summarize(const Job& job) {
   };
   if (job.cpu_seconds && job.elapsed > 0s)
     report.cpu.mean_cores = rounded(*job.cpu_seconds / to_seconds(job.elapsed), 3);
+  // A log may have gaps, in which the job was not idle.
+  if (job.kind == JobKind::kFile) report.cpu.mean_cores = round_to(job.totals.mean(kHost, Channel::kCpuCores), 3);
   if (job.io) report.io = {job.io->read_bytes, job.io->written_bytes};
   for (std::size_t place = 0; place < job.gpus.size(); ++place) {
     report.gpus.push_back(summarize_gpu(job, Source{static_cast<std::uint8_t>(place)}));
   }
+  return report;
+}
+
+JobReport summarize(std::span<const JobPart> parts) {
+  JobReport report = summarize(parts.front().job);
+  for (const JobPart& part : parts.subspan(1)) add_node(report, summarize(part.job));
+  std::erase(report.nodes, "");
   return report;
 }
 

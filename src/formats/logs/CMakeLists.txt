@@ -1,0 +1,1 @@
+gpuyard_part(logs USES model)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "formats/logs/log.h"
+#include "formats/logs/track.h"
+
+namespace gpuyard {
+
+/// The rows of one GPU, or a node's rows that name none.
+struct LoggedDevice {
+  std::string key;
+  std::optional<JobGpu> gpu;
+  std::optional<std::string> booking;  // As `export` writes it.
+  Track track;
+  std::optional<WallTime> latest;
+  Duration clock_shift{};
+  std::int64_t rows = 0;
+};
+
+struct LoggedNode {
+  Job job;  // As far as the log's own columns describe it.
+  bool is_running = false;
+  std::optional<bool> requested;
+  std::vector<LoggedDevice> devices;
+};
+
+/// Lays each node's tracks side by side as one series, and sums that up as a job.
+std::vector<JobPart> assemble(std::vector<LoggedNode> nodes, const LogFacts& facts);
+
+}  // namespace gpuyard

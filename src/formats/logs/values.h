@@ -1,0 +1,45 @@
+#pragma once
+
+#include "formats/logs/columns.h"
+#include "model/job.h"
+
+namespace gpuyard {
+
+/// One row's readings, by channel, each with a weight of 1.
+using Sample = std::array<std::optional<Stat>, kChannels.size()>;
+
+constexpr std::size_t slot_of(Channel channel) { return static_cast<std::size_t>(channel); }
+
+/// Empty, `-`, `[N/A]`, `[Not Supported]` and the like.
+bool is_missing(std::string_view cell);
+
+/// Turns cells into readings, and keeps count of the impossible ones, which it leaves out.
+class ValueReader {
+ public:
+  void read(const Layout& layout, std::span<const std::string_view> cells, std::size_t line, Sample& sample);
+  /// A number without a unit.
+  std::optional<double> plain_number(const Layout& layout, std::size_t place, std::string_view cell);
+
+  /// A sentence for each reading that had impossible values. Refuses a log with many.
+  [[nodiscard]] std::vector<std::string> strays() const;
+
+ private:
+  struct Tally {
+    std::size_t values = 0;
+    std::size_t impossible = 0;
+    std::size_t first_line = 0;
+    std::string first;
+    std::string column;
+    std::string unit;  // The latest, with its scale.
+    double scale = 1;
+  };
+
+  std::optional<double> take_number(std::string_view& text, const LogColumn& column, char separator);
+  std::optional<double> take_local_number(std::string_view& text, const LogColumn& column, char separator);
+  std::optional<double> reading(std::string_view cell, const LogColumn& column, char separator, std::size_t line);
+
+  std::array<Tally, kChannels.size()> tallies_;
+  bool decimal_commas_ = false;
+};
+
+}  // namespace gpuyard
