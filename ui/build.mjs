@@ -13,6 +13,7 @@ await build({
   entryPoints: { app: "src/main.tsx" },
   outdir: resolve(process.argv[2]),
   bundle: true,
+  loader: { ".md": "text" },
   minify: true,
   format: "iife",
   target: "es2022",

@@ -32,7 +32,7 @@ describe("unusual answers", () => {
     };
     return [
       { ...job, gpus },
-      { expired: false, step_seconds: 60, nodes: [node] },
+      { expired: false, step_seconds: 60, nodes: [node], phases: [] },
     ];
   }
 
@@ -88,6 +88,45 @@ describe("unusual answers", () => {
     });
   });
 
+  it("keeps a finding's GPUs apart from the mean of the others", () => {
+    const [summary, series] = stretched(
+      Array.from({ length: 8 }, (_, gpu) => ({ gpu_power_watts: column(() => (gpu === 5 ? 80 : 250)) })),
+    );
+    const to = new Date(Date.parse(job.start) + 3600e3).toISOString();
+    const findings = [{ ...job.findings[0], code: "gpu-imbalance", to, gpus: [5] }];
+    const power = (page) =>
+      expectTexts(panel(page, "power").locator(".trace :is(span, b)"), ["GPU 5", "80 W", "mean of 7 others", "250 W"]);
+    return openJob([{ ...summary, findings }, series], power, "?finding=gpu-imbalance");
+  });
+
+  it("tells apart the GPUs of nodes that sample on their own clocks", () => {
+    const [summary, series] = stretched([0, 1, 2].map(() => ({})));
+    const nodes = ["g1", "g2"].map((node, n) => ({
+      ...series.nodes[0],
+      node,
+      time: series.nodes[0].time.map((time) => time + 25 * n),
+      gpus: series.nodes[0].gpus.map((gpu) => ({
+        ...gpu,
+        node,
+        columns: { gpu_power_watts: column(() => 100 + 100 * n) },
+      })),
+    }));
+    const gpus = nodes.flatMap((node) => node.gpus);
+    return openJob(
+      [
+        { ...summary, nodes: ["g1", "g2"], gpus },
+        { ...series, nodes },
+      ],
+      async (page) => {
+        const power = panel(page, "power").locator(".trace :is(span, b)");
+        await expectTexts(power, ["mean of 6", "150 W"]);
+        assert.equal(await page.locator(".gap").count(), 0);
+        await page.getByRole("combobox", { name: "GPU" }).selectOption("g2:1");
+        await expectTexts(power, ["GPU g2:1", "200 W"]);
+      },
+    );
+  });
+
   it("ignores a zoom and a GPU that make no sense", () =>
     openJob(
       stretched([{ gpu_utilization_percent: column(() => 30) }]),
@@ -95,21 +134,22 @@ describe("unusual answers", () => {
         await expectTexts(page.locator(".readout"), ["Means of the whole job"]);
         assert.ok((await paint(page, "gpu-load")).line > 50);
       },
-      "?from=-Infinity&to=Infinity&gpu=9&theme=pink",
+      "?from=-Infinity&to=Infinity&gpu=9&finding=none&theme=pink",
     ));
 
   it("explains an expired series, and still shows findings and events", () => {
-    const findings = [{ code: "cpu-bound", severity: "warning", evidence: "All cores busy.", advice: "Ask for more." }];
+    const findings = [{ ...job.findings[0], code: "cpu-bound", severity: "warning", advice: "Ask for more." }];
     const events = [{ time: job.start, kind: "xid", text: "GPU 0 reported Xid 31" }];
     const report = [
       { ...job, findings, events },
-      { expired: true, step_seconds: null, nodes: [] },
+      { expired: true, step_seconds: null, nodes: [], phases: [] },
     ];
     return openJob(
       report,
       async (page, requests) => {
         for (const text of ["charts have expired", "Ask for more.", "Xid 31"]) await page.getByText(text).waitFor();
         assert.equal(await page.locator(".tile").count(), 6);
+        assert.equal(await page.locator(".finding button").count(), 0, "there is no chart to show it on");
         const asked = requests.filter(({ pathname }) => pathname.includes("/api/")).map(({ search }) => search);
         assert.deepEqual(asked, ["?at=1772442000&cluster=hpc", "?at=1772442000&cluster=hpc"]);
       },

@@ -1,6 +1,6 @@
 import { link, param, type Params } from "../app/address";
 import { visible } from "../text/visible";
-import type { Job, JobList, Machine, Owner, Report, Series } from "./types";
+import type { Job, JobAddress, JobList, Machine, Owner, Report, Series } from "./types";
 
 const DEADLINE_MS = 20_000;
 
@@ -44,16 +44,19 @@ async function get<T>(url: string): Promise<T> {
   return parse(body) as T;
 }
 
-function jobApiLink(id: string, tail = ""): string {
-  return apiLink(`jobs/${encodeURIComponent(id)}${tail}`, { at: param("at"), cluster: param("cluster") });
+function jobApiLink({ id, at, cluster }: JobAddress, tail = ""): string {
+  return apiLink(`jobs/${encodeURIComponent(id)}${tail}`, { at, cluster });
 }
 
-export const csvLink = (id: string) => jobApiLink(id, "/series.csv");
+/** The job whose page this is. */
+export const ownAddress = (id: string): JobAddress => ({ id, at: param("at"), cluster: param("cluster") });
 
-export async function getReport(id: string): Promise<Report> {
+export const csvLink = (id: string) => jobApiLink(ownAddress(id), "/series.csv");
+
+export async function getReport(address: JobAddress): Promise<Report> {
   // In this order, a job that reads as ended comes with its last rows.
-  const job = await get<Job>(jobApiLink(id));
-  return { job, series: await get<Series>(jobApiLink(id, "/series")) };
+  const job = await get<Job>(jobApiLink(address));
+  return { job, series: await get<Series>(jobApiLink(address, "/series")) };
 }
 
 export const getMachine = () => get<Machine>(apiLink("node"));

@@ -1,6 +1,6 @@
 // What follows from a job's fields, for both pages.
 import { link, param } from "../app/address";
-import type { GpuIdentity, Job } from "./types";
+import type { GpuIdentity, Job, JobGpu } from "./types";
 
 export const epoch = (time: string) => Date.parse(time) / 1000;
 
@@ -14,9 +14,9 @@ export function jobPageLink(id: string, at?: number): string {
 }
 
 /** Only environments have ids that are never reused; any other job is pinned by its start. */
-export function jobLink(job: Job): string {
-  return jobPageLink(job.id, job.kind === "environment" ? undefined : epoch(job.start));
-}
+export const pinOf = (job: Job) => (job.kind === "environment" ? undefined : epoch(job.start));
+
+export const jobLink = (job: Job) => jobPageLink(job.id, pinOf(job));
 
 /** "2", or "2.1" for a MIG instance. */
 export function gpuNumber(gpu: GpuIdentity): string {
@@ -25,3 +25,8 @@ export function gpuNumber(gpu: GpuIdentity): string {
 }
 
 export const gpuLabel = (gpu: GpuIdentity) => `GPU ${gpuNumber(gpu)}`;
+
+/** Tells a job's GPUs apart: "2", or "g1:2" if it has several nodes. */
+export const gpuKey = (job: Job, gpu: JobGpu) => (job.nodes.length > 1 ? `${gpu.node}:` : "") + gpuNumber(gpu);
+
+export const jobGpuLabel = (job: Job, gpu: JobGpu) => `GPU ${gpuKey(job, gpu)}`;

@@ -32,8 +32,15 @@ export interface JobEvent {
 export interface Finding {
   code: string;
   severity: "good" | "note" | "warning" | "critical";
+  title: string;
   evidence: string;
+  /** What can be pasted stands between backticks. */
   advice: string | null;
+  from: string | null;
+  to: string | null;
+  /** Places in the job's list of GPUs. Empty: the job as a whole. */
+  gpus: number[];
+  gpu_hours: Reading;
 }
 
 export interface Job {
@@ -41,8 +48,9 @@ export interface Job {
   cluster: string;
   kind: string;
   name: string;
+  /** Empty for a file. */
   user: string;
-  partition: string;
+  partition: string | null;
   account: string | null;
   nodes: string[];
   start: string;
@@ -74,10 +82,24 @@ export interface NodeSeries {
   gpus: (GpuIdentity & { columns: Columns })[];
 }
 
+export interface Phase {
+  kind: "start-up" | "work" | "pause" | "idle-tail";
+  from: number;
+  to: number;
+}
+
 export interface Series {
   expired: boolean;
   step_seconds: number | null;
   nodes: NodeSeries[];
+  phases: Phase[];
+}
+
+/** An id alone means the newest job of that id. */
+export interface JobAddress {
+  id: string;
+  at?: string;
+  cluster?: string;
 }
 
 /** All that a job's page shows. */

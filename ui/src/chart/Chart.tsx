@@ -1,13 +1,14 @@
 import { useMemo } from "preact/hooks";
-import { clamp, cssPercent } from "../numbers";
+import { cssPercent } from "../numbers";
 import { duration } from "../text/time";
 import { Icon } from "../widgets/Icon";
 import { Canvas } from "./Canvas";
+import { useGuide } from "./Guide";
 import { onChartKey } from "./keys";
-import { areaHeight, MARGIN, scaled, scaleTop } from "./layout";
+import { across, areaHeight, MARGIN, scaled, scaleTop } from "./layout";
 import { figuresAt, Legend } from "./Legend";
 import type { Mark, Panel, Span } from "./model";
-import { fractionOf, gapsBetween, length, overlap, peakIn, rowAt } from "./rows";
+import { fractionOf, gapsBetween, length, overlap, peakIn, rowAt, sharedRows } from "./rows";
 import { usePointer } from "./usePointer";
 import type { Viewport } from "./useViewport";
 
@@ -17,11 +18,10 @@ interface ChartProps {
   marks: Mark[];
   /** The cursor's time in words. */
   when: string;
-}
-
-function across(view: Span, span: Span) {
-  const left = clamp(fractionOf(view, span.from), 0, 1);
-  return { left: cssPercent(left), width: cssPercent(clamp(fractionOf(view, span.to), 0, 1) - left) };
+  /** The stretch of the chosen finding. */
+  highlight?: Span;
+  /** Stands in for a chart without readings. */
+  whyBlank: string;
 }
 
 function Cursor({ panel, view, top, time }: { panel: Panel; view: Span; top: number; time: number }) {
@@ -37,15 +37,27 @@ function Cursor({ panel, view, top, time }: { panel: Panel; view: Span; top: num
   );
 }
 
+/** Frames a stretch, and veils what lies outside it. */
+function Highlight({ view, stretch }: { view: Span; stretch: Span }) {
+  return (
+    <>
+      <div class="veil" style={across(view, { from: view.from, to: stretch.from })} />
+      <div class="veil" style={across(view, { from: stretch.to, to: view.to })} />
+      {overlap(view, stretch) > 0 && <div class="highlight" style={across(view, stretch)} />}
+    </>
+  );
+}
+
 /** For screen readers, which announce a slider's value as it moves. */
 function spoken(panel: Panel, time: number): string {
   return panel.traces.map((trace) => `${trace.label} ${figuresAt(trace, panel.unit, time).value}`).join(", ");
 }
 
-export function Chart({ panel, viewport, marks, when }: ChartProps) {
+export function Chart({ panel, viewport, marks, when, highlight, whyBlank }: ChartProps) {
   const { whole, view, cursor } = viewport;
   const { selection, handlers } = usePointer(viewport);
-  const rows = panel.traces[0]?.rows ?? [];
+  const guide = useGuide(panel.guide);
+  const rows = useMemo(() => sharedRows(panel.traces), [panel]);
   const top = useMemo(() => scaleTop(panel, view), [panel, view]);
   const gaps = useMemo(() => gapsBetween(rows).filter((gap) => overlap(gap, view) > 0), [rows, view]);
   const blank = useMemo(() => panel.traces.every((trace) => peakIn(trace, whole) === null), [panel, whole]);
@@ -57,13 +69,16 @@ export function Chart({ panel, viewport, marks, when }: ChartProps) {
   return (
     <section class="panel" data-panel={panel.id} aria-labelledby={`${panel.id}-title`}>
       <div class="panel-side">
-        <h3 id={`${panel.id}-title`}>
-          {panel.title} {panel.note && <span class="tag">{panel.note}</span>}
-        </h3>
+        <div class="panel-head">
+          <h3 id={`${panel.id}-title`}>
+            {panel.title} {panel.note && <span class="tag">{panel.note}</span>}
+          </h3>
+          {guide.button}
+        </div>
         {!blank && <Legend panel={panel} view={view} cursor={cursor} />}
       </div>
       {blank ? (
-        <p class="blank">No readings: the job was too short for a sample, or the hardware gave none.</p>
+        <p class="blank">{whyBlank}</p>
       ) : (
         <div class="plot">
           <Canvas panel={panel} view={view} top={top} />
@@ -81,6 +96,7 @@ export function Chart({ panel, viewport, marks, when }: ChartProps) {
             onKeyDown={(event) => onChartKey(event, viewport, rows)}
             {...handlers}
           >
+            {highlight && <Highlight view={view} stretch={highlight} />}
             {gaps.map((gap) => (
               <div key={gap.from} class="gap" style={across(view, gap)}>
                 <span>not sampled</span>
@@ -100,6 +116,7 @@ export function Chart({ panel, viewport, marks, when }: ChartProps) {
           </div>
         </div>
       )}
+      {guide.text}
     </section>
   );
 }

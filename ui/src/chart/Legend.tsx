@@ -23,7 +23,7 @@ function figuresIn(trace: Trace, { format }: Unit, view: Span): Figures {
   return { value: format(mean), detail: `peak ${format(peakIn(trace, view))}` };
 }
 
-function Swatch({ trace }: { trace: Limit }) {
+export function Swatch({ trace }: { trace: Pick<Limit, "colour" | "dash" | "prominent"> }) {
   return (
     <svg class="swatch" viewBox="0 0 22 8" aria-hidden="true">
       {trace.prominent && <path d="M0 4h22" stroke="var(--limit-edge)" stroke-width="5" />}
@@ -48,7 +48,7 @@ export function Legend({ panel, view, cursor }: { panel: Panel; view: Span; curs
   return (
     <ul class={`legend ${traces.length > 2 ? "dense" : ""}`}>
       {traces.map((trace, i) => (
-        <li key={trace.label} class="trace">
+        <li key={trace.label} class={trace.faint ? "trace faint" : "trace"}>
           <Swatch trace={trace} />
           <span>{trace.label}</span>
           <b>{figures[i]?.value}</b>

@@ -9,6 +9,8 @@ import { specks, toPoints } from "./points";
 
 const SPECK_PIXELS = 4;
 const LETTER_PIXELS = 7;
+const LANE_LETTERS = 9;
+const FAINT = 0.4;
 const BINARY_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
 const DECIMAL_STEPS = Array.from({ length: 16 }, (_, power) => [1, 2, 5].map((n) => (n * 10 ** power) / 100)).flat();
 /** Tells `uPlot.join` to keep a gap whole where another trace has points within it. */
@@ -50,15 +52,17 @@ function speckPoints(colour: string): uPlot.Series.Points {
 
 function traceStyle(panel: Panel, trace: Trace, index: number): uPlot.Series {
   const colour = themeValue(trace.colour);
+  const standsOut = !trace.faint && panel.traces.some(({ faint }) => faint);
+  const stroke = trace.faint ? translucent(colour, FAINT) : colour;
   // Fills that overlap each other would hide their lines.
-  const shared = panel.traces.length > 1;
+  const filled = trace.filled ?? panel.traces.length === 1;
   return {
-    stroke: colour,
-    width: panel.lanes ? 1 : 1.5,
+    stroke,
+    width: (panel.lanes ? 1 : 1.5) * (standsOut ? 1.5 : 1),
     dash: trace.dash?.map((pixels) => pixels * devicePixelRatio),
-    fill: panel.lanes ? translucent(colour, 0.3) : shared ? undefined : fading(colour),
+    fill: panel.lanes ? translucent(colour, trace.faint ? 0.08 : 0.3) : filled ? fading(colour) : undefined,
     fillTo: scaled(panel, index, 0),
-    points: speckPoints(colour),
+    points: speckPoints(stroke),
   };
 }
 
@@ -91,7 +95,7 @@ export function drawing(panel: Panel): Drawing {
         trace.rows,
         values.map((value) => (value === null ? null : scaled(panel, index, value))),
       );
-    if (trace.band) {
+    if (trace.band && !trace.faint) {
       const edge = { stroke: "transparent", width: 0 };
       bands.push({
         series: [add(edge, points(trace.band.high)), add(edge, points(trace.band.low))],
@@ -112,6 +116,9 @@ function fits(plot: uPlot, tick: number): boolean {
   return (offset(tick).length * LETTER_PIXELS) / 2 <= room;
 }
 
+/** Lanes' labels differ at their ends. */
+const laneLabel = ({ label }: Trace) => (label.length > LANE_LETTERS ? `…${label.slice(1 - LANE_LETTERS)}` : label);
+
 export function axes(panel: Panel): uPlot.Axis[] {
   const grid = { stroke: themeValue("grid"), width: 1 };
   const common = { stroke: themeValue("muted"), font: `11px ${themeValue("font")}`, ticks: { show: false }, grid };
@@ -125,7 +132,7 @@ export function axes(panel: Panel): uPlot.Axis[] {
   const side = { ...common, size: MARGIN.left, gap: 8 };
   if (panel.lanes) {
     const splits = panel.traces.map((_, index) => scaled(panel, index, panel.unit.reach / 2));
-    return [time, { ...side, grid: { show: false }, space: 1, splits, values: panel.traces.map(({ label }) => label) }];
+    return [time, { ...side, grid: { show: false }, space: 1, splits, values: panel.traces.map(laneLabel) }];
   }
   const tick = panel.unit.tick ?? panel.unit.format;
   const incrs = panel.unit.binary ? BINARY_STEPS : DECIMAL_STEPS;

@@ -1,7 +1,7 @@
 // A plot's geometry, shared by the canvas and by what lies over it.
-import { most } from "../numbers";
+import { clamp, cssPercent, most } from "../numbers";
 import type { Panel, Span } from "./model";
-import { peakIn } from "./rows";
+import { fractionOf, peakIn } from "./rows";
 
 /** Pixels around the plotting area. They are the same in every panel, so that an instant lines up in all of them. */
 export const MARGIN = { top: 8, right: 14, bottom: 26, left: 66 };
@@ -27,4 +27,10 @@ export function scaleTop(panel: Panel, view: Span): number {
 /** Where a reading of the panel's `index`th trace lies on the y scale. */
 export function scaled(panel: Panel, index: number, value: number): number {
   return panel.lanes ? panel.traces.length - 1 - index + (value / panel.unit.reach) * LANE_FILL : value;
+}
+
+/** The CSS that puts a stretch in its place over a plot. */
+export function across(view: Span, span: Span) {
+  const left = clamp(fractionOf(view, span.from), 0, 1);
+  return { left: cssPercent(left), width: cssPercent(clamp(fractionOf(view, span.to), 0, 1) - left) };
 }

@@ -14,6 +14,10 @@ export interface Trace {
   colour: string;
   /** Tells traces apart without colour. */
   dash?: number[];
+  /** Shaded below its line, even in a chart that it shares. */
+  filled?: boolean;
+  /** Not what the chosen finding is about. */
+  faint?: boolean;
   rows: Span[];
   values: Reading[];
   /** The extremes that each value stands for. */
@@ -40,6 +44,8 @@ export interface Unit {
 export interface Panel {
   id: string;
   title: string;
+  /** Its heading in docs/charts.md. */
+  guide: string;
   note?: string;
   unit: Unit;
   traces: Trace[];

@@ -16,8 +16,30 @@ export const fractionOf = (view: Span, time: number) => (time - view.from) / len
 
 /** The index of the row that covers `time`, or -1 in a gap. */
 export function rowAt(rows: Span[], time: number): number {
-  const index = rows.findLastIndex((row) => row.from <= time);
+  let [index, end] = [-1, rows.length];
+  while (end - index > 1) {
+    const probe = (index + end) >> 1;
+    if ((rows[probe]?.from ?? Infinity) <= time) index = probe;
+    else end = probe;
+  }
   return time <= (rows[index]?.to ?? -Infinity) + SLACK_SECONDS ? index : -1;
+}
+
+/** One run of rows over all the time that any of `owners` covers: nodes and jobs each sample on their own clock. */
+export function sharedRows(owners: { rows: Span[] }[]): Span[] {
+  const runs = [...new Set(owners.map(({ rows }) => rows))];
+  if (runs.length <= 1) return runs[0] ?? [];
+  const shared: Span[] = [];
+  let reached = -Infinity;
+  for (const row of runs.flat().sort((a, b) => a.from - b.from)) {
+    const last = shared.at(-1);
+    if (!last || middle(row) >= last.to) {
+      if (last && row.from <= reached) last.to = row.from;
+      shared.push({ ...row });
+    }
+    reached = Math.max(reached, row.to);
+  }
+  return shared;
 }
 
 export function gapsBetween(rows: Span[]): Span[] {

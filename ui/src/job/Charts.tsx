@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
-import { epoch, gpuLabel, gpuNumber, isSimulated } from "../api/jobs";
-import type { JobGpu, Report } from "../api/types";
+import { epoch, gpuKey, isSimulated, jobGpuLabel } from "../api/jobs";
+import type { Job, JobGpu } from "../api/types";
 import { setParams, useParam } from "../app/address";
 import { Chart } from "../chart/Chart";
 import type { Panel } from "../chart/model";
@@ -9,21 +9,25 @@ import { useViewport, type Viewport } from "../chart/useViewport";
 import { DAY, duration, fullTime, offset, secondOfDay } from "../text/time";
 import { Simulated } from "../widgets/Badge";
 import { Choice, Menu } from "../widgets/Choice";
-import { IconButton } from "../widgets/Icon";
-import { clockOf } from "./clock";
-import { panelsOf } from "./panels";
+import { Icon, IconButton } from "../widgets/Icon";
+import { SEVERITIES } from "../widgets/Severity";
+import { scopeOf, type Focus } from "./focus";
+import { overlaidPanels, panelsOf } from "./panels";
+import { phaseAt, Phases } from "./Phases";
+import { RunName } from "./RunName";
+import { hasRows, type Runs } from "./runs";
 import { MOST_LINES } from "./traces";
 
-function GpuChoice({ gpus, chosen }: { gpus: JobGpu[]; chosen?: JobGpu }) {
-  const Control = gpus.length > MOST_LINES ? Menu : Choice;
+function GpuChoice({ job, chosen }: { job: Job; chosen?: JobGpu }) {
+  const Control = job.gpus.length > MOST_LINES ? Menu : Choice;
   return (
     <Control
       label="GPU"
       options={[
         { value: "", label: "All GPUs" },
-        ...gpus.map((gpu) => ({ value: gpuNumber(gpu), label: gpuLabel(gpu) })),
+        ...job.gpus.map((gpu) => ({ value: gpuKey(job, gpu), label: jobGpuLabel(job, gpu) })),
       ]}
-      value={chosen ? gpuNumber(chosen) : ""}
+      value={chosen ? gpuKey(job, chosen) : ""}
       onChange={(gpu) => setParams({ gpu })}
     />
   );
@@ -45,13 +49,44 @@ function ZoomButtons({ viewport: { whole, view, zoomed, show, zoom, pan } }: { v
   );
 }
 
-function Help({ step, panels }: { step: number | null; panels: Panel[] }) {
+/** Says what the charts highlight, since the finding itself may have scrolled out of sight. */
+function Chosen({ focus, named, viewport }: { focus: Focus; named: boolean; viewport: Viewport }) {
+  const { finding, stretch, run } = focus;
+  const { tone, icon } = SEVERITIES[finding.severity];
+  function clear() {
+    document.getElementById("charts")?.focus({ preventScroll: true });
+    setParams({ finding: undefined });
+  }
+  return (
+    <div class={`chosen ${tone}`}>
+      <Icon name={icon} />
+      <p>
+        <b>{finding.title}</b>{" "}
+        <span>
+          {named && `${run.label} · `}
+          {scopeOf(focus)}
+        </span>
+      </p>
+      <button class="button" onClick={() => stretch && viewport.show(stretch)}>
+        Zoom to it
+      </button>
+      <IconButton icon="cross" label="Clear the highlight" onClick={clear} />
+    </div>
+  );
+}
+
+function Help({ runs, panels }: { runs: Runs; panels: Panel[] }) {
+  const overlaid = runs.length > 1;
+  const step = overlaid ? null : runs[0].series.step_seconds;
   const averaged = panels.some((panel) => panel.lanes);
   const banded = panels.some((panel) => panel.traces.some((trace) => trace.band));
   return (
     <footer class="help">
       <p>
-        Time runs from the job’s start.
+        Time runs from {overlaid ? "each" : "the"} job’s start.
+        {overlaid && runs.some(({ job }) => job.gpus.length > 1) && " A line is the mean of a job’s GPUs."}
+        {overlaid && runs.some(({ job }) => job.nodes.length > 1) && " CPU and RAM are sums over its nodes."}
+        {runs.map((run) => !hasRows(run) && ` ${run.label} has no samples to draw.`)}
         {step !== null && ` Each point is a mean over about ${duration(step)}.`}
         {banded && ` A band runs from the lowest sample to the highest${averaged ? ", of any GPU in a mean" : ""}.`}
       </p>
@@ -64,40 +99,64 @@ function Help({ step, panels }: { step: number | null; panels: Panel[] }) {
   );
 }
 
-export function Charts({ report }: { report: Report }) {
-  const { job, series } = report;
+export function Charts({ runs, focus }: { runs: Runs; focus?: Focus }) {
+  const [own, other] = runs;
+  const { job, origin } = own;
   const wanted = useParam("gpu");
-  const chosen = job.gpus.find((gpu) => gpuNumber(gpu) === wanted || gpu.uuid === wanted);
-  const { origin, whole } = useMemo(() => clockOf(report), [report]);
-  const panels = useMemo(() => panelsOf(report, chosen ? [chosen] : job.gpus, origin), [report, chosen, origin]);
+  const chosen = wanted ? job.gpus.find((gpu) => gpuKey(job, gpu) === wanted || gpu.uuid === wanted) : undefined;
+  const whole = other && other.whole.to > own.whole.to ? other.whole : own.whole;
+  const panels = useMemo(
+    () => (other ? overlaidPanels(runs, focus) : panelsOf(own, chosen ? [chosen] : job.gpus, focus)),
+    [runs, chosen, focus],
+  );
   const viewport = useViewport(whole);
   const { view, cursor, zoomed } = viewport;
 
   const decimals = length(view) > 120 ? 0 : length(view) > 5 ? 1 : 2;
   const into = (time: number) => offset(Number(time.toFixed(decimals)));
   const wallClock = length(whole) > DAY / 2 ? fullTime : secondOfDay;
-  const when = cursor === null ? "" : `${into(cursor)} (${wallClock(origin + cursor)})`;
-  const stretch = zoomed ? `from ${into(view.from)} to ${into(view.to)}` : "of the whole job";
-  const marks = job.events
-    .filter(({ kind }) => kind !== "gap")
-    .map(({ time, text }) => ({ time: epoch(time) - origin, text }))
+  const context = (time: number) => [wallClock(origin + time), phaseAt(own, time)].filter(Boolean).join(", ");
+  const when = cursor === null ? "" : into(cursor) + (other ? "" : ` (${context(cursor)})`);
+  const stretch = zoomed ? `from ${into(view.from)} to ${into(view.to)}` : `of ${other ? "each" : "the"} whole job`;
+  const marks = runs
+    .flatMap((run) =>
+      run.job.events
+        .filter(({ kind }) => kind !== "gap")
+        .map(({ time, text }) => ({ time: epoch(time) - run.origin, text: other ? `${run.label}: ${text}` : text })),
+    )
     .filter(({ time }) => time >= view.from && time <= view.to);
+  const whyBlank =
+    job.kind === "file"
+      ? "The file has no such readings."
+      : "No readings: the job was too short for a sample, or the hardware gave none.";
 
   return (
-    <section class="card charts" aria-labelledby="charts-title">
+    <section id="charts" class="card charts" tabIndex={-1} aria-labelledby="charts-title">
       <div class="toolbar">
         <div class="tools">
           <h2 id="charts-title">Over time</h2>
-          {job.gpus.length > 1 && <GpuChoice gpus={job.gpus} chosen={chosen} />}
-          {isSimulated(job) && <Simulated />}
+          {other
+            ? runs.map((run) => <RunName key={run.label} run={run} />)
+            : job.gpus.length > 1 && <GpuChoice job={job} chosen={chosen} />}
+          {runs.some((run) => isSimulated(run.job)) && <Simulated />}
         </div>{" "}
         <p class="readout">{cursor === null ? `Means ${stretch}` : <b>At {when}</b>}</p>
         <ZoomButtons viewport={viewport} />
+        {focus && <Chosen focus={focus} named={Boolean(other)} viewport={viewport} />}
       </div>
+      <Phases runs={runs} view={view} />
       {panels.map((panel) => (
-        <Chart key={panel.id} panel={panel} viewport={viewport} marks={marks} when={when} />
+        <Chart
+          key={panel.id}
+          panel={panel}
+          viewport={viewport}
+          marks={marks}
+          when={when}
+          highlight={focus?.stretch}
+          whyBlank={whyBlank}
+        />
       ))}
-      <Help step={series.step_seconds} panels={panels} />
+      <Help runs={runs} panels={panels} />
     </section>
   );
 }

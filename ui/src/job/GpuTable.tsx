@@ -1,5 +1,5 @@
-import { gpuLabel } from "../api/jobs";
-import type { JobGpu } from "../api/types";
+import { jobGpuLabel } from "../api/jobs";
+import type { Job, JobGpu } from "../api/types";
 import { ratio } from "../numbers";
 import { bytes, energy, percent, rate, watts } from "../text/units";
 import { Simulated } from "../widgets/Badge";
@@ -8,7 +8,7 @@ import { Meter } from "../widgets/Meter";
 const FIGURES = ["Mean load", "Peak memory", "PCIe to GPU (Rx)", "PCIe from GPU (Tx)", "Mean power", "Energy"];
 
 /** The summary again, GPU by GPU. */
-export function GpuTable({ gpus }: { gpus: JobGpu[] }) {
+export function GpuTable({ job, singledOut = [] }: { job: Job; singledOut?: JobGpu[] }) {
   return (
     <section class="card scroller" tabIndex={0} aria-label="Each GPU">
       <table>
@@ -23,10 +23,10 @@ export function GpuTable({ gpus }: { gpus: JobGpu[] }) {
           </tr>
         </thead>
         <tbody>
-          {gpus.map((gpu) => (
-            <tr key={gpu.uuid}>
+          {job.gpus.map((gpu, place) => (
+            <tr key={place} class={singledOut.includes(gpu) ? "singled-out" : undefined}>
               <th scope="row" title={gpu.uuid}>
-                {gpuLabel(gpu)} {gpu.simulated && <Simulated />} {gpu.shared && <span class="tag">shared</span>}
+                {jobGpuLabel(job, gpu)} {gpu.simulated && <Simulated />} {gpu.shared && <span class="tag">shared</span>}
               </th>
               <td class="number">
                 {percent(gpu.mean_utilization_percent)}

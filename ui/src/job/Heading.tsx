@@ -18,46 +18,61 @@ function Fact({ name, children }: { name: string; children: ComponentChildren })
 }
 
 function hardware({ gpus }: Job): string {
-  const names = gpus.map((gpu) => gpu.name ?? "GPU");
+  const names = gpus.map((gpu) => gpu.name || "GPU");
   const kinds = [...new Set(names)].map((name) => `${names.filter((each) => each === name).length} × ${name}`);
   return kinds.join(", ") || "none (CPU only)";
 }
 
-export function Heading({ job, saved, hasSeries }: { job: Job; saved: boolean; hasSeries: boolean }) {
+interface HeadingProps {
+  job: Job;
+  saved: boolean;
+  hasSeries: boolean;
+  /** More buttons. */
+  children?: ComponentChildren;
+}
+
+export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
   useParam("theme"); // the links below carry it
-  const owner = (field: "user" | "partition") =>
-    saved ? job[field] : <a href={overviewLink({ [field]: job[field] })}>{job[field]}</a>;
+  const owner = (title: string, field: "user" | "partition") => {
+    const name = job[field];
+    return name && <Fact name={title}>{saved ? name : <a href={overviewLink({ [field]: name })}>{name}</a>}</Fact>;
+  };
+  const nodes = job.nodes.filter(Boolean);
+  const isFile = job.kind === "file";
   const { read_bytes: read, written_bytes: written } = job.io;
 
   return (
     <header class="heading">
       <div class="heading-line">
         <h1>
-          <span class="job-id">{job.id}</span> <bdi>{job.name}</bdi>
+          {!isFile && <span class="job-id">{job.id}</span>} <bdi>{isFile ? job.id : job.name}</bdi>
         </h1>
-        <Outcome job={job} />
-        {!saved && hasSeries && (
-          <a
-            class="button"
-            aria-label="Download the series as CSV"
-            href={csvLink(job.id)}
-            download={`gpuyard-${job.id}.csv`}
-          >
-            <Icon name="download" />
-            CSV
-          </a>
-        )}
+        {isFile ? <span class="tag">from a file</span> : <Outcome job={job} />}
+        <div class="actions">
+          {children}
+          {!saved && hasSeries && (
+            <a
+              class="button"
+              aria-label="Download the series as CSV"
+              href={csvLink(job.id)}
+              download={`gpuyard-${job.id}.csv`}
+            >
+              <Icon name="download" />
+              CSV
+            </a>
+          )}
+        </div>
       </div>
       <dl class="facts">
-        <Fact name="User">{owner("user")}</Fact>
-        <Fact name="Partition">{owner("partition")}</Fact>
+        {owner("User", "user")}
+        {owner("Partition", "partition")}
         {job.account && <Fact name="Account">{job.account}</Fact>}
-        <Fact name={job.nodes.length > 1 ? "Nodes" : "Node"}>{job.nodes.join(", ")}</Fact>
+        {nodes.length > 0 && <Fact name={nodes.length > 1 ? "Nodes" : "Node"}>{nodes.join(", ")}</Fact>}
         <Fact name="GPUs">
           {hardware(job)} {isSimulated(job) && <Simulated />}
         </Fact>
         <Fact name="Started">{fullTime(epoch(job.start))}</Fact>
-        <Fact name={job.end === null ? "Running for" : "Ran for"}>{duration(job.elapsed_seconds)}</Fact>
+        <Fact name={job.end === null && !isFile ? "Running for" : "Ran for"}>{duration(job.elapsed_seconds)}</Fact>
         {(read ?? written) !== null && (
           <Fact name="I/O">
             {bytes(read)} read, {bytes(written)} written

@@ -1,8 +1,13 @@
-import { getReport } from "../api/client";
+import { useRef, useState } from "preact/hooks";
+import { getReport, ownAddress } from "../api/client";
+import { jobKey } from "../api/jobs";
 import type { Report } from "../api/types";
 import { usePolling } from "../api/usePolling";
+import { useParam } from "../app/address";
 import { clamp } from "../numbers";
-import { Failure, Loading, Outage } from "../widgets/Notice";
+import { Icon } from "../widgets/Icon";
+import { Failure, Loading, Outage, sentence } from "../widgets/Notice";
+import { compareWith, JobPicker } from "./JobPicker";
 import { JobReport } from "./JobReport";
 
 /** There is nothing new to draw before the next row, but the summary should not look stuck either. */
@@ -10,13 +15,60 @@ function period({ job, series }: Report): number | null {
   return job.end === null ? clamp(series.step_seconds ?? 0, 2, 15) : null;
 }
 
+/** The job that the address lays over this one. */
+function useOther() {
+  const [id, at, cluster] = [useParam("vs"), useParam("vs_at"), useParam("vs_cluster")];
+  const { data, error, outdated } = usePolling(
+    JSON.stringify([id, at, cluster]),
+    async () => (id ? getReport({ id, at, cluster }) : undefined),
+    (report) => (report ? period(report) : null),
+  );
+  return { asked: id !== undefined, report: outdated ? undefined : data, error: id ? error : undefined };
+}
+
 export function JobPage({ id }: { id: string }) {
-  const { data, error } = usePolling(id, () => getReport(id), period);
+  const { data, error } = usePolling(id, () => getReport(ownAddress(id)), period);
+  const other = useOther();
+  const [picking, setPicking] = useState(false);
+  const opener = useRef<HTMLButtonElement>(null);
   if (!data) return error ? <Failure error={error} /> : <Loading />;
+
+  const isItself = other.report && jobKey(other.report.job) === jobKey(data.job);
+  const refusal = isItself ? "that is this job; choose another" : !other.report && other.error?.message;
+  const close = () => {
+    setPicking(false);
+    opener.current?.focus();
+  };
+  const stop = () => {
+    compareWith(undefined);
+    close();
+  };
+  const actions = (
+    <>
+      <button class="button" ref={opener} aria-expanded={picking} onClick={() => setPicking(!picking)}>
+        <Icon name="compare" />
+        Compare
+      </button>
+      {other.asked && (
+        <button class="button" onClick={stop}>
+          <Icon name="cross" />
+          Stop comparing
+        </button>
+      )}
+    </>
+  );
   return (
     <>
-      <JobReport report={data} />
-      {error && <Outage />}
+      <JobReport report={data} other={isItself ? undefined : other.report} actions={actions}>
+        {picking && <JobPicker job={data.job} onClose={close} />}
+        {refusal && (
+          <p class="card refusal" role="alert">
+            <Icon name="alert" />
+            {sentence(`cannot compare: ${refusal}`)}
+          </p>
+        )}
+      </JobReport>
+      {(error ?? (other.report && other.error)) && <Outage />}
     </>
   );
 }

@@ -1,10 +1,17 @@
+import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
 import type { Report } from "../api/types";
+import { useParam } from "../app/address";
 import { useTitle } from "../app/useTitle";
 import { Notice } from "../widgets/Notice";
 import { Charts } from "./Charts";
+import { Comparison } from "./Comparison";
+import { Events } from "./Events";
+import { Findings } from "./Findings";
+import { focusesOf } from "./focus";
 import { GpuTable } from "./GpuTable";
 import { Heading } from "./Heading";
-import { Events, Findings } from "./Remarks";
+import { hasRows, runsOf } from "./runs";
 import { Summary } from "./Summary";
 
 function NoSeries({ report: { job, series } }: { report: Report }) {
@@ -22,19 +29,41 @@ function NoSeries({ report: { job, series } }: { report: Report }) {
   );
 }
 
+interface JobReportProps {
+  report: Report;
+  /** A job to lay over it. */
+  other?: Report;
+  saved?: boolean;
+  /** What only a daemon's page has: buttons in the heading, and what they open below it. */
+  actions?: ComponentChildren;
+  children?: ComponentChildren;
+}
+
 /** A job's page, whether from the daemon or from a saved file. */
-export function JobReport({ report, saved = false }: { report: Report; saved?: boolean }) {
-  const { job, series } = report;
-  const hasSeries = series.nodes.some((node) => node.time.length > 0);
-  useTitle(`${job.id} ${job.name}`);
+export function JobReport({ report, other, saved = false, actions, children }: JobReportProps) {
+  const { job } = report;
+  const runs = useMemo(() => runsOf(report, other), [report, other]);
+  const focuses = useMemo(() => runs.flatMap(focusesOf), [runs]);
+  const wanted = useParam("finding");
+  const focus = focuses.find(({ key, stretch }) => key === wanted && stretch);
+  useTitle(`${job.id} ${job.name}`.trim());
   return (
     <>
-      <Heading job={job} saved={saved} hasSeries={hasSeries} />
-      {job.findings.length > 0 && <Findings findings={job.findings} />}
-      <Summary job={job} />
+      <Heading job={job} saved={saved} hasSeries={hasRows(report)}>
+        {actions}
+      </Heading>
+      {children}
+      {runs.length === 2 ? (
+        <Comparison runs={runs} focuses={focuses} chosen={focus} />
+      ) : (
+        <>
+          {focuses.length > 0 && <Findings focuses={focuses} chosen={focus} />}
+          <Summary job={job} />
+        </>
+      )}
       {job.events.length > 0 && <Events events={job.events} />}
-      {hasSeries ? <Charts report={report} /> : <NoSeries report={report} />}
-      {job.gpus.length > 1 && <GpuTable gpus={job.gpus} />}
+      {runs.some(hasRows) ? <Charts runs={runs} focus={focus} /> : <NoSeries report={report} />}
+      {job.gpus.length > 1 && !other && <GpuTable job={job} singledOut={focus?.gpus} />}
     </>
   );
 }

@@ -1,6 +1,6 @@
 import type { Job, JobGpu, Reading } from "../api/types";
 import { least, mean, most, ratio, sum } from "../numbers";
-import { bytes, cores, energy, percent, rate, watts } from "../text/units";
+import { bytes, cores, energy, percent, rate, watts, type Format } from "../text/units";
 import { Meter } from "../widgets/Meter";
 
 interface TileProps {
@@ -67,6 +67,10 @@ function GpuTiles({ gpus }: { gpus: JobGpu[] }) {
   );
 }
 
+function outOf(limit: Reading, format: Format, requested: boolean): string {
+  return limit === null ? "limit unknown" : `of ${format(limit)} ${requested ? "allocated" : "available"}`;
+}
+
 /** The whole job in a few figures. They come from every sample, whatever the charts have merged. */
 export function Summary({ job: { cpu, memory, gpus } }: { job: Job }) {
   return (
@@ -79,14 +83,14 @@ export function Summary({ job: { cpu, memory, gpus } }: { job: Job }) {
         kind="mean"
         value={cores(cpu.mean_cores)}
         meter={{ fraction: ratio(cpu.mean_cores, cpu.allocated_cores), colour: "cpu" }}
-        detail={`of ${cores(cpu.allocated_cores)} ${cpu.requested ? "allocated" : "available"}`}
+        detail={outOf(cpu.allocated_cores, cores, cpu.requested)}
       />
       <Tile
         title="RAM"
         kind="peak"
         value={bytes(memory.peak_bytes)}
         meter={{ fraction: ratio(memory.peak_bytes, memory.limit_bytes), colour: "ram" }}
-        detail={`of ${bytes(memory.limit_bytes)} ${memory.requested ? "allocated" : "available"}`}
+        detail={outOf(memory.limit_bytes, bytes, memory.requested)}
       />
       {gpus.length > 0 && <GpuTiles gpus={gpus} />}
     </section>

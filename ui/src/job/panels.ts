@@ -1,11 +1,13 @@
 // Which charts a job gets.
-import { gpuLabel } from "../api/jobs";
-import type { Job, JobGpu, Report } from "../api/types";
+import { jobGpuLabel } from "../api/jobs";
+import type { JobGpu } from "../api/types";
 import type { Limit, Panel, Trace, Unit } from "../chart/model";
-import { most } from "../numbers";
+import { mean, most, sum } from "../numbers";
 import { bytes, cores, percent, plain, rate, watts } from "../text/units";
 import { rowsOf } from "./clock";
-import { distinct, limits, MOST_LINES, trace, traces, type Source } from "./traces";
+import type { Focus } from "./focus";
+import type { Run } from "./runs";
+import { distinct, limits, merged, MOST_LINES, trace, traces, type Combine, type Source } from "./traces";
 
 const CORES: Unit = { format: cores, tick: plain, reach: 1 };
 const BYTES: Unit = { format: bytes, binary: true, reach: 2 ** 20 };
@@ -25,27 +27,36 @@ function hostLimits(lines: Limit[], readings: Trace[], requested: boolean): Limi
   return lines.map((line) => ({ ...line, offScale: !requested && peak([line]) > DWARFS * peak(readings) }));
 }
 
-function hostPanels({ cpu, memory }: Job, nodes: Source[]): Panel[] {
+function hostPanels(runs: Run[], nodes: Source[]): Panel[] {
+  const asked = (resource: "cpu" | "memory") => runs.some(({ job }) => job[resource].requested);
   const load = traces(nodes, "cpu_cores", "cpu");
   const used = traces(nodes, "memory_used_bytes", "ram");
-  const coreLimits = limits(nodes, "cpu_allocated_cores", cpu.requested ? "allocated" : "available");
-  const ramLimits = limits(nodes, "memory_limit_bytes", memory.requested ? "limit" : "available");
+  const coreLimits = limits(nodes, "cpu_allocated_cores", asked("cpu") ? "allocated" : "available");
+  const ramLimits = limits(nodes, "memory_limit_bytes", asked("memory") ? "limit" : "available");
   return [
     {
       id: "cpu",
       title: "CPU load",
+      guide: "CPU load",
       unit: CORES,
       traces: load,
       // The axis always reaches one core, so that much is no waste of room.
-      limits: hostLimits(coreLimits, load, cpu.requested || peak(coreLimits) <= DWARFS),
+      limits: hostLimits(coreLimits, load, asked("cpu") || peak(coreLimits) <= DWARFS),
     },
-    { id: "ram", title: "RAM", unit: BYTES, traces: used, limits: hostLimits(ramLimits, used, memory.requested) },
+    {
+      id: "ram",
+      title: "RAM",
+      guide: "RAM",
+      unit: BYTES,
+      traces: used,
+      limits: hostLimits(ramLimits, used, asked("memory")),
+    },
   ];
 }
 
 /** One GPU's two directions share a chart; several GPUs need a chart for each direction. */
 function pciePanels(gpus: Source[], note?: string): Panel[] {
-  const common = { unit: RATE, note, limits: [] };
+  const common = { guide: "PCIe", unit: RATE, note, limits: [] };
   const [only] = gpus;
   if (only && gpus.length === 1) {
     const directions = [
@@ -70,6 +81,7 @@ function gpuPanels(gpus: Source[], shared: boolean): Panel[] {
     {
       id: "gpu-load",
       title: "GPU load",
+      guide: "GPU load",
       unit: PERCENT,
       lanes,
       note: lanes ? "each strip: 0 to 100 %" : undefined,
@@ -79,6 +91,7 @@ function gpuPanels(gpus: Source[], shared: boolean): Panel[] {
     {
       id: "gpu-memory",
       title: "GPU memory",
+      guide: "GPU memory",
       unit: BYTES,
       traces: traces(gpus, "gpu_memory_used_bytes", "gpu-memory"),
       limits: memoryLimits.map((limit) => ({ ...limit, colour: "limit", dash: undefined, prominent: true })),
@@ -87,6 +100,7 @@ function gpuPanels(gpus: Source[], shared: boolean): Panel[] {
     {
       id: "power",
       title: "Power",
+      guide: "Power",
       note,
       unit: WATTS,
       traces: traces(gpus, "gpu_power_watts", "power"),
@@ -95,18 +109,41 @@ function gpuPanels(gpus: Source[], shared: boolean): Panel[] {
   ];
 }
 
-export function panelsOf({ job, series }: Report, chosen: JobGpu[], origin: number): Panel[] {
-  const nodes = series.nodes.map((node) => ({
-    ...node,
-    label: series.nodes.length > 1 ? node.node : "used",
-    rows: rowsOf(node, origin),
+function sourcesOf(run: Run, shown: JobGpu[], singledOut: JobGpu[] = []): { hosts: Source[]; gpus: Source[] } {
+  const nodes = run.series.nodes.map((node) => ({ node, rows: rowsOf(node, run.origin) }));
+  const isAside = (test: (gpu: JobGpu) => boolean) => singledOut.length > 0 && !singledOut.some(test);
+  const hosts = nodes.map(({ node: { node, columns }, rows }) => ({
+    label: nodes.length > 1 ? node : "used",
+    rows,
+    columns,
+    faint: isAside((gpu) => gpu.node === node),
   }));
-  // Going by the job's GPUs, one that gave no reading at all is still named.
-  const gpus = chosen.map((gpu): Source => {
-    const node = nodes.find((each) => each.node === gpu.node);
-    const columns = node?.gpus.find(({ uuid }) => uuid === gpu.uuid)?.columns;
-    return { label: gpuLabel(gpu), rows: node?.rows ?? [], columns: columns ?? {} };
+  // Going by the job's GPUs, one that gave no reading at all is still named. Those of a file may lack a UUID.
+  const gpus = shown.map((gpu) => {
+    const { node, rows = [] } = nodes.find((each) => each.node.node === gpu.node) ?? {};
+    const columns = node?.gpus.find(({ uuid, index }) => uuid === gpu.uuid && index === gpu.index)?.columns ?? {};
+    return { label: jobGpuLabel(run.job, gpu), rows, columns, faint: isAside((each) => each === gpu) };
   });
-  const shared = chosen.some((gpu) => gpu.shared);
-  return [...hostPanels(job, nodes), ...(gpus.length > 0 ? gpuPanels(gpus, shared) : [])];
+  return { hosts, gpus };
+}
+
+/** One job's charts, for the `shown` of its GPUs. */
+export function panelsOf(run: Run, shown: JobGpu[], focus?: Focus): Panel[] {
+  const { hosts, gpus } = sourcesOf(run, shown, focus?.gpus);
+  const shared = shown.some((gpu) => gpu.shared);
+  return [...hostPanels([run], hosts), ...(gpus.length > 0 ? gpuPanels(gpus, shared) : [])];
+}
+
+/** A line for each job: the sum of its nodes, and the mean of its GPUs. */
+export function overlaidPanels(runs: Run[], focus?: Focus): Panel[] {
+  const lines = (part: "hosts" | "gpus", combine: Combine) =>
+    runs.map((run, i) => ({
+      ...merged(sourcesOf(run, run.job.gpus)[part], combine),
+      label: run.label,
+      filled: i === 0,
+      faint: focus && focus.run !== run,
+    }));
+  const gpus = runs.flatMap(({ job }) => job.gpus);
+  const shared = gpus.some((gpu) => gpu.shared);
+  return [...hostPanels(runs, lines("hosts", sum)), ...(gpus.length > 0 ? gpuPanels(lines("gpus", mean), shared) : [])];
 }

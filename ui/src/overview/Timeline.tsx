@@ -1,4 +1,5 @@
 import { useRef } from "preact/hooks";
+import { gpuLoad } from "../api/figures";
 import { epoch, isSimulated, jobKey, jobLink } from "../api/jobs";
 import type { Job } from "../api/types";
 import type { Span } from "../chart/model";
@@ -7,7 +8,6 @@ import { cssPercent } from "../numbers";
 import { duration, shortTime } from "../text/time";
 import { percent, plural } from "../text/units";
 import { useWidth } from "../widgets/useWidth";
-import { gpuLoad } from "./figures";
 import { lanesOf, ticksOf, type Bar } from "./lanes";
 
 const SHORTEST_BAR_PIXELS = 5;

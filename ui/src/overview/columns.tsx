@@ -1,5 +1,6 @@
 // The job table's columns, and its order.
 import type { ComponentChildren } from "preact";
+import { gpuLoad, gpuMemory } from "../api/figures";
 import { epoch, isSimulated, jobLink } from "../api/jobs";
 import type { Job, Reading } from "../api/types";
 import { ratio } from "../numbers";
@@ -7,7 +8,7 @@ import { duration, fullTime, shortTime } from "../text/time";
 import { bytes, percent, plain } from "../text/units";
 import { Outcome, Simulated } from "../widgets/Badge";
 import { Meter } from "../widgets/Meter";
-import { gpuLoad, gpuMemory } from "./figures";
+import { FirstFinding, SEVERITIES } from "../widgets/Severity";
 
 export interface Column {
   /** Its name in the address. */
@@ -34,6 +35,12 @@ export const COLUMNS: Column[] = [
     ),
   },
   { id: "state", title: "State", value: (job) => job.outcome ?? "running", cell: (job) => <Outcome job={job} /> },
+  {
+    id: "finding",
+    title: "Finding",
+    value: ({ findings: [first] }) => (first ? `${SEVERITIES[first.severity].rank} ${first.title}` : null),
+    cell: (job) => <FirstFinding job={job} />,
+  },
   { id: "user", title: "User", value: (job) => job.user },
   { id: "partition", title: "Partition", value: (job) => job.partition },
   {

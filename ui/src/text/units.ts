@@ -34,3 +34,4 @@ export const energy: Format = (joules) => {
 export const percent: Format = (value) => (value === null ? MISSING : `${Math.round(value)} %`);
 export const celsius: Format = (value) => (value === null ? MISSING : `${Math.round(value)} °C`);
 export const cores: Format = (value) => (value === null ? MISSING : `${plain(value)} core${value === 1 ? "" : "s"}`);
+export const gpuHours: Format = (value) => (value !== null && value > 0 && value < 0.01 ? "< 0.01" : plain(value));

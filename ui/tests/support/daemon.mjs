@@ -98,7 +98,9 @@ export async function startDaemon(gpus) {
   };
 }
 
+export const workload = (flags) => [join(BIN, "gpuyard-workload"), ...flags.split(" ")];
+
 /** A command that keeps its GPUs at `load` percent with 4 GiB in use, until it is stopped. */
 export function training(load) {
-  return [join(BIN, "gpuyard-workload"), "--gpu-load", String(load), "--gpu-memory", "4GiB", "--seconds", "300"];
+  return workload(`--gpu-load ${load} --gpu-memory 4GiB --seconds 300`);
 }

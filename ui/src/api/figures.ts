@@ -1,7 +1,9 @@
 // One figure for all of a job's GPUs.
-import type { Job } from "../api/types";
-import { mean, most } from "../numbers";
+import type { Job, JobGpu, Reading } from "./types";
+import { mean, most, sum } from "../numbers";
 
 export const gpuLoad = (job: Job) => mean(job.gpus.map((gpu) => gpu.mean_utilization_percent));
 
 export const gpuMemory = (job: Job) => most(job.gpus.map((gpu) => gpu.peak_memory_bytes));
+
+export const gpuTotal = (job: Job, field: (gpu: JobGpu) => Reading) => sum(job.gpus.map(field));

@@ -1,0 +1,79 @@
+// Two jobs side by side. The earlier is on the left, whichever page this is, so that a change reads forward in time.
+import { epoch, isSimulated, jobLink } from "../api/jobs";
+import { useParam } from "../app/address";
+import { shortTime } from "../text/time";
+import { Outcome, Simulated } from "../widgets/Badge";
+import { Differences } from "./Differences";
+import { Findings } from "./Findings";
+import type { Focus } from "./focus";
+import { RunName } from "./RunName";
+import type { Run } from "./runs";
+
+interface ComparisonProps {
+  runs: [Run, Run];
+  focuses: Focus[];
+  chosen?: Focus;
+}
+
+function SideHead({ run, order }: { run: Run; order: string }) {
+  useParam("theme"); // the link carries it
+  const { job } = run;
+  const name = <bdi>{job.name}</bdi>;
+  return (
+    <div class="side-head">
+      <h2>
+        <RunName run={run} /> {run.isOwn ? name : <a href={jobLink(job)}>{name}</a>}
+      </h2>
+      <Outcome job={job} />
+      {isSimulated(job) && <Simulated />}
+      {job.gpus.some((gpu) => gpu.shared) && (
+        <span class="tag" title="PCIe, power and energy are the whole device’s">
+          shared GPU
+        </span>
+      )}
+      <p class="detail">
+        {order} · {job.user} · {shortTime(epoch(job.start))}
+      </p>
+    </div>
+  );
+}
+
+export function Comparison({ runs: [own, other], focuses, chosen }: ComparisonProps) {
+  const [earlier, later] = own.origin < other.origin ? [own, other] : [other, own];
+
+  function side(run: Run, opposite: Run) {
+    const has = (code: string) => opposite.job.findings.some((finding) => finding.code === code);
+    // A job that could not be judged shows neither that a finding has gone nor that it is new.
+    const alone = (code: string) =>
+      has("too-short") || code === "too-short" ? "" : run === earlier ? `gone in ${later.label}` : "new";
+    const listed = focuses.filter((focus) => focus.run === run);
+    return (
+      <div class="side">
+        <SideHead run={run} order={run === earlier ? "earlier" : "later"} />
+        {listed.length === 0 ? (
+          <p class="card no-findings">No findings.</p>
+        ) : (
+          <Findings
+            focuses={listed}
+            chosen={chosen}
+            label={`Findings of ${run.label}`}
+            remarkOn={(code) => (has(code) ? "in both" : alone(code))}
+          />
+        )}
+      </div>
+    );
+  }
+
+  return (
+    <section class="comparison" aria-label="Comparison">
+      <div class="pair">
+        {side(earlier, later)}
+        {side(later, earlier)}
+      </div>
+      <Differences earlier={earlier} later={later} />
+      {[own, other].some(({ job }) => job.end === null) && (
+        <p class="detail">A running job’s figures are those so far.</p>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,101 @@
+// Two jobs' summaries, figure by figure.
+import { gpuLoad, gpuMemory, gpuTotal } from "../api/figures";
+import type { Job, JobGpu, Reading } from "../api/types";
+import { duration } from "../text/time";
+import { bytes, cores, energy, MISSING, percent, plain, rate, watts, type Format } from "../text/units";
+import { secondsIn } from "./Phases";
+import { RunName } from "./RunName";
+import type { Run } from "./runs";
+
+interface Figure {
+  title: string;
+  value: (run: Run) => Reading;
+  format: Format;
+}
+
+const time: Format = (seconds) => (seconds === null ? MISSING : duration(seconds));
+const ofJob = (value: (job: Job) => Reading) => (run: Run) => value(run.job);
+const ofGpus = (field: (gpu: JobGpu) => Reading) => (run: Run) => gpuTotal(run.job, field);
+
+const GROUPS: Record<string, Figure[]> = {
+  "Time and host": [
+    { title: "Elapsed", value: ofJob((job) => job.elapsed_seconds), format: time },
+    { title: "Start-up", value: (run) => secondsIn(run, "start-up"), format: time },
+    { title: "Steady work", value: (run) => secondsIn(run, "work"), format: time },
+    { title: "Cores it may use", value: ofJob((job) => job.cpu.allocated_cores), format: cores },
+    { title: "CPU load, mean", value: ofJob((job) => job.cpu.mean_cores), format: cores },
+    { title: "RAM, peak", value: ofJob((job) => job.memory.peak_bytes), format: bytes },
+    { title: "Read", value: ofJob((job) => job.io.read_bytes), format: bytes },
+  ],
+  GPUs: [
+    { title: "Number of GPUs", value: ofJob((job) => job.gpus.length || null), format: plain },
+    { title: "GPU load, mean", value: ofJob(gpuLoad), format: percent },
+    { title: "GPU memory, peak", value: ofJob(gpuMemory), format: bytes },
+    { title: "PCIe to GPU, mean", value: ofGpus((gpu) => gpu.mean_pcie_to_gpu_bytes_per_second), format: rate },
+    { title: "PCIe from GPU, mean", value: ofGpus((gpu) => gpu.mean_pcie_from_gpu_bytes_per_second), format: rate },
+    { title: "Power, mean", value: ofGpus((gpu) => gpu.mean_power_watts), format: watts },
+    { title: "Energy", value: ofGpus((gpu) => gpu.energy_joules), format: energy },
+  ],
+};
+
+function Change({ from, to, format }: { from: Reading; to: Reading; format: Format }) {
+  if (from === null || to === null) return <span class="muted">{MISSING}</span>;
+  if (format(from) === format(to)) return <span class="muted">same</span>;
+  const sign = to > from ? "+" : "−";
+  // A share of a percentage would be mistaken for its points.
+  if (format === percent) return <b>{`${sign}${Math.abs(Math.round(to) - Math.round(from))} points`}</b>;
+  const size = Math.abs(to - from);
+  if (size < from / 100) return <span class="muted">within 1 %</span>;
+  const share = to >= 3 * from ? `${plain(to / from)} ×` : sign + percent((100 * size) / from);
+  return (
+    <>
+      <b>{sign + format(size)}</b> {from > 0 && <small>{share}</small>}
+    </>
+  );
+}
+
+function Group({ title, figures, earlier, later }: { title: string; figures: Figure[]; earlier: Run; later: Run }) {
+  const rows = figures
+    .map((figure) => ({ ...figure, from: figure.value(earlier), to: figure.value(later) }))
+    .filter(({ from, to }) => (from ?? to) !== null);
+  if (rows.length === 0) return null;
+  return (
+    <div class="card scroller" tabIndex={0} role="group" aria-label={title}>
+      <table>
+        <thead>
+          <tr>
+            <th>{title}</th>
+            {[earlier, later].map((run) => (
+              <th key={run.label} class="number">
+                <RunName run={run} />
+              </th>
+            ))}
+            <th class="number">Change</th>
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(({ title, from, to, format }) => (
+            <tr key={title}>
+              <th scope="row">{title}</th>
+              <td class="number">{format(from)}</td>
+              <td class="number">{format(to)}</td>
+              <td class="number change">
+                <Change from={from} to={to} format={format} />
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export function Differences({ earlier, later }: { earlier: Run; later: Run }) {
+  return (
+    <div class="pair differences">
+      {Object.entries(GROUPS).map(([title, figures]) => (
+        <Group key={title} title={title} figures={figures} earlier={earlier} later={later} />
+      ))}
+    </div>
+  );
+}

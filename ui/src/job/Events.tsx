@@ -1,0 +1,29 @@
+import { epoch } from "../api/jobs";
+import type { JobEvent } from "../api/types";
+import { fullTime } from "../text/time";
+import { plural } from "../text/units";
+import { Icon } from "../widgets/Icon";
+
+/** A failing GPU can report errors by the hundred; more than this are folded away. */
+const OPEN_EVENTS = 4;
+
+export function Events({ events }: { events: JobEvent[] }) {
+  const list = (
+    <ul aria-label="Events">
+      {events.map(({ time, kind, text }, i) => (
+        <li key={i} class={kind === "gap" ? undefined : "fault"}>
+          <Icon name={kind === "gap" ? "info" : "alert"} />
+          <time dateTime={time}>{fullTime(epoch(time))}</time>
+          <span>{text}</span>
+        </li>
+      ))}
+    </ul>
+  );
+  if (events.length <= OPEN_EVENTS) return <div class="card events">{list}</div>;
+  return (
+    <details class="card events">
+      <summary>{plural(events.length, "event")}</summary>
+      {list}
+    </details>
+  );
+}

@@ -1,0 +1,103 @@
+// Choosing a job to compare with.
+import type { TargetedSubmitEvent } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { getJobs } from "../api/client";
+import { epoch, jobKey, pinOf } from "../api/jobs";
+import type { Job, JobAddress } from "../api/types";
+import { usePolling } from "../api/usePolling";
+import { setParams } from "../app/address";
+import { duration, shortTime } from "../text/time";
+import { IconButton } from "../widgets/Icon";
+import { sentence } from "../widgets/Notice";
+import { FirstFinding } from "../widgets/Severity";
+
+/** How far back the owner's jobs are searched for the same name. */
+const SEARCHED = 300;
+const OFFERED = 6;
+
+export function compareWith(other: JobAddress | undefined) {
+  const view = { finding: undefined, from: undefined, to: undefined };
+  setParams({ vs: other?.id, vs_at: other?.at, vs_cluster: other?.cluster, ...view });
+}
+
+/** The likeliest first: an earlier or later run of the same thing. */
+async function candidatesFor(job: Job) {
+  const lists = await Promise.all([
+    getJobs({ user: job.user, limit: String(SEARCHED) }, 1),
+    getJobs({ limit: String(SEARCHED / 10) }, 1),
+  ]);
+  const [own = [], recent = []] = lists.map(({ jobs }) => jobs.filter((each) => jobKey(each) !== jobKey(job)));
+  return [
+    { title: "Same user and name", jobs: own.filter(({ name }) => name === job.name) },
+    { title: "Same user", jobs: own.filter(({ name }) => name !== job.name) },
+    { title: "Other users", jobs: recent.filter(({ user }) => user !== job.user) },
+  ].filter(({ jobs }) => jobs.length > 0);
+}
+
+function Candidate({ job, onClick }: { job: Job; onClick: () => void }) {
+  return (
+    <button class="candidate" onClick={onClick}>
+      <b>
+        <span class="job-id">{job.id}</span> <bdi>{job.name}</bdi>
+      </b>
+      <span class="muted">
+        {job.user} · {shortTime(epoch(job.start))} · {job.end === null ? "running" : duration(job.elapsed_seconds)}
+      </span>
+      <FirstFinding job={job} />
+    </button>
+  );
+}
+
+export function JobPicker({ job, onClose }: { job: Job; onClose: () => void }) {
+  const { data: groups, error } = usePolling(
+    jobKey(job),
+    () => candidatesFor(job),
+    () => null,
+  );
+  const card = useRef<HTMLElement>(null);
+  const field = useRef<HTMLInputElement>(null);
+  useEffect(() => card.current?.focus(), []);
+
+  function pick(other: JobAddress) {
+    compareWith(other);
+    onClose();
+  }
+  function pickListed(other: Job) {
+    const at = pinOf(other)?.toString();
+    pick({ id: other.id, at, cluster: at && other.cluster });
+  }
+  function pickTyped(event: TargetedSubmitEvent<HTMLFormElement>) {
+    event.preventDefault();
+    const id = field.current?.value.trim();
+    if (id) pick({ id });
+  }
+
+  return (
+    <section
+      class="card picker"
+      ref={card}
+      tabIndex={-1}
+      aria-labelledby="picker-title"
+      onKeyDown={({ key }) => key === "Escape" && onClose()}
+    >
+      <div class="picker-head">
+        <h2 id="picker-title">Compare with another job</h2>
+        <form onSubmit={pickTyped}>
+          <input ref={field} aria-label="Job id" placeholder="Job id" required autocapitalize="off" size={12} />
+          <button class="button">Lay over</button>
+        </form>
+        <IconButton icon="cross" label="Close" onClick={onClose} />
+      </div>
+      {error && <p class="muted">{sentence(error.message)}</p>}
+      {groups?.length === 0 && <p class="muted">There is no other job yet.</p>}
+      {groups?.map(({ title, jobs }) => (
+        <div key={title} role="group" aria-label={title}>
+          <h3>{title}</h3>
+          {jobs.slice(0, OFFERED).map((each) => (
+            <Candidate key={jobKey(each)} job={each} onClick={() => pickListed(each)} />
+          ))}
+        </div>
+      ))}
+    </section>
+  );
+}

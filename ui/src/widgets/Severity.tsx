@@ -1,0 +1,23 @@
+import type { Finding, Job } from "../api/types";
+import type { Tone } from "./Badge";
+import { Icon, type IconName } from "./Icon";
+
+export const SEVERITIES: Record<Finding["severity"], { rank: number; tone: Tone; icon: IconName }> = {
+  critical: { rank: 0, tone: "bad", icon: "cross" },
+  warning: { rank: 1, tone: "warning", icon: "alert" },
+  note: { rank: 2, tone: "neutral", icon: "info" },
+  good: { rank: 3, tone: "good", icon: "check" },
+};
+
+/** The finding that matters most, in one line of a list. */
+export function FirstFinding({ job: { findings } }: { job: Job }) {
+  const [first] = findings;
+  if (!first) return null;
+  const { tone, icon } = SEVERITIES[first.severity];
+  return (
+    <span class={`first-finding ${tone}`} title={`${first.title} (${first.severity}). ${first.evidence}`}>
+      <Icon name={icon} />
+      <span>{first.title}</span>
+    </span>
+  );
+}
