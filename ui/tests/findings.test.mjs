@@ -1,10 +1,20 @@
 // Findings, guides and comparisons, for jobs that really ran and were really diagnosed.
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { pathToFileURL } from "node:url";
-import { expectTexts, hover, overflowsSideways, panel, param, PHONE, startBrowser, visit } from "./support/browser.mjs";
+import {
+  expectTexts,
+  hover,
+  overflowsSideways,
+  paint,
+  panel,
+  param,
+  PHONE,
+  startBrowser,
+  visit,
+} from "./support/browser.mjs";
 import { eventually, startDaemon, training, workload } from "./support/daemon.mjs";
 
 const finding = (page, code) => page.locator(`.finding[data-code="${code}"]`);
@@ -93,6 +103,29 @@ describe("findings", () => {
       await page.keyboard.press("Space");
       await expectTexts(lines(page, "gpu-load", ".faint"), []);
       assert.equal(await page.getByRole("button", { name: "Compare" }).count(), 0);
+    });
+  });
+
+  it("are shown for a log of two nodes, which has no user and no daemon", async () => {
+    const rows = ["time,node,gpu,gpu_utilization_percent"];
+    for (let minute = 0; minute < 60; minute++) {
+      for (const gpu of ["g1,0", "g1,1", "g2,0", "g2,1"]) {
+        rows.push(`${1772442000 + minute * 60},${gpu},${gpu === "g2,1" ? 30 : 90}`);
+      }
+    }
+    const [log, file] = ["log.csv", "log.html"].map((name) => join(daemon.folder, name));
+    await writeFile(log, `${rows.join("\n")}\n`);
+    await daemon.command("report", "--from", log, "--html", file);
+    await visit(browser, pathToFileURL(file).href, {}, async (page) => {
+      await expectTexts(page.locator("h1, .facts dt"), ["log.csv", "Nodes", "GPUs", "Started", "Ran for"]);
+      await chooser(page, "gpu-imbalance").click();
+      await expectTexts(panel(page, "gpu-load").locator(".trace:not(.faint) :is(span, b)"), ["GPU g2:1", "30 %"]);
+      await eventually("only that GPU's line to be solid", async () => {
+        const { line } = await paint(page, "gpu-load", 0.4, 0.5);
+        return line > 20 && line < 300;
+      });
+      await expectTexts(panel(page, "cpu").locator(".blank"), ["The file has no such readings."]);
+      assert.equal(await page.locator("a").count(), 0);
     });
   });
 

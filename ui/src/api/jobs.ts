@@ -1,10 +1,13 @@
 // What follows from a job's fields, for both pages.
 import { link, param } from "../app/address";
-import type { GpuIdentity, Job, JobGpu } from "./types";
+import type { GpuIdentity, Job, JobEvent, JobGpu } from "./types";
 
 export const epoch = (time: string) => Date.parse(time) / 1000;
 
 export const isSimulated = (job: Job) => job.gpus.some((gpu) => gpu.simulated);
+
+/** Other events only remark on the readings. */
+export const isFault = ({ kind }: JobEvent) => ["xid", "gpu-fault", "oom"].includes(kind);
 
 /** Unique even where ids are reused. */
 export const jobKey = (job: Job) => `${job.cluster}/${job.id}/${job.start}`;

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { epoch, gpuKey, isSimulated, jobGpuLabel } from "../api/jobs";
+import { epoch, gpuKey, isFault, isSimulated, jobGpuLabel } from "../api/jobs";
 import type { Job, JobGpu } from "../api/types";
 import { setParams, useParam } from "../app/address";
 import { Chart } from "../chart/Chart";
@@ -121,7 +121,7 @@ export function Charts({ runs, focus }: { runs: Runs; focus?: Focus }) {
   const marks = runs
     .flatMap((run) =>
       run.job.events
-        .filter(({ kind }) => kind !== "gap")
+        .filter(isFault)
         .map(({ time, text }) => ({ time: epoch(time) - run.origin, text: other ? `${run.label}: ${text}` : text })),
     )
     .filter(({ time }) => time >= view.from && time <= view.to);

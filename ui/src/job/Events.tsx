@@ -1,4 +1,4 @@
-import { epoch } from "../api/jobs";
+import { epoch, isFault } from "../api/jobs";
 import type { JobEvent } from "../api/types";
 import { fullTime } from "../text/time";
 import { plural } from "../text/units";
@@ -10,11 +10,11 @@ const OPEN_EVENTS = 4;
 export function Events({ events }: { events: JobEvent[] }) {
   const list = (
     <ul aria-label="Events">
-      {events.map(({ time, kind, text }, i) => (
-        <li key={i} class={kind === "gap" ? undefined : "fault"}>
-          <Icon name={kind === "gap" ? "info" : "alert"} />
-          <time dateTime={time}>{fullTime(epoch(time))}</time>
-          <span>{text}</span>
+      {events.map((event, i) => (
+        <li key={i} class={isFault(event) ? "fault" : undefined}>
+          <Icon name={isFault(event) ? "alert" : "info"} />
+          <time dateTime={event.time}>{fullTime(epoch(event.time))}</time>
+          <span>{event.text}</span>
         </li>
       ))}
     </ul>

@@ -33,7 +33,8 @@ export function GpuTable({ job, singledOut = [] }: { job: Job; singledOut?: JobG
                 <Meter fraction={ratio(gpu.mean_utilization_percent, 100)} colour="gpu" />
               </td>
               <td class="number">
-                {bytes(gpu.peak_memory_bytes)} <span class="muted">of {bytes(gpu.memory_limit_bytes)}</span>
+                {bytes(gpu.peak_memory_bytes)}{" "}
+                {gpu.memory_limit_bytes !== null && <span class="muted">of {bytes(gpu.memory_limit_bytes)}</span>}
               </td>
               <td class="number">{rate(gpu.mean_pcie_to_gpu_bytes_per_second)}</td>
               <td class="number">{rate(gpu.mean_pcie_from_gpu_bytes_per_second)}</td>

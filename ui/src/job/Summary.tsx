@@ -32,7 +32,9 @@ function GpuTiles({ gpus }: { gpus: JobGpu[] }) {
   const several = gpus.length > 1;
   const loads = gpus.map((gpu) => gpu.mean_utilization_percent);
   const fullness = (gpu: JobGpu) => ratio(gpu.peak_memory_bytes, gpu.memory_limit_bytes);
-  const fullest = gpus.reduce((a, b) => ((fullness(b) ?? -1) > (fullness(a) ?? -1) ? b : a));
+  const limited = gpus.some((gpu) => gpu.memory_limit_bytes !== null);
+  const rank = (gpu: JobGpu) => (limited ? fullness(gpu) : gpu.peak_memory_bytes) ?? -1;
+  const fullest = gpus.reduce((a, b) => (rank(b) > rank(a) ? b : a));
   const total = (field: (gpu: JobGpu) => Reading) => sum(gpus.map(field));
   const scope = gpus.some((gpu) => gpu.shared) ? "whole device" : several ? `sum of ${gpus.length}` : "mean";
   return (
@@ -49,7 +51,9 @@ function GpuTiles({ gpus }: { gpus: JobGpu[] }) {
         kind="peak"
         value={bytes(fullest.peak_memory_bytes)}
         meter={{ fraction: fullness(fullest), colour: "gpu-memory" }}
-        detail={`of ${bytes(fullest.memory_limit_bytes)}${several ? ", fullest GPU" : ""}`}
+        detail={
+          (limited ? `of ${bytes(fullest.memory_limit_bytes)}` : "limit unknown") + (several ? ", fullest GPU" : "")
+        }
       />
       <Tile
         title="PCIe to GPU"
