@@ -1,6 +1,14 @@
 #include "api/messages.h"
+#include "base/text.h"
 
 namespace gpuyard {
+
+/// A log may not say.
+static void null_if_empty(Json& json, std::string_view key, std::string& text) {
+  std::optional<std::string> known = unless_empty(text);
+  json(key, known);
+  text = std::move(known).value_or("");
+}
 
 static void describe(Json& json, JobReport::Cpu& cpu) {
   json("allocated_cores", cpu.allocated_cores);
@@ -24,11 +32,11 @@ static void describe(Json& json, JobReport::Io& io) {
 }
 
 static void describe(Json& json, JobReport::Gpu& gpu) {
-  json("node", gpu.node);
+  null_if_empty(json, "node", gpu.node);
   json("index", gpu.index);
   json("mig_instance", gpu.mig_slot);
-  json("uuid", gpu.uuid);
-  json("name", gpu.name);
+  null_if_empty(json, "uuid", gpu.uuid);
+  null_if_empty(json, "name", gpu.name);
   json("simulated", gpu.simulated);
   json("shared", gpu.shared);
   json("mean_utilization_percent", gpu.mean_utilization_percent);
@@ -71,11 +79,11 @@ static void describe(Json& json, ArraySummary& array) {
 
 void describe(Json& json, JobReport& job) {
   json("id", job.id);
-  json("cluster", job.cluster);
+  null_if_empty(json, "cluster", job.cluster);
   json("kind", job.kind);
   json("name", job.name);
   json.if_set("command", job.command);
-  json("user", job.user);
+  null_if_empty(json, "user", job.user);
   json("partition", job.partition);
   json("account", job.account);
   json("array", job.array);
@@ -87,7 +95,7 @@ void describe(Json& json, JobReport& job) {
   json("outcome", job.outcome);
   json("exit_code", job.exit_code);
   json("signal", job.signal);
-  json("url", job.url);
+  null_if_empty(json, "url", job.url);
   json("cpu", job.cpu);
   json("memory", job.memory);
   json("io", job.io);

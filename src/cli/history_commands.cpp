@@ -53,7 +53,7 @@ void report_log(const LogOptions& log, bool json, const std::optional<std::strin
   if (html && std::filesystem::equivalent(*html, log.from.value_or(""), unknown))
     throw Failure{fail(Fault::kInvalid, "--html would overwrite the log: name another file")};
   LogReport report = report_of_log(log, html.has_value());
-  if (html) write_page(*html, saved_page(to_json(report.job), report.series_json));
+  if (html) write_page(*html, report.page);
   if (json) print(to_json(report.job) + "\n");
   if (!json && !html) print(report_text(report.job, Detail::kFull, std::nullopt));
 }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "formats/config.h"
 #include "formats/logs/log.h"
+#include "formats/page.h"
 #include "insight/diagnosis.h"
 #include "insight/summary.h"
 
@@ -24,8 +25,10 @@ struct LogOption {
 };
 
 constexpr auto kLogOptions = std::to_array<LogOption>({
-    {"--from", "FILE", &LogOptions::from, "Diagnose a log: a series CSV, nvidia-smi's CSV or dmon's output; - is stdin"},
-    {"--columns", "A,B,C", &LogOptions::columns, "The log's columns in order, such as timestamp,utilization.gpu; - skips one"},
+    {"--from", "FILE", &LogOptions::from,
+     "Diagnose a log: a series CSV, nvidia-smi's CSV or dmon's output; - is stdin"},
+    {"--columns", "A,B,C", &LogOptions::columns,
+     "The log's columns in order, such as timestamp,utilization.gpu; - skips one"},
     {"--interval", "TIME", &LogOptions::interval, "How far apart its samples are, such as 5s"},
     {"--gpus", "N", &LogOptions::gpus, "How many GPUs take turns in its rows, if no column names them"},
     {"--cores", "N", &LogOptions::cores, "The cores that the job had on each node"},
@@ -38,7 +41,8 @@ constexpr auto kLogOptions = std::to_array<LogOption>({
 double positive_number(std::string_view text, std::string_view option, std::string_view example) {
   const auto number = to_number<double>(trim(text));
   if (number && *number > 0 && *number <= 1e5) return *number;
-  throw Failure{fail(Fault::kInvalid, "cannot read {} {}: write a number above 0, such as {}", option, quote(text), example)};
+  throw Failure{
+      fail(Fault::kInvalid, "cannot read {} {}: write a number above 0, such as {}", option, quote(text), example)};
 }
 
 LogFacts facts_from(const LogOptions& options) {
@@ -59,7 +63,8 @@ LogFacts facts_from(const LogOptions& options) {
   if (facts.memory.value_or(1_MiB) < 1_MiB || facts.gpu_memory.value_or(1_MiB) < 1_MiB)
     throw Failure{fail(Fault::kInvalid, "a size of memory needs its unit, such as 80GiB or 24576MiB")};
   if (const auto& limit = options.power_limit)
-    facts.power_limit_watts = positive_number(limit->substr(0, limit->find_last_not_of("Ww") + 1), "--power-limit", "300");
+    facts.power_limit_watts =
+        positive_number(limit->substr(0, limit->find_last_not_of("Ww") + 1), "--power-limit", "300");
   return facts;
 }
 
@@ -68,6 +73,20 @@ Thresholds thresholds_for(const LogOptions& options) {
   if (::access(usual.c_str(), R_OK) != 0) usual = personal_locations().config;
   if (!options.config && ::access(usual.c_str(), R_OK) != 0) return {};
   return load_config({.config = options.config}, usual).or_throw().thresholds;
+}
+
+std::string page_of(JobReport job, std::span<JobPart> parts, const Thresholds& thresholds) {
+  // The page finds a GPU's series by its node and UUID, which most logs lack.
+  auto listed = job.gpus.begin();
+  for (JobPart& part : parts) {
+    if (part.job.node.empty()) part.job.node = job.id;
+    for (JobGpu& gpu : part.job.gpus) {
+      if (gpu.uuid.empty()) gpu.uuid = fmt::format("GPU {} of {}", gpu.index, part.job.node);
+      listed->node = part.job.node;
+      (listed++)->uuid = gpu.uuid;
+    }
+  }
+  return saved_page(to_json(std::move(job)), series_json(parts, phases_of(parts, thresholds)));
 }
 
 }  // namespace
@@ -84,7 +103,7 @@ void LogOptions::check() const {
   }
 }
 
-LogReport report_of_log(const LogOptions& options, bool with_series) {
+LogReport report_of_log(const LogOptions& options, bool with_page) {
   const LogFacts facts = facts_from(options);
   const Thresholds thresholds = thresholds_for(options);
   const bool is_piped = options.from == "-";
@@ -98,7 +117,7 @@ LogReport report_of_log(const LogOptions& options, bool with_series) {
   LogReport report{summarize(log->parts)};
   report.job.id = valid_utf8(path.substr(path.rfind('/') + 1));
   report.job.findings = diagnose(log->parts, thresholds);
-  if (with_series) report.series_json = series_json(log->parts, phases_of(log->parts, thresholds));
+  if (with_page) report.page = page_of(report.job, log->parts, thresholds);
   return report;
 }
 

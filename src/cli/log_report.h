@@ -24,10 +24,10 @@ struct LogOptions {
 
 struct LogReport {
   JobReport job;
-  std::string series_json;  // If it was asked for.
+  std::string page;  // If it was asked for.
 };
 
 /// Needs no daemon.
-LogReport report_of_log(const LogOptions& options, bool with_series);
+LogReport report_of_log(const LogOptions& options, bool with_page);
 
 }  // namespace gpuyard

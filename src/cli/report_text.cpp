@@ -54,6 +54,8 @@ std::string lines_text(const std::vector<Line>& lines) {
 }
 
 std::string headline(const JobReport& job, Detail detail) {
+  if (job.kind == JobKind::kFile)
+    return fmt::format("{} covers {}{}", job.id, duration_text(job.elapsed), job.end ? "" : " of a job that still ran");
   const std::string title = fmt::format("job {}{}{}", job.id, job.array ? " = " + array_label(job.array) : "",
                                         job.name.empty() ? "" : " (" + job.name + ")");
   if (!job.end)
@@ -134,19 +136,25 @@ void add_gpus(const JobReport& job, Detail detail, std::vector<Line>& lines) {
   if (job.gpus.empty()) return;
   for (const GpuReport& gpu : job.gpus) {
     lines.push_back(load_line(gpu));
-    if (!gpu.mean_utilization_percent && !gpu.peak_memory && job.events.empty())
+    if (!gpu.mean_utilization_percent && !gpu.peak_memory && job.events.empty() && job.kind != JobKind::kFile)
       lines.back().value += ": too short for a sample";
     if (detail == Detail::kBrief) continue;
     lines.push_back(peak_line("  memory", gpu.peak_memory, gpu.memory_limit));
     if (const auto& activity = gpu.mean_sm_activity_percent)
       lines.push_back({"  SM activity", percent_text(activity), *activity / 100});
-    lines.push_back({"  card", fmt::format("{}, {}", gpu.name, gpu.uuid)});
+    std::vector<std::string> card{gpu.name, gpu.uuid, job.nodes.size() > 1 ? "on " + gpu.node : ""};
+    std::erase(card, "");
+    if (!card.empty()) lines.push_back({"  card", join(card, ", ")});
   }
   if (detail == Detail::kBrief) add_gpu_memory(job.gpus, lines);
   add_device_figures(job.gpus, detail, lines);
 }
 
 void add_particulars(const JobReport& job, std::vector<Line>& lines) {
+  if (job.kind == JobKind::kFile) {
+    if (!job.nodes.empty()) lines.push_back({job.nodes.size() > 1 ? "Nodes" : "Node", join(job.nodes, ", ")});
+    return lines.push_back({"Started", local_time_text(job.start)});
+  }
   lines.push_back({"User", fmt::format("{}{}, on {}", job.user, job.partition ? " in " + *job.partition : "",
                                        join(job.nodes, ", "))});
   lines.push_back({"Started", local_time_text(job.start)});
@@ -203,6 +211,11 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
   }
   const std::size_t shown = detail == Detail::kFull ? job.events.size() : std::min(job.events.size(), kEventsInBrief);
   for (const Event& event : std::span{job.events}.last(shown)) {
+    // A log's notes are about the whole of it.
+    if (job.kind == JobKind::kFile) {
+      lines.push_back({"Note", event.text});
+      continue;
+    }
     lines.push_back({"Note", event.time - job.start < 1s ? event.text + ", at the start"
                                                          : fmt::format("{}, {} into the job", event.text,
                                                                        duration_text(event.time - job.start))});

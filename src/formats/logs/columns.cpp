@@ -54,8 +54,8 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"clocks_event_reasons.sw_power_cap", Role::kThrottleFlag, Channel::kThrottledByPower},
     {"clocks_event_reasons.hw_thermal_slowdown clocks_event_reasons.sw_thermal_slowdown tviol", Role::kThrottleFlag,
      Channel::kThrottledByHeat},
-    {"clocks_event_reasons.hw_power_brake_slowdown clocks_event_reasons.hw_slowdown", Role::kThrottleFlag,
-     Channel::kThrottledByHardware},
+    {"clocks_event_reasons.hw_power_brake_slowdown", Role::kThrottleFlag, Channel::kThrottledByHardware},
+    {"clocks_event_reasons.hw_slowdown", Role::kSlowdownFlag, Channel::kThrottledByHardware},
 });
 
 /// nvidia-smi's other fields and families of fields, which no finding uses.
@@ -63,7 +63,8 @@ constexpr std::string_view kUselessFields =
     "utilization_memory utilization_encoder utilization_decoder utilization_jpeg utilization_ofa memory_reserved "
     "temperature_memory temperature_gpu_tlimit power_management power_min_limit power_max_limit module pstate fan "
     "clocks pci pcie ecc encoder retired remapped driver vbios inforom display persistence accounting compute mig gom "
-    "count mtemp mem enc dec jpg ofa mclk bar1 ccpm sbecc dbecc";
+    "count mtemp mem enc dec jpg ofa mclk bar1 ccpm sbecc dbecc gract smocc intutil hmmaat immaat dmmaat fp64 fp32 "
+    "fp16 pcirx pcitx nvlrx nvltx";
 
 std::string plain_name(std::string_view name) {
   std::string plain;
@@ -88,7 +89,8 @@ const Dictionary& dictionary() {
       all.push_back({plain_name(name), {name, role, channel, scale, all.size()}});
     };
     for (const ChannelInfo& channel : kChannels) {
-      for (const auto& [suffix, role] : {std::pair{"", Role::kReading}, {"_min", Role::kLowest}, {"_max", Role::kHighest}})
+      for (const auto& [suffix, role] :
+           {std::pair{"", Role::kReading}, {"_min", Role::kLowest}, {"_max", Role::kHighest}})
         add(std::string{channel.column} + suffix, role, channel.channel, 1);
     }
     for (const Spelling& spelling : kSpellings) {
@@ -116,6 +118,7 @@ bool tell_the_same(const LogColumn& one, const LogColumn& other) {
 std::optional<double> unit_scale(Channel channel, std::string_view unit) {
   const std::string_view column = info(channel).column;
   std::string lower = lower_case(unit);
+  std::erase(lower, ' ');
   if (column.ends_with("_per_second") && lower.ends_with("/s")) lower.resize(lower.size() - 2);
   if (column.find("_bytes") != std::string_view::npos) {
     // dmon, and people after it, write MB for the MiB that the driver counts a GPU's memory in.
@@ -132,7 +135,8 @@ std::optional<double> unit_scale(Channel channel, std::string_view unit) {
 }
 
 LogColumn column_named(std::string_view name) {
-  const std::size_t bracket = std::min(name.find_first_of("[("), name.size());
+  const bool has_unit = name.ends_with(']') || name.ends_with(')');
+  const std::size_t bracket = has_unit ? std::min(name.find_last_of("[("), name.size()) : name.size();
   const std::string plain = plain_name(name.substr(0, bracket));
   const auto found = std::ranges::find(dictionary(), plain, &Dictionary::value_type::first);
   if (found == dictionary().end()) return {std::string{name}, is_useless(plain) ? Role::kUseless : Role::kUnknown};
@@ -184,7 +188,7 @@ std::optional<Layout> Layout::of_header(std::string_view line, std::size_t fewes
         std::ranges::count_if(named, [](const LogColumn& column) { return column.role < Role::kUseless; }));
     // A sentence may well have `GPU` and `time` in it.
     const auto unknown = static_cast<std::size_t>(std::ranges::count(named, Role::kUnknown, &LogColumn::role));
-    if (known < fewest || (separator == ' ' && 2 * unknown >= named.size() && known < 3)) continue;
+    if (known < fewest || (separator == ' ' && 3 * unknown > named.size())) continue;
     best.emplace(std::move(named), separator);
     fewest = known + 1;
   }

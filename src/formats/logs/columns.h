@@ -32,6 +32,7 @@ enum class Role : std::uint8_t {
   kHighest,
   kThrottleMask,
   kThrottleFlag,
+  kSlowdownFlag,
   kUseless,
   kUnknown,
 };

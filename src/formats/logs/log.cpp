@@ -13,6 +13,11 @@ constexpr std::size_t kMostLinesBeforeRows = 100;
 
 bool starts_with_digit(std::string_view cell) { return !cell.empty() && cell.front() >= '0' && cell.front() <= '9'; }
 
+bool is_word(std::string_view cell) {
+  return !cell.empty() && !starts_with_digit(cell) && cell.find_first_of("0123456789") == std::string_view::npos &&
+         !is_missing(cell);
+}
+
 /// Tells whether the last cell of a line that lacks its line break is whole, by what its column has held.
 class LastCells {
  public:
@@ -66,7 +71,8 @@ class LogReader {
     if (const auto unknown = layout_->unknown_names(); !unknown.empty())
       log.remarks.push_back("skipped the columns that are not known: " + join(unknown, ", "));
     if (cut_line_) log.remarks.push_back(fmt::format("left out line {}, which seems cut short", *cut_line_));
-    if (skipped_ > 0) log.remarks.push_back(fmt::format("skipped {} of text, first {}", counted(skipped_, "line"), first_skipped_));
+    if (skipped_ > 0)
+      log.remarks.push_back(fmt::format("skipped {} of text, first {}", counted(skipped_, "line"), first_skipped_));
     return log;
   }
 
@@ -81,6 +87,8 @@ class LogReader {
     const std::size_t columns = layout_->columns.size();
     while (cells_.size() > columns && cells_.back().empty()) cells_.pop_back();
     const bool has_number = std::ranges::any_of(cells_, starts_with_digit);
+    const auto time = layout_->place(Role::kTime);
+    if (cells_.size() == columns && time && is_word(cells_[*time])) return take_text(line);  // Such as `Total`.
     if (cells_.size() == columns && (has_number || std::ranges::all_of(cells_, is_missing))) return take_row(line);
     // The driver's complaints have numbers in them, but no separators.
     if (!rows_ || !has_number || (layout_->separator == ' ' && !starts_with_digit(cells_[0]))) return take_text(line);
@@ -98,6 +106,8 @@ class LogReader {
       return;
     }
     if (!rows_) {
+      // Without a header, what came before may have been a title.
+      if (!misfit_.empty() && !facts_.columns) refuse("{}", misfit_);
       rows_.emplace(*layout_, facts_);
       misfit_.clear();
     }
@@ -107,12 +117,13 @@ class LogReader {
 
   void take_text(std::string_view line) {
     if (line == units_) return;
-    if (!facts_.columns && !lines_.is_unfinished() && take_header(line)) return;
+    if (!facts_.columns && !(rows_ && lines_.is_unfinished()) && take_header(line)) return;
     if (line.starts_with('#')) {
       units_ = line;
     } else if (rows_) {
       if (skipped_++ == 0) first_skipped_ = fmt::format("on line {}: {}", lines_.number(), quote(line));
-    } else if (layout_ && misfit_.empty() && std::ranges::any_of(cells_, starts_with_digit)) {
+    } else if (layout_ && misfit_.empty() && cells_.size() != layout_->columns.size() &&
+               std::ranges::any_of(cells_, starts_with_digit)) {
       misfit_ = misfit();
     } else if (first_line_.empty()) {
       first_line_ = fmt::format("line {}: {}", lines_.number(), quote(line));
@@ -124,7 +135,8 @@ class LogReader {
     if (!announced) return false;
     const auto differs = [&](Role role) { return announced->has(role) != layout_->has(role); };
     if (rows_ && (announced->channels != layout_->channels ||
-                  std::ranges::any_of(std::array{Role::kTime, Role::kDuration, Role::kGpu, Role::kUuid, Role::kOtherId}, differs))) {
+                  std::ranges::any_of(std::array{Role::kTime, Role::kDuration, Role::kGpu, Role::kUuid, Role::kOtherId},
+                                      differs))) {
       if (announced->channels.empty()) return false;
       refuse("this header has other columns than the one before: split the file here");
     }
@@ -167,9 +179,10 @@ class LogReader {
   [[noreturn]] void refuse_for_lack_of_rows() const {
     if (!misfit_.empty()) refuse("{}", misfit_);
     if (layout_ || first_line_.empty()) refuse("there are no samples in it");
-    refuse("{} is no header that is known, and none follows. Name the columns in their order, as in "
-           "--columns timestamp,index,utilization.gpu,memory.used,memory.total",
-           first_line_);
+    refuse(
+        "{} is no header that is known, and none follows. Name the columns in their order, as in "
+        "--columns timestamp,index,utilization.gpu,memory.used,memory.total",
+        first_line_);
   }
 
   LineReader lines_;

@@ -21,6 +21,7 @@ struct LoggedNode {
   bool is_running = false;
   std::optional<bool> requested;
   std::vector<LoggedDevice> devices;
+  std::size_t turn = 0;  // The next row's GPU, where no column names it.
 };
 
 /// Lays each node's tracks side by side as one series, and sums that up as a job.

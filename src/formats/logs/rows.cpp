@@ -9,6 +9,8 @@ namespace gpuyard {
 namespace {
 
 constexpr std::size_t kLongestName = 255;
+/// The most that nvidia-smi is taken to need for one GPU.
+constexpr Duration kLongestTurn = 500ms;
 
 bool says_yes(std::string_view cell) {
   const std::string word = lower_case(cell);
@@ -38,7 +40,7 @@ std::optional<Duration> wait_within_rounds(std::span<const Duration> waits, std:
       within = std::max(within, waits[at]);
     }
   }
-  const bool fits = within < 500ms && between > 3 * within && gpus <= waits.size();
+  const bool fits = within < kLongestTurn && between > 3 * within && gpus <= waits.size();
   return fits ? std::optional{between / 2} : std::nullopt;
 }
 
@@ -86,8 +88,8 @@ LoggedDevice& RowSorter::device_of(LoggedNode& node, std::string_view key, const
     return *known;
   if (!key.empty() && is_missing(key)) return device_of(node, "", cells);
   const auto gpus = std::ranges::count_if(node.devices, [](const LoggedDevice& device) { return !device.key.empty(); });
-  LoggedDevice& device = node.devices.emplace_back(
-      LoggedDevice{.key = std::string{key}, .track = Track{channels_, facts_.interval}});
+  LoggedDevice& device =
+      node.devices.emplace_back(LoggedDevice{.key = std::string{key}, .track = Track{channels_, facts_.interval}});
   if (key.empty()) return device;
   if (std::cmp_equal(gpus, kMostLogGpusOnANode) || ++gpu_count_ > kMostLogGpus) {
     refuse("{} is one GPU more than the limit of {} on a node and {} in all", quote(key), kMostLogGpusOnANode,
@@ -140,7 +142,8 @@ void RowSorter::count_gpus_by_their_times() {
     if (longest_turn_) gpus_in_turn_ = gpus;
   }
   const auto close = std::ranges::count_if(waits, [](Duration wait) { return wait < 50ms; });
-  const bool is_even = !waits.empty() && std::ranges::min(waits) > 0s && std::ranges::max(waits) < 3 * std::ranges::min(waits);
+  const bool is_even =
+      !waits.empty() && std::ranges::min(waits) > 0s && std::ranges::max(waits) < 3 * std::ranges::min(waits);
   if (!longest_turn_ && 3 * close > std::ssize(waits) && !is_even) {
     refuse("rows share their times, and no column tells their GPUs apart: say how many take turns, as in --gpus 4");
   }
@@ -148,12 +151,15 @@ void RowSorter::count_gpus_by_their_times() {
 }
 
 void RowSorter::add_in_turn(LoggedNode& node, const Entry& entry) {
-  if (longest_turn_ && previous_turn_ && *entry.time - *previous_turn_ > *longest_turn_ && turn_ > 0 &&
-      *entry.time - *previous_turn_ > 500ms)
-    turn_ = 0;
+  if (longest_turn_ && previous_turn_ && entry.time > *previous_turn_ + std::max(*longest_turn_, kLongestTurn))
+    node.turn = 0;
   previous_turn_ = entry.time;
-  record(turn_ < node.devices.size() ? node.devices[turn_] : device_of(node, std::to_string(turn_), nullptr), entry);
-  turn_ = (turn_ + 1) % *gpus_in_turn_;
+  const std::size_t turn = std::exchange(node.turn, (node.turn + 1) % gpus_in_turn_.value_or(1));
+  record(turn < node.devices.size() ? node.devices[turn] : device_of(node, std::to_string(turn), nullptr), entry);
+}
+
+void RowSorter::restart() {
+  for (LoggedNode& node : nodes_) node.turn = 0;
 }
 
 void RowSorter::record(LoggedDevice& device, const Entry& entry) {
@@ -165,9 +171,10 @@ void RowSorter::record(LoggedDevice& device, const Entry& entry) {
     device.clock_shift += correction;
     time += correction;
     if (time < *device.latest - kClockStep) {
-      refuse("line {}: the time goes back by {}: sort the rows from oldest to newest, or add the node or gpu column "
-             "that tells them apart",
-             entry.line, duration_text(*device.latest - time));
+      refuse(
+          "line {}: the time goes back by {}: sort the rows from oldest to newest, or add the node or gpu column "
+          "that tells them apart",
+          entry.line, duration_text(*device.latest - time));
     }
     if (time <= *device.latest && repeats_++ == 0) first_repeat_ = entry.line;
     time = std::max(time, *device.latest);
@@ -189,7 +196,7 @@ std::vector<JobPart> RowSorter::finish() {
   }
   if (longest_turn_) {
     job.note(job.start, "gpus-counted",
-             fmt::format("no column names the GPU; by their times the rows are of {}, or else give --gpus", *gpus_in_turn_));
+             fmt::format("the rows' times suggest {} GPUs; --gpus overrides that", *gpus_in_turn_));
   }
   if (clock_.lacks_date() || (origin_ && !has_date_))
     job.note(job.start, "no-date", "the log has no date, so 2000-01-01 stands in");

@@ -16,7 +16,7 @@ class RowSorter {
   /// A later header may order the same readings differently.
   void add(const Layout& layout, std::span<const std::string_view> cells, std::size_t line);
   /// The logger began again, with its first GPU.
-  void restart() { turn_ = 0; }
+  void restart();
   std::vector<JobPart> finish();
 
  private:
@@ -46,7 +46,6 @@ class RowSorter {
   bool takes_turns_ = false;  // Rows are of GPUs that no column names.
   std::optional<std::size_t> gpus_in_turn_;
   std::optional<Duration> longest_turn_;  // A longer wait for a row begins the next round.
-  std::size_t turn_ = 0;
   std::optional<WallTime> previous_turn_;
   std::vector<Entry> uncounted_;
   std::string only_name_;

@@ -22,7 +22,8 @@ struct TimeText {
   /// -1 if there is none.
   int number(int most_digits) {
     int value = at_digit() ? 0 : -1;
-    for (; most_digits > 0 && at_digit(); --most_digits, rest.remove_prefix(1)) value = (10 * value) + rest.front() - '0';
+    for (; most_digits > 0 && at_digit(); --most_digits, rest.remove_prefix(1))
+      value = (10 * value) + rest.front() - '0';
     return value;
   }
 
@@ -120,6 +121,7 @@ std::optional<WallTime> LogClock::calendar(std::string_view date, std::string_vi
 }
 
 WallTime LogClock::read(std::string_view date, std::string_view time) {
+  if (!date.empty() && !time.empty() && time.find(':') > 2) date = {};  // The time has its own.
   auto found = date.empty() ? epoch_time(time) : std::nullopt;
   if (!found) found = calendar(date, time);
   if (found) return *found;
@@ -134,7 +136,8 @@ Duration LogClock::correction(WallTime previous, WallTime time) const {
   const Duration step = time - previous;
   if (lacks_date_ && step < -2h) return 24h;
   // The log may come from another zone, so an hour that repeats is not checked against ours.
-  if (step >= -1h && step < -55min) return 1h;
+  const bool is_night = (time + *local_offset_).time_since_epoch() % 24h < 4h;
+  if (step > -1h && step < -55min && is_night) return 1h;
   if (step >= 1h && step < 65min && zone_offset(time) - zone_offset(previous) == 1h) return -1h;
   return 0s;
 }

@@ -37,21 +37,26 @@ void read_throttle_mask(std::string_view cell, Sample& sample) {
     if (is_missing(cell)) return;
     refuse("{} is no set of throttle reasons, such as 0x0000000000000004", quote(cell));
   }
-  // NVML's nvmlClocksEventReason bits.
-  for (const auto& [channel, bits] : {std::pair{Channel::kThrottledByPower, 0x04U},
-                                      {Channel::kThrottledByHeat, 0x60U},
-                                      {Channel::kThrottledByHardware, 0x88U}})
-    set_throttle(sample, channel, (mask & bits) == 0 ? 0 : 100);
+  // NVML's bits. The general hardware one is also set along with the thermal one.
+  constexpr unsigned kPowerCap = 0x04;
+  constexpr unsigned kSlowdown = 0x08;
+  constexpr unsigned kHeat = 0x20 | 0x40;
+  constexpr unsigned kPowerBrake = 0x80;
+  const auto percent = [mask](unsigned bits) { return (mask & bits) == 0 ? 0 : 100; };
+  set_throttle(sample, Channel::kThrottledByPower, percent(kPowerCap));
+  set_throttle(sample, Channel::kThrottledByHeat, percent(kHeat));
+  set_throttle(sample, Channel::kThrottledByHardware, percent(kPowerBrake | (percent(kHeat) > 0 ? 0 : kSlowdown)));
 }
 
-void read_throttle_flag(std::string_view cell, const LogColumn& column, Sample& sample) {
-  if (cell == "0" || cell == "Not Active") return set_throttle(sample, column.channel, 0);
-  if (is_missing(cell)) return;
+std::optional<double> throttle_percent(std::string_view cell, const LogColumn& column) {
+  if (cell == "0" || cell == "Not Active") return 0;
+  if (is_missing(cell)) return std::nullopt;
   const std::string word = lower_case(cell);
-  // dmon's flag is a share of time in some versions.
-  const double percent = word == "active" ? 1 : word == "not active" ? 0 : to_number<double>(word).value_or(-1);
-  if (!(percent >= 0 && percent <= 100)) refuse("{} is {}, not Active or Not Active", column.name, quote(cell));
-  set_throttle(sample, column.channel, percent == 1 ? 100 : percent);
+  if (word == "active" || word == "1") return 100;
+  if (word == "not active") return 0;
+  // A number above 1 can only be a share of time.
+  if (const auto percent = to_number<double>(word); percent >= 0 && percent <= 100) return percent;
+  refuse("{} is {}, not Active or Not Active", column.name, quote(cell));
 }
 
 }  // namespace
@@ -109,7 +114,8 @@ std::optional<double> ValueReader::take_number(std::string_view& text, const Log
       return take_local_number(text, column, separator);
     decimal_commas_ |= mark == ',';
   }
-  if (at > 0 && (at == text.size() || !(is_digit(text.back()) || is_digit(text[at]) || text[at] == ',' || text[at] == '.'))) {
+  if (at > 0 &&
+      (at == text.size() || !(is_digit(text.back()) || is_digit(text[at]) || text[at] == ',' || text[at] == '.'))) {
     text.remove_prefix(at);
     return static_cast<double>(digits) / divisor;
   }
@@ -140,7 +146,8 @@ std::optional<double> ValueReader::reading(std::string_view cell, const LogColum
   Tally& tally = tallies_[slot_of(column.channel)];
   if (!unit.empty() && unit != tally.unit) {
     const auto scale = unit_scale(column.channel, trim(unit));
-    if (!scale) refuse("{} is {}, which is not in a unit of that reading: check the columns' order", column.name, quote(cell));
+    if (!scale)
+      refuse("{} is {}, which is not in a unit of that reading: check the columns' order", column.name, quote(cell));
     tally.unit = unit;
     tally.scale = *scale;
   }
@@ -159,6 +166,7 @@ void ValueReader::read(const Layout& layout, std::span<const std::string_view> c
                        Sample& sample) {
   for (const Channel channel : layout.channels) sample[slot_of(channel)].reset();
   std::optional<double> free_memory;
+  std::optional<double> slowdown;
   bool has_extremes = false;
   for (std::size_t place = 0; place < cells.size(); ++place) {
     const LogColumn& column = layout.columns[place];
@@ -170,10 +178,14 @@ void ValueReader::read(const Layout& layout, std::span<const std::string_view> c
     } else if (column.role == Role::kThrottleMask) {
       read_throttle_mask(cells[place], sample);
     } else if (column.role == Role::kThrottleFlag) {
-      read_throttle_flag(cells[place], column, sample);
+      if (const auto percent = throttle_percent(cells[place], column)) set_throttle(sample, column.channel, *percent);
+    } else if (column.role == Role::kSlowdownFlag) {
+      slowdown = throttle_percent(cells[place], column);
     }
     has_extremes |= column.role == Role::kLowest || column.role == Role::kHighest;
   }
+  if (const auto& heat = sample[slot_of(Channel::kThrottledByHeat)]; slowdown)
+    set_throttle(sample, Channel::kThrottledByHardware, heat && heat->mean > 0 ? 0 : *slowdown);
   for (std::size_t place = 0; has_extremes && place < cells.size(); ++place) {
     const LogColumn& column = layout.columns[place];
     std::optional<Stat>& stat = sample[slot_of(column.channel)];
