@@ -36,7 +36,7 @@ def series_readings(dice: random.Random) -> str:
 
 def query_readings(dice: random.Random) -> str:
     return (
-        f"NVIDIA H100 80GB HBM3, {dice.randint(85, 100)} %, {dice.randint(30, 60)} %, {dice.randint(40000, 41000)} MiB, "
+        f"NVIDIA H100 80GB, {dice.randint(85, 100)} %, {dice.randint(30, 60)} %, {dice.randint(40000, 41000)} MiB, "
         f"81559 MiB, {dice.uniform(500, 650):.2f} W, 700.00 W, {dice.randint(60, 70)}, 1980 MHz, 0x0000000000000000\n"
     )
 

@@ -41,6 +41,16 @@ std::vector<Piece> pieces_in_order(const LoggedNode& node) {
   return pieces;
 }
 
+void set_limits(Row& row, std::span<const Piece> pieces, const GivenLimits& limits) {
+  for (const ChannelInfo& known : kChannels) {
+    const std::optional<double>& limit = limits[slot_of(known.channel)];
+    if (!known.of_gpu) row.set(kHost, known.channel, limit);
+    for (const Piece& piece : pieces) {
+      if (known.of_gpu && piece.source != kHost) row.set(piece.source, known.channel, limit);
+    }
+  }
+}
+
 Row row_of(std::span<const Piece> pieces, const GivenLimits& limits) {
   Row row{pieces.front().span.start, pieces.front().span.end};
   Sample host;  // Each GPU's row repeats it.
@@ -60,12 +70,8 @@ Row row_of(std::span<const Piece> pieces, const GivenLimits& limits) {
   }
   for (const ChannelInfo& known : kChannels) {
     if (const auto& stat = host[slot_of(known.channel)]) row.cells.merge(kHost, known.channel, *stat);
-    for (const Piece& piece : pieces) {
-      if (!known.of_gpu || piece.source != kHost)
-        row.set(known.of_gpu ? piece.source : kHost, known.channel, limits[slot_of(known.channel)]);
-      if (!known.of_gpu) break;
-    }
   }
+  set_limits(row, pieces, limits);
   return row;
 }
 
@@ -90,10 +96,9 @@ Series series_of(const LoggedNode& node, Duration step, const GivenLimits& limit
 
 /// The latest, since a limit can change. Some tools write 0 for none.
 std::optional<double> last_limit(const Series& series, Source source, Channel channel) {
-  for (auto row = series.rbegin(); row != series.rend(); ++row) {
-    if (const auto limit = row->cells.max(source, channel); limit > 0) return limit;
-  }
-  return std::nullopt;
+  const auto row = std::find_if(series.rbegin(), series.rend(),
+                                [&](const Row& each) { return each.cells.max(source, channel) > 0; });
+  return row == series.rend() ? std::nullopt : row->cells.max(source, channel);
 }
 
 std::optional<Bytes> whole_bytes(std::optional<double> size) {
