@@ -1,0 +1,108 @@
+#include "cli/top/gpu_text.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "cli/top/gauges.h"
+
+namespace gpuyard::top {
+namespace {
+
+/// Shorter pauses are part of training.
+constexpr Duration kIdleWorthShowing = 1min;
+
+Text holder_text(const Booking& booking, WallTime now, Length length) {
+  Text text{{booking.user, kBold}, {" " + booking.job_id, {Ink::kCyan}}};
+  if (length == Length::kFull && booking.fraction) text.push_back({" " + short_size(booking.fraction->real()), kFaint});
+  if (booking.idle >= kIdleWorthShowing) text.push_back({" idle " + short_duration(*booking.idle), kCaution});
+  if (length == Length::kFull && booking.until)
+    text.push_back({fmt::format(" {} left", short_duration(*booking.until - now)), kFaint});
+  return text;
+}
+
+template <class Uses, class Name>
+std::string distinct_users(const Uses& uses, Name name) {
+  std::set<std::string> users;
+  for (const auto& use : uses) users.insert(name(use));
+  return join(std::vector(users.begin(), users.end()), ", ");
+}
+
+}  // namespace
+
+bool is_faulty(const GpuStatus& gpu) {
+  return gpu.state == GpuState::kHung || gpu.state == GpuState::kLost || gpu.state == GpuState::kForbidden;
+}
+
+Text label_text(const GpuStatus& gpu) {
+  Style style = kBold;
+  if (gpu.state == GpuState::kFree) style.ink = Ink::kGreen;
+  if (!gpu.unbooked.empty()) style.ink = Ink::kYellow;
+  return {{gpu_label(gpu.index, gpu.mig_slot), is_faulty(gpu) ? kAlarm : style}};
+}
+
+Text holders_text(const GpuStatus& gpu, WallTime now, Length length) {
+  constexpr std::size_t kMostNamed = 3;
+  Text text;
+  const auto add = [&](const Text& part) { text = text.empty() ? part : text + Text{{", ", kFaint}} + part; };
+  if (is_faulty(gpu)) add({{upper_case(name_of(gpu.state)), kAlarm}});
+  if (gpu.state == GpuState::kFree) add({{"free", {Ink::kGreen}}});
+  if (gpu.state == GpuState::kExcluded) add({{"excluded", kFaint}});
+  if (gpu.state == GpuState::kPartitioned) add({{"split by MIG", kFaint}});
+  if (!gpu.unbooked.empty()) {
+    const auto user = [](const UnbookedUse& use) { return use.user.value_or("someone"); };
+    add({{distinct_users(gpu.unbooked, user) + " unbooked", kCaution}});
+  }
+  if (gpu.bookings.size() > (length == Length::kFull ? kMostNamed : 1)) {
+    add({{counted(gpu.bookings.size(), "job") + ": ", {Ink::kCyan}},
+         {distinct_users(gpu.bookings, [](const Booking& booking) { return booking.user; }), kBold}});
+  } else {
+    for (const Booking& booking : gpu.bookings) add(holder_text(booking, now, length));
+    if (gpu.bookings.size() == 1 && length == Length::kFull) text.push_back({"  " + gpu.bookings.front().job_name});
+  }
+  return text;
+}
+
+Text temperature_text(const GpuStatus& gpu) {
+  if (!gpu.temperature_celsius) return missing();
+  return {{fmt::format("{:.0f}°C", *gpu.temperature_celsius), gpu.temperature_celsius >= 85 ? kAlarm : Style{}}};
+}
+
+Text power_text(const GpuStatus& gpu) {
+  if (!gpu.power_watts) return missing();
+  return {{fmt::format("{:.0f}", *gpu.power_watts)},
+          {gpu.power_limit_watts ? fmt::format("/{:.0f}W", *gpu.power_limit_watts) : "W", kFaint}};
+}
+
+Text machine_title(const Machine& machine) {
+  Text text{{machine.name, kBold}};
+  if (machine.picture && machine.picture->node.driver.simulated) text.push_back({"  simulated", {Ink::kMagenta, true}});
+  return text;
+}
+
+Text machine_summary(const Picture& picture, Length length) {
+  const std::vector<GpuStatus>& gpus = picture.node.gpus;
+  if (gpus.empty()) return {};
+  const auto in_state = [&](GpuState state) { return std::ranges::count(gpus, state, &GpuStatus::state); };
+  Text text{{fmt::format("{} of {} free", in_state(GpuState::kFree),
+                         counted(gpus.size() - in_state(GpuState::kPartitioned), "GPU"))}};
+  if (const auto faulty = std::ranges::count_if(gpus, is_faulty))
+    text.push_back({fmt::format("  {} faulty", faulty), kAlarm});
+  if (length == Length::kFull && picture.node.driver.version)
+    text.push_back({"  driver " + *picture.node.driver.version, kFaint});
+  return text;
+}
+
+Text machine_trouble(const Machine& machine) {
+  if (machine.overdue) {
+    return {{fmt::format("This picture is {} old: ", short_duration(*machine.overdue)), kAlarm},
+            {machine.error.value_or("waiting for an answer")}};
+  }
+  if (machine.error) return {{"No picture: ", kAlarm}, {*machine.error}};
+  if (!machine.picture) return {{"Waiting for the first answer", kFaint}};
+  const NodeStatus& node = machine.picture->node;
+  if (node.gpus.empty()) return {{"No GPUs: ", kCaution}, {node.driver.problem.value_or("the driver lists none")}};
+  if (machine.picture->jobs_problem) return {{"Jobs are unknown: ", kAlarm}, {*machine.picture->jobs_problem}};
+  return {};
+}
+
+}  // namespace gpuyard::top
