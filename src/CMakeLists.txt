@@ -18,9 +18,10 @@ add_subdirectory(web)
 add_subdirectory(shim)
 add_subdirectory(cli)
 add_subdirectory(cli/genv)
+add_subdirectory(cli/top)
 
 add_executable(gpuyard main.cpp)
-target_link_libraries(gpuyard PRIVATE cli genv daemon web shim)
+target_link_libraries(gpuyard PRIVATE cli genv top daemon web shim)
 # --simulate and the demo find these beside the program.
 add_dependencies(gpuyard simulated_driver simulated_smi gpuyard-workload)
 foreach(name genv nvitop-exporter)

@@ -6,6 +6,7 @@
 #include "cli/genv/plumbing_commands.h"
 #include "cli/genv/user_commands.h"
 #include "cli/output.h"
+#include "cli/top/top_command.h"
 #include "daemon/bare_exporter.h"
 #include "daemon/daemon.h"
 #include "daemon/driver/driver_process.h"
@@ -44,6 +45,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"jobs", "List jobs, newest first", jobs_command},
     {"report", "Show one job's report and its link", report_command},
     {"export", "Print one job's series as CSV", export_command},
+    {"top", "Watch the GPUs, the jobs with their findings, and the queue", top_command},
     {"gpus", "Show the GPUs now, and who has them", gpus_command},
     {"queue", "List who is waiting for GPUs", queue_command},
     {"extend", "Give a job that was booked with --time more of it", extend_command},

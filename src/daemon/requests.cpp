@@ -3,6 +3,7 @@
 #include "api/series_json.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "daemon/job_usage.h"
 #include "formats/series_csv.h"
 #include "insight/array_sum.h"
 #include "insight/diagnosis.h"
@@ -103,6 +104,7 @@ void Requests::dispatch(const Call& call) {
                             {SeriesRequest::kOp, &Requests::series},
                             {ExportRequest::kOp, &Requests::export_csv},
                             {NodeRequest::kOp, &Requests::node},
+                            {UsageRequest::kOp, &Requests::usage},
                             {OwnersRequest::kOp, &Requests::owners}});
   const auto envelope = call.request->as<Envelope>();
   const auto* const route = std::ranges::find(kRoutes, envelope.op, &Route::op);
@@ -281,6 +283,8 @@ void Requests::export_csv(const Call& call) {
 void Requests::node(const Call& call) {
   if (!wait_for_driver(&Requests::node, call, is_settled)) call.reply(to_json(node_.status()));
 }
+
+void Requests::usage(const Call& call) { call.reply(to_json(latest_usage(node_.live_jobs()))); }
 
 void Requests::owners(const Call& call) {
   ask_history(call, {}, [](History& history) { return to_json(OwnerList{history.owners()}); });

@@ -50,6 +50,7 @@ class Requests {
   void series(const Call& call);
   void export_csv(const Call& call);
   void node(const Call& call);
+  void usage(const Call& call);
   void owners(const Call& call);
 
   EventLoop loop_;
