@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "history/job_detail.h"
+#include "history/ledger.h"
 #include "history/series_codec.h"
 #include "model/slurm.h"
 #include "model/thinning.h"
@@ -10,6 +11,7 @@ namespace gpuyard {
 
 History::History(const std::string& path, Disk disk, Judge judge) : database_(path), judge_(std::move(judge)) {
   prepare_history(database_, path, disk);
+  charge_stored_jobs();
 }
 
 void History::stage(JobUpdate update) {
@@ -31,9 +33,11 @@ void History::commit(Outlasting outlasting) {
   database_.transaction([&] {
     for (const auto& [name, value] : staged_settings_)
       database_.run("REPLACE INTO settings VALUES (?, ?)", name, value);
+    Ledger ledger{database_};
     for (const auto& [key, staged] : staged_) {
-      if (staged.changed) write(staged.update);
+      if (staged.changed) write(staged.update, ledger);
     }
+    ledger.save_sums();
   });
   staged_settings_.clear();
   std::erase_if(staged_, [](const auto& entry) { return entry.second.update.job.end.has_value(); });
@@ -43,8 +47,10 @@ void History::commit(Outlasting outlasting) {
   }
 }
 
-void History::write(const JobUpdate& update) {
+void History::write(const JobUpdate& update, Ledger& ledger) {
   const Job& job = update.job;
+  // In case it had ended before.
+  ledger.withdraw(job.key);
   write_columns(job);
   const std::string totals = encode_totals(job.totals);
   if (job.end) {
@@ -54,6 +60,8 @@ void History::write(const JobUpdate& update) {
     database_.run("UPDATE jobs SET end = ?, detail = ?, totals = ? WHERE key = ?", job.end, encode_detail(ended.job),
                   Blob{totals}, job.key);
     database_.run("DELETE FROM running WHERE job = ?", job.key);
+    if (is_charged(job)) ledger.enter(ended.job, charge_of(ledger, ended.job, ended.series));
+    ledger.enter_tenancies(job);
     return;
   }
   // Appending keeps writes small. The loose rows are merged into the rest only once there are many.

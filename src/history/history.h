@@ -7,8 +7,11 @@
 #include "model/enforcement.h"
 #include "model/job.h"
 #include "model/retention.h"
+#include "model/waste.h"
 
 namespace gpuyard {
+
+class Ledger;
 
 struct JobPage {
   std::vector<Job> jobs;
@@ -47,6 +50,8 @@ class History {
   /// Nothing once it has been pruned.
   std::optional<Series> series(const Job& job);
   std::vector<Owner> owners();
+  /// Of ended and running jobs alike. The filter's own times are not read.
+  WasteSums waste(const WasteFilter& filter, Period range);
 
   /// Written at once, to outlast the daemon.
   void record(const Incident& incident);
@@ -65,11 +70,14 @@ class History {
     std::vector<Finding> findings;
   };
 
-  void write(const JobUpdate& update);
+  void write(const JobUpdate& update, Ledger& ledger);
   void write_columns(const Job& job);
   Series stored_series(JobKey job);
   void replace_series(JobKey job, const Series& rows);
   Job read_job(const Query& row);
+  std::optional<Job> with_key(JobKey key);
+  PartCharge charge_of(Ledger& ledger, const Job& job, const Series& rows);
+  void charge_stored_jobs();
   bool prune_incidents(const Retention& retention, WallTime now, int count);
   bool prune_oldest(bool has_series, WallTime ended_before, int count);
 

@@ -1,4 +1,5 @@
 #include "history/history.h"
+#include "history/ledger.h"
 
 namespace gpuyard {
 namespace {
@@ -38,11 +39,13 @@ bool History::prune_oldest(bool has_series, WallTime ended_before, int count) {
        rows.next_row();) {
     oldest.push_back({JobKey{rows.integer(0)}, {rows.text(1), rows.text(2)}});
   }
+  Ledger ledger{database_};
   for (const auto& [job, owner] : oldest) {
     if (has_series) {
       database_.run("DELETE FROM series WHERE job = ?", job);
       database_.run("UPDATE jobs SET has_series = 0 WHERE key = ?", job);
     } else {
+      ledger.withdraw(job);
       database_.run("DELETE FROM jobs WHERE key = ?", job);
       database_.run(
           "DELETE FROM owners WHERE partition = ?1 AND user = ?2"
@@ -50,6 +53,7 @@ bool History::prune_oldest(bool has_series, WallTime ended_before, int count) {
           owner.partition, owner.user);
     }
   }
+  ledger.save_sums();
   return !oldest.empty();
 }
 

@@ -51,6 +51,13 @@ Job History::read_job(const Query& row) {
   return job;
 }
 
+std::optional<Job> History::with_key(JobKey key) {
+  if (const auto staged = staged_.find(key); staged != staged_.end()) return staged->second.update.job;
+  static const std::string kByKey = fmt::format("SELECT {}, detail, totals FROM jobs WHERE key = ?", kColumns);
+  Query row = database_.query(kByKey, key);
+  return row.next_row() ? std::optional{read_job(row)} : std::nullopt;
+}
+
 std::vector<JobUpdate> History::resume() {
   std::vector<JobUpdate> running;
   Query rows = database_.query(fmt::format(

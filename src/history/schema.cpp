@@ -45,6 +45,41 @@ CREATE TABLE owners (partition TEXT NOT NULL, user TEXT NOT NULL, PRIMARY KEY (p
 CREATE TABLE incidents (time INTEGER NOT NULL, uid INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;
 CREATE INDEX incidents_by_time ON incidents (time);
 CREATE INDEX incidents_by_uid ON incidents (uid);
+)sql",
+                                 R"sql(
+-- What a job is charged for its GPUs, with all of its parts that have ended. The key is the lowest of theirs.
+CREATE TABLE charges (
+  key INTEGER PRIMARY KEY,
+  cluster TEXT NOT NULL, id TEXT NOT NULL, user TEXT NOT NULL, partition TEXT NOT NULL, account TEXT NOT NULL,
+  start INTEGER NOT NULL, end INTEGER NOT NULL,
+  reach INTEGER NOT NULL,      -- Its length, rounded up to one of a few, which bounds a search by start.
+  ranked_in INTEGER NOT NULL,  -- The start of the span in which it began.
+  idle INTEGER NOT NULL, parts BLOB NOT NULL
+) STRICT;
+CREATE INDEX charges_by_id ON charges (id);
+CREATE INDEX charges_by_reach ON charges (reach, start, end);
+CREATE INDEX charges_by_idle ON charges (ranked_in, idle, start);
+CREATE INDEX charges_by_user ON charges (user, ranked_in, idle, start);
+CREATE INDEX charges_by_partition ON charges (partition, ranked_in, idle, start);
+
+-- The sum of "charges" from "start", for the length of "span".
+CREATE TABLE charge_sums (
+  span INTEGER NOT NULL, start INTEGER NOT NULL, user TEXT NOT NULL, partition TEXT NOT NULL, account TEXT NOT NULL,
+  tally BLOB NOT NULL, PRIMARY KEY (span, start, user, partition, account)
+) STRICT, WITHOUT ROWID;
+
+-- Ended jobs' holds of GPUs that they shared. The fraction is in bytes, and 0 where none was stated.
+CREATE TABLE tenancies (
+  job INTEGER NOT NULL, uuid TEXT NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL, fraction INTEGER NOT NULL
+) STRICT;
+CREATE INDEX tenancies_by_job ON tenancies (job);
+CREATE INDEX tenancies_by_gpu ON tenancies (uuid, end, start);
+CREATE INDEX tenancies_by_length ON tenancies (end - start);
+
+CREATE TABLE causes (code TEXT PRIMARY KEY, title TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- History::charge_stored_jobs fills these tables in, and takes this away.
+INSERT INTO settings SELECT 'charges_due', '' WHERE EXISTS (SELECT 1 FROM jobs);
 )sql"};
 
 }  // namespace

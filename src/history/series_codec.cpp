@@ -1,30 +1,15 @@
 #include "history/series_codec.h"
 
-#include <bit>
 #include <cmath>
+
+#include "history/packing.h"
 
 namespace gpuyard {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
 constexpr std::uint8_t kHasExtremes = 1;  // Otherwise both equal the mean.
 constexpr std::uint8_t kHasSeconds = 2;   // Otherwise the reading covers its whole row.
 constexpr std::uint8_t kDoubles = 4;      // Otherwise the numbers are floats.
-
-template <class T>
-void put(std::string& bytes, T value) {
-  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-template <class T>
-T take(std::string_view& bytes) {
-  T value{};
-  if (bytes.size() < sizeof value) throw Failure{fail(Fault::kUnavailable, "this job's stored readings are damaged")};
-  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
-  bytes.remove_prefix(sizeof value);
-  return value;
-}
 
 bool fits_float(double value) { return static_cast<float>(value) == value; }
 

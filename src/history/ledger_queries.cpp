@@ -1,0 +1,110 @@
+#include "history/charge_codec.h"
+#include "history/ledger.h"
+
+namespace gpuyard {
+namespace {
+
+/// For a statement whose first two values are the filter's user and partition.
+std::string owner_conditions(const WasteFilter& filter) {
+  // With both, the user's index is the narrower.
+  return fmt::format("{}{}", filter.user ? " AND user = ?1" : "",
+                     !filter.partition ? "" : (filter.user ? " AND +partition = ?2" : " AND partition = ?2"));
+}
+
+const std::string& group_of(const Charge& charge, Grouping by) {
+  return by == Grouping::kUser ? charge.user : (by == Grouping::kPartition ? charge.partition : charge.account);
+}
+
+}  // namespace
+
+/// An empty period gives the jobs that were under way at that instant.
+void Ledger::each_overlapping(const WasteFilter& filter, Period period,
+                              const std::function<void(std::int64_t, const Charge&)>& take) {
+  const std::string sql = fmt::format(
+      "SELECT {} FROM charges INDEXED BY charges_by_reach WHERE reach = ?3 AND start > ?4 - ?3 AND start < ?5"
+      " AND end > ?4{}",
+      kEntryColumns, owner_conditions(filter));
+  for (std::optional<std::int64_t> reach = 0;
+       (reach = database_.number("SELECT min(reach) FROM charges WHERE reach > ?", reach));) {
+    for (Query rows = database_.query(sql, filter.user, filter.partition, reach, period.from, period.to);
+         rows.next_row();)
+      take(rows.integer(0), read_entry(rows));
+  }
+}
+
+std::map<std::string, Tally, std::less<>> Ledger::sums(const WasteFilter& filter, Period range,
+                                                       const Amendments& amendments) {
+  std::map<std::string, Tally, std::less<>> groups;
+  const auto add_jobs = [&](Period period, Charge::Counting counting) {
+    each_overlapping(filter, period, [&](std::int64_t /*key*/, const Charge& charge) {
+      groups[group_of(charge, filter.by)].add(charge.within(period, counting));
+    });
+  };
+  const std::string sql =
+      fmt::format("SELECT {}, tally FROM charge_sums WHERE span = ?3 AND start >= ?4 AND start < ?5{}",
+                  name_of(filter.by), owner_conditions(filter));
+  const auto add_spans = [&](Duration span, Period period) {
+    Query rows = database_.query(sql, filter.user, filter.partition, span.count(), period.from, period.to);
+    while (rows.next_row()) groups[rows.text(0)].add(decode_tally(rows.bytes(1)));
+  };
+  // The whole spans inside a period. If there are none, an empty period at its end.
+  const auto inside = [](Period period, Duration span) {
+    const Period whole{span_start(period.from + span - 1us, span), span_start(period.to, span)};
+    return whole.from < whole.to ? whole : Period{period.to, period.to};
+  };
+
+  Period rest = inside(range, kSpans.front());
+  add_jobs({range.from, rest.from}, Charge::Counting::kAlsoUnderWay);
+  if (rest.to < range.to) add_jobs({rest.to, range.to}, Charge::Counting::kBeginnings);
+  for (std::size_t level = 0; level + 1 < kSpans.size(); ++level) {
+    const Period longer = inside(rest, kSpans.at(level + 1));
+    add_spans(kSpans.at(level), {rest.from, longer.from});
+    add_spans(kSpans.at(level), {longer.to, rest.to});
+    rest = longer;
+  }
+  add_spans(kSpans.back(), rest);
+
+  const auto amend = [&](const Charge& charge, int times) {
+    if (filter.admits(charge)) groups[group_of(charge, filter.by)].add(charge.within(range), times);
+  };
+  for (const auto& [key, charge] : amendments.outdated) amend(charge, -1);
+  for (const Charge& charge : amendments.current) amend(charge, 1);
+  std::erase_if(groups, [](const auto& group) { return group.second.jobs == 0; });
+  return groups;
+}
+
+std::vector<Ledger::Ranked> Ledger::worst(const WasteFilter& filter, Period range, const Amendments& amendments,
+                                          std::size_t count) {
+  std::vector<Ranked> worst;
+  const auto to_beat = [&] { return worst.size() < count ? Duration{} : worst.back().tally.time.idle; };
+  const auto consider = [&](const Charge& charge) {
+    Tally tally = charge.within(range);
+    if (tally.time.idle <= to_beat()) return;
+    const auto place = std::ranges::upper_bound(worst, tally.time.idle, std::greater{},
+                                                [](const Ranked& other) { return other.tally.time.idle; });
+    worst.insert(place, {charge, std::move(tally)});
+    if (worst.size() > count) worst.pop_back();
+  };
+  const auto consider_entry = [&](std::int64_t key, const Charge& charge) {
+    if (!amendments.outdated.contains(key)) consider(charge);
+  };
+
+  for (const Charge& charge : amendments.current) {
+    if (filter.admits(charge)) consider(charge);
+  }
+  each_overlapping(filter, {range.from, range.from}, consider_entry);
+  // No job has more idle time in the range than in all, so each span is read only as far as its jobs can still place.
+  const std::string sql = fmt::format(
+      "SELECT {}, idle FROM charges WHERE ranked_in = ?3 AND idle > ?4 AND start >= ?5 AND start < ?6{} ORDER BY idle "
+      "DESC",
+      kEntryColumns, owner_conditions(filter));
+  for (std::optional<std::int64_t> span = (range.from - kRankingSpan).time_since_epoch().count();
+       (span = database_.number("SELECT min(ranked_in) FROM charges WHERE ranked_in > ? AND ranked_in < ?", span,
+                                range.to));) {
+    Query rows = database_.query(sql, filter.user, filter.partition, span, to_beat().count(), range.from, range.to);
+    while (rows.next_row() && Duration{rows.integer(7)} > to_beat()) consider_entry(rows.integer(0), read_entry(rows));
+  }
+  return worst;
+}
+
+}  // namespace gpuyard
