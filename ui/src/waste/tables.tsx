@@ -1,0 +1,210 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { epoch, jobPageLink } from "../api/jobs";
+import { setParams } from "../app/address";
+import { duration } from "../text/time";
+import { count, energy, MISSING, percent } from "../text/units";
+import { Badge, Simulated } from "../widgets/Badge";
+import { Choice } from "../widgets/Choice";
+import { Bar } from "./Bar";
+import { hoursFormat, idlePercent, wasteLink, type NamedJob, type Question, type Waste } from "./waste";
+
+const FIRST_ROWS = 12;
+const GROUPINGS = { user: "User", partition: "Partition", account: "Account" };
+
+interface SectionProps {
+  id: string;
+  title: string;
+  aside?: ComponentChildren;
+  /** Stands in for a table without rows. */
+  none: string;
+  /** Each with its cells' classes. `wide` columns give way on a narrow screen. */
+  columns: [heading: string, classes?: string][];
+  rows: ComponentChildren[][];
+}
+
+function Section({ id, title, aside, none, columns, rows }: SectionProps) {
+  const [showsAll, setShowsAll] = useState(false);
+  const shown = showsAll ? rows : rows.slice(0, FIRST_ROWS);
+  return (
+    <section class="card waste-section" id={id}>
+      <header>
+        <h2>{title}</h2>
+        {aside}
+      </header>
+      {rows.length === 0 ? (
+        <p class="muted">{none}</p>
+      ) : (
+        <div class="scroller">
+          <table>
+            <thead>
+              <tr>
+                {columns.map(([heading, classes]) => (
+                  <th key={heading} scope="col" class={classes}>
+                    {heading}
+                  </th>
+                ))}
+              </tr>
+            </thead>
+            <tbody>
+              {shown.map((cells, row) => (
+                <tr key={row}>
+                  {cells.map((cell, column) => (
+                    <td key={column} class={columns[column]?.[1]}>
+                      {cell}
+                    </td>
+                  ))}
+                </tr>
+              ))}
+            </tbody>
+          </table>
+        </div>
+      )}
+      {shown.length < rows.length && (
+        <button class="button" onClick={() => setShowsAll(true)}>
+          Show all {count(rows.length)}
+        </button>
+      )}
+    </section>
+  );
+}
+
+function JobName({ job }: { job: NamedJob }) {
+  return (
+    <a href={jobPageLink(job.id, job.kind === "environment" ? undefined : epoch(job.start))}>
+      <span class="job-id">{job.id}</span> <bdi>{job.name}</bdi>
+    </a>
+  );
+}
+
+export function Groups({ waste, question }: { waste: Waste; question: Question }) {
+  const { by, groups } = waste;
+  const hours = hoursFormat(waste.total);
+  const full = Math.max(...groups.map((group) => group.allocated_gpu_hours));
+  const named = (name: string | null) => {
+    if (name === null) return <span class="muted">no {by}</span>;
+    if (by === "account" || question[by]) return <bdi>{name}</bdi>;
+    return (
+      <a href={wasteLink({ ...question, [by]: name, by: undefined })}>
+        <bdi>{name}</bdi>
+      </a>
+    );
+  };
+  return (
+    <Section
+      id="groups"
+      title="GPU-hours"
+      aside={
+        <Choice
+          label="Group by"
+          options={Object.entries(GROUPINGS).map(([value, label]) => ({ value, label }))}
+          value={by}
+          onChange={(value) => setParams({ by: value === "user" ? undefined : value })}
+        />
+      }
+      none="No job held a GPU in this range."
+      columns={[
+        [GROUPINGS[by], "name"],
+        ["", "bars"],
+        ["Jobs", "number wide"],
+        ["Allocated", "number"],
+        ["Used", "number wide"],
+        ["Idle", "number"],
+        ["Idle share", "number wide"],
+        ["Unmeasured", "number wide"],
+        ["Energy", "number wide"],
+      ]}
+      rows={groups.map((group) => [
+        named(group.name),
+        <Bar time={group} full={full} />,
+        count(group.jobs),
+        hours(group.allocated_gpu_hours),
+        hours(group.used_gpu_hours),
+        hours(group.idle_gpu_hours),
+        percent(idlePercent(group)),
+        hours(group.unmeasured_gpu_hours),
+        energy(group.energy_joules),
+      ])}
+    />
+  );
+}
+
+export function Causes({ waste }: { waste: Waste }) {
+  const hours = hoursFormat(waste.total);
+  const full = Math.max(...waste.causes.map((cause) => cause.gpu_hours));
+  return (
+    <Section
+      id="causes"
+      title="Commonest causes"
+      none="No job in this range has a finding that costs GPU time."
+      columns={[
+        ["Finding", "name"],
+        ["", "bars wide"],
+        ["Jobs", "number"],
+        ["GPU-hours at stake", "number"],
+      ]}
+      rows={waste.causes.map((cause) => [
+        <span title={cause.code}>{cause.title}</span>,
+        <Bar time={{ idle_gpu_hours: cause.gpu_hours }} full={full} />,
+        count(cause.jobs),
+        hours(cause.gpu_hours),
+      ])}
+    />
+  );
+}
+
+export function WorstJobs({ waste }: { waste: Waste }) {
+  const hours = hoursFormat(waste.total);
+  const full = Math.max(...waste.worst_jobs.map((job) => job.allocated_gpu_hours));
+  return (
+    <Section
+      id="worst"
+      title="Jobs with the most idle GPU-hours"
+      none="No job left a GPU idle in this range."
+      columns={[
+        ["Job", "name"],
+        ["User"],
+        ["", "bars wide"],
+        ["Allocated", "number wide"],
+        ["Idle", "number"],
+        ["Idle share", "number wide"],
+        ["Cause", "wide"],
+      ]}
+      rows={waste.worst_jobs.map((job) => [
+        <>
+          <JobName job={job} />{" "}
+          {job.running && (
+            <Badge tone="active" icon="play">
+              running
+            </Badge>
+          )}
+        </>,
+        <bdi>{job.user}</bdi>,
+        <Bar time={job} full={full} />,
+        hours(job.allocated_gpu_hours),
+        hours(job.idle_gpu_hours),
+        percent(idlePercent(job)),
+        waste.causes.find(({ code }) => code === job.cause)?.title ?? MISSING,
+      ])}
+    />
+  );
+}
+
+export function IdleNow({ waste }: { waste: Waste }) {
+  return (
+    <Section
+      id="idle-now"
+      title="Idle now"
+      none="No allocation is idle now."
+      columns={[["Job", "name"], ["User"], ["Idle GPUs", "number"], ["For", "number"]]}
+      rows={waste.idle_now.map((job) => [
+        <>
+          <JobName job={job} /> {job.simulated && <Simulated />}
+        </>,
+        <bdi>{job.user}</bdi>,
+        `${job.idle_gpus} of ${job.held_gpus}`,
+        duration(job.idle_seconds),
+      ])}
+    />
+  );
+}
