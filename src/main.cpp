@@ -46,6 +46,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"report", "Show one job's report and its link", report_command},
     {"export", "Print one job's series as CSV", export_command},
     {"top", "Watch the GPUs, the jobs with their findings, and the queue", top_command},
+    {"waste", "Sum up GPU-hours allocated, used and idle, and name the causes", waste_command},
     {"gpus", "Show the GPUs now, and who has them", gpus_command},
     {"queue", "List who is waiting for GPUs", queue_command},
     {"extend", "Give a job that was booked with --time more of it", extend_command},

@@ -11,6 +11,7 @@ int run_command(Arguments& arguments);
 int jobs_command(Arguments& arguments);
 int report_command(Arguments& arguments);
 int export_command(Arguments& arguments);
+int waste_command(Arguments& arguments);
 int gpus_command(Arguments& arguments);
 int queue_command(Arguments& arguments);
 int release_command(Arguments& arguments);

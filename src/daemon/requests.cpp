@@ -1,6 +1,7 @@
 #include "daemon/requests.h"
 
 #include "api/series_json.h"
+#include "api/waste_messages.h"
 #include "base/host.h"
 #include "base/text.h"
 #include "daemon/job_usage.h"
@@ -8,6 +9,7 @@
 #include "insight/array_sum.h"
 #include "insight/diagnosis.h"
 #include "insight/summary.h"
+#include "insight/waste.h"
 
 namespace gpuyard {
 namespace {
@@ -103,6 +105,7 @@ void Requests::dispatch(const Call& call) {
                             {ReportRequest::kOp, &Requests::report},
                             {SeriesRequest::kOp, &Requests::series},
                             {ExportRequest::kOp, &Requests::export_csv},
+                            {WasteRequest::kOp, &Requests::waste},
                             {NodeRequest::kOp, &Requests::node},
                             {UsageRequest::kOp, &Requests::usage},
                             {OwnersRequest::kOp, &Requests::owners}});
@@ -285,6 +288,19 @@ void Requests::node(const Call& call) {
 }
 
 void Requests::usage(const Call& call) { call.reply(to_json(latest_usage(node_.live_jobs()))); }
+
+void Requests::waste(const Call& call) {
+  const auto filter = call.request->as<WasteRequest>();
+  const Period range = filter.range(wall_now()).or_throw();
+  std::vector<Job> running;
+  for (LiveJob* live : node_.live_jobs()) {
+    if (is_charged(live->job())) running.push_back(live->job());
+  }
+  ask_history(call, node_.take_updates(), [=, links = links_](History& history) {
+    const auto link = [&](const Job& job) { return links.job(job); };
+    return to_json(waste_report(filter, history.waste(filter, range), running, link));
+  });
+}
 
 void Requests::owners(const Call& call) {
   ask_history(call, {}, [](History& history) { return to_json(OwnerList{history.owners()}); });

@@ -51,6 +51,7 @@ class Requests {
   void export_csv(const Call& call);
   void node(const Call& call);
   void usage(const Call& call);
+  void waste(const Call& call);
   void owners(const Call& call);
 
   EventLoop loop_;

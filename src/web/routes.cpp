@@ -4,9 +4,11 @@
 
 #include "api/messages.h"
 #include "api/scrape.h"
+#include "api/waste_messages.h"
 #include "base/text.h"
 #include "formats/address.h"
 #include "formats/page.h"
+#include "formats/waste_csv.h"
 #include "web/gzip.h"
 
 namespace gpuyard {
@@ -80,6 +82,11 @@ class Routes::Target {
     return filter;
   }
 
+  [[nodiscard]] WasteRequest waste() const {
+    return {{parse_grouping(text("by").value_or("user")).or_throw(), text("user"), text("partition"), time("since"),
+             time("until")}};
+  }
+
  private:
   [[nodiscard]] std::optional<WallTime> time(const std::string& name) const {
     const auto value = text(name);
@@ -122,7 +129,8 @@ HttpResponse Routes::route(const HttpRequest& request) const {
   }
   const bool admitted = settings_.secret.empty() || is_secret(target.text("key").value_or(""), settings_.secret);
   // The page holds no data, and explains a missing key better than JSON does.
-  if (!is_scrape(target) && (target.is("/") || target.is("/job/*"))) return page(admitted ? 200 : 403);
+  if (!is_scrape(target) && (target.is("/") || target.is("/waste") || target.is("/job/*")))
+    return page(admitted ? 200 : 403);
   if (!admitted) {
     throw Failure{fail(Fault::kForbidden,
                        "this is a personal daemon: use the whole link that `gpuyard report` prints, with its key")};
@@ -175,6 +183,13 @@ HttpResponse Routes::api(const Target& target) const {
   if (target.is("/api/v1/jobs/*/series")) return {200, kJson, ask(SeriesRequest{target.job()})};
   if (target.is("/api/v1/node")) return {200, kJson, ask(NodeRequest{})};
   if (target.is("/api/v1/owners")) return {200, kJson, ask(OwnersRequest{})};
+  if (target.is("/api/v1/waste")) return {200, kJson, ask(target.waste())};
+  if (target.is("/api/v1/waste.csv")) {
+    return {200,
+            "text/csv; charset=utf-8",
+            waste_csv(from_json<WasteReport>(ask(target.waste()))),
+            {{"Content-Disposition", "attachment; filename=\"waste.csv\""}}};
+  }
   if (target.is("/api/v1/jobs/*/series.csv")) {
     return {
         200,

@@ -1,18 +1,21 @@
 import { render } from "preact";
 import { parse } from "./api/client";
 import type { Report } from "./api/types";
-import { jobIdInPath } from "./app/address";
+import { isWastePage, jobIdInPath } from "./app/address";
 import { Frame } from "./app/Frame";
 import { JobPage } from "./job/JobPage";
 import { JobReport } from "./job/JobReport";
 import { OverviewPage } from "./overview/OverviewPage";
+import { WastePage } from "./waste/WastePage";
 import "./styles/index.css";
+import "./waste/waste.css";
 
 // `gpuyard report --html` puts the job into the document, which must then work without a server.
 const saved = document.getElementById("saved")?.textContent;
 
 function page() {
   if (saved) return <JobReport report={parse(saved) as Report} saved />;
+  if (isWastePage) return <WastePage />;
   return jobIdInPath === undefined ? <OverviewPage /> : <JobPage id={jobIdInPath} />;
 }
 

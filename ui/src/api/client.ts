@@ -33,11 +33,11 @@ function refusal(response: Response, body: string): ApiError {
   }
 }
 
-function apiLink(path: string, query: Params = {}): string {
+export function apiLink(path: string, query: Params = {}): string {
   return link(`api/v1/${path}`, query);
 }
 
-async function get<T>(url: string): Promise<T> {
+export async function get<T>(url: string): Promise<T> {
   const response = await fetch(url, { cache: "no-store", signal: AbortSignal.timeout(DEADLINE_MS) });
   const body = await response.text();
   if (!response.ok) throw refusal(response, body);

@@ -1,7 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect } from "preact/hooks";
+import { wasteLink } from "../waste/waste";
 import { Icon, IconButton } from "../widgets/Icon";
-import { jobIdInPath, overviewLink, setParams } from "./address";
+import { isWastePage, jobIdInPath, overviewLink, setParams } from "./address";
 import { systemTheme, useTheme } from "./theme";
 
 /** What surrounds every page. A saved page has no server to link to. */
@@ -20,12 +21,13 @@ export function Frame({ saved, children }: { saved: boolean; children: Component
           gpuyard
         </span>
         {saved && <span class="muted">Saved report</span>}
-        {!saved && jobIdInPath !== undefined && (
+        {!saved && (isWastePage || jobIdInPath !== undefined) && (
           <a class="back" href={overviewLink()}>
             <Icon name="left" />
             All jobs
           </a>
         )}
+        {!saved && !isWastePage && <a href={wasteLink()}>Waste</a>}
         <IconButton
           icon={other}
           label={`Switch to the ${other} theme`}

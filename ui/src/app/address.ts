@@ -4,9 +4,10 @@ import { useLayoutEffect, useState } from "preact/hooks";
 /** An empty or absent value leaves the parameter out. */
 export type Params = Record<string, string | undefined>;
 
-// What precedes `job/ID` is a reverse proxy's prefix.
+// What precedes `job/ID` or `waste` is a reverse proxy's prefix.
 const jobPath = /^(.*\/)job\/([^/]+)\/?$/.exec(location.pathname);
-const base = location.origin + (jobPath?.[1] ?? location.pathname.replace(/\/?$/, "/"));
+const wastePath = jobPath ? null : /^(.*\/)waste\/?$/.exec(location.pathname);
+const base = location.origin + ((jobPath ?? wastePath)?.[1] ?? location.pathname.replace(/\/?$/, "/"));
 
 function decoded(text: string): string {
   try {
@@ -17,6 +18,8 @@ function decoded(text: string): string {
 }
 
 export const jobIdInPath = jobPath?.[2] === undefined ? undefined : decoded(jobPath[2]);
+
+export const isWastePage = wastePath !== null;
 
 let current = new URLSearchParams(location.search);
 const listeners = new Set<() => void>();
