@@ -40,6 +40,7 @@ void unpack(std::string_view& bytes, T& value) {
   } else if constexpr (std::same_as<T, std::string>) {
     value = take_bytes(bytes, take<std::uint32_t>(bytes));
   } else if constexpr (std::ranges::range<T>) {
+    value.clear();
     for (auto left = take<std::uint32_t>(bytes); left > 0; --left) unpack(bytes, value.emplace_back());
   } else if constexpr (std::same_as<T, bool>) {
     value = take<std::uint8_t>(bytes) != 0;
@@ -54,19 +55,16 @@ std::string packed(const auto& value) {
   return bytes;
 }
 
-template <class T>
-T unpacked(std::string_view bytes) {
-  T value;
-  unpack(bytes, value);
-  return value;
-}
-
 }  // namespace
 
 std::string encode_parts(const std::vector<PartCharge>& parts) { return packed(parts); }
-std::vector<PartCharge> decode_parts(std::string_view bytes) { return unpacked<std::vector<PartCharge>>(bytes); }
+std::vector<PartCharge> decode_parts(std::string_view bytes) {
+  std::vector<PartCharge> parts;
+  unpack(bytes, parts);
+  return parts;
+}
 
 std::string encode_tally(const Tally& tally) { return packed(tally); }
-Tally decode_tally(std::string_view bytes) { return unpacked<Tally>(bytes); }
+void decode_tally(std::string_view bytes, Tally& tally) { unpack(bytes, tally); }
 
 }  // namespace gpuyard

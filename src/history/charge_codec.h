@@ -11,6 +11,7 @@ std::string encode_parts(const std::vector<PartCharge>& parts);
 std::vector<PartCharge> decode_parts(std::string_view bytes);
 
 std::string encode_tally(const Tally& tally);
-Tally decode_tally(std::string_view bytes);
+/// Into a tally that can be used again, since an answer reads thousands.
+void decode_tally(std::string_view bytes, Tally& tally);
 
 }  // namespace gpuyard

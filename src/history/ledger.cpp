@@ -99,7 +99,9 @@ void Ledger::save_sums() {
     if (Query row =
             run("SELECT tally FROM charge_sums WHERE (span, start, user, partition, account) = (?, ?, ?, ?, ?)");
         row.next_row()) {
-      tally.add(decode_tally(row.bytes(0)));
+      Tally stored;
+      decode_tally(row.bytes(0), stored);
+      tally.add(stored);
     }
     if (tally == Tally{}) {
       run("DELETE FROM charge_sums WHERE (span, start, user, partition, account) = (?, ?, ?, ?, ?)").next_row();

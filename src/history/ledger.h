@@ -63,7 +63,7 @@ class Ledger {
   void insert(const Charge& charge);
   void erase(std::int64_t key, const Charge& charge);
   void add_to_sums(const Charge& charge, int times);
-  void each_overlapping(const WasteFilter& filter, Period period,
+  void each_overlapping(const WasteFilter& filter, Period period, Duration least_idle,
                         const std::function<void(std::int64_t, const Charge&)>& take);
 
   Database& database_;

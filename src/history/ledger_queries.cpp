@@ -1,3 +1,5 @@
+#include <unordered_map>
+
 #include "history/charge_codec.h"
 #include "history/ledger.h"
 
@@ -18,15 +20,16 @@ const std::string& group_of(const Charge& charge, Grouping by) {
 }  // namespace
 
 /// An empty period gives the jobs that were under way at that instant.
-void Ledger::each_overlapping(const WasteFilter& filter, Period period,
+void Ledger::each_overlapping(const WasteFilter& filter, Period period, Duration least_idle,
                               const std::function<void(std::int64_t, const Charge&)>& take) {
   const std::string sql = fmt::format(
       "SELECT {} FROM charges INDEXED BY charges_by_reach WHERE reach = ?3 AND start > ?4 - ?3 AND start < ?5"
-      " AND end > ?4{}",
+      " AND end > ?4 AND +idle >= ?6{}",
       kEntryColumns, owner_conditions(filter));
   for (std::optional<std::int64_t> reach = 0;
        (reach = database_.number("SELECT min(reach) FROM charges WHERE reach > ?", reach));) {
-    for (Query rows = database_.query(sql, filter.user, filter.partition, reach, period.from, period.to);
+    for (Query rows =
+             database_.query(sql, filter.user, filter.partition, reach, period.from, period.to, least_idle.count());
          rows.next_row();)
       take(rows.integer(0), read_entry(rows));
   }
@@ -34,9 +37,9 @@ void Ledger::each_overlapping(const WasteFilter& filter, Period period,
 
 std::map<std::string, Tally, std::less<>> Ledger::sums(const WasteFilter& filter, Period range,
                                                        const Amendments& amendments) {
-  std::map<std::string, Tally, std::less<>> groups;
+  std::unordered_map<std::string, Tally> groups;
   const auto add_jobs = [&](Period period, Charge::Counting counting) {
-    each_overlapping(filter, period, [&](std::int64_t /*key*/, const Charge& charge) {
+    each_overlapping(filter, period, 0s, [&](std::int64_t /*key*/, const Charge& charge) {
       groups[group_of(charge, filter.by)].add(charge.within(period, counting));
     });
   };
@@ -45,7 +48,10 @@ std::map<std::string, Tally, std::less<>> Ledger::sums(const WasteFilter& filter
                   name_of(filter.by), owner_conditions(filter));
   const auto add_spans = [&](Duration span, Period period) {
     Query rows = database_.query(sql, filter.user, filter.partition, span.count(), period.from, period.to);
-    while (rows.next_row()) groups[rows.text(0)].add(decode_tally(rows.bytes(1)));
+    for (Tally tally; rows.next_row();) {
+      decode_tally(rows.bytes(1), tally);
+      groups[rows.text(0)].add(tally);
+    }
   };
   // The whole spans inside a period. If there are none, an empty period at its end.
   const auto inside = [](Period period, Duration span) {
@@ -70,7 +76,7 @@ std::map<std::string, Tally, std::less<>> Ledger::sums(const WasteFilter& filter
   for (const auto& [key, charge] : amendments.outdated) amend(charge, -1);
   for (const Charge& charge : amendments.current) amend(charge, 1);
   std::erase_if(groups, [](const auto& group) { return group.second.jobs == 0; });
-  return groups;
+  return {std::make_move_iterator(groups.begin()), std::make_move_iterator(groups.end())};
 }
 
 std::vector<Ledger::Ranked> Ledger::worst(const WasteFilter& filter, Period range, const Amendments& amendments,
@@ -92,7 +98,6 @@ std::vector<Ledger::Ranked> Ledger::worst(const WasteFilter& filter, Period rang
   for (const Charge& charge : amendments.current) {
     if (filter.admits(charge)) consider(charge);
   }
-  each_overlapping(filter, {range.from, range.from}, consider_entry);
   // No job has more idle time in the range than in all, so each span is read only as far as its jobs can still place.
   const std::string sql = fmt::format(
       "SELECT {}, idle FROM charges WHERE ranked_in = ?3 AND idle > ?4 AND start >= ?5 AND start < ?6{} ORDER BY idle "
@@ -104,6 +109,7 @@ std::vector<Ledger::Ranked> Ledger::worst(const WasteFilter& filter, Period rang
     Query rows = database_.query(sql, filter.user, filter.partition, span, to_beat().count(), range.from, range.to);
     while (rows.next_row() && Duration{rows.integer(7)} > to_beat()) consider_entry(rows.integer(0), read_entry(rows));
   }
+  each_overlapping(filter, {range.from, range.from}, to_beat(), consider_entry);
   return worst;
 }
 
