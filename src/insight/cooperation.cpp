@@ -6,35 +6,53 @@
 namespace gpuyard {
 namespace {
 
-/// Of a GPU that reads as busy, the figure that says it is not.
-std::optional<std::string> sign_of_waiting(const Examination& job, const GpuReadings& gpu) {
+/// The figure that says that a GPU is not as busy as it reads.
+struct Sign {
+  std::string text;
+  bool is_clear = true;
+};
+
+/// With a context, since a card draws less without one.
+std::optional<double> resting_watts(const Examination& job, const GpuReadings& gpu) {
+  Weights resting = gpu.load.where(gpu.held, [&](double load) { return load < job.thresholds.idle_load_percent; });
+  // A spot reading of no load in the midst of work says nothing of power, which trails it.
+  for (std::size_t row = 0; row < resting.size(); ++row) {
+    if (job.shape.start_up[row] + job.shape.tail[row] <= 0 ||
+        gpu.peak_memory[row].value_or(HUGE_VAL) < (200_MiB).real())
+      resting[row] = 0;
+  }
+  return 2 * rows_in(resting) >= job.thresholds.fewest_samples ? gpu.power.median(resting) : std::nullopt;
+}
+
+std::optional<Sign> sign_of_waiting(const Examination& job, const GpuReadings& gpu) {
   const Thresholds& thresholds = job.thresholds;
   // At a load that a lenient site calls high, little power is no surprise.
   const double high = std::max(thresholds.high_load_percent, Thresholds{}.high_load_percent);
-  const Weights busy = gpu.load.where(job.shape.steady, [&](double load) { return load >= high; });
   if (gpu.load.mean(job.shape.steady) < high || gpu.is_part) return std::nullopt;
+  const Weights busy = gpu.load.where(job.shape.steady, [&](double load) { return load >= high; });
   if (gpu.sm_activity.covers(busy)) {
     const double activity = gpu.sm_activity.median(busy).value_or(0);
-    return activity < thresholds.idle_sm_percent ? std::optional{fmt::format("SM activity was {:.0f} %", activity)}
-                                                 : std::nullopt;
+    if (activity >= thresholds.idle_sm_percent) return std::nullopt;
+    return Sign{fmt::format("SM activity was {:.0f} %", activity)};
   }
   const double watts = gpu.power.covers(busy) ? gpu.power.median(busy).value_or(0) : 0;
-  if (watts <= 0) return std::nullopt;
-  // Power trails load by a second or so, and falls further with no context, so only a long rest tells its idle level.
-  const Weights resting =
-      gpu.load.where(job.shape.start_up, [&](double load) { return load < thresholds.idle_load_percent; });
-  const auto idle = rows_in(resting) >= thresholds.fewest_samples / 2 ? gpu.power.median(resting) : std::nullopt;
-  if (const auto limit = gpu.power_limit.median(busy)) {
-    if (100 * watts > thresholds.idle_power_percent * *limit) return std::nullopt;
-    return fmt::format("power was {:.0f} of {:.0f} W", watts, *limit);
+  const auto limit = gpu.power_limit.median(busy);
+  const double percent = 100 * watts / limit.value_or(NAN);
+  if (watts <= 0 || percent > 1.5 * thresholds.idle_power_percent) return std::nullopt;
+  const std::string of_limit = fmt::format("power was {:.0f} of {:.0f} W", watts, limit.value_or(0));
+  if (percent <= thresholds.idle_power_percent) return Sign{of_limit};
+  if (const auto rest = resting_watts(job, gpu)) {
+    if (watts > 1.3 * *rest) return std::nullopt;
+    return Sign{fmt::format("power was {:.0f} W, against {:.0f} W at rest", watts, *rest)};
   }
-  if (!idle || watts > 1.2 * *idle) return std::nullopt;
-  return fmt::format("power was {:.0f} W, against {:.0f} W at rest", watts, *idle);
+  // Some cards rest at over a third of their limit, and none at much over this. Others do light work there.
+  constexpr double kHighestRestingWatts = 140;
+  return limit && watts <= kHighestRestingWatts ? std::optional{Sign{of_limit, false}} : std::nullopt;
 }
 
 struct Spinners {
   GpuSet gpus;
-  std::string sign;
+  Sign sign{"", false};
 };
 
 Spinners find_spinners(const Examination& job) {
@@ -42,7 +60,7 @@ Spinners find_spinners(const Examination& job) {
   for (const GpuReadings* gpu : job.shape.working) {
     if (auto sign = sign_of_waiting(job, *gpu)) {
       spinners.gpus.push_back(gpu);
-      spinners.sign = std::move(*sign);
+      if (!spinners.sign.is_clear) spinners.sign = std::move(*sign);
     }
   }
   return spinners;
@@ -128,7 +146,7 @@ void check_balance(Examination& job, GpuSet gpus, const Spinners& spinners) {
                                      job.named(behind), low, seconds_text(total(steady)), high, job.named(ahead));
   const bool one_leads = ahead.size() == 1 && behind.size() > 1 && spinners.gpus.empty();
   if (!spinners.gpus.empty()) {
-    evidence += fmt::format(" The busy ones likely only waited for the rest: their {}.", spinners.sign);
+    evidence += fmt::format(" The busy ones likely only waited for the rest: their {}.", spinners.sign.text);
   } else if (!one_leads) {
     evidence +=
         " A GPU that waits for its peers reads as busy, so the least busy is likely the one that holds them up.";
@@ -146,10 +164,10 @@ void check_balance(Examination& job, GpuSet gpus, const Spinners& spinners) {
 
 void add_busy_waiting(Examination& job, const Spinners& spinners) {
   const Weights& steady = job.shape.steady;
-  job.add({"gpu-busy-waiting", Rank::kWarning,
+  job.add({"gpu-busy-waiting", spinners.sign.is_clear ? Rank::kWarning : Rank::kNote,
            fmt::format("{} read {:.0f} % load, but {}. Load only says that a kernel ran, and these likely waited.",
                        job.named(spinners.gpus), mean_over(spinners.gpus, &GpuReadings::load).mean(steady).value_or(0),
-                       spinners.sign),
+                       spinners.sign.text),
            job.shape.working.size() > 1
                ? "They likely wait for each other. Check that the job still advances; `NCCL_DEBUG=INFO` shows which "
                  "links it uses. "
@@ -167,7 +185,7 @@ void check_cooperation(Examination& job) {
   GpuSet unused;
   for (const GpuReadings* gpu : job.shape.unused) {
     // One that holds its share of the model while the others spin is what they wait for.
-    if (!gpu->is_part) (!spinners.gpus.empty() && holds_much_memory(gpu) ? team : unused).push_back(gpu);
+    if (!gpu->is_part) (spinners.sign.is_clear && holds_much_memory(gpu) ? team : unused).push_back(gpu);
   }
   if (!unused.empty()) add_unused(job, unused);
   if (job.has("gpu-throttled") || 2 * rows_in(job.shape.steady) < job.thresholds.fewest_samples) return;

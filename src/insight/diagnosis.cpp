@@ -25,7 +25,7 @@ std::string lack_of_readings(const Examination& job) {
 void check_health(Examination& job) {
   const Shape& shape = job.shape;
   const Readings& readings = job.readings;
-  if (job.has_warning()) return;
+  if (job.has_warning() || job.has("gpu-busy-waiting")) return;
   if (readings.gpus.empty()) {
     const auto used = readings.cores.median(readings.seconds);
     const auto allocated = readings.allocated_cores.median(readings.seconds);

@@ -12,7 +12,7 @@ constexpr double kHeadroom = 1.2;
 /// What a GPU job asks for should rise with its load, so only one that is well fed has too much.
 bool has_settled_needs(const Examination& job) {
   if (!job.requested || job.is_young()) return false;
-  return job.readings.gpus.empty() || (!job.has_warning() && !job.has_only_parts() &&
+  return job.readings.gpus.empty() || (!job.has_warning() && !job.has("gpu-busy-waiting") && !job.has_only_parts() &&
                                        job.shape.load.mean(job.shape.steady) >= job.thresholds.high_load_percent);
 }
 
@@ -61,7 +61,8 @@ void check_cores(Examination& job) {
     if (percent <= 2 * little && spare >= 1.5)
       add_spare_cores(job, percent <= little * 1.1 ? Rank::kWarning : Rank::kNote, *used, needed, *allocated);
   } else if (percent <= little && spare >= 6) {
-    add_spare_cores(job, percent <= little / 2 && spare >= 12 ? Rank::kNote : Rank::kAside, *used, needed, *allocated);
+    add_spare_cores(job, spare >= (percent <= little / 2 ? 12 : 24) ? Rank::kNote : Rank::kAside, *used, needed,
+                    *allocated);
   }
 }
 

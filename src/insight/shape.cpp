@@ -28,9 +28,10 @@ bool stirs_now_and_then(const GpuReadings& gpu, const Thresholds& thresholds) {
              kFewestStirs;
 }
 
-/// The first row of work, and the one after its last. From each end it takes the stretch that lies furthest below a
-/// low level, so that blips do not end a start-up, and no stretch that holds more than a sliver of the work.
-std::pair<std::size_t, std::size_t> find_work(const Column& load, const Weights& held, const Thresholds& thresholds) {
+/// The first row of work, and the one after its last. From each end it takes the stretch that lies furthest below
+/// `low`, so that blips do not end a start-up, and no stretch that holds more than a sliver of the work.
+std::pair<std::size_t, std::size_t> find_work(const Column& load, const Weights& held, double low,
+                                              const Thresholds& thresholds) {
   constexpr double kSliver = 0.1;
   const std::size_t rows = held.size();
   const double floor = std::min(thresholds.idle_load_percent, load.peak(held).value_or(0) / 4);
@@ -45,7 +46,7 @@ std::pair<std::size_t, std::size_t> find_work(const Column& load, const Weights&
 
   Weights core(rows);
   for (std::size_t row = latest_start; row < earliest_end; ++row) core[row] = held[row];
-  const double level = std::min(kBlipPercent, load.mean(core).value_or(0) / 4);
+  const double level = std::min(low, load.mean(core).value_or(0) / 4);
   std::vector<double> surplus{0};
   for (std::size_t row = 0; row < rows; ++row)
     surplus.push_back(surplus.back() + (held[row] * (load[row].value_or(0) - level)));
@@ -60,7 +61,8 @@ Weights find_pauses(const Column& load, const Weights& span, const Thresholds& t
   constexpr double kLongestShare = 0.2;
   constexpr double kAlwaysShortSeconds = 300;
   constexpr double kFewestRowsBetween = 5;
-  constexpr double kShortestWorkSeconds = 5;
+  constexpr double kFewPauses = 4;  // More are pauses only if half a minute of work lies between them.
+
   const double middle = load.mean(span).value_or(0);
   const double level = load.mean(load.where(span, [&](double value) { return value >= middle; })).value_or(0);
   const double deep = std::min(0.7 * level, level - 25);
@@ -74,7 +76,7 @@ Weights find_pauses(const Column& load, const Weights& span, const Thresholds& t
     if (total({first, next}) > std::max(kAlwaysShortSeconds, kLongestShare * whole)) std::fill(first, next, 0.0);
   }
   const bool are_rare = static_cast<double>(rows_in(span) - rows_in(dips)) >= kFewestRowsBetween * count &&
-                        whole - total(dips) >= kShortestWorkSeconds * count;
+                        whole - total(dips) >= count * (count <= kFewPauses ? 5 : 30);
   return are_rare && 100 * total(dips) <= thresholds.pause_share_percent * whole ? dips : Weights(span.size());
 }
 
@@ -94,8 +96,12 @@ Shape::Shape(const Readings& readings, const Thresholds& thresholds)
   }
   if (working.empty()) return;
   load = mean_over(working, &GpuReadings::load);
-  const auto [first, last] =
-      find_work(highest_of(working, &GpuReadings::load), load.known(readings.seconds), thresholds);
+  const Column busiest = highest_of(working, &GpuReadings::load);
+  const Weights held = load.known(readings.seconds);
+  auto [first, last] = find_work(busiest, held, kBlipPercent, thresholds);
+  // A start has blips, but an end that keeps stirring is work that has slowed to a crawl.
+  if (busiest.mean(readings.between(last, readings.rows())) > 1.3 * thresholds.idle_load_percent)
+    last = find_work(busiest, held, thresholds.idle_load_percent / 2, thresholds).second;
   start_up = load.known(readings.between(0, first));
   tail = load.known(readings.between(last, readings.rows()));
   steady = load.known(readings.between(first, last));

@@ -85,7 +85,7 @@ Cause full_cores(const Examination& job, const Clues& clues, double load) {
 
 Cause few_workers(const Clues& clues, double load) {
   return {"cpu-bound",
-          fmt::format("while it waited the job stayed at {}. Likely its loader's workers are all busy, and are too few",
+          fmt::format("while it waited the job used {}. Likely its loader's workers are all busy, and are too few",
                       used_cores(clues)),
           fmt::format(
               "Use more workers: `DataLoader(..., num_workers={}, persistent_workers=True)`. Or do less for each item.",
@@ -187,12 +187,14 @@ Cause find_cause(const Examination& job, const Clues& clues, double load) {
   const double cores = *clues.cores;
   const double each = cores / clues.gpus;
   // A saturated thread gives a level line at a whole number of cores, plus a little for its helpers.
-  const bool is_level = clues.unevenness <= (is_small ? 0.2 : 0.35);
-  const auto is_one_core = [&](double used) { return used >= (is_small ? 0.85 : 0.7) && used <= 1.4 && is_level; };
+  const bool is_level = clues.unevenness <= (is_small ? 0.2 : 0.27);
+  const bool is_one_each = each >= (is_small ? 0.85 : 0.7) && each <= 1.4 && is_level;
+  // Several stalled ranks can add up to one core too, but not so exactly.
+  const bool is_one_for_all = cores >= 0.9 && cores <= 1.25 && clues.unevenness <= 0.15;
   if (waits_for_io(clues)) return stall(clues);
-  if (is_one_core(each) || is_one_core(cores)) return single_core(clues, load);
+  if (is_one_each || is_one_for_all) return single_core(clues, load);
   if (each < 0.6) return stall(clues);
-  constexpr double kManyCores = 6;
+  constexpr double kManyCores = 12;
   const bool is_whole = std::abs(each - std::round(each) - 0.05) <= 0.25;
   if (each >= kManyCores || (each > 1.6 && is_level && (is_whole || !is_small))) return few_workers(clues, load);
   if (is_small) return small_workload(job, clues);

@@ -12,7 +12,7 @@ struct Thresholds {
   double idle_share_percent = 25;
   double pause_share_percent = 35;
   double busy_cpu_percent = 80;
-  double imbalance_percent = 25;
+  double imbalance_percent = 20;
   double idle_power_percent = 33;
   double idle_sm_percent = 20;
   double small_gpu_memory_percent = 25;
