@@ -15,6 +15,23 @@ Weights Column::known(Weights weights) const {
   return where(std::move(weights), [](double /*value*/) { return true; });
 }
 
+Weights Column::stretch_below(const Weights& weights, double level) const {
+  double best = 0;
+  double deficit = 0;
+  std::size_t start = 0;
+  std::pair<std::size_t, std::size_t> found;
+  for (std::size_t row = 0; row < weights.size(); ++row) {
+    if (deficit <= 0) start = row;
+    deficit = std::max(0.0, deficit) + (weights[row] * (level - (*this)[row].value_or(level)));
+    if (deficit <= best) continue;
+    best = deficit;
+    found = {start, row + 1};
+  }
+  Weights stretch(weights.size());
+  for (std::size_t row = found.first; row < found.second; ++row) stretch[row] = weights[row];
+  return stretch;
+}
+
 bool Column::covers(const Weights& weights) const { return total(known(weights)) > total(weights) / 3; }
 
 std::optional<double> Column::mean(const Weights& weights) const {

@@ -34,6 +34,8 @@ class Column {
     return weights;
   }
   [[nodiscard]] Weights known(Weights weights) const;
+  /// The weights of the run of rows that falls furthest short of `level`.
+  [[nodiscard]] Weights stretch_below(const Weights& weights, double level) const;
   /// Of the rows that have a reading.
   [[nodiscard]] double share(const Weights& weights, const auto& test) const {
     const double whole = total(known(weights));

@@ -126,10 +126,24 @@ bool is_steadily_below(const GpuReadings& gpu, const GpuReadings& busiest, const
   return std::ranges::count_if(sums, [](double sum) { return sum < 0; }) <= 2;
 }
 
-void check_balance(Examination& job, GpuSet gpus, const Spinners& spinners) {
+/// The long stretch in which the least busy GPU lags, if the rest of the work is even; else all of it.
+Weights uneven_work(const Examination& job, const GpuSet& gpus) {
+  constexpr double kLeastSeconds = 120;
   const Weights& steady = job.shape.steady;
-  std::erase_if(gpus, [&](const GpuReadings* gpu) { return gpu->is_part || !gpu->load.covers(steady); });
+  const auto [least, most] =
+      std::ranges::minmax(gpus, {}, [&](const GpuReadings* gpu) { return gpu->load.mean(steady); });
+  const Column lead{steady.size(), [&, &least = least, &most = most](std::size_t row) {
+                      return least->load[row].value_or(NAN) - most->load[row].value_or(NAN);
+                    }};
+  Weights stretch = lead.stretch_below(steady, -job.thresholds.imbalance_percent / 2);
+  const double share = total(stretch) / total(steady);
+  return total(stretch) >= kLeastSeconds && share >= 1.0 / 3 && share <= 0.8 ? stretch : steady;
+}
+
+void check_balance(Examination& job, GpuSet gpus, const Spinners& spinners) {
+  std::erase_if(gpus, [&](const GpuReadings* gpu) { return gpu->is_part || !gpu->load.covers(job.shape.steady); });
   if (gpus.size() < 2) return;
+  const Weights steady = uneven_work(job, gpus);
   const auto load_of = [&](const GpuReadings* gpu) { return gpu->load.mean(steady).value_or(0); };
   const GpuReadings* busiest = std::ranges::max(gpus, {}, load_of);
   // When even the busiest is starved, that is the finding.

@@ -179,9 +179,11 @@ Cause find_cause(const Examination& job, const Clues& clues, double load) {
   // A busy loader also feeds the bus, so only very heavy traffic outweighs full cores.
   if (clues.pcie >= thresholds.high_pcie_bytes_per_second * (cores_are_full ? 2 : 1)) return transfers(clues);
   if (!clues.cores) {
-    // With nothing else to go by, memory must be very small to count.
-    return is_small && clues.memory_percent < 0.4 * thresholds.small_gpu_memory_percent ? small_workload(job, clues)
-                                                                                        : unknown_cause(clues);
+    // With nothing else to go by, memory must be very small to count. No batch is so small that the GPU does nothing.
+    return is_small && load > thresholds.idle_load_percent &&
+                   clues.memory_percent < 0.4 * thresholds.small_gpu_memory_percent
+               ? small_workload(job, clues)
+               : unknown_cause(clues);
   }
   if (cores_are_full) return full_cores(job, clues, load);
   const double cores = *clues.cores;
@@ -201,24 +203,6 @@ Cause find_cause(const Examination& job, const Clues& clues, double load) {
   return each < 0.85 || cores <= clues.allocated.value_or(0) / 5 ? stall(clues) : unknown_cause(clues);
 }
 
-/// The run of steady work that falls furthest short of `level`.
-Weights slowest_stretch(const Shape& shape, double level) {
-  double best = 0;
-  double deficit = 0;
-  std::size_t start = 0;
-  std::pair<std::size_t, std::size_t> found;
-  for (std::size_t row = 0; row < shape.steady.size(); ++row) {
-    if (deficit <= 0) start = row;
-    deficit = std::max(0.0, deficit) + (shape.steady[row] * (level - shape.load[row].value_or(0)));
-    if (deficit <= best) continue;
-    best = deficit;
-    found = {start, row + 1};
-  }
-  Weights stretch(shape.steady.size());
-  for (std::size_t row = found.first; row < found.second; ++row) stretch[row] = shape.steady[row];
-  return stretch;
-}
-
 struct Slowness {
   Weights when;
   Rank rank = Rank::kWarning;
@@ -233,7 +217,7 @@ std::optional<Slowness> find_slowness(const Examination& job) {
   const auto is_surely_low = [&](const Weights& when) {
     return shape.load.mean(when).value_or(100) + (2 * shape.load.uncertainty(when)) < thresholds.low_load_percent;
   };
-  Weights stretch = slowest_stretch(shape, thresholds.low_load_percent);
+  Weights stretch = shape.load.stretch_below(shape.steady, thresholds.low_load_percent);
   Weights rest = shape.steady;
   for (std::size_t row = 0; row < rest.size(); ++row) rest[row] -= stretch[row];
   constexpr double kLeastShare = 0.2;

@@ -8,7 +8,7 @@ from scoring import causes_named_first, diagnose, healthy_warned, misses
 
 JOBS_PER_SCENARIO = 4
 # In percent: what holds today, so that a change of the rules cannot make it worse unnoticed.
-GENERATED_LEAST_NAMED_FIRST, GENERATED_MOST_WARNED = 91, 0
+GENERATED_LEAST_NAMED_FIRST, GENERATED_MOST_WARNED = 97, 0
 REAL_LEAST_NAMED_FIRST, REAL_MOST_WARNED = 100, 0
 
 

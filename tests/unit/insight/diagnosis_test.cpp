@@ -149,6 +149,13 @@ TEST_F(Diagnosis, TellsUnusedGpusFromStragglersAndSpinners) {
   EXPECT_THAT(codes_of({.more = {{kThrottledByPower, 100}}}), ElementsAre("healthy"));
 }
 
+TEST_F(Diagnosis, FindsAStragglerThatFellBehindLate) {
+  live({.length = 90min, .loads = {95, 95}});
+  live({.loads = {98, 55}});
+  EXPECT_THAT(codes(), ElementsAre("gpu-imbalance"));
+  EXPECT_EQ(first().from, kMorning + 90min);
+}
+
 TEST_F(Diagnosis, NamesTheNodeThatLags) {
   live({.loads = {98, 98}});
   const JobPart fast = std::exchange(part, kNewJob);
