@@ -26,6 +26,7 @@ void describe(Json& json, Pong& pong) {
   json("has_job_link", pong.has_job_link);
   json("watches_slurm", pong.watches_slurm);
   json("has_root", pong.has_root);
+  json("is_view", pong.is_view);
 }
 
 void describe(Json& json, FinishRequest& request) {
@@ -70,6 +71,8 @@ void describe(Json& json, JobList& list) {
 }
 
 void describe(Json& json, Export& exported) { json("csv", exported.csv); }
+
+void describe(Json& json, NodeRequest& request) { json.if_set("node", request.node); }
 
 void describe(Json& json, OwnerList& list) { json("owners", list.owners); }
 

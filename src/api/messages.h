@@ -32,6 +32,7 @@ struct Pong {
   bool has_job_link = false;
   bool watches_slurm = false;
   bool has_root = true;
+  bool is_view = false;
 };
 
 /// The holder's command has ended. The reply is the job's report.
@@ -93,6 +94,7 @@ struct Export {
 
 struct NodeRequest {
   static constexpr std::string_view kOp = "node";
+  std::optional<std::string> node;  // Needed where the daemon knows several.
 };
 
 struct OwnersRequest {
@@ -109,7 +111,9 @@ constexpr auto names(Fault /*unused*/) {
                                       {Fault::kForbidden, "forbidden"},
                                       {Fault::kRefused, "refused"},
                                       {Fault::kUnavailable, "unavailable"},
-                                      {Fault::kStarting, "starting"}});
+                                      {Fault::kStarting, "starting"},
+                                      {Fault::kExpired, "expired"},
+                                      {Fault::kPending, "pending"}});
 }
 
 void describe(Json& json, Envelope& envelope);
@@ -124,6 +128,7 @@ void describe(Json& json, JobChoice& choice);
 void describe(Json& json, JobList& list);
 void describe(Json& json, JobReport& job);
 void describe(Json& json, Export& exported);
+void describe(Json& json, NodeRequest& request);
 void describe(Json& json, NodeStatus& node);
 void describe(Json& json, OwnerList& list);
 

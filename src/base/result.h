@@ -12,7 +12,7 @@
 namespace gpuyard {
 
 /// What kind of failure it is, for exit statuses, HTTP statuses and programs on the socket.
-enum class Fault { kInvalid, kNotFound, kForbidden, kRefused, kUnavailable, kStarting };
+enum class Fault { kInvalid, kNotFound, kForbidden, kRefused, kUnavailable, kStarting, kExpired, kPending };
 
 /// A failure that the caller can act on. The message says what failed, on what, and what to do next.
 struct Error {

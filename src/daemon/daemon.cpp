@@ -10,7 +10,7 @@
 #include "daemon/enforcer_services.h"
 #include "daemon/launch.h"
 #include "daemon/node_metrics.h"
-#include "daemon/requests.h"
+#include "daemon/node_requests.h"
 #include "daemon/state_folder.h"
 #include "daemon/web_child.h"
 
@@ -123,7 +123,7 @@ class Daemon {
   Node node_;
   Enforcer enforcer_;
   NodeMetrics metrics_;
-  Requests requests_;
+  NodeRequests requests_;
   ControlServer server_;
   WebChild web_;
   Instant last_job_;

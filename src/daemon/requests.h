@@ -1,64 +1,75 @@
 #pragma once
 
-#include "daemon/enforcement/enforcer.h"
+#include "api/nodes_messages.h"
+#include "daemon/archive.h"
+#include "daemon/control_server.h"
 #include "daemon/links.h"
-#include "daemon/node.h"
+#include "formats/config.h"
 
 namespace gpuyard {
 
-/// Answers the control protocol.
+/// Answers the part of the control protocol that a node's daemon and a cluster view have in common: what is asked
+/// about jobs and nodes. Each of the two says where its newest knowledge is, and answers the rest.
 class Requests {
  public:
-  Requests(EventLoop loop, Node& node, Enforcer& enforcer, Archive& archive, Accounts& accounts, Links links);
+  Requests(const Requests&) = delete;
+  Requests& operator=(const Requests&) = delete;
+  virtual ~Requests() = default;
 
   void handle(const Caller& caller, const std::string& line, const ControlServer::Reply& reply);
   /// When somebody last asked for anything.
   [[nodiscard]] Instant last_use() const { return last_use_; }
 
- private:
+ protected:
   struct Call {
     Caller caller;
     std::shared_ptr<const JsonDocument> request;
     ControlServer::Reply reply;
     Instant received;
   };
-  using Operation = void (Requests::*)(const Call&);
+  /// Is given the error to answer with if the history lacks the job, where "there is no such job" would mislead.
+  using Ready = std::function<void(std::optional<Error>)>;
+
+  Requests(Archive& archive, const Config& config, Links links);
+
+  /// Every other operation. False if there is none of that name.
+  virtual bool answer(std::string_view op, const Call& call) = 0;
+  virtual void introduce(Pong& pong) = 0;
+  /// What the history has not heard yet, of one id or of all.
+  virtual std::vector<JobUpdate> take_updates(std::optional<std::string_view> id) = 0;
+  /// The running parts whose GPUs are charged.
+  virtual std::vector<Job> charged_now() = 0;
+  /// Calls `ready` once the history has all that can be had of the job.
+  virtual void look_for(const JobChoice& /*choice*/, const Ready& ready) { ready(std::nullopt); }
+
+  /// Answers with the error, if `operation` throws one.
+  static void attempt(const Call& call, const std::function<void()>& operation);
+  static JobReport report_for(const Caller& caller, std::span<const JobPart> parts, const Links& links);
+  void ask_history(const Call& call, std::vector<JobUpdate> updates, Archive::Work work);
+  void report_on(const Call& call, const JobChoice& choice);
+  /// For the operation `node`, of either kind of daemon.
+  static void reply_with_node(const Call& call, NodeStatus status);
+
+  [[nodiscard]] Archive& archive() const { return archive_; }
+  [[nodiscard]] const Links& links() const { return links_; }
+
+ private:
+  /// The parts come without their series.
+  using JobWork = std::function<std::string(History&, std::vector<JobPart>)>;
 
   void dispatch(const Call& call);
-  void attempt(Operation operation, const Call& call);
-  bool wait_for_driver(Operation operation, const Call& call, bool (*ready)(const DriverView&));
-  void reply_once_saved(const Call& call, std::string reply);
-  void ask_history(const Call& call, std::vector<JobUpdate> updates, Archive::Work work);
-  void ask_about_job(const Call& call, const JobChoice& choice, std::function<std::string(History&, const Job&)> work);
-  void report_on(const Call& call, const JobChoice& choice);
+  void ask_about_job(const Call& call, const JobChoice& choice, JobWork work);
 
   void ping(const Call& call);
-  template <class Request, void (Bookings::*Change)(const Caller&, const Request&, const Bookings::Done&)>
-  void change(const Call& call);
-  void environment(const Call& call);
-  void deactivate(const Call& call);
-  void release(const Call& call);
-  void sharing(const Call& call);
-  template <class Request, Enforced (Enforcer::*Act)(Uid, const Request&)>
-  void enforce(const Call& call);
-  void incidents(const Call& call);
-  void finish(const Call& call);
-  void task_epilog(const Call& call);
-  void epilog(const Call& call);
   void jobs(const Call& call);
   void report(const Call& call);
   void series(const Call& call);
   void export_csv(const Call& call);
-  void node(const Call& call);
-  void usage(const Call& call);
   void waste(const Call& call);
   void owners(const Call& call);
 
-  EventLoop loop_;
-  Node& node_;
-  Enforcer& enforcer_;
   Archive& archive_;
-  Accounts& accounts_;
+  Config config_;
   Links links_;
   Instant last_use_ = instant_now();
 };

@@ -80,15 +80,7 @@ bool has_readings(const Row& row, Source source) {
   return std::ranges::count(row.cells.all(), source, &Cells::Cell::source) > 0;
 }
 
-}  // namespace
-
-std::string series_csv(const Job& job, const Series& series) {
-  const std::vector<Column> figures = columns();
-  CsvWriter csv;
-  for (const std::string_view name : {"time", "node", "gpu"}) csv.text(name);
-  for (const Column& column : figures) csv.text(fmt::format("{}{}", info(column.channel).column, column.suffix));
-  for (const std::string_view name : kTrailingColumns) csv.text(name);
-  csv.end_row();
+void write_part(CsvWriter& csv, std::span<const Column> figures, const Job& job, const Series& series) {
   std::vector<bool> written(job.gpus.size());
   for (const Row& row : series) {
     bool any_gpu = false;
@@ -102,6 +94,18 @@ std::string series_csv(const Job& job, const Series& series) {
     }
     if (!any_gpu) write_row(csv, figures, job, row, kHost);
   }
+}
+
+}  // namespace
+
+std::string series_csv(std::span<const JobPart> parts) {
+  const std::vector<Column> figures = columns();
+  CsvWriter csv;
+  for (const std::string_view name : {"time", "node", "gpu"}) csv.text(name);
+  for (const Column& column : figures) csv.text(fmt::format("{}{}", info(column.channel).column, column.suffix));
+  for (const std::string_view name : kTrailingColumns) csv.text(name);
+  csv.end_row();
+  for (const JobPart& part : parts) write_part(csv, figures, part.job, part.series);
   return csv.take();
 }
 

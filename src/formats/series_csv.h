@@ -5,6 +5,6 @@
 namespace gpuyard {
 
 /// A row per time and GPU, as docs/commands.md describes under `export`.
-std::string series_csv(const Job& job, const Series& series);
+std::string series_csv(std::span<const JobPart> parts);
 
 }  // namespace gpuyard

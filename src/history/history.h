@@ -13,8 +13,11 @@ namespace gpuyard {
 
 class Ledger;
 
+/// The order of a job's parts, in which g2 comes before g10.
+bool comes_first(const std::string& node, const std::string& other);
+
 struct JobPage {
-  std::vector<Job> jobs;
+  std::vector<Job> jobs;  // One part of each.
   std::optional<std::string> next;
 };
 
@@ -43,8 +46,12 @@ class History {
 
   JobPage list(const JobFilter& filter);
   std::optional<Job> find(const JobChoice& choice);
+  /// The job's parts on all nodes, without their series. The first has the findings of the whole.
+  std::vector<JobPart> parts_of(Job job);
+  /// False once any has been pruned.
+  bool add_series(std::span<JobPart> parts);
   /// The newest run of each task of `task`'s array that is its owner's, with its findings.
-  void visit_array(const Job& task, const std::function<void(const Job&)>& visit);
+  void visit_array(const Job& task, const std::function<void(std::span<const JobPart>)>& visit);
   /// Gives the job findings, if it has none stored. Those of a running job may leave out its last `slack`.
   void add_findings(Job& job, Duration slack = {});
   /// Nothing once it has been pruned.
@@ -76,6 +83,8 @@ class History {
   void replace_series(JobKey job, const Series& rows);
   Job read_job(const Query& row);
   std::optional<Job> with_key(JobKey key);
+  std::vector<JobKey> keys_of_parts(const Job& job);
+  bool is_listed_as_another(const Job& job, const JobFilter& filter);
   PartCharge charge_of(Ledger& ledger, const Job& job, const Series& rows);
   void charge_stored_jobs();
   bool prune_incidents(const Retention& retention, WallTime now, int count);

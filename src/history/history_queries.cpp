@@ -69,6 +69,18 @@ std::vector<JobUpdate> History::resume() {
   return running;
 }
 
+/// A job is listed at the earliest of its parts that pass the filter, so that no two pages have it.
+bool History::is_listed_as_another(const Job& job, const JobFilter& filter) {
+  if (job.kind != JobKind::kSlurm) return false;
+  return std::ranges::any_of(keys_of_parts(job), [&](JobKey other) {
+    return other != job.key &&
+           database_.number(
+               "SELECT 1 FROM jobs WHERE key = ?1 AND (start, key) < (?2, ?3) AND coalesce(end >= ?4, true)"
+               " AND coalesce(user = ?5, true) AND coalesce(partition = ?6, true)",
+               other, job.start, job.key, filter.since, filter.user, filter.partition);
+  });
+}
+
 JobPage History::list(const JobFilter& filter) {
   if (filter.limit < 1 || filter.limit > kMostJobsListed) {
     throw Failure{fail(Fault::kInvalid, "the limit must be from 1 to {}, not {}", kMostJobsListed, filter.limit)};
@@ -89,11 +101,13 @@ JobPage History::list(const JobFilter& filter) {
       filter.since.value_or(WallTime::min()), filter.user, filter.partition);
   JobPage page;
   while (rows.next_row()) {
+    Job job = read_job(rows);
+    if (is_listed_as_another(job, filter)) continue;
     if (std::ssize(page.jobs) == filter.limit) {
       page.next = fmt::format("{}.{}", page.jobs.back().start.time_since_epoch().count(), raw(page.jobs.back().key));
       break;
     }
-    page.jobs.push_back(read_job(rows));
+    page.jobs.push_back(std::move(job));
   }
   return page;
 }
@@ -122,7 +136,7 @@ std::optional<Job> History::find(const JobChoice& choice) {
   return task.next_row() ? std::optional{read_job(task)} : std::nullopt;
 }
 
-void History::visit_array(const Job& task, const std::function<void(const Job&)>& visit) {
+void History::visit_array(const Job& task, const std::function<void(std::span<const JobPart>)>& visit) {
   if (!task.array) return;
   std::vector<std::int64_t> keys;
   for (Query rows = database_.query(fmt::format("SELECT key, max(start) FROM jobs INDEXED BY jobs_by_array_label WHERE "
@@ -131,13 +145,12 @@ void History::visit_array(const Job& task, const std::function<void(const Job&)>
                                     std::to_string(task.array->job), task.cluster, task.uid);
        rows.next_row();)
     keys.push_back(rows.integer(0));
-  static const std::string kByKey = fmt::format("SELECT {}, detail, totals FROM jobs WHERE key = ?", kColumns);
   for (const std::int64_t key : keys) {
-    Query row = database_.query(kByKey, key);
-    if (!row.next_row()) continue;
-    Job job = read_job(row);
-    add_findings(job);
-    visit(job);
+    auto job = with_key(JobKey{key});
+    if (!job) continue;
+    std::vector<JobPart> parts = parts_of(std::move(*job));
+    add_findings(parts.front().job);
+    visit(parts);
   }
 }
 

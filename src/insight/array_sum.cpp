@@ -24,27 +24,32 @@ double weight_as_example(const Job& task, const Finding& finding) {
 
 }  // namespace
 
-void ArraySum::add(const Job& task) {
+void ArraySum::add(std::span<const JobPart> parts) {
+  const Job& task = parts.front().job;
   const ArraySummary::Task named{array_label(task.array), task.elapsed};
   if (sums_.tasks++ == 0 || task.elapsed < sums_.shortest.elapsed) sums_.shortest = named;
   if (task.elapsed >= sums_.longest.elapsed) sums_.longest = named;
   sums_.running += task.end ? 0 : 1;
   lengths_.push_back(task.elapsed);
-  add_if_known(sums_.cpu_seconds, task.cpu_seconds);
-  if (task.cpu_seconds && task.allowance.cores)
-    add_if_known(sums_.allocated_core_seconds, *task.allowance.cores * to_seconds(task.elapsed));
-  raise_peak(sums_.peak_memory, task.totals.max(kHost, Channel::kMemoryUsed));
-  for (std::size_t place = 0; place < task.gpus.size(); ++place) {
-    const JobGpu& gpu = task.gpus[place];
-    const Source source{static_cast<std::uint8_t>(place)};
-    sums_.gpu_seconds += to_seconds(task.elapsed);
-    sums_.simulated |= gpu.simulated;
-    if (!gpu.shared) add_if_known(sums_.energy_joules, gpu.energy_joules);
-    raise_peak(sums_.peak_gpu_memory, task.totals.max(source, Channel::kGpuMemoryUsed));
-    if (const Stat* load = task.totals.find(source, Channel::kGpuUtilization)) load_.merge(*load);
-  }
+  for (const JobPart& part : parts) add_usage(part.job);
   if (!task.findings) return;
   for (const Finding& finding : *task.findings) add_finding(task, finding);
+}
+
+void ArraySum::add_usage(const Job& part) {
+  add_if_known(sums_.cpu_seconds, part.cpu_seconds);
+  if (part.cpu_seconds && part.allowance.cores)
+    add_if_known(sums_.allocated_core_seconds, *part.allowance.cores * to_seconds(part.elapsed));
+  raise_peak(sums_.peak_memory, part.totals.max(kHost, Channel::kMemoryUsed));
+  for (std::size_t place = 0; place < part.gpus.size(); ++place) {
+    const JobGpu& gpu = part.gpus[place];
+    const Source source{static_cast<std::uint8_t>(place)};
+    sums_.gpu_seconds += to_seconds(part.elapsed);
+    sums_.simulated |= gpu.simulated;
+    if (!gpu.shared) add_if_known(sums_.energy_joules, gpu.energy_joules);
+    raise_peak(sums_.peak_gpu_memory, part.totals.max(source, Channel::kGpuMemoryUsed));
+    if (const Stat* load = part.totals.find(source, Channel::kGpuUtilization)) load_.merge(*load);
+  }
 }
 
 void ArraySum::add_finding(const Job& task, const Finding& finding) {

@@ -8,7 +8,7 @@ namespace gpuyard {
 /// Takes an array's tasks one by one, since there may be very many.
 class ArraySum {
  public:
-  void add(const Job& task);
+  void add(std::span<const JobPart> parts);
   [[nodiscard]] ArraySummary summary() const;
 
  private:
@@ -17,6 +17,7 @@ class ArraySum {
     double example_weight = 0;
   };
 
+  void add_usage(const Job& part);
   void add_finding(const Job& task, const Finding& finding);
 
   ArraySummary sums_;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "api/messages.h"
+#include "api/nodes_messages.h"
 #include "api/scrape.h"
 #include "api/waste_messages.h"
 #include "base/text.h"
@@ -24,6 +24,8 @@ unsigned status_of(Fault fault) {
       return 403;
     case Fault::kNotFound:
       return 404;
+    case Fault::kExpired:
+      return 410;
     default:
       return 503;
   }
@@ -181,7 +183,8 @@ HttpResponse Routes::api(const Target& target) const {
   if (target.is("/api/v1/jobs")) return {200, kJson, ask(JobsRequest{target.filter()})};
   if (target.is("/api/v1/jobs/*")) return {200, kJson, ask(ReportRequest{target.job()})};
   if (target.is("/api/v1/jobs/*/series")) return {200, kJson, ask(SeriesRequest{target.job()})};
-  if (target.is("/api/v1/node")) return {200, kJson, ask(NodeRequest{})};
+  if (target.is("/api/v1/node")) return {200, kJson, ask(NodeRequest{target.text("node")})};
+  if (target.is("/api/v1/nodes")) return {200, kJson, ask(NodesRequest{})};
   if (target.is("/api/v1/owners")) return {200, kJson, ask(OwnersRequest{})};
   if (target.is("/api/v1/waste")) return {200, kJson, ask(target.waste())};
   if (target.is("/api/v1/waste.csv")) {

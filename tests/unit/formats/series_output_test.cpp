@@ -22,7 +22,7 @@ class SeriesOutput : public testing::Test {
 };
 
 TEST_F(SeriesOutput, BeginsEachCsvRowWithTheFixedColumnsAndLeavesMissingOnesEmpty) {
-  const std::string csv = series_csv(job, rows);
+  const std::string csv = series_csv(std::array{JobPart{job, rows}});
   EXPECT_THAT(
       split(csv, '\n'),
       testing::ElementsAre(

@@ -242,7 +242,7 @@ TEST(ArraySum, AdvisesLessOnlyIfEveryTaskHasTooMuchAndThenByTheLargest) {
   const auto add = [&](std::uint32_t number, double peak, const char* code) {
     Job task{.array = ArrayTask{7, number}, .findings = std::vector<Finding>{{.code = code}}};
     task.totals.merge(kHost, kMemoryUsed, {.max = peak});
-    sum.add(task);
+    sum.add(std::array{JobPart{task}});
   };
   add(1, 2e9, "memory-overallocated");
   add(2, 6e9, "memory-overallocated");

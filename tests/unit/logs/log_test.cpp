@@ -49,7 +49,7 @@ TEST(Log, OfAnExportHasTheJobsRowsAndFindings) {
   for (const std::uint64_t oom_kills : {0U, 2U}) {
     JobPart job = starved_slurm_job(kMostRows, dice);
     job.job.oom_kills = oom_kills;
-    const std::string exported = series_csv(job.job, job.series);
+    const std::string exported = series_csv({&job, 1});
     Log log = read_text(exported).or_throw();
 
     std::vector<Finding> had = diagnose({&job, 1}, {});
@@ -57,7 +57,7 @@ TEST(Log, OfAnExportHasTheJobsRowsAndFindings) {
     EXPECT_THAT(to_json(had), testing::HasSubstr("#SBATCH"));
     EXPECT_EQ(to_json(has), to_json(had));
     log.parts.front().job.kind = JobKind::kSlurm;
-    EXPECT_TRUE(series_csv(log.parts.front().job, log.parts.front().series) == exported);
+    EXPECT_TRUE(series_csv(std::span{log.parts}.first(1)) == exported);
   }
 }
 
@@ -65,7 +65,7 @@ TEST(Log, ThatIsDamagedIsReadInOrderOrRefused) {
   std::mt19937 dice{2};
   const JobPart job = starved_slurm_job(12, dice);
   const std::array<std::string, 4> logs{
-      series_csv(job.job, job.series),
+      series_csv({&job, 1}),
       "timestamp, utilization.gpu [%], memory.free, memory.used, clocks_event_reasons.active\n"
       "2026/03/02 09:00:00.100, 5 %, 9 MiB, 1 MiB, 0x04\n2026/03/02 09:00:00.102, 7 %, 9 MiB, [N/A], 0x40\n"
       "2026/03/02 09:00:01.100, 5 %, 9 MiB, 1 MiB, 0x04\n2026/03/02 09:00:01.102, 7 %, 9 MiB, 1 MiB, 0x40",

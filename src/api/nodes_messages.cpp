@@ -1,0 +1,46 @@
+#include "api/nodes_messages.h"
+
+namespace gpuyard {
+
+NodeSummary summary_of(const NodeStatus& status) {
+  // A pause between steps of work is not idleness.
+  const auto is_idle = [](const Booking& booking) { return booking.idle >= 1min; };
+  NodeSummary summary{.node = status.node, .simulated = status.driver.simulated};
+  double load = 0;
+  int read = 0;
+  for (const GpuStatus& gpu : status.gpus) {
+    if (gpu.state == GpuState::kPartitioned) continue;
+    ++summary.gpus;
+    summary.free += gpu.state == GpuState::kFree ? 1 : 0;
+    summary.booked += gpu.state == GpuState::kBooked || gpu.state == GpuState::kInUse ? 1 : 0;
+    summary.idle +=
+        gpu.state == GpuState::kBooked && !gpu.bookings.empty() && std::ranges::all_of(gpu.bookings, is_idle) ? 1 : 0;
+    summary.faulty +=
+        gpu.state == GpuState::kHung || gpu.state == GpuState::kLost || gpu.state == GpuState::kForbidden ? 1 : 0;
+    load += gpu.utilization_percent.value_or(0);
+    read += gpu.utilization_percent ? 1 : 0;
+  }
+  if (read > 0) summary.mean_utilization_percent = rounded(load / read, 1);
+  return summary;
+}
+
+static void describe(Json& json, NodeSummary& node) {
+  json("node", node.node);
+  json("up", node.up);
+  json("gpus", node.gpus);
+  json("free", node.free);
+  json("booked", node.booked);
+  json("idle", node.idle);
+  json("faulty", node.faulty);
+  json("mean_utilization_percent", node.mean_utilization_percent);
+  json("simulated", node.simulated);
+}
+
+void describe(Json& json, NodeList& list) {
+  json("is_view", list.is_view);
+  json("problem", list.problem);
+  json("age_seconds", list.age);
+  json("nodes", list.nodes);
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "api/messages.h"
+
+namespace gpuyard {
+
+/// The reply is a NodeList.
+struct NodesRequest {
+  static constexpr std::string_view kOp = "nodes";
+};
+
+/// A node in a few numbers, so that a thousand make a short answer.
+struct NodeSummary {
+  std::string node;
+  bool up = true;
+  int gpus = 0;
+  int free = 0;
+  int booked = 0;  // Or in use without a booking.
+  int idle = 0;    // Of the booked ones.
+  int faulty = 0;
+  std::optional<double> mean_utilization_percent;
+  bool simulated = false;
+};
+
+struct NodeList {
+  bool is_view = false;
+  std::optional<std::string> problem;
+  std::optional<Duration> age;
+  std::vector<NodeSummary> nodes;
+};
+
+NodeSummary summary_of(const NodeStatus& status);
+
+void describe(Json& json, NodeList& list);
+
+}  // namespace gpuyard
