@@ -89,6 +89,7 @@ void describe(Json& json, JobReport& job) {
   json("array", job.array);
   json("slurm_job", job.slurm_job);
   json("nodes", job.nodes);
+  json("node_count", job.node_count);
   json("start", job.start);
   json("end", job.end);
   json("elapsed_seconds", job.elapsed);

@@ -65,6 +65,13 @@ std::string headline(const JobReport& job, Detail detail) {
                      job.outcome == "ended" ? "" : ", " + job.outcome.value_or(""));
 }
 
+/// A node knows only its own part of a job, and a view only the parts that were scraped.
+std::optional<Line> part_line(const JobReport& job) {
+  if (job.node_count <= std::ssize(job.nodes)) return std::nullopt;
+  return Line{"Covers", fmt::format("only {}{} of the job's {} nodes", job.nodes.size() == 1 ? job.nodes[0] + ", " : "",
+                                    job.nodes.size(), job.node_count.value_or(0))};
+}
+
 Line cpu_line(const JobReport::Cpu& cpu) {
   if (!cpu.mean_cores) return {"CPU", std::string{kNotMeasured}};
   const std::string used = fmt::format("{:.{}f}", *cpu.mean_cores, *cpu.mean_cores < 0.095 ? 2 : 1);
@@ -202,6 +209,7 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
   if (job.array_summary) return array_text(job, *job.array_summary);
   std::vector<Line> lines;
   if (detail == Detail::kFull) add_particulars(job, lines);
+  if (auto part = part_line(job)) lines.push_back(std::move(*part));
   lines.push_back(cpu_line(job.cpu));
   lines.push_back(peak_line("RAM", job.memory.peak, job.memory.limit));
   add_gpus(job, detail, lines);

@@ -53,7 +53,7 @@ std::optional<std::string> ask_once(const Request& request) {
 }
 
 /// From a list such as `8(x2),4`, which has a count for each of the job's nodes.
-std::optional<double> cores_on_this_node() {
+std::vector<std::uint32_t> cores_by_node() {
   const std::string counts = variable("SLURM_JOB_CPUS_PER_NODE");
   std::vector<std::uint32_t> by_node;
   for (const std::string_view item : split(counts, ',')) {
@@ -63,6 +63,10 @@ std::optional<double> cores_on_this_node() {
                            : to_number<std::uint16_t>(item.substr(repeat + 2, item.size() - repeat - 3));
     by_node.insert(by_node.end(), times.value_or(0), to_number<std::uint32_t>(item.substr(0, repeat)).value_or(0));
   }
+  return by_node;
+}
+
+std::optional<double> cores_on_this_node(const std::vector<std::uint32_t>& by_node) {
   const std::vector<std::string> nodes = expand_ranges(variable("SLURM_JOB_NODELIST"));
   auto place = static_cast<std::size_t>(std::ranges::find(nodes, variable("SLURMD_NODENAME")) - nodes.begin());
   // Before Slurm 23.02 the Prolog is not told the nodes.
@@ -79,6 +83,7 @@ void prolog() {
   const auto names = split(visible, ',');
   const bool by_uuid =
       !names.empty() && std::ranges::all_of(names, [](std::string_view name) { return name.find('-') == 3; });
+  const std::vector<std::uint32_t> cores = cores_by_node();
   const PrologRecord record{.id = variable("SLURM_JOB_ID"),
                             .sluid = variable("SLURM_JOB_SLUID"),
                             .cluster = variable("SLURM_CLUSTER_NAME"),
@@ -86,7 +91,8 @@ void prolog() {
                             .partition = variable("SLURM_JOB_PARTITION"),
                             .account = variable("SLURM_JOB_ACCOUNT"),
                             .gpus = by_uuid ? visible : variable("SLURM_JOB_GPUS"),
-                            .cores = cores_on_this_node(),
+                            .cores = cores_on_this_node(cores),
+                            .node_count = cores.empty() ? std::nullopt : std::optional{static_cast<int>(cores.size())},
                             .time = instant_now()};
   PrologRecords{hook_socket()}.write(record).or_throw();
 }

@@ -37,6 +37,7 @@ static void describe(Json& json, Job& job) {
   json.if_set("pressure", job.pressure);
   json.if_set("oom_kills", job.oom_kills);
   json.if_set("array", job.array);
+  json.if_set("node_count", job.node_count);
   if (json.reading() || !job.slurm_job.empty()) json("slurm_job", job.slurm_job);
   json.if_set("until", job.until);
   json("gpus", job.gpus);

@@ -68,6 +68,7 @@ void add_node(JobReport& report, const JobReport& node) {
   add_to(report.io.read_bytes, node.io.read_bytes);
   add_to(report.io.written_bytes, node.io.written_bytes);
   report.nodes.insert(report.nodes.end(), node.nodes.begin(), node.nodes.end());
+  report.node_count = std::max(report.node_count, node.node_count);
   report.gpus.insert(report.gpus.end(), node.gpus.begin(), node.gpus.end());
   report.events.insert(report.events.end(), node.events.begin(), node.events.end());
 }
@@ -87,6 +88,7 @@ JobReport summarize(const Job& job) {
       .array = job.array,
       .slurm_job = unless_empty(job.slurm_job),
       .nodes = {job.node},
+      .node_count = job.node_count,
       .start = job.start,
       .end = job.end,
       .elapsed = std::chrono::round<std::chrono::milliseconds>(job.elapsed),

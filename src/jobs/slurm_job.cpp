@@ -36,6 +36,7 @@ void SlurmJob::learn(const PrologRecord& record) {
   job.account = record.account;
   if (!record.cluster.empty()) job.cluster = record.cluster;
   if (record.cores) job.allowance.cores = record.cores;
+  if (record.node_count) job.node_count = record.node_count;
 }
 
 void SlurmJob::take_over_from(const SlurmJob& earlier_run) {
@@ -51,6 +52,7 @@ void SlurmJob::learn(const SlurmClaims& claims, bool node_has_prolog) {
   Job& job = live_.job();
   job.name = claims.name;
   job.array = claims.array;
+  if (!job.node_count && claims.node_count > 0) job.node_count = claims.node_count;
   if (state_.record || node_has_prolog) return;
   job.partition = claims.partition;
   job.account = claims.account;

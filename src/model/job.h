@@ -108,7 +108,8 @@ struct Job {
   std::string partition;
   std::string account;
   std::optional<ArrayTask> array;
-  std::string slurm_job;  // The one that an environment was booked inside, which is charged for the same GPUs.
+  std::optional<int> node_count;  // How many nodes Slurm gave the whole job.
+  std::string slurm_job;          // The one that an environment was booked inside, which is charged for the same GPUs.
   WallTime start;
   std::optional<WallTime> until;  // When its booking is due to end.
   std::optional<WallTime> end;

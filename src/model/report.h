@@ -57,6 +57,7 @@ struct JobReport {
   std::optional<ArrayTask> array;
   std::optional<std::string> slurm_job;
   std::vector<std::string> nodes;
+  std::optional<int> node_count;  // More than `nodes` has, if this covers only a part of the job.
   WallTime start;
   std::optional<WallTime> end;
   Duration elapsed{};

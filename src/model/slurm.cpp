@@ -34,6 +34,7 @@ void describe(Json& json, PrologRecord& record) {
   json("account", record.account);
   json("gpus", record.gpus);
   json.if_set("cores", record.cores);
+  json.if_set("node_count", record.node_count);
   json("time", record.time);
 }
 
@@ -43,6 +44,7 @@ void describe(Json& json, SlurmClaims& claims) {
   json("account", claims.account);
   json("gpus", claims.gpus);
   json.if_set("array", claims.array);
+  json.if_set("node_count", claims.node_count);
   json("shard", claims.shard);
   for (std::string* text : {&claims.name, &claims.partition, &claims.account, &claims.gpus}) {
     if (json.reading()) *text = valid_utf8(*text, kLongestClaim);
@@ -59,6 +61,7 @@ SlurmClaims read_claims(const std::function<std::optional<std::string>(const cha
   const auto job = to_number<std::uint32_t>(text("SLURM_ARRAY_JOB_ID"));
   const auto task = to_number<std::uint32_t>(text("SLURM_ARRAY_TASK_ID"));
   if (job && task) claims.array = {*job, *task};
+  claims.node_count = to_number<std::uint16_t>(text("SLURM_JOB_NUM_NODES"));
   return claims;
 }
 

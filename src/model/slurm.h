@@ -17,6 +17,7 @@ struct PrologRecord {
   std::string account;
   std::string gpus;  // Slurm's own indices, or UUIDs.
   std::optional<double> cores;
+  std::optional<int> node_count;
   Instant time;
 };
 
@@ -27,6 +28,7 @@ struct SlurmClaims {
   std::string account;
   std::string gpus;
   std::optional<ArrayTask> array;
+  std::optional<int> node_count;
   bool shard = false;
 };
 

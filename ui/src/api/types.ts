@@ -53,6 +53,8 @@ export interface Job {
   partition: string | null;
   account: string | null;
   nodes: string[];
+  /** More than `nodes` has, if this covers only a part of the job. */
+  node_count: number | null;
   start: string;
   end: string | null;
   elapsed_seconds: number;

@@ -79,6 +79,13 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
           </Fact>
         )}
       </dl>
+      {(job.node_count ?? 0) > nodes.length && (
+        <p class="card remark" role="note">
+          <Icon name="info" />
+          This page covers only {nodes.length === 1 && `${nodes.join()}, `}
+          {nodes.length} of the job’s {job.node_count} nodes.
+        </p>
+      )}
     </header>
   );
 }
