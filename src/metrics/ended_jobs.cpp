@@ -9,15 +9,10 @@ void EndedJobs::add(Job job, Instant ended) {
   if (known != jobs_.end() && known->ended > ended) return;
   if (known != jobs_.end()) jobs_.erase(known);
   const JobReport report = summarize(job);
-  std::vector<std::pair<std::string, Severity>> findings;
-  findings.reserve(report.findings.size());
-  for (const Finding& finding : report.findings) findings.emplace_back(finding.code, finding.severity);
-  // No family shows these, and they are most of a job's size.
+  // No family shows it, and it can be most of a job's size.
   std::string{}.swap(job.command);
-  std::vector<Event>{}.swap(job.events);
-  job.findings.reset();
   jobs_.insert(std::ranges::upper_bound(jobs_, ended, {}, &EndedJob::ended),
-               {std::move(job), report.outcome.value_or(""), std::move(findings), ended});
+               {std::move(job), report.outcome.value_or(""), ended});
   if (jobs_.size() <= kMost) return;
   jobs_.pop_front();
   ++dropped_;

@@ -9,7 +9,6 @@ namespace gpuyard {
 struct EndedJob {
   Job job;
   std::string outcome;
-  std::vector<std::pair<std::string, Severity>> findings;
   Instant ended;
 };
 

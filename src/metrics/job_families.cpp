@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "base/text.h"
 #include "metrics/channels.h"
 #include "model/gpu.h"
 
@@ -22,6 +23,7 @@ struct JobOrGpu {
   const Cells* latest = nullptr;
   Source source = kHost;
 
+  [[nodiscard]] bool is_judged() const { return ended != nullptr && job->findings; }
   [[nodiscard]] const JobGpu& gpu() const { return job->gpus[raw(source)]; }
 };
 
@@ -29,6 +31,9 @@ void job_info(const JobOrGpu& part, Samples samples) {
   const Job& job = *part.job;
   Labels labels;
   labels.add("name", job.name).add("kind", name_of(job.kind)).add("requested", truth(job.allowance.requested));
+  labels.add("uid", std::to_string(raw(job.uid)));
+  if (!job.slurm_job.empty()) labels.add("slurm_job", job.slurm_job);
+  if (job.node_count) labels.add("node_count", std::to_string(*job.node_count));
   if (!job.account.empty()) labels.add("account", job.account);
   if (job.array) {
     labels.add("array_job_id", std::to_string(job.array->job)).add("array_task_id", std::to_string(job.array->task));
@@ -41,9 +46,34 @@ void job_outcome(const JobOrGpu& part, Samples samples) {
 }
 
 void job_findings(const JobOrGpu& part, Samples samples) {
-  if (part.ended == nullptr) return;
-  for (const auto& [code, severity] : part.ended->findings)
-    samples.add(Labels{}.add("code", code).add("severity", name_of(severity)));
+  if (!part.is_judged()) return;
+  for (const Finding& finding : *part.job->findings)
+    samples.add(Labels{}.add("code", finding.code).add("severity", name_of(finding.severity)));
+}
+
+/// Only of ended jobs, whose words change no more: each change would be a new series.
+void job_finding_texts(const JobOrGpu& part, Samples samples) {
+  if (!part.is_judged()) return;
+  for (int number = 0; const Finding& finding : *part.job->findings) {
+    Labels labels;
+    labels.add("number", std::to_string(number++));
+    labels.add("end", std::to_string((part.job->start + part.job->elapsed).time_since_epoch() / 1s));
+    labels.add("code", finding.code).add("severity", name_of(finding.severity)).add("title", finding.title);
+    labels.add("evidence", finding.evidence).add("advice", finding.advice);
+    if (finding.from) labels.add("from", fmt::format("{}", to_epoch(*finding.from)));
+    if (finding.to) labels.add("to", fmt::format("{}", to_epoch(*finding.to)));
+    if (finding.gpu_hours) labels.add("gpu_hours", fmt::format("{}", *finding.gpu_hours));
+    std::vector<std::string> places;
+    std::ranges::transform(finding.gpus, std::back_inserter(places), [](int place) { return std::to_string(place); });
+    samples.add(labels.add("places", join(places, ",")));
+  }
+}
+
+void job_events(const JobOrGpu& part, Samples samples) {
+  for (int number = 0; const Event& event : part.job->events) {
+    samples.add(Labels{}.add("number", std::to_string(number++)).add("kind", event.kind).add("text", event.text),
+                to_epoch(event.time));
+  }
 }
 
 void job_pressure(const JobOrGpu& part, Samples samples) {
@@ -58,6 +88,30 @@ void job_gpu_info(const JobOrGpu& part, Samples samples) {
   samples.add(Labels{}.add("model", gpu.name).add("simulated", truth(gpu.simulated)).add("shared", truth(gpu.shared)));
 }
 
+void hold_starts(const JobOrGpu& part, Samples samples) {
+  const JobGpu& gpu = part.gpu();
+  for (int number = 0; const Hold& hold : gpu.holds) {
+    Labels labels;
+    labels.add("hold", std::to_string(number++)).add("place", std::to_string(raw(part.source)));
+    if (gpu.usable_memory) labels.add("usable_bytes", std::to_string(gpu.usable_memory->count));
+    if (hold.fraction) labels.add("fraction_bytes", std::to_string(hold.fraction->count));
+    if (hold.with_others) labels.add("with_others", "true");
+    samples.add(labels, to_epoch(hold.from));
+  }
+}
+
+void hold_ends(const JobOrGpu& part, Samples samples) {
+  for (int number = 0; const Hold& hold : part.gpu().holds) {
+    if (hold.to) samples.add(Labels{}.add("hold", std::to_string(number)), to_epoch(*hold.to));
+    ++number;
+  }
+}
+
+Value seconds_idle(const JobOrGpu& part) {
+  if (!part.gpu().held()) return std::nullopt;
+  return to_seconds(part.gpu().idle_at(part.job->start + part.job->elapsed).value_or(Duration{}));
+}
+
 Value seconds_allocated(const JobOrGpu& part) {
   const WallTime last_sample = part.job->start + part.job->elapsed;
   Duration sum{};
@@ -67,7 +121,7 @@ Value seconds_allocated(const JobOrGpu& part) {
 
 constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
     {"gpuyard_job_info", "Always 1. Unless requested is true, the job asked for no cores or RAM and has the machine's.",
-     "name kind requested account array_job_id array_task_id", job_info},
+     "name kind requested account array_job_id array_task_id uid slurm_job node_count", job_info},
     {"gpuyard_job_running", "1 while the job runs, then 0.",
      [](const JobOrGpu& part) -> Value { return part.ended == nullptr; }},
     {"gpuyard_job_start_time_seconds", "When the job started, since the epoch.",
@@ -84,6 +138,12 @@ constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
      [](const JobOrGpu& part) { return as_value(part.job->ending.signal); }},
     {"gpuyard_job_finding_info", "Always 1. One series for each finding of an ended job.", "code severity",
      job_findings},
+    {"gpuyard_job_findings", "How many findings an ended job has, once it has been judged.",
+     [](const JobOrGpu& part) { return part.is_judged() ? Value{part.job->findings->size()} : std::nullopt; }},
+    {"gpuyard_job_finding_text_info", "Always 1. Each finding of an ended job in full, for a cluster view.",
+     "number end code severity title evidence advice from to places gpu_hours", job_finding_texts},
+    {"gpuyard_job_event_time_seconds", "When something happened to the job, since the epoch.", "number kind text",
+     job_events},
     {"gpuyard_job_cpu_seconds_total", "CPU time of all the job's processes.",
      [](const JobOrGpu& part) { return part.job->cpu_seconds; }},
     {"gpuyard_job_cpu_cores", "Cores busy in the last sample.", latest<kCpuCores>},
@@ -112,6 +172,10 @@ constexpr auto kJobGpuFamilies = std::to_array<Family<JobOrGpu>>({
     {"gpuyard_job_gpu_allocated", "1 while the job has the GPU, then 0.",
      [](const JobOrGpu& part) -> Value { return part.gpu().held(); }},
     {"gpuyard_job_gpu_allocated_seconds_total", "Time for which the job had the GPU.", seconds_allocated},
+    {"gpuyard_job_gpu_hold_start_time_seconds", "When the job got the GPU, or another fraction of it, since the epoch.",
+     "hold place usable_bytes fraction_bytes with_others", hold_starts},
+    {"gpuyard_job_gpu_hold_end_time_seconds", "When that hold ended, since the epoch.", "hold", hold_ends},
+    {"gpuyard_job_gpu_idle_seconds", "For how long the job's load on a GPU that it has now has read 0.", seconds_idle},
     {"gpuyard_job_gpu_utilization_ratio", "Share of the last sample in which a kernel ran.", latest<kGpuUtilization>},
     {"gpuyard_job_gpu_busy_seconds_total", "Time in which a kernel ran.", integral<kGpuUtilization>},
     {"gpuyard_job_gpu_sampled_seconds_total", "Time with a reading of load.", seconds_sampled<kGpuUtilization>},

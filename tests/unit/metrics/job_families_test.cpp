@@ -43,10 +43,11 @@ TEST(JobFamilies, TellWhoseJobItIsAndLeaveOutWhatWasNotRead) {
   const Cells none;
   const PageLines page = job_page({{&job, &none}});
 
-  EXPECT_THAT(page.lines("gpuyard_job_info"),
-              ElementsAre(R"(gpuyard_job_info{cluster="hpc",node="g1",job_id="4312",user="ada",partition="vision",)"
-                          R"(start="1772442000",name="train",kind="slurm",requested="false",array_job_id="4300",)"
-                          R"(array_task_id="12"} 1)"));
+  EXPECT_THAT(
+      page.lines("gpuyard_job_info"),
+      ElementsAre(R"(gpuyard_job_info{cluster="hpc",node="g1",job_id="4312",user="ada",partition="vision",)"
+                  R"(start="1772442000",name="train",kind="slurm",requested="false",uid="0",array_job_id="4300",)"
+                  R"(array_task_id="12"} 1)"));
   EXPECT_THAT(page.values("gpuyard_job_pressure_seconds_total"), ElementsAre(1.5, 0, 4));
   for (const char* missing : {"gpuyard_job_cpu_seconds_total", "gpuyard_job_memory_used_bytes",
                               "gpuyard_job_oom_kills_total", "gpuyard_job_end_time_seconds", "gpuyard_job_gpu_info"}) {
