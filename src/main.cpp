@@ -11,13 +11,17 @@
 #include "daemon/daemon.h"
 #include "daemon/driver/driver_process.h"
 #include "daemon/genv_monitor.h"
+#include "daemon/view/view.h"
 #include "shim/nvidia_smi.h"
 #include "web/web_process.h"
 
 namespace gpuyard {
 namespace {
 
-int daemon_command(Arguments& arguments) { return run_daemon(parse_daemon_flags(arguments)); }
+int daemon_command(Arguments& arguments) {
+  const DaemonFlags flags = parse_daemon_flags(arguments);
+  return flags.prometheus ? run_view(flags) : run_daemon(flags);
+}
 
 int exporter_command(Arguments& arguments) { return run_bare_exporter(parse_exporter_flags(arguments)); }
 

@@ -10,6 +10,8 @@ DaemonFlags parse_daemon_flags(Arguments& arguments) {
   arguments.option("--listen", "HOST:PORT", flags.listen, "Where to serve the pages; 127.0.0.1:9847 by default");
   arguments.option("--interval", "DURATION", flags.interval, "Between samples; 1s by default");
   arguments.option("--simulate", "NxSIZE", flags.simulate, "Use simulated GPUs, such as 2x16GiB");
+  arguments.option("--prometheus", "URL", flags.prometheus,
+                   "Show every node that this Prometheus or VictoriaMetrics has");
   arguments.flag("--on-demand", flags.on_demand, "");
   arguments.parse();
   return flags;

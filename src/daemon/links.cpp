@@ -13,6 +13,7 @@ std::string Links::job(const Job& job) const {
   std::vector<std::string> query;
   // An environment's id is never used again, so it needs no time.
   if (job.kind != JobKind::kEnvironment) query.push_back(fmt::format("at={}", job.start.time_since_epoch() / 1s));
+  if (names_cluster) query.push_back("cluster=" + percent_encode(job.cluster));
   if (!secret.empty()) query.push_back("key=" + secret);
   return fmt::format("{}/job/{}{}{}", base, percent_encode(job.id), query.empty() ? "" : "?", join(query, "&"));
 }

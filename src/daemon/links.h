@@ -10,7 +10,8 @@ struct Links {
   std::string secret;  // Empty unless the daemon is personal.
 
   std::optional<std::string> job_template;
-  std::string listen;  // Where the web process itself is.
+  std::string listen;          // Where the web process itself is.
+  bool names_cluster = false;  // Ids repeat between the clusters of a view.
 
   [[nodiscard]] std::string overview() const;
   [[nodiscard]] std::string job(const Job& job) const;

@@ -65,6 +65,10 @@ Result<StateLocks> lock_state(const Locations& locations) {
 }
 
 std::unique_ptr<History> open_history(const std::string& state_dir, const Thresholds& thresholds) {
+  return open_history(state_dir, [thresholds](const JobPart& part) { return diagnose({&part, 1}, thresholds); });
+}
+
+std::unique_ptr<History> open_history(const std::string& state_dir, History::Judge judge) {
   const std::string path = state_dir + "/history.db";
   // It holds command lines. SQLite gives its other files the same mode.
   if (!open_file(path, O_RDWR | O_CREAT, 0600)) {
@@ -73,8 +77,7 @@ std::unique_ptr<History> open_history(const std::string& state_dir, const Thresh
              "cannot write to the history {}: {}; make it writable, or choose another folder with --state-dir",
              printable(path), errno_text())};
   }
-  return std::make_unique<History>(path, disk_of(state_dir),
-                                   [thresholds](const JobPart& part) { return diagnose({&part, 1}, thresholds); });
+  return std::make_unique<History>(path, disk_of(state_dir), std::move(judge));
 }
 
 }  // namespace gpuyard

@@ -18,5 +18,6 @@ Result<StateLocks> lock_state(const Locations& locations);
 
 /// Throws Failure.
 std::unique_ptr<History> open_history(const std::string& state_dir, const Thresholds& thresholds);
+std::unique_ptr<History> open_history(const std::string& state_dir, History::Judge judge);
 
 }  // namespace gpuyard

@@ -52,6 +52,18 @@ void set_job_link(Config& config, const std::string& value) {
   config.job_link = value;
 }
 
+void set_prometheus(Config& config, const std::string& value) {
+  require(value.find('@') == std::string::npos,
+          "everybody can read a password in --prometheus: put USER:PASSWORD in a file, and name that in [prometheus] "
+          "basic_auth_file");
+  require(url_address(value) && printable(value) == value && value.find_first_of(" ?#") == std::string::npos,
+          "cannot use --prometheus {}: write a URL such as http://localhost:9090, without a query", quote(value));
+  PrometheusServer& server = config.view.server;
+  require(!server.token_file || !server.basic_auth_file, "[prometheus] takes token_file or basic_auth_file, not both");
+  server.url = value.substr(0, value.find_last_not_of('/') + 1);
+  if (server.url.ends_with("/api/v1")) server.url.resize(server.url.rfind("/api/v1"));
+}
+
 void exclude_gpus(Config& config, const std::string& value) {
   for (const std::string_view piece : split(value, ',')) {
     const std::string name = upper_case(trim(piece));
@@ -195,6 +207,12 @@ constexpr auto kKeys = std::to_array<Key>({
      [](Config& config, const std::string& value) { config.retention.series = read_age(value); }},
     {"history.keep_jobs", [](Config& config, const std::string& value) { config.retention.jobs = read_age(value); }},
     {"history.max_size", set_max_size},
+    {"prometheus.ca_file", [](Config& config, const std::string& value) { config.view.server.ca_file = value; }},
+    {"prometheus.token_file", [](Config& config, const std::string& value) { config.view.server.token_file = value; }},
+    {"prometheus.basic_auth_file",
+     [](Config& config, const std::string& value) { config.view.server.basic_auth_file = value; }},
+    {"prometheus.give_up_after",
+     [](Config& config, const std::string& value) { config.view.give_up_after = parse_duration(value).or_throw(); }},
     {"slurm.watch", [](Config& config, const std::string& value) { config.slurm.watch = parse_switch(value); }},
     {"slurm.cgroup_root", [](Config& config, const std::string& value) { config.slurm.cgroup_root = value; }},
 });
@@ -291,6 +309,8 @@ Result<Config> load_config(const DaemonFlags& flags, const std::string& usual_fi
   try {
     if (flags.interval) set_interval(*config, *flags.interval);
     if (flags.listen) set_listen(*config, *flags.listen);
+    if (flags.prometheus) set_prometheus(*config, *flags.prometheus);
+    require(!flags.prometheus || !flags.simulate, "a cluster view has no GPUs: give --prometheus or --simulate");
   } catch (const Failure& failure) {
     return failure.error;
   }

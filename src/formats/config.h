@@ -5,6 +5,7 @@
 #include "formats/address.h"
 #include "model/demand.h"
 #include "model/enforcement.h"
+#include "model/prometheus_server.h"
 #include "model/retention.h"
 #include "model/thresholds.h"
 
@@ -23,6 +24,11 @@ struct MetricsConfig {
   Duration keep_ended = 5min;
 };
 
+struct ViewSettings {
+  PrometheusServer server;
+  Duration give_up_after = 5min;
+};
+
 /// docs/daemon.md explains each key.
 struct Config {
   Duration interval = 1s;
@@ -39,6 +45,7 @@ struct Config {
   Limits limits;
   Policy policy;
   Thresholds thresholds;
+  ViewSettings view;
 };
 
 /// The daemon's command line, which overrides its file.
@@ -49,6 +56,7 @@ struct DaemonFlags {
   std::optional<std::string> listen;
   std::optional<std::string> interval;
   std::optional<std::string> simulate;
+  std::optional<std::string> prometheus;
   bool on_demand = false;  // A client started it as its personal daemon.
 };
 

@@ -35,6 +35,7 @@ void History::commit(Outlasting outlasting) {
       database_.run("REPLACE INTO settings VALUES (?, ?)", name, value);
     Ledger ledger{database_};
     for (const auto& [key, staged] : staged_) {
+      if (staged.replaces_series) drop_series(key);
       if (staged.changed) write(staged.update, ledger);
     }
     ledger.save_sums();
@@ -42,7 +43,7 @@ void History::commit(Outlasting outlasting) {
   staged_settings_.clear();
   std::erase_if(staged_, [](const auto& entry) { return entry.second.update.job.end.has_value(); });
   for (auto& [key, staged] : staged_) {
-    staged.changed = false;
+    staged.changed = staged.replaces_series = false;
     staged.update.samples = {};
   }
 }
@@ -108,11 +109,19 @@ void History::replace_series(JobKey job, const Series& rows) {
   database_.run("INSERT INTO series VALUES (?, ?)", job, Blob{encode_rows(rows)});
 }
 
+void History::drop_series(JobKey job) {
+  database_.run("DELETE FROM series WHERE job = ?", job);
+  database_.run("DELETE FROM running WHERE job = ?", job);
+  database_.run("UPDATE jobs SET has_series = 1 WHERE key = ? AND has_series = 0", job);
+}
+
 std::optional<Series> History::series(const Job& job) {
   if (database_.number("SELECT has_series FROM jobs WHERE key = ?", job.key) == 0) return std::nullopt;
-  Series rows = stored_series(job.key);
-  if (const auto staged = staged_.find(job.key); staged != staged_.end()) {
+  const auto staged = staged_.find(job.key);
+  Series rows = staged != staged_.end() && staged->second.replaces_series ? Series{} : stored_series(job.key);
+  if (staged != staged_.end()) {
     std::ranges::copy(staged->second.update.samples, std::back_inserter(rows));
+    if (staged->second.provisional) rows.push_back(*staged->second.provisional);
   }
   return thin_final(std::move(rows), job.start);
 }

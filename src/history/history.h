@@ -13,9 +13,6 @@ namespace gpuyard {
 
 class Ledger;
 
-/// The order of a job's parts, in which g2 comes before g10.
-bool comes_first(const std::string& node, const std::string& other);
-
 struct JobPage {
   std::vector<Job> jobs;  // One part of each.
   std::optional<std::string> next;
@@ -35,6 +32,10 @@ class History {
   JobKey highest_key();
 
   void stage(JobUpdate update);
+  /// With its samples in place of the job's whole series.
+  void restage(JobUpdate update);
+  /// Newer figures of a running job, and a row to follow its series, which need not reach the disk.
+  void refresh(Job job, std::optional<Row> provisional);
 
   /// What a commit survives once it has returned. Waiting for the disk can take seconds on a busy one.
   enum class Outlasting { kTheDaemon, kThePower };
@@ -46,6 +47,12 @@ class History {
 
   JobPage list(const JobFilter& filter);
   std::optional<Job> find(const JobChoice& choice);
+  std::optional<Job> with_key(JobKey key);
+  /// The stored part with this one's cluster, id and node, that started in the same second.
+  std::optional<Job> same_part(const Job& job);
+  /// Of all runs.
+  std::vector<Job> parts_named(std::string_view cluster, std::string_view id);
+  std::optional<WallTime> earliest_start();
   /// The job's parts on all nodes, without their series. The first has the findings of the whole.
   std::vector<JobPart> parts_of(Job job);
   /// False once any has been pruned.
@@ -73,6 +80,8 @@ class History {
   struct Staged {
     JobUpdate update;
     bool changed = false;
+    bool replaces_series = false;
+    std::optional<Row> provisional;
     std::optional<Duration> judged_at;  // The age of the job that `findings` are of.
     std::vector<Finding> findings;
   };
@@ -81,8 +90,8 @@ class History {
   void write_columns(const Job& job);
   Series stored_series(JobKey job);
   void replace_series(JobKey job, const Series& rows);
+  void drop_series(JobKey job);
   Job read_job(const Query& row);
-  std::optional<Job> with_key(JobKey key);
   std::vector<JobKey> keys_of_parts(const Job& job);
   bool is_listed_as_another(const Job& job, const JobFilter& filter);
   PartCharge charge_of(Ledger& ledger, const Job& job, const Series& rows);

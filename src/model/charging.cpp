@@ -179,12 +179,14 @@ PartCharge charge_part(const Job& job, const Series& series, std::span<const Ten
   Duration allocated{};
   for (const auto& slice : part.slices) allocated += slice.time.allocated();
   const double mean_share = held > 0s ? to_seconds(allocated) / to_seconds(held) : 0;
+  // In a cluster view, a job's first part has the findings of all its nodes.
+  const Duration most = allocated * job.node_count.value_or(1);
   for (const Finding& finding : job.findings.value_or(std::vector<Finding>{})) {
     if (!is_cause(finding)) continue;
     const Period stretch{std::max(whole.from, finding.from.value_or(whole.from)),
                          std::min(whole.to, finding.to.value_or(whole.to))};
     part.causes.push_back({finding.code, stretch.length() > 0s ? stretch : whole,
-                           std::min(allocated, from_seconds(3600 * mean_share * finding.gpu_hours.value_or(0)))});
+                           std::min(most, from_seconds(3600 * mean_share * finding.gpu_hours.value_or(0)))});
   }
   return part;
 }

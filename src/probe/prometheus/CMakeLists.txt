@@ -1,0 +1,1 @@
+gpuyard_part(prometheus USES model APART answer.cpp)

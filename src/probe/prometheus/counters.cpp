@@ -1,0 +1,156 @@
+#include "probe/prometheus/counters.h"
+
+#include <map>
+
+namespace gpuyard {
+namespace {
+
+enum class Use { kClock, kCounter, kGauge, kPeak };
+
+struct FigureInfo {
+  std::string_view name;
+  Use use;
+  bool in_reports;
+  Channel channel{};
+  std::size_t clock = 0;  // Of a counter: the seconds in which it grew.
+  double scale = 1;
+};
+
+constexpr std::size_t kElapsed = 0;
+constexpr std::size_t kMemoryRead = 1;
+constexpr std::size_t kHeld = 2;
+constexpr std::size_t kLoadRead = 3;
+constexpr std::size_t kGpuMemoryRead = 4;
+
+// The places are stored with running jobs: add at the end. A peak comes after its channel's counter.
+// clang-format off
+constexpr auto kFigures = std::to_array<FigureInfo>({
+    {"elapsed_seconds_total",                Use::kClock,   true},
+    {"memory_sampled_seconds_total",         Use::kClock,   true},
+    {"gpu_allocated_seconds_total",          Use::kClock,   true},
+    {"gpu_sampled_seconds_total",            Use::kClock,   true},
+    {"gpu_memory_sampled_seconds_total",     Use::kClock,   false},
+    {"cpu_seconds_total",                    Use::kCounter, true,  Channel::kCpuCores,            kElapsed},
+    {"cpu_peak_cores",                       Use::kPeak,    true,  Channel::kCpuCores},
+    {"cpu_allocated_cores",                  Use::kGauge,   true,  Channel::kCpuAllocatedCores},
+    {"memory_byte_seconds_total",            Use::kCounter, true,  Channel::kMemoryUsed,          kMemoryRead},
+    {"memory_peak_bytes",                    Use::kPeak,    true,  Channel::kMemoryUsed},
+    {"memory_limit_bytes",                   Use::kGauge,   true,  Channel::kMemoryLimit},
+    {"io_read_bytes_total",                  Use::kCounter, true,  Channel::kIoRead,              kElapsed},
+    {"io_written_bytes_total",               Use::kCounter, true,  Channel::kIoWritten,           kElapsed},
+    {"pressure_seconds_total:cpu",           Use::kCounter, true,  Channel::kCpuPressure,         kElapsed, 100},
+    {"pressure_seconds_total:memory",        Use::kCounter, true,  Channel::kMemoryPressure,      kElapsed, 100},
+    {"pressure_seconds_total:io",            Use::kCounter, true,  Channel::kIoPressure,          kElapsed, 100},
+    {"gpu_busy_seconds_total",               Use::kCounter, true,  Channel::kGpuUtilization,      kLoadRead, 100},
+    {"gpu_memory_byte_seconds_total",        Use::kCounter, false, Channel::kGpuMemoryUsed,       kGpuMemoryRead},
+    {"gpu_memory_peak_bytes",                Use::kPeak,    true,  Channel::kGpuMemoryUsed},
+    {"gpu_memory_limit_bytes",               Use::kGauge,   false, Channel::kGpuMemoryLimit},
+    {"gpu_energy_joules_total",              Use::kCounter, true,  Channel::kGpuPower,            kHeld},
+    {"gpu_power_limit_watts",                Use::kGauge,   false, Channel::kGpuPowerLimit},
+    {"gpu_pcie_to_gpu_bytes_total",          Use::kCounter, true,  Channel::kPcieToGpu,           kLoadRead},
+    {"gpu_pcie_from_gpu_bytes_total",        Use::kCounter, true,  Channel::kPcieFromGpu,         kLoadRead},
+    {"gpu_nvlink_to_gpu_bytes_total",        Use::kCounter, false, Channel::kNvlinkToGpu,         kLoadRead},
+    {"gpu_nvlink_from_gpu_bytes_total",      Use::kCounter, false, Channel::kNvlinkFromGpu,       kLoadRead},
+    {"gpu_temperature_celsius",              Use::kGauge,   false, Channel::kGpuTemperature},
+    {"gpu_sm_clock_hertz",                   Use::kGauge,   false, Channel::kGpuSmClock,          kElapsed, 1e-6},
+    {"gpu_sm_active_seconds_total",          Use::kCounter, true,  Channel::kGpuSmActivity,       kLoadRead, 100},
+    {"gpu_tensor_active_seconds_total",      Use::kCounter, false, Channel::kGpuTensorActivity,   kLoadRead, 100},
+    {"gpu_dram_active_seconds_total",        Use::kCounter, false, Channel::kGpuDramActivity,     kLoadRead, 100},
+    {"gpu_throttled_seconds_total:power",    Use::kCounter, false, Channel::kThrottledByPower,    kLoadRead, 100},
+    {"gpu_throttled_seconds_total:heat",     Use::kCounter, false, Channel::kThrottledByHeat,     kLoadRead, 100},
+    {"gpu_throttled_seconds_total:hardware", Use::kCounter, false, Channel::kThrottledByHardware, kLoadRead, 100},
+});
+// clang-format on
+
+constexpr std::string_view kJobPrefix = "gpuyard_job_";
+
+/// By the family's whole name, with any `:REASON`.
+const std::map<std::string, std::size_t, std::less<>>& figure_places() {
+  static const auto* const kPlaces = [] {
+    auto* places = new std::map<std::string, std::size_t, std::less<>>;  // Threads may outlive the statics.
+    for (const FigureInfo& figure : kFigures)
+      places->emplace(fmt::format("{}{}", kJobPrefix, figure.name), places->size());
+    return places;
+  }();
+  return *kPlaces;
+}
+
+std::size_t slot_of(Source source) { return source == kHost ? 0 : std::size_t{raw(source)} + 1; }
+
+}  // namespace
+
+std::vector<std::string_view> Counters::families(Detail detail) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, place] : figure_places()) {
+    if (detail == Detail::kAll || kFigures.at(place).in_reports)
+      names.push_back(std::string_view{name}.substr(0, name.find(':')));
+  }
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+std::optional<Counters::Figure> Counters::figure_of(const TimeSeries& series) {
+  std::string name{series.family()};
+  for (const std::string_view label : {"reason", "resource"}) {
+    if (const std::string_view value = series.label(label); !value.empty()) name.append(":").append(value);
+  }
+  const auto found = figure_places().find(name);
+  if (found == figure_places().end()) return std::nullopt;
+  return Figure{static_cast<std::uint8_t>(found->second)};
+}
+
+void Counters::set(Source source, Figure figure, double value) {
+  const std::size_t slot = slot_of(source);
+  sources_.resize(std::max(sources_.size(), slot + 1));
+  sources_[slot].resize(kFigures.size());
+  // A job whose user or partition was learnt late has its figures twice.
+  sources_[slot][raw(figure)] = std::max(value, sources_[slot][raw(figure)].value_or(0));
+}
+
+std::optional<double> Counters::at(std::size_t slot, std::size_t figure) const {
+  return slot < sources_.size() && figure < sources_[slot].size() ? sources_[slot][figure] : std::nullopt;
+}
+
+std::optional<double> Counters::get(Source source, std::string_view name) const {
+  return at(slot_of(source),
+            static_cast<std::size_t>(std::ranges::find(kFigures, name, &FigureInfo::name) - kFigures.begin()));
+}
+
+Duration Counters::elapsed() const { return from_seconds(at(0, kElapsed).value_or(0)); }
+
+Row Counters::since(const Counters& before, WallTime job_start) const {
+  // The metrics have six decimals, and VictoriaMetrics keeps twelve digits.
+  constexpr double kShortestReading = 1e-4;
+  Row row{job_start + before.elapsed(), job_start + elapsed()};
+  for (std::size_t slot = 0; slot < sources_.size(); ++slot) {
+    const Source source = slot == 0 ? kHost : Source{static_cast<std::uint8_t>(slot - 1)};
+    const auto growth = [&](std::size_t figure) {
+      return at(slot, figure).value_or(0) - before.at(slot, figure).value_or(0);
+    };
+    if (slot > 0 && growth(kHeld) < kShortestReading) continue;
+    for (std::size_t place = 0; place < kFigures.size(); ++place) {
+      const FigureInfo& figure = kFigures.at(place);
+      const auto value = at(slot, place);
+      if (!value || figure.use == Use::kClock) continue;
+      if (figure.use == Use::kGauge) {
+        row.set(source, figure.channel, *value * figure.scale);
+      } else if (figure.use == Use::kPeak) {
+        const double mean = row.cells.mean(source, figure.channel).value_or(*value);
+        if (growth(place) > 0 || !before.at(slot, place))
+          row.cells.merge(source, figure.channel, {mean, mean, *value, 0});
+      } else {
+        // A MIG instance has the card's readings, and none of load.
+        const double seconds = growth(figure.clock == kLoadRead && !at(slot, kLoadRead) ? kHeld : figure.clock);
+        // A counter steps back when a daemon that crashed resumes from its last save.
+        if (seconds < kShortestReading || growth(place) < 0) continue;
+        double mean = figure.scale * growth(place) / seconds;
+        if (info(figure.channel).column.ends_with("_percent")) mean = std::min(mean, 100.0);
+        if (figure.channel == Channel::kCpuCores) mean = std::min(mean, at(slot, place + 1).value_or(mean));
+        row.cells.merge(source, figure.channel, {mean, mean, mean, std::min(seconds, row.seconds())});
+      }
+    }
+  }
+  return row;
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,191 @@
+#include "probe/prometheus/part_builder.h"
+
+#include "base/text.h"
+
+namespace gpuyard {
+namespace {
+
+constexpr Duration kRounding = 20ms;
+
+WallTime time_of(double epoch) { return WallTime{from_seconds(std::clamp(epoch, 0.0, PartBuilder::kLatestTime))}; }
+
+std::optional<WallTime> time_label(const TimeSeries& series, std::string_view name) {
+  const auto epoch = to_number<double>(series.label(name));
+  return epoch >= 0.0 ? std::optional{time_of(*epoch)} : std::nullopt;
+}
+
+std::optional<Bytes> size_label(const TimeSeries& series, std::string_view name) {
+  const auto count = to_number<std::uint64_t>(series.label(name));
+  return count ? std::optional{Bytes{*count}} : std::nullopt;
+}
+
+int count_label(const TimeSeries& series, std::string_view name) {
+  return to_number<int>(series.label(name)).value_or(0);
+}
+
+void learn(std::string& known, std::string_view value) {
+  if (!value.empty()) known = value;
+}
+
+void read_job_info(const TimeSeries& series, Job& job) {
+  job.cluster = series.label("cluster");
+  job.id = series.label("job_id");
+  job.node = series.label("node");
+  job.kind = from_name<JobKind>(series.label("kind")).value_or(job.kind);
+  learn(job.name, series.label("name"));
+  learn(job.user, series.label("user"));
+  learn(job.partition, series.label("partition"));
+  learn(job.account, series.label("account"));
+  learn(job.slurm_job, series.label("slurm_job"));
+  job.allowance.requested |= series.label("requested") == "true";
+  job.uid = std::max(job.uid, Uid{to_number<std::uint32_t>(series.label("uid")).value_or(0)});
+  if (const auto count = to_number<int>(series.label("node_count"))) job.node_count = count;
+  const auto array = to_number<std::uint32_t>(series.label("array_job_id"));
+  const auto task = to_number<std::uint32_t>(series.label("array_task_id"));
+  if (array && task) job.array = {*array, *task};
+}
+
+void copy_counters(const Counters& counters, Job& job) {
+  const auto host = [&](std::string_view name) { return counters.get(kHost, name); };
+  job.cpu_seconds = host("cpu_seconds_total");
+  job.allowance.cores = host("cpu_allocated_cores");
+  if (const auto limit = host("memory_limit_bytes"); limit && *limit < 1e19)
+    job.allowance.memory = Bytes{static_cast<std::uint64_t>(*limit)};
+  if (const auto read = host("io_read_bytes_total")) job.io = {*read, host("io_written_bytes_total").value_or(0)};
+  if (const auto cpu = host("pressure_seconds_total:cpu")) {
+    job.pressure = {*cpu, host("pressure_seconds_total:memory").value_or(0),
+                    host("pressure_seconds_total:io").value_or(0)};
+  }
+  job.totals = counters.since({}, job.start).cells;
+}
+
+}  // namespace
+
+std::vector<std::string_view> PartBuilder::families(Counters::Detail detail) {
+  std::vector<std::string_view> names = Counters::families(detail);
+  names.insert(names.end(), {"gpuyard_job_info", "gpuyard_job_start_time_seconds", "gpuyard_job_end_time_seconds",
+                             "gpuyard_job_oom_kills_total", "gpuyard_job_event_time_seconds", "gpuyard_job_gpu_info",
+                             "gpuyard_job_gpu_hold_start_time_seconds", "gpuyard_job_gpu_hold_end_time_seconds",
+                             "gpuyard_job_gpu_idle_seconds"});
+  if (detail == Counters::Detail::kAll) {
+    names.insert(names.end(), {"gpuyard_job_outcome_info", "gpuyard_job_exit_code", "gpuyard_job_exit_signal",
+                               "gpuyard_job_findings", "gpuyard_job_finding_text_info"});
+  }
+  return names;
+}
+
+void PartBuilder::add(const TimeSeries& series) {
+  const std::string_view family = series.family().substr(std::min(series.family().size(), std::size("gpuyard_job")));
+  const auto figure = Counters::figure_of(series);
+  const std::string_view uuid = series.label("uuid");
+  if (uuid.empty()) return figure ? part_.counters.set(kHost, *figure, series.value()) : add_to_job(family, series);
+  HeldGpu& held = gpus_[std::string{uuid}];
+  if (!figure) return add_to_gpu(family, series, held);
+  held.figures.emplace_back(*figure, series.value());
+}
+
+void PartBuilder::add_to_job(std::string_view family, const TimeSeries& series) {
+  Job& job = part_.job;
+  const int whole = static_cast<int>(std::clamp(series.value(), 0.0, 1e9));
+  if (family == "info") read_job_info(series, job);
+  if (const auto second = family == "start_time_seconds" ? time_label(series, "start") : std::nullopt)
+    job.start = std::clamp(time_of(series.value()), *second, *second + 1s - 1us);  // The store may have rounded it up.
+  if (family == "end_time_seconds") job.end = std::max(job.end, std::optional{time_of(series.value())});
+  if (family == "outcome_info") job.ending.remark = series.label("outcome");
+  if (family == "exit_code") job.ending.exit_code = whole;
+  if (family == "exit_signal") job.ending.signal = whole;
+  if (family == "oom_kills_total") job.oom_kills = whole;
+  if (family == "findings") findings_due_ = whole;
+  if (family == "finding_text_info") add_finding(series);
+  if (family == "event_time_seconds") {
+    Event& event = events_[count_label(series, "number")];
+    if (time_of(series.value()) >= event.time)
+      event = {time_of(series.value()), std::string{series.label("kind")}, std::string{series.label("text")}};
+  }
+}
+
+void PartBuilder::add_finding(const TimeSeries& series) {
+  Finding finding{.code = std::string{series.label("code")},
+                  .severity = from_name<Severity>(series.label("severity")).value_or(Severity::kNote),
+                  .title = std::string{series.label("title")},
+                  .evidence = std::string{series.label("evidence")},
+                  .advice = std::string{series.label("advice")},
+                  .from = time_label(series, "from"),
+                  .to = time_label(series, "to"),
+                  .gpu_hours = to_number<double>(series.label("gpu_hours"))};
+  for (const std::string_view place : split(series.label("places"), ',')) {
+    if (const auto number = to_number<std::uint8_t>(place)) finding.gpus.push_back(*number);
+  }
+  findings_[to_number<std::int64_t>(series.label("end")).value_or(0)][count_label(series, "number")] =
+      std::move(finding);
+}
+
+void PartBuilder::add_to_gpu(std::string_view family, const TimeSeries& series, HeldGpu& held) {
+  JobGpu& gpu = held.gpu;
+  if (family == "gpu_info") {
+    const auto label = split(series.label("gpu"), ':');
+    gpu.uuid = series.label("uuid");
+    gpu.name = series.label("model");
+    if (!label.empty()) gpu.index = to_number<int>(label[0]).value_or(0);
+    if (label.size() > 1) gpu.mig_slot = to_number<int>(label[1]);
+    gpu.simulated = series.label("simulated") == "true";
+    gpu.shared |= series.label("shared") == "true";
+  } else if (family == "gpu_hold_start_time_seconds") {
+    Hold& hold = held.holds[count_label(series, "hold")];
+    hold.from = time_of(series.value());
+    hold.fraction = size_label(series, "fraction_bytes");
+    hold.with_others |= series.label("with_others") == "true";
+    held.place = count_label(series, "place");
+    gpu.usable_memory = std::max(gpu.usable_memory, size_label(series, "usable_bytes"));
+  } else if (family == "gpu_hold_end_time_seconds") {
+    held.holds[count_label(series, "hold")].to = time_of(series.value());
+  } else if (family == "gpu_idle_seconds" && series.value() > 0) {
+    held.idle = time_of(series.value()).time_since_epoch();
+  }
+}
+
+void PartBuilder::finish_gpus(std::optional<WallTime> undone_end) {
+  Job& job = part_.job;
+  std::vector<HeldGpu*> in_order;
+  for (auto& [uuid, held] : gpus_) {
+    if (!held.gpu.uuid.empty() && in_order.size() < raw(kHost)) in_order.push_back(&held);
+  }
+  std::ranges::sort(in_order, {}, [](const HeldGpu* held) { return std::pair{held->place, held->gpu.index}; });
+  for (HeldGpu* held : in_order) {
+    const Source source{static_cast<std::uint8_t>(job.gpus.size())};
+    for (const auto& [figure, value] : held->figures) part_.counters.set(source, figure, value);
+    JobGpu& gpu = job.gpus.emplace_back(std::move(held->gpu));
+    for (const auto& [number, hold] : held->holds) gpu.holds.push_back(hold);
+    if (gpu.holds.empty()) gpu.holds.push_back({.from = job.start});
+    std::optional<WallTime>& released = gpu.holds.back().to;
+    if (released == undone_end || !released) released = job.end;
+    if (held->idle && gpu.held()) gpu.idle_since = job.start + job.elapsed - *held->idle;
+    gpu.energy_joules = part_.counters.get(source, "gpu_energy_joules_total");
+  }
+}
+
+std::optional<ScrapedPart> PartBuilder::finish() {
+  Job& job = part_.job;
+  const auto elapsed = part_.counters.get(kHost, "elapsed_seconds_total");
+  if (job.id.empty() || job.start == WallTime{} || !elapsed || *elapsed > kLatestTime) return std::nullopt;
+  job.elapsed = part_.counters.elapsed();
+  // An allocation that seemed to have ended can go on. VictoriaMetrics rounds times to a hundredth of a second.
+  std::optional<WallTime> undone_end;
+  if (job.end && job.start + job.elapsed > *job.end + kRounding) {
+    undone_end = std::exchange(job.end, std::nullopt);
+    job.ending = {};
+  }
+  finish_gpus(undone_end);
+  copy_counters(part_.counters, job);
+  for (auto& [number, event] : events_) job.events.push_back(std::move(event));
+  const auto newest = findings_.empty() || findings_due_ == 0 ? std::map<int, Finding>{} : findings_.rbegin()->second;
+  if (job.end && findings_due_ == static_cast<double>(newest.size())) {
+    job.findings.emplace();
+    for (const auto& [number, finding] : newest) job.findings->push_back(finding);
+    for (Finding& finding : *job.findings)
+      std::erase_if(finding.gpus, [&](int place) { return place >= std::ssize(job.gpus); });
+  }
+  return std::move(part_);
+}
+
+}  // namespace gpuyard
