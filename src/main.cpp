@@ -6,6 +6,7 @@
 #include "cli/genv/plumbing_commands.h"
 #include "cli/genv/user_commands.h"
 #include "cli/output.h"
+#include "cli/remote/remote_command.h"
 #include "cli/top/top_command.h"
 #include "daemon/bare_exporter.h"
 #include "daemon/daemon.h"
@@ -56,6 +57,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"extend", "Give a job that was booked with --time more of it", extend_command},
     {"release", "End a booking without signalling anything", release_command},
     {"enforce", "Stop what breaks the rules of booking, or list past warnings and stops", enforce_command},
+    {"remote", "Work with a pool of machines over SSH", remote_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},
     {"doctor", "Check this machine's set-up, and print the lines that it lacks", doctor_command},
     {"slurm", "The hooks for slurm.conf: prolog, epilog, task-epilog", slurm_command},

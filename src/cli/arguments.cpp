@@ -87,6 +87,9 @@ std::string Arguments::name() const { return app_->get_name(); }
 
 /// Genv's parser takes any start of a long name that only one option has.
 std::string Arguments::spelled_out(const std::string& word) const {
+  for (const auto& [spelling, name] : spellings_) {
+    if (word.substr(0, word.find('=')) == spelling) return name + word.substr(spelling.size());
+  }
   if (!word.starts_with("--") || word.size() == 2) return word;
   const std::string typed = word.substr(2, word.find('=') - 2);
   std::vector<std::string> matches;

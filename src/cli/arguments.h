@@ -41,6 +41,8 @@ class Arguments {
   void rest(std::vector<std::string>& words, const std::string& usage, const std::string& footer = "");
   void footer(const std::string& text);
   void excludes(const std::string& one, const std::string& other);
+  /// For a spelling that the parser cannot declare, such as `-hostfile`.
+  void also_spelled(const std::string& spelling, const std::string& name) { spellings_.emplace_back(spelling, name); }
 
   /// `genv envs`
   [[nodiscard]] std::string name() const;
@@ -56,6 +58,7 @@ class Arguments {
 
   std::unique_ptr<CLI::App> app_;
   std::vector<std::string> words_;
+  std::vector<std::pair<std::string, std::string>> spellings_;
   std::vector<std::string>* command_ = nullptr;
   bool command_required_ = false;
   bool help_to_stderr_ = false;

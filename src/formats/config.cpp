@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "formats/host_list.h"
 #include "formats/link_template.h"
 #include "formats/toml_entries.h"
 
@@ -152,6 +153,11 @@ void set_fewest_samples(Config& config, const std::string& value) {
           "fewest_samples must be from 3 to {}, not {}", kMost, quote(value));
 }
 
+void add_remote_host(Config& config, const std::string& value) {
+  parse_hosts(value).or_throw();
+  config.remote_hosts += value + "\n";
+}
+
 struct Key {
   std::string_view name;
   void (*set)(Config&, const std::string&);
@@ -213,6 +219,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](Config& config, const std::string& value) { config.view.server.basic_auth_file = value; }},
     {"prometheus.give_up_after",
      [](Config& config, const std::string& value) { config.view.give_up_after = parse_duration(value).or_throw(); }},
+    {"remote.hosts", add_remote_host, true},
     {"slurm.watch", [](Config& config, const std::string& value) { config.slurm.watch = parse_switch(value); }},
     {"slurm.cgroup_root", [](Config& config, const std::string& value) { config.slurm.cgroup_root = value; }},
 });

@@ -46,6 +46,7 @@ struct Config {
   Policy policy;
   Thresholds thresholds;
   ViewSettings view;
+  std::string remote_hosts;  // As `remote -H` takes them.
 };
 
 /// The daemon's command line, which overrides its file.

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from cluster import Cluster
 from harness import BUILD, Machine
+from pool import Pool
 
 NEEDS_ROOT = "needs root"
 
@@ -36,6 +37,14 @@ def node(machine):
     """A machine whose daemon has two simulated GPUs and samples five times a second."""
     machine.start_daemon("--simulate", "2x16GiB")
     return machine
+
+
+@pytest.fixture
+def pool(programs):
+    """A laptop that reaches by SSH the hosts which a test adds."""
+    made = Pool(programs)
+    yield made
+    made.clean_up()
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+gpuyard_part(remote_commands USES remote genv top)

@@ -1,0 +1,1 @@
+gpuyard_part(remote USES api formats share)

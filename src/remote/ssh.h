@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "formats/host_list.h"
+
+namespace gpuyard {
+
+/// A command line that has `sh` run `script`, byte for byte, whether sh, bash, zsh, fish or tcsh reads that line.
+std::string for_any_shell(std::string_view script);
+
+/// The user's own `ssh`, from argv[0] on, to run a POSIX `script` on the host. `options` go before the host.
+std::vector<std::string> ssh_command(const Host& host, std::span<const std::string> options, std::string_view script);
+
+}  // namespace gpuyard
