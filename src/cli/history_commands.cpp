@@ -21,6 +21,13 @@ std::optional<WallTime> time_from(const std::optional<std::string>& text) {
   return text ? std::optional{parse_time(*text, wall_now()).or_throw()} : std::nullopt;
 }
 
+/// One task of an array has the array's id, which alone would mean them all.
+std::optional<std::string> own_slurm_job() {
+  const auto id = environment_variable("SLURM_JOB_ID");
+  const auto task = environment_variable("SLURM_ARRAY_TASK_ID");
+  return id && task && id == environment_variable("SLURM_ARRAY_JOB_ID") ? fmt::format("{}_{}", *id, *task) : id;
+}
+
 /// Declares how to name a job, and parses. None is needed once `log` has been given.
 JobChoice parse_job_choice(Arguments& arguments, const std::optional<std::string>& log = std::nullopt) {
   std::optional<std::string> id;
@@ -30,7 +37,7 @@ JobChoice parse_job_choice(Arguments& arguments, const std::optional<std::string
   arguments.parse();
   if (log && (id || at)) throw Failure{fail(Fault::kInvalid, "name a job or give --from, not both")};
   if (!id) id = environment_variable(kJobVariable);
-  if (!id) id = environment_variable("SLURM_JOB_ID");
+  if (!id) id = own_slurm_job();
   if (!id && !log) throw Failure{fail(Fault::kInvalid, "ID is required: `gpuyard jobs` lists the jobs")};
   return {.id = id.value_or(""), .at = time_from(at)};
 }

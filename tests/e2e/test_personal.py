@@ -109,3 +109,11 @@ def test_why_it_cannot_start_reaches_the_user(newcomer):
     newcomer.configure("[web]\nlisen = 1\n")
     error = newcomer.gpuyard("run", "--gpus", "0", "--", "true", status=125).stderr
     assert error.endswith("gpuyard.toml, line 2: unknown key '[web] lisen'; the nearest is '[web] listen'\n")
+
+
+def test_top_waste_and_report_need_no_set_up(newcomer):
+    newcomer.configure('[gpus]\nsimulate = "1x16GiB"\n')
+    assert "No job is running" in newcomer.gpuyard("top").stdout
+    newcomer.gpuyard("run", "--name", "fit", "--", "gpuyard-workload", "--seconds", "2.5", "--gpu-load", "31")
+    assert re.search(r"e1 .*fit", newcomer.gpuyard("waste").stdout)
+    assert "Too little to judge" in newcomer.gpuyard("report", "e1").stdout

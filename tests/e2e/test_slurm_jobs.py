@@ -1,5 +1,7 @@
 """Every kind of Slurm job is found and measured, with the hooks installed."""
 
+import re
+
 import pytest
 from cluster import NVML_INDEX_BY_SLURM_INDEX
 from harness import GIB, MIB, PYTHON, eventually
@@ -82,6 +84,22 @@ def test_an_array_is_summed_up_and_each_tasks_output_says_what_to_change(cluster
     assert [(found["code"], found["tasks"]) for found in summary["findings"]] == [("gpu-unused", 2), ("healthy", 1)]
     assert f"array {array} (sweep): 3 tasks" in cluster.gpuyard("report", array).stdout
     assert "`#SBATCH --gres=none`" in cluster.output(tasks[1]["id"])
+
+
+def test_inside_an_arrays_last_task_a_report_is_of_that_task(cluster):
+    array = cluster.submit("sleep 1; gpuyard report", "--array=1-2")
+    cluster.wait_until_idle()
+    assert f"= {array}_2 (wrap) has been running" in cluster.output(array)
+
+
+def test_top_shows_a_job_with_what_it_asked_for(cluster):
+    flags = ("-p", "gpu", "--gres=gpu:1", "-c2", "--mem=500M", "-J", "fit")
+    job = cluster.submit("train --gpu-load 70 --gpu-memory 2GiB", *flags, user="bob")
+    cluster.wait_until_started(job)
+    line = rf"{job} +bob +fit +\d +70% +2.0G +[\d.]+/2 +\S+/500M"
+    eventually(lambda: re.search(line, cluster.gpuyard("top", user="alice").stdout))
+    cluster.call("scancel", job)
+    cluster.wait_until_idle()
 
 
 def requeue_at_once(cluster, job):
