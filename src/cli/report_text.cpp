@@ -169,6 +169,15 @@ void add_particulars(const JobReport& job, std::vector<Line>& lines) {
   if (job.command) lines.push_back({"Command", *job.command});
 }
 
+std::string note_text(const JobReport& job, const Event& event) {
+  // A log's notes are about the whole of it.
+  if (job.kind == JobKind::kFile) return event.text;
+  const Duration since = event.time - job.start;
+  if (since < 1s) return event.text + ", at the start";
+  if (job.end && since + 1s > job.elapsed) return event.text + ", at the end";
+  return fmt::format("{}, {} into the job", event.text, duration_text(std::min(since, job.elapsed)));
+}
+
 std::string array_text(const JobReport& job, const ArraySummary& array) {
   std::vector<Line> lines{
       {"User", job.user + (job.partition ? " in " + *job.partition : "")},
@@ -219,14 +228,7 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
   }
   const std::size_t shown = detail == Detail::kFull ? job.events.size() : std::min(job.events.size(), kEventsInBrief);
   for (const Event& event : std::span{job.events}.last(shown)) {
-    // A log's notes are about the whole of it.
-    if (job.kind == JobKind::kFile) {
-      lines.push_back({"Note", event.text});
-      continue;
-    }
-    lines.push_back({"Note", event.time - job.start < 1s ? event.text + ", at the start"
-                                                         : fmt::format("{}, {} into the job", event.text,
-                                                                       duration_text(event.time - job.start))});
+    lines.push_back({"Note", note_text(job, event)});
   }
   std::vector<Finding> findings = job.findings;
   if (detail == Detail::kBrief) {

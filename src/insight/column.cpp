@@ -11,6 +11,16 @@ std::size_t rows_in(const Weights& weights) {
   return static_cast<std::size_t>(std::ranges::count_if(weights, [](double weight) { return weight > 0; }));
 }
 
+std::vector<std::pair<std::size_t, std::size_t>> runs_in(const Weights& weights) {
+  std::vector<std::pair<std::size_t, std::size_t>> runs;
+  for (std::size_t row = 0; row < weights.size(); ++row) {
+    if (weights[row] <= 0) continue;
+    if (runs.empty() || runs.back().second != row) runs.emplace_back(row, row);
+    runs.back().second = row + 1;
+  }
+  return runs;
+}
+
 Weights Column::known(Weights weights) const {
   return where(std::move(weights), [](double /*value*/) { return true; });
 }

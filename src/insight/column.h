@@ -11,6 +11,8 @@ using Weights = std::vector<double>;
 
 double total(const Weights& weights);
 std::size_t rows_in(const Weights& weights);
+/// The first row of each unbroken run of rows that count, and the one after its last.
+std::vector<std::pair<std::size_t, std::size_t>> runs_in(const Weights& weights);
 
 /// One reading in every row of a job. Each figure leaves out the rows that lack it, and is absent if all do.
 class Column {

@@ -24,12 +24,12 @@ std::optional<double> resting_watts(const Examination& job, const GpuReadings& g
   return 2 * rows_in(resting) >= job.thresholds.fewest_samples ? gpu.power.median(resting) : std::nullopt;
 }
 
-std::optional<Sign> sign_of_waiting(const Examination& job, const GpuReadings& gpu) {
+std::optional<Sign> sign_of_waiting(const Examination& job, const GpuReadings& gpu, const Weights& when) {
   const Thresholds& thresholds = job.thresholds;
   // At a load that a lenient site calls high, little power is no surprise.
   const double high = std::max(thresholds.high_load_percent, Thresholds{}.high_load_percent);
-  if (gpu.load.mean(job.shape.steady) < high || gpu.is_part) return std::nullopt;
-  const Weights busy = gpu.load.where(job.shape.steady, [&](double load) { return load >= high; });
+  if (gpu.load.mean(when) < high || gpu.is_part) return std::nullopt;
+  const Weights busy = gpu.load.where(when, [&](double load) { return load >= high; });
   if (gpu.sm_activity.covers(busy)) {
     const double activity = gpu.sm_activity.median(busy).value_or(0);
     if (activity >= thresholds.idle_sm_percent) return std::nullopt;
@@ -51,19 +51,35 @@ std::optional<Sign> sign_of_waiting(const Examination& job, const GpuReadings& g
 }
 
 struct Spinners {
+  Weights when;
   GpuSet gpus;
   Sign sign{"", false};
 };
 
-Spinners find_spinners(const Examination& job) {
-  Spinners spinners;
+Spinners find_spinners(const Examination& job, const Weights& when) {
+  Spinners spinners{.when = when};
   for (const GpuReadings* gpu : job.shape.working) {
-    if (auto sign = sign_of_waiting(job, *gpu)) {
+    if (auto sign = sign_of_waiting(job, *gpu, when)) {
       spinners.gpus.push_back(gpu);
       if (!spinners.sign.is_clear) spinners.sign = std::move(*sign);
     }
   }
   return spinners;
+}
+
+/// Those that spin for one long stretch of otherwise real work, as after a peer has died.
+std::optional<Spinners> find_hang(const Examination& job) {
+  constexpr double kLeastSeconds = 600;
+  const Weights& steady = job.shape.steady;
+  const Column watts = mean_over(job.shape.working, &GpuReadings::power);
+  const Column limit = mean_over(job.shape.working, &GpuReadings::power_limit);
+  const Column percent{steady.size(),
+                       [&](std::size_t row) { return 100 * watts[row].value_or(NAN) / limit[row].value_or(NAN); }};
+  const Weights stretch = percent.stretch_below(steady, job.thresholds.idle_power_percent);
+  const double share = total(stretch) / total(steady);
+  if (total(stretch) < kLeastSeconds || share < 0.2 || share > 0.9) return std::nullopt;
+  Spinners spinners = find_spinners(job, stretch);
+  return spinners.sign.is_clear ? std::optional{std::move(spinners)} : std::nullopt;
 }
 
 bool holds_much_memory(const GpuReadings* gpu) {
@@ -88,7 +104,11 @@ void add_unused(Examination& job, const GpuSet& gpus) {
   const std::string fewer =
       ask_for_gpus(job.kind, job.per_node(static_cast<double>(job.readings.gpus.size() - gpus.size())));
   std::string advice;
-  if (is_all) {
+  if (is_all && job.readings.cores.covers(when) && job.readings.cores.mean(when) < Examination::kRestingCores) {
+    advice = fmt::format(
+        "The CPU was idle too, so likely this is a forgotten shell or notebook, or a program that hangs. {}",
+        give_gpus_back(job.kind));
+  } else if (is_all) {
     advice = fmt::format("The code likely runs on the CPU. Check {}. If it needs no GPU, ask for none: {}.",
                          has_context ? "that the model and each batch are moved with `.to(\"cuda\")`"
                                      : "that `torch.cuda.is_available()` is true inside the job",
@@ -177,24 +197,24 @@ void check_balance(Examination& job, GpuSet gpus, const Spinners& spinners) {
 }
 
 void add_busy_waiting(Examination& job, const Spinners& spinners) {
-  const Weights& steady = job.shape.steady;
+  const Weights& when = spinners.when;
   job.add({"gpu-busy-waiting", spinners.sign.is_clear ? Rank::kWarning : Rank::kNote,
-           fmt::format("{} read {:.0f} % load, but {}. Load only says that a kernel ran, and these likely waited.",
-                       job.named(spinners.gpus), mean_over(spinners.gpus, &GpuReadings::load).mean(steady).value_or(0),
-                       spinners.sign.text),
+           fmt::format("{} read {:.0f} % load for {}, but {}. Load only says that kernels ran, and likely they waited.",
+                       job.named(spinners.gpus), mean_over(spinners.gpus, &GpuReadings::load).mean(when).value_or(0),
+                       seconds_text(total(when)), spinners.sign.text),
            job.shape.working.size() > 1
                ? "They likely wait for each other. Check that the job still advances; `NCCL_DEBUG=INFO` shows which "
                  "links it uses. "
                  "A larger batch for each GPU, or gradient accumulation, exchanges less often."
                : "Its kernels are likely tiny, or wait for memory. Try a larger batch and `torch.compile(model)`; "
                  "`nsys profile COMMAND` shows the kernels.",
-           steady, spinners.gpus, held_gpu_seconds(spinners.gpus, steady)});
+           when, spinners.gpus, held_gpu_seconds(spinners.gpus, when)});
 }
 
 }  // namespace
 
 void check_cooperation(Examination& job) {
-  const Spinners spinners = find_spinners(job);
+  const Spinners spinners = find_spinners(job, job.shape.steady);
   GpuSet team = job.shape.working;
   GpuSet unused;
   for (const GpuReadings* gpu : job.shape.unused) {
@@ -205,7 +225,8 @@ void check_cooperation(Examination& job) {
   if (job.has("gpu-throttled") || 2 * rows_in(job.shape.steady) < job.thresholds.fewest_samples) return;
   std::ranges::sort(team, {}, &GpuReadings::place);
   check_balance(job, team, spinners);
-  if (!spinners.gpus.empty() && !job.has("gpu-imbalance")) add_busy_waiting(job, spinners);
+  if (job.has("gpu-imbalance")) return;
+  if (const Spinners waiting = find_hang(job).value_or(spinners); !waiting.gpus.empty()) add_busy_waiting(job, waiting);
 }
 
 }  // namespace gpuyard

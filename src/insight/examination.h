@@ -40,6 +40,8 @@ class Examination {
   [[nodiscard]] int per_node(double amount) const { return static_cast<int>(std::ceil(amount / nodes)); }
 
   static constexpr double kYouthSeconds = 600;
+  /// With less, no program is at work.
+  static constexpr double kRestingCores = 0.1;
 
   const Thresholds& thresholds;
   Readings readings;

@@ -19,14 +19,19 @@ bool has_settled_needs(const Examination& job) {
 void add_spare_cores(Examination& job, Rank rank, double used, double needed, double allocated) {
   const auto gpus = static_cast<double>(job.readings.gpus.size());
   const bool is_serial = gpus == 0 && needed < 1.5 * job.nodes;
+  const bool is_at_rest = needed < Examination::kRestingCores * job.nodes;
   const int enough = is_serial ? 1 : job.per_node(std::max(needed * kHeadroom, 2 * gpus));
   job.add(
       {"cpu-overallocated", rank,
        fmt::format("The job used {} on average, and seldom more than {:.1f}.{}", cores_text(used, allocated), needed,
-                   is_serial ? " It likely runs on one thread." : ""),
-       fmt::format(
-           "Ask for fewer, and it will start sooner: {}.{}", ask_for_cores(enough, enough > 1 && gpus != job.nodes),
-           gpus == 0 ? " Or tell the program how many it has: `export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK`." : "")});
+                   is_serial ? (is_at_rest ? " It likely waits for a disk, the network or a person."
+                                           : " It likely runs on one thread.")
+                             : ""),
+       fmt::format("Ask for fewer, and it will start sooner: {}.{}",
+                   ask_for_cores(enough, enough > 1 && gpus != job.nodes),
+                   gpus == 0 && !is_at_rest
+                       ? " Or tell the program how many it has: `export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK`."
+                       : "")});
 }
 
 }  // namespace

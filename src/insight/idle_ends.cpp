@@ -13,7 +13,7 @@ std::optional<Rank> rank_of_idleness(const Examination& job, double seconds, dou
   if (job.running && seconds < Examination::kYouthSeconds) return std::nullopt;
   if ((percent >= much && seconds >= 10 * kMinute) || (percent >= 1.3 * much && seconds >= 2 * kMinute))
     return Rank::kWarning;
-  if (percent >= 1.6 * much) return Rank::kNote;
+  if (percent >= 1.6 * much || (percent >= 0.6 * much && seconds >= 120 * kMinute)) return Rank::kNote;
   if ((percent >= much && seconds >= kMinute) || (percent >= much / 2 && seconds >= 30 * kMinute)) return Rank::kAside;
   return std::nullopt;
 }
@@ -28,7 +28,8 @@ std::string meanwhile(const Examination& job, const Weights& when) {
   if (!job.readings.cores.covers(when)) return "There are no CPU readings to say what it did.";
   constexpr double kRateWorthNaming = 1e6;
   const double rate = job.readings.read_rate.mean(when).value_or(0);
-  return fmt::format("Meanwhile it used {}{}.", cores_text(job.readings.cores.mean(when).value_or(0), std::nullopt),
+  return fmt::format("Meanwhile the job used {}{}.",
+                     cores_text(job.readings.cores.mean(when).value_or(0), std::nullopt),
                      rate >= kRateWorthNaming ? " and read " + metric_text(rate, "B/s") : "");
 }
 
@@ -38,7 +39,17 @@ std::string_view in_a_cpu_job(JobKind kind) {
              : "in a job without GPUs, and chain the two with `sbatch --dependency=afterok:ID SCRIPT`";
 }
 
+std::string restart_advice(const Examination& job) {
+  if (cpu_was_at_work(job, job.shape.start_up) == false) {
+    return fmt::format("It likely waited for a person. Hold the GPUs only while a program runs: {}.",
+                       job.kind == JobKind::kEnvironment ? "`gpuyard run -- COMMAND`" : "`sbatch SCRIPT` for each run");
+  }
+  return "Likely each run loads its libraries and data anew. Do the runs in one process that loads them once, or keep "
+         "two going at a time on each GPU, if both fit in its memory.";
+}
+
 std::string start_advice(const Examination& job) {
+  if (job.shape.runs > 1) return restart_advice(job);
   if (cpu_was_at_work(job, job.shape.start_up) == false) {
     return fmt::format(
         "It likely waited for a download, a slow disk or a person. Fetch and unpack the data beforehand, {}.",
@@ -50,11 +61,7 @@ std::string start_advice(const Examination& job) {
 std::string tail_advice(const Examination& job) {
   if (cpu_was_at_work(job, job.shape.tail) == true)
     return fmt::format("It likely went on with work that needs no GPU. Do that part {}.", in_a_cpu_job(job.kind));
-  return fmt::format(
-      "The work had likely ended or hung. {}",
-      job.kind == JobKind::kEnvironment
-          ? "Give the GPUs back with `gpuyard deactivate`, or let `gpuyard run -- COMMAND` do so at the command's end."
-          : "Let the script end with the work, and end an interactive job with `scancel ID`.");
+  return fmt::format("The work had likely ended or hung. {}", give_gpus_back(job.kind));
 }
 
 }  // namespace
@@ -63,18 +70,19 @@ void check_idle_ends(Examination& job) {
   const Shape& shape = job.shape;
   if (job.has_only_parts() || shape.working.empty()) return;
   const double whole = total(shape.load.known(job.readings.seconds));
-  const auto check = [&](std::string_view code, const Weights& when, std::string_view which, const auto& advice) {
+  const auto check = [&](std::string_view code, const Weights& when, const std::string& which, const auto& advice) {
     const double percent = 100 * total(when) / whole;
     const auto rank = rank_of_idleness(job, total(when), percent);
     if (!rank) return;
     job.add({code, *rank,
-             fmt::format("The GPU{} idle for the {} {}, which is {:.0f} % of the job. {}",
+             fmt::format("The GPU{} idle {} {}, which is {:.0f} % of the job. {}",
                          shape.working.size() > 1 ? "s were" : " was", which, seconds_text(total(when)), percent,
                          meanwhile(job, when)),
              advice(job), when, shape.working, idle_gpu_seconds(shape.working, when)});
   };
-  check("slow-start", shape.start_up, "first", start_advice);
-  check("idle-tail", shape.tail, "last", tail_advice);
+  check("slow-start", shape.start_up,
+        shape.runs > 1 ? fmt::format("before each of {} runs, in all for", shape.runs) : "for the first", start_advice);
+  check("idle-tail", shape.tail, "for the last", tail_advice);
 }
 
 }  // namespace gpuyard

@@ -37,4 +37,11 @@ std::string ask_for_cores(int cores, bool may_have_tasks) {
 
 std::string ask_for_ram(double bytes) { return fmt::format("`#SBATCH --mem={}G`", whole_gibibytes(bytes)); }
 
+std::string_view give_gpus_back(JobKind kind) {
+  return kind == JobKind::kEnvironment
+             ? "Give the GPUs back with `gpuyard deactivate`, or let `gpuyard run -- COMMAND` do so at the command's "
+               "end."
+             : "Let the script end with the work, and end an interactive job with `scancel ID`.";
+}
+
 }  // namespace gpuyard

@@ -17,5 +17,7 @@ std::string ask_for_gpus(JobKind kind, int gpus);
 std::string ask_for_fraction(JobKind kind, double bytes);
 std::string ask_for_cores(int cores, bool may_have_tasks);
 std::string ask_for_ram(double bytes);
+/// A whole sentence.
+std::string_view give_gpus_back(JobKind kind);
 
 }  // namespace gpuyard

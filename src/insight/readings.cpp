@@ -80,22 +80,28 @@ class PartReader {
     if (!found.load.mean(readings_.seconds)) found.load = found.peak_load = std::exchange(found.sm_activity, {});
     found.held = found.load.known(readings_.seconds);
     if (found.is_part) return found;
-    doubt(rows_over(found.peak_memory, found.memory_limit), "GPU memory, which is over its limit");
+    // The driver's own reserve is in some figures and not in others.
+    constexpr double kLeeway = 1.1;
+    doubt(rows_over(found.peak_memory, found.memory_limit, kLeeway), "GPU memory, which is over its limit,");
     if (gpu.shared) return found;
     found.power = read(source, Channel::kGpuPower);
     found.power_limit = read(source, Channel::kGpuPowerLimit);
+    doubt_far_over(found.power, found.power_limit, "power, which is far over its limit,");
     found.to_gpu = read(source, Channel::kPcieToGpu);
     found.from_gpu = read(source, Channel::kPcieFromGpu);
     return found;
   }
 
+  /// A job that nothing confines can take more than it was given. In a log from elsewhere, a wrong unit is likelier.
+  void doubt_far_over(const Column& used, const Column& limit, std::string_view reading) {
+    if (part_.job.exported_from.value_or(part_.job.kind) == JobKind::kFile) doubt(rows_over(used, limit, 2), reading);
+  }
+
  private:
-  [[nodiscard]] std::size_t rows_over(const Column& used, const Column& limit) const {
-    // The driver's own reserve is in some figures and not in others.
-    constexpr double kLeeway = 1.1;
+  [[nodiscard]] std::size_t rows_over(const Column& used, const Column& limit, double leeway) const {
     std::size_t count = 0;
     for (std::size_t row = 0; row < rows_.size(); ++row)
-      count += used[row] > kLeeway * limit[row].value_or(HUGE_VAL) ? 1 : 0;
+      count += used[row] > leeway * limit[row].value_or(HUGE_VAL) ? 1 : 0;
     return count;
   }
 
@@ -140,6 +146,8 @@ Readings::Readings(std::span<const JobPart> parts) {
   allocated_cores = over_nodes(Channel::kCpuAllocatedCores, Merge::kSum);
   peak_memory = over_nodes(Channel::kMemoryUsed, Merge::kHighest, &Stat::max);
   memory_limit = over_nodes(Channel::kMemoryLimit, Merge::kHighest);
+  readers.front().doubt_far_over(cores, allocated_cores, "CPU use, which is far over the cores allocated,");
+  readers.front().doubt_far_over(peak_memory, memory_limit, "RAM, which is far over its limit,");
   read_rate = over_nodes(Channel::kIoRead, Merge::kSum);
   io_pressure = over_nodes(Channel::kIoPressure, Merge::kMean);
 }

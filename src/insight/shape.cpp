@@ -80,6 +80,23 @@ Weights find_pauses(const Column& load, const Weights& span, const Thresholds& t
   return are_rare && 100 * total(dips) <= thresholds.pause_share_percent * whole ? dips : Weights(span.size());
 }
 
+/// Idle stretches in which the GPUs' memory was given back, so one program had ended and the next began.
+std::vector<std::pair<std::size_t, std::size_t>> find_restarts(const GpuSet& gpus, const Column& busiest,
+                                                               const Weights& span) {
+  const Column memory = highest_of(gpus, &GpuReadings::peak_memory);
+  const double emptied = std::min((1_GiB).real(), memory.peak(span).value_or(0) / 10);
+  auto gaps = runs_in(busiest.where(span, [](double load) { return load <= kBlipPercent; }));
+  std::erase_if(gaps, [&](const auto& gap) {
+    for (std::size_t row = gap.first; row < gap.second; ++row) {
+      if (memory[row].value_or(HUGE_VAL) < emptied) return false;
+    }
+    return true;
+  });
+  // A single one is a step of a script, which is judged as any slow stretch is.
+  if (gaps.size() < 2) gaps.clear();
+  return gaps;
+}
+
 }  // namespace
 
 Shape::Shape(const Readings& readings, const Thresholds& thresholds)
@@ -105,6 +122,10 @@ Shape::Shape(const Readings& readings, const Thresholds& thresholds)
   start_up = load.known(readings.between(0, first));
   tail = load.known(readings.between(last, readings.rows()));
   steady = load.known(readings.between(first, last));
+  for (const auto& [from, to] : find_restarts(working, busiest, steady)) {
+    for (std::size_t row = from; row < to; ++row) std::swap(start_up[row], steady[row]);
+    ++runs;
+  }
   pauses = find_pauses(load, steady, thresholds);
   for (std::size_t row = 0; row < steady.size(); ++row) steady[row] -= pauses[row];
 }

@@ -19,6 +19,7 @@ struct Clues {
   std::optional<double> memory_percent;
   std::optional<double> io_pressure;
   std::optional<double> read_rate;
+  double standstill = 0;  // The longest, in seconds, if most of the waiting was in long ones.
 };
 
 struct Cause {
@@ -26,6 +27,19 @@ struct Cause {
   std::string evidence;
   std::string advice;
 };
+
+double longest_standstill(const Examination& job, const Weights& when, const Weights& waiting) {
+  constexpr double kLongSeconds = 300;
+  const Weights idle = job.shape.load.where(when, [&](double load) { return load < job.thresholds.idle_load_percent; });
+  double longest = 0;
+  double in_long_ones = 0;
+  for (const auto& [first, last] : runs_in(idle)) {
+    const double seconds = to_seconds(job.readings.end_of(last - 1) - job.readings.starts[first]);
+    longest = std::max(longest, seconds);
+    in_long_ones += seconds >= kLongSeconds ? seconds : 0;
+  }
+  return 2 * in_long_ones > total(waiting) ? longest : 0;
+}
 
 Clues gather_clues(const Examination& job, const Weights& when) {
   const Readings& readings = job.readings;
@@ -38,7 +52,8 @@ Clues gather_clues(const Examination& job, const Weights& when) {
               .allocated = readings.allocated_cores.median(waiting),
               .memory = highest_of(gpus, &GpuReadings::peak_memory).peak(when),
               .io_pressure = mean(readings.io_pressure),
-              .read_rate = mean(readings.read_rate)};
+              .read_rate = mean(readings.read_rate),
+              .standstill = longest_standstill(job, when, waiting)};
   if (const auto middle = readings.cores.median(waiting); middle > 0)
     clues.unevenness =
         (readings.cores.quantile(waiting, 0.75).value_or(0) - readings.cores.quantile(waiting, 0.25).value_or(0)) /
@@ -75,29 +90,43 @@ Cause full_cores(const Examination& job, const Clues& clues, double load) {
   if (job.kind == JobKind::kEnvironment || !job.requested)
     return {"cpu-bound", evidence, fmt::format("There are no more cores to be had, so {}.", kDoLess)};
   // More than four times as many is a guess too far.
-  const double cores = clues.allocated.value_or(0) * std::clamp(90 / std::max(load, 1.0), 1.5, 4.0);
-  const int asked = static_cast<int>(clues.gpus) * static_cast<int>(std::max(4.0, std::ceil(cores / clues.gpus)));
+  const double has = clues.allocated.value_or(0) / clues.gpus;
+  const double wanted =
+      std::max(has, clues.cores.value_or(0) / clues.gpus) * std::clamp(90 / std::max(load, 1.0), 1.5, 4.0);
+  // Few nodes have more, and a job that asks for more than a node has never starts.
+  constexpr double kMostForAGpu = 32;
+  constexpr double kMostForANode = 128;
+  const double each = std::min(
+      {std::max(4.0, 2 * std::round(wanted / 2)), kMostForAGpu, std::floor(kMostForANode * job.nodes / clues.gpus)});
+  if (each < std::max(1.25 * has, 2.0))
+    return {"cpu-bound", evidence, fmt::format("Few nodes have many more cores to give it, so {}.", kDoLess)};
+  const int asked = static_cast<int>(clues.gpus * each);
   return {"cpu-bound", evidence,
           fmt::format("Ask for more cores, {}, and use them: `DataLoader(..., num_workers={})`. Or {}.",
                       ask_for_cores(job.per_node(asked), clues.gpus > job.nodes),
                       (asked / static_cast<int>(clues.gpus)) - 1, kDoLess)};
 }
 
-Cause few_workers(const Clues& clues, double load) {
-  return {"cpu-bound",
-          fmt::format("while it waited the job used {}. Likely its loader's workers are all busy, and are too few",
-                      used_cores(clues)),
-          fmt::format(
-              "Use more workers: `DataLoader(..., num_workers={}, persistent_workers=True)`. Or do less for each item.",
-              workers_within(clues, load, clues.allocated.value_or(HUGE_VAL)))};
+Cause few_workers(const Clues& clues, double load, bool is_small) {
+  return {
+      "cpu-bound",
+      fmt::format("while it waited the job used {}. Likely its loader's workers are all busy, and are too few",
+                  used_cores(clues)),
+      fmt::format(
+          "Use more workers: `DataLoader(..., num_workers={}, persistent_workers=True)`. Or do less for each item.{}",
+          workers_within(clues, load, clues.allocated.value_or(HUGE_VAL)),
+          is_small ? fmt::format(" If neither helps, try a larger batch: only {:.0f} % of GPU memory was in use.",
+                                 clues.memory_percent.value_or(0))
+                   : "")};
 }
 
 Cause single_core(const Clues& clues, double load) {
+  const std::string_view shared =
+      clues.cores > clues.gpus / 2 ? ", about one for each GPU" : ", about one for all of its GPUs";
   return {
       "single-core-bound",
-      fmt::format(
-          "while it waited the job used {}, about one {}. Likely one thread loads the data or launches small kernels",
-          used_cores(clues), clues.cores > clues.gpus / 2 ? "for each GPU" : "for all of its GPUs"),
+      fmt::format("while it waited the job used {}{}. Likely one thread loads the data or launches small kernels",
+                  used_cores(clues), clues.gpus > 1 ? shared : ""),
       fmt::format(
           "Load in parallel: `DataLoader(..., num_workers={}, pin_memory=True)`. If it does already, give each step "
           "more to do, with a larger batch or `torch.compile(model)`.",
@@ -120,7 +149,7 @@ bool waits_for_io(const Clues& clues) {
   return clues.io_pressure >= kMuchPressurePercent;
 }
 
-Cause stall(const Clues& clues) {
+Cause stall(const Examination& job, const Clues& clues) {
   constexpr double kMuchReading = 5e6;
   const std::string cpu = fmt::format("while it waited the job used only {}", used_cores(clues));
   const std::string faster_data =
@@ -135,6 +164,17 @@ Cause stall(const Clues& clues) {
         "stalled",
         fmt::format("{}, and read {}. Likely it waits for I/O", cpu, metric_text(clues.read_rate.value_or(0), "B/s")),
         faster_data};
+  if (clues.standstill > 0 && clues.cores < Examination::kRestingCores) {
+    return {"stalled",
+            fmt::format(
+                "{}. It stood still for up to {} at a time, so likely it waited for a person or for requests, or hung",
+                cpu, seconds_text(clues.standstill)),
+            fmt::format("{}If it should have been at work, see where it waits with `py-spy dump --pid PID`.",
+                        clues.memory_percent < 50
+                            ? fmt::format("For a notebook or a server, take only part of a card: {}. ",
+                                          ask_for_fraction(job.kind, clues.memory.value_or(0)))
+                            : "Give a notebook's GPU back between uses, and run its long steps as jobs. ")};
+  }
   return {
       "stalled",
       fmt::format("{}. {}", cpu,
@@ -153,7 +193,7 @@ Cause small_workload(const Examination& job, const Clues& clues) {
   const double percent = clues.memory_percent.value_or(100);
   const std::string missing = missing_readings(clues);
   return {"small-workload",
-          fmt::format("it used only {} of GPU memory ({:.0f} %). Likely the batch or the model is too small{}",
+          fmt::format("the job used only {} of GPU memory ({:.0f} %). Likely the batch or the model is too small{}",
                       bytes_text(clues.memory.value_or(0)), percent,
                       missing.empty() ? "" : fmt::format(", though {} to rule out other causes", missing)),
           fmt::format("Try a batch {} times as large. If it must stay small, take only part of a card: {}.",
@@ -193,14 +233,15 @@ Cause find_cause(const Examination& job, const Clues& clues, double load) {
   const bool is_one_each = each >= (is_small ? 0.85 : 0.7) && each <= 1.4 && is_level;
   // Several stalled ranks can add up to one core too, but not so exactly.
   const bool is_one_for_all = cores >= 0.9 && cores <= 1.25 && clues.unevenness <= 0.15;
-  if (waits_for_io(clues)) return stall(clues);
+  if (waits_for_io(clues)) return stall(job, clues);
   if (is_one_each || is_one_for_all) return single_core(clues, load);
-  if (each < 0.6) return stall(clues);
+  if (each < 0.6) return stall(job, clues);
   constexpr double kManyCores = 12;
   const bool is_whole = std::abs(each - std::round(each) - 0.05) <= 0.25;
-  if (each >= kManyCores || (each > 1.6 && is_level && (is_whole || !is_small))) return few_workers(clues, load);
+  if (each >= kManyCores || (each > 1.6 && is_level && (is_whole || !is_small)))
+    return few_workers(clues, load, is_small);
   if (is_small) return small_workload(job, clues);
-  return each < 0.85 || cores <= clues.allocated.value_or(0) / 5 ? stall(clues) : unknown_cause(clues);
+  return each < 0.85 || cores <= clues.allocated.value_or(0) / 5 ? stall(job, clues) : unknown_cause(clues);
 }
 
 struct Slowness {

@@ -109,6 +109,8 @@ JobReport summarize(const Job& job) {
       .events = job.events,
       .findings = job.findings.value_or(std::vector<Finding>{}),
   };
+  // What stopped a job may be noted a moment after it has ended.
+  for (Event& event : report.events) event.time = std::min(event.time, job.end.value_or(event.time));
   if (job.cpu_seconds && job.elapsed > 0s)
     report.cpu.mean_cores = rounded(*job.cpu_seconds / to_seconds(job.elapsed), 3);
   // A log may have gaps, in which the job was not idle.

@@ -6,6 +6,7 @@
 
 #include "gpu_examples.h"
 #include "insight/array_sum.h"
+#include "insight/summary.h"
 
 namespace gpuyard {
 namespace {
@@ -203,6 +204,85 @@ TEST_F(Diagnosis, GivesNoAdviceOnTooFewOrImpossibleReadings) {
     EXPECT_EQ(first().advice, "");
   }
   EXPECT_THAT(codes_of({.length = 0s}), ElementsAre("too-short"));
+}
+
+TEST_F(Diagnosis, DistrustsALogFarOverItsLimitsButNotAJobThatNothingConfines) {
+  for (const Stretch& stretch : {Stretch{.loads = {30}, .cores = 500}, Stretch{.loads = {30}, .watts = 90000},
+                                 Stretch{.loads = {30}, .ram_gibibytes = 900}}) {
+    EXPECT_THAT(codes_of(stretch), ElementsAre("cpu-bound"));
+    part.job.kind = JobKind::kFile;
+    EXPECT_THAT(codes(), ElementsAre("too-short"));
+    part.job.exported_from = JobKind::kSlurm;
+    EXPECT_THAT(codes(), ElementsAre("cpu-bound"));
+  }
+}
+
+TEST_F(Diagnosis, AsksForNoMoreCoresThanANodeIsLikelyToHave) {
+  const auto advice = [&](double cores, std::size_t gpus) {
+    allocated = cores;
+    codes_of({.loads = std::vector<double>(gpus, 20), .cores = cores});
+    return first().advice;
+  };
+  EXPECT_THAT(advice(16, 1), HasSubstr("--cpus-per-task=32`"));
+  EXPECT_THAT(advice(64, 8), HasSubstr("--cpus-per-task=128`"));
+  EXPECT_THAT(advice(64, 1), Not(HasSubstr("--cpus-per-task")));
+  EXPECT_THAT(advice(128, 8), Not(HasSubstr("--cpus-per-task")));
+}
+
+TEST_F(Diagnosis, CountsTheStartOfEveryRunOfASweep) {
+  const auto sweep = [&](Duration start, double cores) {
+    part = kNewJob;
+    for (int run = 0; run < 20; ++run) {
+      live({.length = start, .loads = {0}, .cores = cores, .gpu_gibibytes = 0});
+      live({.length = 20s, .loads = {0}, .cores = cores});
+      live({.length = 2min});
+    }
+    return codes();
+  };
+  EXPECT_THAT(sweep(100s, 1), ElementsAre("slow-start"));
+  EXPECT_THAT(first().evidence, HasSubstr("each of 20 runs, in all for 40m"));
+  EXPECT_THAT(first().advice, HasSubstr("in one process"));
+  EXPECT_THAT(sweep(10min, 0), ElementsAre("slow-start"));
+  EXPECT_THAT(first().advice, HasSubstr("a person"));
+  EXPECT_THAT(sweep(10s, 1), ElementsAre("healthy"));
+}
+
+TEST_F(Diagnosis, FindsAHangThatReadsAsFullLoad) {
+  live({.length = 2h, .loads = {95, 95}});
+  live({.loads = {100, 100}, .watts = 95});
+  EXPECT_THAT(codes(), ElementsAre("gpu-busy-waiting"));
+  EXPECT_EQ(first().from, kMorning + 2h);
+  EXPECT_DOUBLE_EQ(first().gpu_hours.value_or(0), 2);
+  codes_of({.length = 2h});
+  live({.length = 15min, .watts = 120});
+  EXPECT_THAT(codes(), ElementsAre("healthy"));
+}
+
+TEST_F(Diagnosis, BlamesNoCodeForAJobInWhichNothingRuns) {
+  codes_of({.loads = {0}, .cores = 0.01});
+  EXPECT_THAT(first().advice, HasSubstr("forgotten"));
+  codes_of({.loads = {}, .cores = 0.01});
+  EXPECT_THAT(first().evidence + first().advice, Not(testing::ContainsRegex("thread|THREADS")));
+  part = kNewJob;
+  for (int cell = 0; cell < 10; ++cell) {
+    live({.length = 2min, .loads = {70}, .gpu_gibibytes = 8});
+    live({.length = 40min, .loads = {0}, .cores = 0.01, .gpu_gibibytes = 8});
+  }
+  EXPECT_THAT(codes(), ElementsAre("stalled"));
+  EXPECT_THAT(first().evidence, HasSubstr("stood still for up to 40m"));
+  EXPECT_THAT(first().advice, HasSubstr("12 GiB"));
+}
+
+TEST_F(Diagnosis, PutsHoursOfIdlenessBeforePraise) {
+  live({.length = 10h});
+  live({.length = 150min, .loads = {0}});
+  EXPECT_THAT(codes(), ElementsAre("idle-tail", "healthy"));
+}
+
+TEST(Summary, TimesNoNoteAfterTheJobsEnd) {
+  Job job{.start = kMorning, .end = kMorning + 1min};
+  job.note(kMorning + 65s, "stop", "it was stopped");
+  EXPECT_EQ(summarize(job).events.at(0).time, job.end);
 }
 
 TEST_F(Diagnosis, LetsARunningJobStart) {
