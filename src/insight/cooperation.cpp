@@ -106,8 +106,9 @@ void add_unused(Examination& job, const GpuSet& gpus) {
   std::string advice;
   if (is_all && job.readings.cores.covers(when) && job.readings.cores.mean(when) < Examination::kRestingCores) {
     advice = fmt::format(
-        "The CPU was idle too, so likely this is a forgotten shell or notebook, or a program that hangs. {}",
-        give_gpus_back(job.kind));
+        "The CPU was idle too, so likely this is a forgotten shell or notebook, or a program that hangs. {} If it "
+        "needs no GPU, ask for none: {}.",
+        give_gpus_back(job.kind), fewer);
   } else if (is_all) {
     advice = fmt::format("The code likely runs on the CPU. Check {}. If it needs no GPU, ask for none: {}.",
                          has_context ? "that the model and each batch are moved with `.to(\"cuda\")`"
