@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/child.h"
-#include "base/json.h"
+#include "model/privacy.h"
 
 namespace gpuyard {
 
@@ -21,6 +21,10 @@ struct WebSettings {
   bool loopback = true;
   std::string public_host;
   std::string secret;
+  std::string prefix;  // The path of `[web] url`.
+  std::optional<Uid> proxy;
+  Privacy privacy;
+  std::string metrics_token;
 };
 
 inline void describe(Json& json, WebSettings& settings) {
@@ -31,6 +35,11 @@ inline void describe(Json& json, WebSettings& settings) {
   json("loopback", settings.loopback);
   json("public_host", settings.public_host);
   json("secret", settings.secret);
+  json("prefix", settings.prefix);
+  json("proxy", settings.proxy);
+  json("private", settings.privacy.enabled);
+  json("admins", settings.privacy.admins);
+  json("metrics_token", settings.metrics_token);
 }
 
 }  // namespace gpuyard

@@ -16,7 +16,8 @@ std::string queue_text(const Sharing& sharing) {
   if (sharing.queue.empty()) return "Nobody is waiting.\n";
   Table table{{">PLACE", "USER", "NAME", ">PID", "WANTS", ">WAITED", "WHY"}};
   for (const PlaceInLine& waiter : sharing.queue) {
-    table.add({std::to_string(waiter.place), waiter.user, waiter.name, std::to_string(raw(waiter.pid)),
+    table.add({std::to_string(waiter.place), waiter.user.empty() ? "-" : waiter.user, waiter.name,
+               waiter.user.empty() ? "-" : std::to_string(raw(waiter.pid)),
                waiter.fraction ? fmt::format("{} x {}", waiter.gpus, size_text(*waiter.fraction))
                                : counted(waiter.gpus, "GPU"),
                duration_text(sharing.node.time - waiter.since), waiter.reason});

@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "api/client.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/history_client.h"
 #include "cli/job_table.h"
 #include "cli/log_report.h"
 #include "cli/output.h"
@@ -32,14 +32,16 @@ std::optional<std::string> own_slurm_job() {
 JobChoice parse_job_choice(Arguments& arguments, const std::optional<std::string>& log = std::nullopt) {
   std::optional<std::string> id;
   std::optional<std::string> at;
+  std::optional<std::string> cluster;
   arguments.positional("ID", id, "The job, as `gpuyard jobs` lists it; inside a job, that job by default");
   arguments.option("--at", "TIME", at, "The job of that id that ran then, rather than the newest");
+  arguments.option("--cluster", "NAME", cluster, "The job of that id on this cluster; an environment's is its host");
   arguments.parse();
-  if (log && (id || at)) throw Failure{fail(Fault::kInvalid, "name a job or give --from, not both")};
+  if (log && (id || at || cluster)) throw Failure{fail(Fault::kInvalid, "name a job or give --from, not both")};
   if (!id) id = environment_variable(kJobVariable);
   if (!id) id = own_slurm_job();
   if (!id && !log) throw Failure{fail(Fault::kInvalid, "ID is required: `gpuyard jobs` lists the jobs")};
-  return {.id = id.value_or(""), .at = time_from(at)};
+  return {.id = id.value_or(""), .at = time_from(at), .cluster = cluster};
 }
 
 void write_page(const std::string& path, const std::string& page) {
@@ -47,12 +49,12 @@ void write_page(const std::string& path, const std::string& page) {
   if (!file || !write_all(file.get(), page)) throw Failure{fail_errno("cannot write {}", printable(path))};
 }
 
-void save_page(Client& client, const JobChoice& choice, const std::string& path) {
-  auto job = client.ask_for<JobReport>(ReportRequest{choice}).or_throw();
+void save_page(HistoryClient& client, const JobChoice& choice, const std::string& path) {
+  auto job = from_json<JobReport>(client.report(choice));
   // The file is for passing on, so it holds neither the command line nor a personal daemon's secret.
   job.command.reset();
   job.url.clear();
-  write_page(path, saved_page(to_json(job), client.ask(SeriesRequest{choice}).or_throw()));
+  write_page(path, saved_page(to_json(job), client.series(choice)));
 }
 
 void report_log(const LogOptions& log, bool json, const std::optional<std::string>& html) {
@@ -83,6 +85,7 @@ int jobs_command(Arguments& arguments) {
   arguments.flag("--json", json, "Print JSON");
   arguments.flag("--csv", csv, "Print CSV");
   arguments.excludes("--json", "--csv");
+  HistoryClient client{arguments};
   arguments.parse();
   request.since = time_from(since);
   request.until = time_from(until);
@@ -92,7 +95,7 @@ int jobs_command(Arguments& arguments) {
   }
   if (limit) request.limit = parse_count(*limit, "--limit").or_throw();
 
-  const std::string reply = Client{}.ask(request).or_throw();
+  const std::string reply = client.jobs(request);
   if (json) {
     print(reply + "\n");
     return 0;
@@ -108,6 +111,7 @@ int report_command(Arguments& arguments) {
   std::optional<std::string> html;
   arguments.flag("--json", json, "Print JSON");
   arguments.option("--html", "FILE", html, "Save the job's page as one file that needs no daemon");
+  HistoryClient client{arguments};
   LogOptions log;
   log.declare(arguments);
   const JobChoice choice = parse_job_choice(arguments, log.from);
@@ -117,10 +121,9 @@ int report_command(Arguments& arguments) {
     return 0;
   }
 
-  Client client;
   if (html) save_page(client, choice, *html);
   if (html && !json) return 0;
-  const std::string reply = client.ask(ReportRequest{choice}).or_throw();
+  const std::string reply = client.report(choice);
   if (json) {
     print(reply + "\n");
   } else {
@@ -131,7 +134,8 @@ int report_command(Arguments& arguments) {
 }
 
 int export_command(Arguments& arguments) {
-  print(Client{}.ask_for<Export>(ExportRequest{parse_job_choice(arguments)}).or_throw().csv);
+  HistoryClient client{arguments};
+  print(client.series_csv(parse_job_choice(arguments)));
   return 0;
 }
 

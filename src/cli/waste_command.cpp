@@ -1,7 +1,7 @@
-#include "api/client.h"
 #include "api/waste_messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/history_client.h"
 #include "cli/output.h"
 #include "formats/waste_csv.h"
 
@@ -122,12 +122,13 @@ int waste_command(Arguments& arguments) {
   arguments.flag("--json", json, "Print JSON");
   arguments.flag("--csv", csv, "Print the first table as CSV");
   arguments.excludes("--json", "--csv");
+  HistoryClient client{arguments};
   arguments.parse();
   if (by) request.by = parse_grouping(*by).or_throw();
   if (since) request.since = parse_time(*since, wall_now()).or_throw();
   if (until) request.until = parse_time(*until, wall_now()).or_throw();
 
-  const std::string reply = Client{}.ask(request).or_throw();
+  const std::string reply = client.waste(request);
   print(json ? reply + "\n" : (csv ? waste_csv : waste_text)(from_json<WasteReport>(reply)));
   return 0;
 }

@@ -23,6 +23,7 @@ class Archive {
   /// Whether so much is waiting that more would only pile up.
   [[nodiscard]] bool stuck() const { return worker_.backlog() > kMostWaiting; }
   [[nodiscard]] std::size_t backlog() const { return worker_.backlog(); }
+  [[nodiscard]] const EventLoop& loop() const { return loop_; }
   /// Whether the last save failed, or nothing has come back for long.
   [[nodiscard]] bool failing() const;
 

@@ -190,6 +190,8 @@ Result<std::optional<Bookings::Decision>> Bookings::decide(const Application& ap
   }
 
   std::vector<GpuStatus> gpus = node.gpus;
+  // From here on, `node` only serves to explain.
+  if (!setup_.privacy.shows_all_to(asker.user, asker.uid)) hide_others(node, asker.user);
   const bool resizes = holds_any && fraction != fraction_of(known->terms().config);
   const bool lines_up = terms.wait && demand.gpus > 0 && !resizes;
   const std::set<std::size_t> kept = lines_up ? std::set<std::size_t>{} : waiting_room_.serve_first(gpus);

@@ -5,6 +5,7 @@
 #include "daemon/environments.h"
 #include "daemon/links.h"
 #include "daemon/waiting_room.h"
+#include "model/privacy.h"
 
 namespace gpuyard {
 
@@ -31,6 +32,7 @@ class Bookings {
     Links links;
     std::vector<std::string> job_variables;
     std::int64_t last_id = 0;
+    Privacy privacy;
   };
 
   Bookings(const EventLoop& loop, Accounts& accounts, Archive& archive, Environments& environments, Setup setup,

@@ -39,10 +39,12 @@ void stay() {}
 }  // namespace
 
 Environment& Bookings::find(const Caller& caller, const Target& target) {
+  const bool sees_all = setup_.privacy.shows_all_to(accounts_.of(caller.uid).user, caller.uid);
   Environment* found = nullptr;
   if (target.id) found = environments_.with_id(lower_case(trim(*target.id)));
+  if (found != nullptr && !sees_all && found->job().uid != caller.uid) found = nullptr;
   if (found == nullptr && target.eid) found = environments_.with_eid(caller.uid, *target.eid);
-  if (found == nullptr && target.eid) {
+  if (found == nullptr && target.eid && sees_all) {
     for (auto& [key, environment] : environments_.all()) {
       if (environment.terms().eid != *target.eid) continue;
       if (std::exchange(found, &environment) == nullptr) continue;

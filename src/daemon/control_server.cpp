@@ -26,24 +26,24 @@ struct ControlServer::Session {
   std::optional<Instant> silent_since;  // Absent while it is we who are slow.
 };
 
-Result<UniqueFd> listen_on_path(const std::string& path, mode_t mode) {
+Result<UniqueFd> listen_on_path(const std::string& path, mode_t mode, std::string_view setting) {
   const auto address = socket_address(path);
   if (!address) return address.error();
   if (struct stat found{}; ::lstat(path.c_str(), &found) == 0) {
     if (!S_ISSOCK(found.st_mode)) {
-      return fail(Fault::kInvalid, "{} exists and is no socket: choose another path with --socket", printable(path));
+      return fail(Fault::kInvalid, "{} exists and is no socket: choose another path with {}", printable(path), setting);
     }
     if (Connection::open(path)) {
-      return fail(Fault::kUnavailable, "another program listens on {}: stop it, or choose another path with --socket",
-                  printable(path));
+      return fail(Fault::kUnavailable, "another program listens on {}: stop it, or choose another path with {}",
+                  printable(path), setting);
     }
     ::unlink(path.c_str());
   }
   UniqueFd socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
   if (!socket || ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&*address), sizeof *address) != 0 ||
       ::chmod(path.c_str(), mode) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
-    return fail(Fault::kUnavailable, "cannot listen on {}: {}; choose another path with --socket", printable(path),
-                errno_text());
+    return fail(Fault::kUnavailable, "cannot listen on {}: {}; choose another path with {}", printable(path),
+                errno_text(), setting);
   }
   return socket;
 }

@@ -17,7 +17,7 @@ struct Caller {
 };
 
 /// Listens on `path`, in place of any socket that a dead daemon left there.
-Result<UniqueFd> listen_on_path(const std::string& path, mode_t mode);
+Result<UniqueFd> listen_on_path(const std::string& path, mode_t mode, std::string_view setting = "--socket");
 
 /// Carries lines between clients and a handler, one request at a time on each connection. No client can make it wait.
 class ControlServer {

@@ -139,6 +139,7 @@ int start_and_run(const DaemonFlags& flags, const Launch& launch) {
   const StateLocks held = std::move(locks).or_throw();
   launch.log_into(start.locations.state_dir);
   start.node.config.slurm.watch &= !start.locations.personal;
+  start.node.config.privacy.enabled &= !start.locations.personal;
   start.node.socket = start.locations.socket;
   start.node.driver = driver_options(start.node.config, start.locations);
   start.history = open_history(start.locations.state_dir, start.node.config.thresholds);

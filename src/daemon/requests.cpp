@@ -3,6 +3,7 @@
 #include "api/series_json.h"
 #include "api/waste_messages.h"
 #include "base/text.h"
+#include "daemon/privacy_gate.h"
 #include "formats/series_csv.h"
 #include "insight/array_sum.h"
 #include "insight/diagnosis.h"
@@ -12,9 +13,16 @@
 namespace gpuyard {
 
 Requests::Requests(Archive& archive, const Config& config, Links links)
-    : archive_(archive), config_(config), links_(std::move(links)) {}
+    : archive_(archive),
+      config_(config),
+      links_(std::move(links)),
+      gate_(behind_privacy_gate(archive.loop(), config.privacy, std::bind_front(&Requests::admit, this))) {}
 
 void Requests::handle(const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
+  gate_(caller, line, reply);
+}
+
+void Requests::admit(const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
   try {
     dispatch({caller, std::make_shared<JsonDocument>(line), reply, instant_now()});
   } catch (const Failure& failure) {

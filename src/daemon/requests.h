@@ -57,6 +57,7 @@ class Requests {
   /// The parts come without their series.
   using JobWork = std::function<std::string(History&, std::vector<JobPart>)>;
 
+  void admit(const Caller& caller, const std::string& line, const ControlServer::Reply& reply);
   void dispatch(const Call& call);
   void ask_about_job(const Call& call, const JobChoice& choice, JobWork work);
 
@@ -71,6 +72,7 @@ class Requests {
   Archive& archive_;
   Config config_;
   Links links_;
+  ControlServer::Handler gate_;
   Instant last_use_ = instant_now();
 };
 

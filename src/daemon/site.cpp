@@ -10,6 +10,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/control_server.h"
 
 namespace gpuyard {
 namespace {
@@ -91,6 +92,57 @@ Result<> choose_web_user(const std::string& name, WebSettings& settings) {
   return {};
 }
 
+/// The web process asks the kernel who connects. Unlike an owner or a group on the file, that needs no root.
+Result<> open_proxy_socket(const std::string& path, const std::string& proxy, Site& site) {
+  const passwd* user = ::getpwnam(proxy.c_str());
+  const auto uid = user == nullptr ? to_number<std::uint32_t>(proxy) : user->pw_uid;
+  if (!uid) {
+    return fail(Fault::kInvalid, "there is no account {}: set [web] proxy_user to the one that the proxy runs as",
+                quote(proxy));
+  }
+  auto listener = listen_on_path(path, 0666, "[web] proxy_socket");
+  if (!listener) return listener.error();
+  site.settings.proxy = Uid{*uid};
+  site.listeners.push_back(std::move(*listener));
+  return {};
+}
+
+Result<std::string> read_metrics_token(const std::string& path) {
+  constexpr std::size_t kShortest = 16;
+  constexpr std::size_t kLongest = 4096;
+  const auto text = read_file(path, kLongest + 1);
+  if (!text) return fail(Fault::kInvalid, "cannot read [metrics] token_file {}: {}", printable(path), errno_text());
+  std::string token{trim(text->starts_with("\xEF\xBB\xBF") ? text->substr(3) : *text)};
+  if (token.size() >= kShortest && text->size() <= kLongest && printable(token) == token) return token;
+  return fail(Fault::kInvalid, "{} must hold one line of {} to {} characters, such as from `openssl rand -hex 32`",
+              printable(path), kShortest, kLongest);
+}
+
+/// A proxy may strip it or not, so it must not look like the start of a route.
+Result<std::string> path_prefix(const std::string& url) {
+  constexpr auto kTaken = std::to_array<std::string_view>({"api", "job", "node", "waste", "metrics", "healthz"});
+  std::string prefix = url.substr(std::min(url.size(), url.find('/', url.find("//") + 2)));
+  const auto parts = split(prefix, '/');
+  if (parts.empty() || std::ranges::count(kTaken, parts.front()) == 0) return prefix;
+  return fail(Fault::kInvalid, "/{} is one of the pages' own paths: give [web] url another, such as /gpus",
+              parts.front());
+}
+
+/// Who may ask, and under which path. Throws Failure.
+void set_up_access(const Config& config, bool personal, Site& site) {
+  site.settings.prefix = path_prefix(site.links.base).or_throw();
+  // Only its owner can reach a personal daemon.
+  if (personal) return;
+  site.settings.privacy = config.privacy;
+  if (config.proxy_socket) open_proxy_socket(*config.proxy_socket, config.proxy_user, site).or_throw();
+  if (config.metrics.token_file)
+    site.settings.metrics_token = read_metrics_token(*config.metrics.token_file).or_throw();
+  if (!config.privacy.enabled) return;
+  if (!config.proxy_socket) say("jobs are private and there is no [web] proxy_socket, so nobody can see the pages");
+  if (!config.metrics.token_file)
+    say("jobs are private and there is no [metrics] token_file, so Prometheus is kept out");
+}
+
 }  // namespace
 
 Result<Site> open_site(const Config& config, bool personal, History& history) {
@@ -119,6 +171,7 @@ Result<Site> open_site(const Config& config, bool personal, History& history) {
                 .listen = listen};
   site.settings.public_host = url_address(site.links.base).value_or(Address{}).host;
   site.settings.secret = site.links.secret;
+  set_up_access(config, personal, site);
   history.commit();
   return site;
 }

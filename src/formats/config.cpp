@@ -39,10 +39,23 @@ bool parse_switch(const std::string& value) {
 
 void set_listen(Config& config, const std::string& value) { config.listen = parse_listen_address(value).or_throw(); }
 
-void set_url(Config& config, const std::string& value) {
+std::string site_url(const std::string& value) {
   require(url_address(value) && printable(value) == value && value.find_first_of(" ?#") == std::string::npos,
           "cannot use the URL {}: write one such as https://gpus.example.org, without a query", quote(value));
-  config.url = value.substr(0, value.find_last_not_of('/') + 1);
+  return value.substr(0, value.find_last_not_of('/') + 1);
+}
+
+void set_url(Config& config, const std::string& value) { config.url = site_url(value); }
+
+void set_client_url(Config& config, const std::string& value) {
+  require(value.find('@') == std::string::npos, "a login in the URL would show in `ps`: put it in ~/.netrc");
+  config.client.url = site_url(value);
+}
+
+void add_admins(Config& config, const std::string& value) {
+  for (const std::string_view name : split(value, ',')) {
+    if (!trim(name).empty()) config.privacy.admins.emplace_back(trim(name));
+  }
 }
 
 void set_job_link(Config& config, const std::string& value) {
@@ -171,6 +184,13 @@ constexpr auto kKeys = std::to_array<Key>({
     {"web.job_link", set_job_link},
     {"web.user", [](Config& config, const std::string& value) { config.web_user = value; }},
     {"web.metrics_only", [](Config& config, const std::string& value) { config.metrics_only = parse_switch(value); }},
+    {"web.private", [](Config& config, const std::string& value) { config.privacy.enabled = parse_switch(value); }},
+    {"web.admins", add_admins, true},
+    {"web.proxy_socket", [](Config& config, const std::string& value) { config.proxy_socket = value; }},
+    {"web.proxy_user", [](Config& config, const std::string& value) { config.proxy_user = value; }},
+    {"client.url", set_client_url},
+    {"client.netrc", [](Config& config, const std::string& value) { config.client.netrc = value; }},
+    {"metrics.token_file", [](Config& config, const std::string& value) { config.metrics.token_file = value; }},
     {"metrics.nvitop", [](Config& config, const std::string& value) { config.metrics.nvitop = parse_switch(value); }},
     {"metrics.hostname", [](Config& config, const std::string& value) { config.metrics.hostname = value; }},
     {"metrics.keep_ended",

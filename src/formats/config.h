@@ -5,6 +5,7 @@
 #include "formats/address.h"
 #include "model/demand.h"
 #include "model/enforcement.h"
+#include "model/privacy.h"
 #include "model/prometheus_server.h"
 #include "model/retention.h"
 #include "model/thresholds.h"
@@ -22,6 +23,12 @@ struct MetricsConfig {
   bool nvitop = false;
   std::optional<std::string> hostname;
   Duration keep_ended = 5min;
+  std::optional<std::string> token_file;
+};
+
+struct ClientConfig {
+  std::optional<std::string> url;
+  std::optional<std::string> netrc;
 };
 
 struct ViewSettings {
@@ -37,6 +44,10 @@ struct Config {
   std::optional<std::string> job_link;
   std::string web_user = "nobody";
   bool metrics_only = false;
+  Privacy privacy;
+  std::optional<std::string> proxy_socket;
+  std::string proxy_user = "www-data";
+  ClientConfig client;
   MetricsConfig metrics;
   std::vector<std::string> excluded_gpus;
   std::optional<std::string> simulate;

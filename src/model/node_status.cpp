@@ -10,9 +10,12 @@ std::string since_text(WallTime since, WallTime now) {
 }
 
 std::string booking_text(const Booking& booking, WallTime now) {
-  std::string text = fmt::format(
-      "{}held by {} (job {}{}) {}", booking.fraction ? size_text(*booking.fraction) + " " : "", booking.user,
-      booking.job_id, booking.job_name.empty() ? "" : ", " + booking.job_name, since_text(booking.since, now));
+  const std::string holder = booking.user.empty()
+                                 ? "another user"
+                                 : fmt::format("{} (job {}{})", booking.user, booking.job_id,
+                                               booking.job_name.empty() ? "" : ", " + booking.job_name);
+  std::string text = fmt::format("{}held by {} {}", booking.fraction ? size_text(*booking.fraction) + " " : "", holder,
+                                 since_text(booking.since, now));
   if (booking.until) text += ", until " + local_time_text(*booking.until);
   if (booking.idle >= 1s) text += ", idle for " + duration_text(*booking.idle);
   return text;

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <utility>  // Boost 1.74 needs it first.
 
@@ -29,6 +30,7 @@ using boost::system::error_code;
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
+constexpr const char* kUserHeader = "X-Remote-User";
 constexpr std::uint32_t kLargestHeader = 8192;
 constexpr std::uint64_t kLargestBody = 4096;
 constexpr std::size_t kMostConnections = 256;
@@ -59,11 +61,21 @@ bool is_from_loopback(const tcp::socket& socket) {
   return mapped ? asio::ip::make_address_v4(asio::ip::v4_mapped, peer.to_v6()).is_loopback() : peer.is_loopback();
 }
 
+std::optional<Uid> unix_peer(int socket) {
+  int domain = 0;
+  socklen_t size = sizeof domain;
+  if (::getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &domain, &size) != 0 || domain != AF_UNIX) return std::nullopt;
+  ucred peer{.uid = static_cast<uid_t>(-1)};
+  size = sizeof peer;
+  ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return Uid{peer.uid};
+}
+
 class Server {
  public:
   Server(asio::io_context& io, const std::vector<int>& listeners, const HttpHandler& handler)
       : timer_(io), handler_(handler) {
-    // Asio needs a protocol only to open a socket, and these are open.
+    // Asio needs a protocol only to open a socket, and these are open. One may be a Unix socket.
     for (const int listener : listeners) accept(acceptors_.emplace_back(io, tcp::v6(), listener));
   }
 
@@ -124,8 +136,15 @@ class Server {
   void answer(Place session) {
     const auto& request = session->parser->get();
     const bool reads = request.method() == http::verb::get || request.method() == http::verb::head;
-    const HttpRequest asked{reads, std::string{request.target()}, std::string{request[http::field::host]},
-                            std::string{request[http::field::accept_encoding]}, is_from_loopback(session->socket)};
+    const std::optional<Uid> peer = unix_peer(session->socket.native_handle());
+    const HttpRequest asked{.reads = reads,
+                            .target = std::string{request.target()},
+                            .host = std::string{request[http::field::host]},
+                            .encodings = std::string{request[http::field::accept_encoding]},
+                            .from_loopback = !peer && is_from_loopback(session->socket),
+                            .peer = peer,
+                            .claimed_user = request.count(kUserHeader) == 1 ? std::string{request[kUserHeader]} : "",
+                            .authorization = std::string{request[http::field::authorization]}};
     const bool keep_alive = request.keep_alive();
     if (!handler_.may_be_slow(asked)) return write(session, handler_.answer(asked), keep_alive);
     if (slow_requests_ >= kMostSlowRequests)

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "base/ids.h"
 
 namespace gpuyard {
 
@@ -12,6 +15,9 @@ struct HttpRequest {
   std::string host;
   std::string encodings;  // Accept-Encoding.
   bool from_loopback = false;
+  std::optional<Uid> peer;   // Who connected, on a Unix socket.
+  std::string claimed_user;  // X-Remote-User, if there is just one. Anybody can send it.
+  std::string authorization;
 };
 
 struct HttpResponse {

@@ -48,9 +48,13 @@ HttpResponse page(unsigned status) {
 /// A request's path and parameters, decoded.
 class Routes::Target {
  public:
-  explicit Target(std::string_view text) {
+  /// A proxy may have stripped the prefix or not.
+  Target(std::string_view text, std::string_view prefix) {
     const std::size_t mark = std::min(text.size(), text.find('?'));
     for (const std::string_view part : split(text.substr(0, mark), '/')) path_.push_back(percent_decode(part));
+    const auto start = split(prefix, '/');
+    const auto [unmatched, rest] = std::ranges::mismatch(start, path_, {}, percent_decode);
+    if (unmatched == start.end()) path_.erase(path_.begin(), rest);
     std::string query{text.substr(std::min(text.size(), mark + 1))};
     std::ranges::replace(query, '+', ' ');
     for (const std::string_view pair : split(query, '&')) {
@@ -99,13 +103,6 @@ class Routes::Target {
   std::map<std::string, std::string> parameters_;
 };
 
-template <class Request>
-std::string Routes::ask(const Request& request) const {
-  std::string reply = ask_(request_line(request)).or_throw();
-  if (const auto error = error_in(reply)) throw Failure{*error};
-  return reply;
-}
-
 HttpResponse Routes::answer(const HttpRequest& request) const {
   HttpResponse response;
   try {
@@ -123,25 +120,50 @@ HttpResponse Routes::answer(const HttpRequest& request) const {
 HttpResponse Routes::route(const HttpRequest& request) const {
   if (!request.reads)
     return {405, kJson, error_line({Fault::kInvalid, "the API only reads: use GET"}), {{"Allow", "GET, HEAD"}}};
-  const Target target{request.target};
+  const Target target{request.target, settings_.prefix};
   check_visitor(request, !is_scrape(target) && !target.is("/healthz"));
   if (target.is("/healthz")) {
     ask_briefly_(request_line(PingRequest{})).or_throw();
     return {200, "text/plain", "ok\n"};
   }
+  // The page finds its base from its own address.
+  if (const std::string& prefix = settings_.prefix;
+      !prefix.empty() && request.target.substr(0, request.target.find('?')) == prefix)
+    return {308, "text/plain", "", {{"Location", prefix + "/" + request.target.substr(prefix.size())}}};
+  const Visitor visitor = visitor_of(request);
+  const bool lacks_name = settings_.privacy.enabled && visitor.name.empty();
   const bool admitted = settings_.secret.empty() || is_secret(target.text("key").value_or(""), settings_.secret);
   // The page holds no data, and explains a missing key better than JSON does.
   if (!is_scrape(target) && (target.is("/") || target.is("/waste") || target.is("/job/*")))
-    return page(admitted ? 200 : 403);
+    return page(admitted && !lacks_name ? 200 : 403);
   if (!admitted) {
     throw Failure{fail(Fault::kForbidden,
                        "this is a personal daemon: use the whole link that `gpuyard report` prints, with its key")};
   }
-  return is_scrape(target) ? metrics(request) : api(target);
+  if (is_scrape(target)) return metrics(request);
+  if (lacks_name) {
+    throw Failure{fail(Fault::kForbidden,
+                       "jobs are private here, and no proxy has said who you are: use the address in a job's link, and "
+                       "sign in there")};
+  }
+  return api(target, visitor);
+}
+
+/// Loopback is every local user, so only the proxy, on its own socket, can name anyone.
+Visitor Routes::visitor_of(const HttpRequest& request) const {
+  return {request.peer && request.peer == settings_.proxy ? valid_utf8(request.claimed_user) : ""};
+}
+
+/// Metrics name every job and its owner.
+void Routes::check_scraper(const HttpRequest& request) const {
+  const std::string& token = settings_.metrics_token;
+  if (!token.empty() && is_secret(request.authorization, "Bearer " + token)) return;
+  if (settings_.privacy.enabled ? settings_.privacy.shows_all_to(visitor_of(request).name) : token.empty()) return;
+  throw Failure{fail(Fault::kForbidden, "the metrics are not public: send the bearer token of [metrics] token_file")};
 }
 
 bool Routes::may_be_slow(const HttpRequest& request) const {
-  const Target target{request.target};
+  const Target target{request.target, settings_.prefix};
   return !is_scrape(target) && !target.is("/healthz");
 }
 
@@ -151,6 +173,12 @@ bool Routes::is_scrape(const Target& target) const {
 }
 
 void Routes::check_visitor(const HttpRequest& request, bool wants_pages) const {
+  if (request.peer) {
+    if (request.peer == settings_.proxy) return;
+    throw Failure{fail(Fault::kForbidden,
+                       "this socket is the reverse proxy's, and uid {} is not [web] proxy_user: tell the admin",
+                       raw(*request.peer))};
+  }
   const bool kept_to_loopback = wants_pages && settings_.pages == WebSettings::Pages::kForLoopback;
   if (kept_to_loopback && !request.from_loopback) {
     throw Failure{fail(Fault::kForbidden,
@@ -168,6 +196,7 @@ void Routes::check_visitor(const HttpRequest& request, bool wants_pages) const {
 }
 
 HttpResponse Routes::metrics(const HttpRequest& request) const {
+  check_scraper(request);
   std::string reply = ask_briefly_(std::string{kScrapeLine}).or_throw();
   if (const auto error = error_in(reply)) throw Failure{*error};
   HttpResponse response{
@@ -179,7 +208,12 @@ HttpResponse Routes::metrics(const HttpRequest& request) const {
   return response;
 }
 
-HttpResponse Routes::api(const Target& target) const {
+HttpResponse Routes::api(const Target& target, const Visitor& visitor) const {
+  const auto ask = [&](const auto& request) {
+    std::string reply = ask_(request_line(request, visitor)).or_throw();
+    if (const auto error = error_in(reply)) throw Failure{*error};
+    return reply;
+  };
   if (target.is("/api/v1/jobs")) return {200, kJson, ask(JobsRequest{target.filter()})};
   if (target.is("/api/v1/jobs/*")) return {200, kJson, ask(ReportRequest{target.job()})};
   if (target.is("/api/v1/jobs/*/series")) return {200, kJson, ask(SeriesRequest{target.job()})};

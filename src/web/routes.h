@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/visitor.h"
 #include "api/web_settings.h"
 #include "web/http_server.h"
 
@@ -25,10 +26,10 @@ class Routes {
   [[nodiscard]] HttpResponse route(const HttpRequest& request) const;
   [[nodiscard]] bool is_scrape(const Target& target) const;
   void check_visitor(const HttpRequest& request, bool wants_pages) const;
+  [[nodiscard]] Visitor visitor_of(const HttpRequest& request) const;
+  void check_scraper(const HttpRequest& request) const;
   [[nodiscard]] HttpResponse metrics(const HttpRequest& request) const;
-  [[nodiscard]] HttpResponse api(const Target& target) const;
-  template <class Request>
-  std::string ask(const Request& request) const;
+  [[nodiscard]] HttpResponse api(const Target& target, const Visitor& visitor) const;
 
   WebSettings settings_;
   Ask ask_;

@@ -68,6 +68,12 @@ std::vector<ListedDevice> listed_devices(const Sharing& sharing) {
   }
   std::vector<ListedDevice> devices;
   for (auto& [label, device] : by_label) {
+    // Where jobs are private, another user's booking has no environment to show, and its GPU must not look free.
+    static const EnvironmentStatus kUnnamed{.eid = "-"};
+    for (const Booking& booking : device.gpu.bookings) {
+      if (booking.user.empty())
+        device.holdings.push_back({&kUnnamed, {.fraction = booking.fraction, .since = booking.since}});
+    }
     std::ranges::stable_sort(device.holdings, {},
                              [](const ListedDevice::Holding& one) { return one.attachment.since; });
     devices.push_back(std::move(device));

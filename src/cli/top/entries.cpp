@@ -25,6 +25,7 @@ void add_entries(const Machine& machine, std::vector<Entry>& entries) {
   for (const RunningJob& job : picture.jobs) by_id[job.id].job = job;
   for (const GpuStatus& gpu : picture.node.gpus) {
     for (const Booking& booking : gpu.bookings) {
+      if (booking.job_id.empty()) continue;  // Another user's, where jobs are private.
       // The job list may be a moment behind the GPUs, or be missing.
       const RunningJob known{{.id = booking.job_id}, booking.job_name, booking.user, picture.node.time - booking.since};
       by_id.try_emplace(booking.job_id, Entry{.job = known}).first->second.gpus.push_back(&gpu);

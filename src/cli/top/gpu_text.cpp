@@ -12,7 +12,7 @@ namespace {
 constexpr Duration kIdleWorthShowing = 1min;
 
 Text holder_text(const Booking& booking, WallTime now, Length length) {
-  Text text{{booking.user, kBold}, {" " + booking.job_id, {Ink::kCyan}}};
+  Text text{{booking.user.empty() ? "someone" : booking.user, kBold}, {" " + booking.job_id, {Ink::kCyan}}};
   if (length == Length::kFull && booking.fraction) text.push_back({" " + short_size(booking.fraction->real()), kFaint});
   if (booking.idle >= kIdleWorthShowing) text.push_back({" idle " + short_duration(*booking.idle), kCaution});
   if (length == Length::kFull && booking.until)
@@ -54,7 +54,9 @@ Text holders_text(const GpuStatus& gpu, WallTime now, Length length) {
   }
   if (gpu.bookings.size() > (length == Length::kFull ? kMostNamed : 1)) {
     add({{counted(gpu.bookings.size(), "job") + ": ", {Ink::kCyan}},
-         {distinct_users(gpu.bookings, [](const Booking& booking) { return booking.user; }), kBold}});
+         {distinct_users(gpu.bookings,
+                         [](const Booking& booking) { return booking.user.empty() ? "someone" : booking.user; }),
+          kBold}});
   } else {
     for (const Booking& booking : gpu.bookings) add(holder_text(booking, now, length));
     if (gpu.bookings.size() == 1 && length == Length::kFull) text.push_back({"  " + gpu.bookings.front().job_name});

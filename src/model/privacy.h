@@ -1,0 +1,21 @@
+#pragma once
+
+#include "model/sharing.h"
+
+namespace gpuyard {
+
+/// `[web] private` and `admins`. docs/access.md says what is hidden.
+struct Privacy {
+  bool enabled = false;
+  std::vector<std::string> admins;
+
+  /// A visitor to the pages has a name and no uid.
+  [[nodiscard]] bool shows_all_to(std::string_view user, std::optional<Uid> uid = std::nullopt) const;
+};
+
+/// Others' GPUs stay taken, but not by anyone or anything in particular.
+void hide_others(NodeStatus& node, std::string_view user);
+/// Others keep their places in line too, and their environments go.
+void hide_others(Sharing& sharing, std::string_view user);
+
+}  // namespace gpuyard
