@@ -5,7 +5,8 @@ import re
 import time
 
 import pytest
-from harness import REPOSITORY, Machine, eventually, fetch
+from harness import ADA, REPOSITORY, Machine, eventually, fetch
+from prometheus import Prometheus
 from proxy import ANN, BOB, CARL, PASSWORD, Proxy, log_in, uid_of
 
 pytestmark = pytest.mark.root
@@ -157,3 +158,24 @@ def test_the_recipe_serves_links_and_pages(machine, prefix, strips):
     machine.stop_daemon()
     down = machine.gpuyard("jobs", env=log_in(machine, proxy.url, ANN), status=1)
     assert re.fullmatch(r"gpuyard: .*status 502.*may be down.*\n", down.stderr)
+
+
+def test_a_view_keeps_jobs_private_too(node, programs):
+    view = Machine(programs)
+    try:
+        proxy = Proxy(view, "/gpus")
+        view.start_daemon("--prometheus", Prometheus(node).url, config=proxy.config, user=ADA)
+        node.start_job("sleep", "300", gpus=1, user=uid_of(ANN))
+        node.start_job("sleep", "300", gpus=1, flags=("--name", "secret-new"), user=uid_of(BOB))
+        eventually(lambda: "secret-new" in proxy.get(CARL, "/api/v1/node")[1], 60)
+        eventually(lambda: len(proxy.json(CARL, "/api/v1/jobs")["jobs"]) == 2, 60)
+        for route in (*LISTINGS, "nodes"):
+            status, text = proxy.get(ANN, f"/api/v1/{route}")
+            assert (status, BOBS.search(text)) == (200, None), route
+        for route in JOB_ROUTES:
+            assert [proxy.get(ANN, route.format(job))[0] for job in ("e1", "e2")] == [200, 404]
+        assert proxy.get(ANN, "/metrics")[0] == 403
+        assert ids(view.json("jobs", user=uid_of(ANN))) == ["e1"]
+        assert view.json("report", "e2", env=log_in(view, proxy.url, BOB))["name"] == "secret-new"
+    finally:
+        view.clean_up()
