@@ -10,7 +10,7 @@ install(TARGETS gpuyard gpuyard-workload RUNTIME DESTINATION bin)
 install(TARGETS simulated_driver LIBRARY DESTINATION lib/gpuyard)
 install(TARGETS simulated_smi RUNTIME DESTINATION lib/gpuyard)
 install(DIRECTORY ${CMAKE_BINARY_DIR}/libexec/gpuyard DESTINATION libexec USE_SOURCE_PERMISSIONS)
-install(DIRECTORY deploy/login deploy/notify DESTINATION share/gpuyard USE_SOURCE_PERMISSIONS)
+install(DIRECTORY deploy/login deploy/nginx deploy/notify DESTINATION share/gpuyard USE_SOURCE_PERMISSIONS)
 
 # Only now is `--prefix` known.
 install(CODE "
