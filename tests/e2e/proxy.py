@@ -53,7 +53,8 @@ class Proxy:
             f"{kind}_temp_path {folder}/{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         )
         (folder / "nginx.conf").write_text(
-            f"daemon off; user www-data; pid {folder}/nginx.pid; events {{}} http {{ access_log off; {scratch}\n{recipe} }}"
+            f"daemon off; user www-data; pid {folder}/nginx.pid; events {{}}\n"
+            f"http {{ access_log off; {scratch}\n{recipe} }}"
         )
         self.nginx = machine.start("/usr/sbin/nginx", "-e", folder / "nginx.log", "-c", folder / "nginx.conf")
         eventually(self._listens)
