@@ -11,6 +11,12 @@
 #include "insight/waste.h"
 
 namespace gpuyard {
+namespace {
+
+/// A link that was made at a job's end names a later time than a view has heard of yet.
+bool awaits_scrape(const Job& job, const JobChoice& choice) { return !job.end && choice.at > job.start + job.elapsed; }
+
+}  // namespace
 
 Requests::Requests(Archive& archive, const Config& config, Links links)
     : archive_(archive),
@@ -89,7 +95,10 @@ void Requests::ask_about_job(const Call& call, const JobChoice& choice, JobWork 
                          call.caller.web ? std::nullopt : std::optional{call.caller.uid}};
   look_for(wanted, [this, call, wanted, work = std::move(work)](const std::optional<Error>& absence) {
     ask_history(call, take_updates(wanted.id), [=](History& history) {
-      if (auto job = history.find(wanted)) return work(history, history.parts_of(std::move(*job)));
+      if (auto job = history.find(wanted)) {
+        if (absence && absence->fault == Fault::kPending && awaits_scrape(*job, wanted)) throw Failure{*absence};
+        return work(history, history.parts_of(std::move(*job)));
+      }
       throw Failure{
           absence.value_or(fail(Fault::kNotFound, "there is no job {}{}: `gpuyard jobs` lists those in the history",
                                 quote(wanted.id), wanted.at || wanted.cluster ? " at that time and place" : ""))};

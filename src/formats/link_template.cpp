@@ -18,16 +18,17 @@ Result<std::string> fill_link(std::string_view link, const Job& job) {
        {"{user}", job.user},
        {"{partition}", job.partition},
        {"{start}", std::to_string(job.start.time_since_epoch() / 1s)},
+       {"{at}", std::to_string(job.end.value_or(job.start).time_since_epoch() / 1s)},
        {"{from}", milliseconds(job.start - kMargin)},
        {"{to}", job.end ? milliseconds(*job.end + kMargin) : "now"}});
   std::string filled{link};
   for (const auto& [name, value] : values) boost::replace_all(filled, name, percent_encode(value));
   const std::size_t open = filled.find('{');
   if (open == std::string::npos) return filled;
-  return fail(
-      Fault::kInvalid,
-      "the link has {}: use {{job}}, {{cluster}}, {{node}}, {{user}}, {{partition}}, {{start}}, {{from}} or {{to}}",
-      quote(filled.substr(open, filled.find('}', open) - open + 1)));
+  return fail(Fault::kInvalid,
+              "the link has {}: use {{job}}, {{cluster}}, {{node}}, {{user}}, {{partition}}, {{start}}, {{at}}, "
+              "{{from}} or {{to}}",
+              quote(filled.substr(open, filled.find('}', open) - open + 1)));
 }
 
 }  // namespace gpuyard

@@ -59,9 +59,9 @@ def test_a_view_says_of_a_job_what_its_node_says(node, view, store):
 
     job.terminate()
     job.wait()
+    own = node.report(job.id)
     view.ended(job.id)
     view.settle()
-    own = node.report(job.id)
     assert "gpu-unused" in [finding["code"] for finding in own["findings"]]
     assert_agree(view.report(job.id), own)
     first = [row for row in view.rows(job.id) if row["gpu"] == "0"]
@@ -116,6 +116,22 @@ def test_links_outlive_prometheus_and_each_absence_has_its_message(node, view):
     view.settle()
     assert_agree(view.report(own["id"]), own)
     assert view.rows(own["id"]) == rows
+
+
+def test_a_link_from_a_jobs_end_waits_for_the_last_scrape(machine, view):
+    machine.start_daemon(config='[web]\njob_link = "http://view/job/{job}?at={at}&cluster={cluster}"')
+    prometheus = watch(machine, view)
+    job = machine.start_job("sleep", "60")
+    eventually(lambda: view.get(f"jobs/{job.id}")[0] == 200)
+    view.settle()
+    prometheus.process.send_signal(signal.SIGSTOP)
+    time.sleep(1.5)
+    job.terminate()
+    job.wait()
+    link = machine.report(job.id)["url"].replace("http://view/job/", "jobs/")
+    assert view.get(link)[1]["error"]["code"] == "pending"
+    prometheus.process.send_signal(signal.SIGCONT)
+    assert view.ended(link.removeprefix("jobs/"))["outcome"] == "killed by SIGTERM"
 
 
 def test_a_job_ends_with_its_node_and_goes_on_if_that_comes_back(node, view):

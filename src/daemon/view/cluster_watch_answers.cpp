@@ -74,7 +74,8 @@ Error ClusterWatch::absence_of(const JobChoice& choice) const {
   const WallTime sure_until = newest_sample_.value_or(WallTime{}) - 2 * pace_.scrape_interval - 2s;
   if (choice.at > std::max(sure_until, now - std::max<Duration>(5min, 3 * pace_.scrape_interval)) &&
       choice.at < now + 1min)
-    return fail(Fault::kPending, "{} has not been scraped yet: ask again in a few seconds", job);
+    return fail(Fault::kPending, "the scrape that shows {} at that time is still to come: ask again in a few seconds",
+                job);
   const WallTime horizon = std::max(now - retention_.jobs, earliest_start_.value_or(now) - 1h);
   if (choice.at && *choice.at < horizon) {
     return fail(Fault::kExpired, "{} has expired: this view has no jobs from before {}", job, rfc3339(horizon));

@@ -143,7 +143,7 @@ void Reader::draw_series(Run& run, const Pace& pace) const {
   for (std::size_t place = 0; place < run.parts.size(); ++place) {
     JobPart& part = run.parts[place];
     if (run.progress[place].newest) append_rows(part, run.progress[place], std::move(scrapes[place]));
-    if (std::ssize(part.series) > rows * 6 / 5) part.series = regroup(std::move(part.series), part.job.start, step);
+    if (std::ssize(part.series) > rows * 11 / 10) part.series = regroup(std::move(part.series), part.job.start, step);
   }
 }
 
