@@ -13,10 +13,10 @@ install(DIRECTORY ${CMAKE_BINARY_DIR}/libexec/gpuyard DESTINATION libexec USE_SO
 install(DIRECTORY deploy/login deploy/nginx deploy/notify DESTINATION share/gpuyard USE_SOURCE_PERMISSIONS)
 
 # Only now is `--prefix` known.
-install(CODE "
-  configure_file(\"${CMAKE_SOURCE_DIR}/deploy/systemd/gpuyard.service.in\" \"${CMAKE_BINARY_DIR}/gpuyard.service\" @ONLY)
-")
-install(FILES ${CMAKE_BINARY_DIR}/gpuyard.service DESTINATION lib/systemd/system)
+foreach(unit gpuyard.service gpuyard-view.service)
+  install(CODE "configure_file(\"${CMAKE_SOURCE_DIR}/deploy/systemd/${unit}.in\" \"${CMAKE_BINARY_DIR}/${unit}\" @ONLY)")
+  install(FILES ${CMAKE_BINARY_DIR}/${unit} DESTINATION lib/systemd/system)
+endforeach()
 
 # A Genv or nvitop-exporter that is installed there is left alone.
 install(CODE [[
