@@ -87,7 +87,8 @@ def test_a_running_jobs_series_goes_on_across_a_restart_of_the_view(view):
     store = store_with(view, Part("5", "g1", start, 2 * HOUR + 200, ends=False))
     view.start_view(store.url)
     view.settle()
-    before = view.rows("5")
+    # The last row may be a poll's, which has fewer readings and is drawn anew.
+    before = view.rows("5")[:-1]
     assert [finding["code"] for finding in view.json("jobs")["jobs"][0]["findings"]] == ["healthy"]
     view.stop_daemon()
     view.start_view(store.url)

@@ -62,6 +62,8 @@ constexpr auto kFigures = std::to_array<FigureInfo>({
 });
 // clang-format on
 
+/// In seconds. The metrics have six decimals, and VictoriaMetrics keeps twelve digits.
+constexpr double kShortestReading = 1e-4;
 constexpr std::string_view kJobPrefix = "gpuyard_job_";
 
 /// By the family's whole name, with any `:REASON`.
@@ -118,36 +120,40 @@ std::optional<double> Counters::get(Source source, std::string_view name) const 
 
 Duration Counters::elapsed() const { return from_seconds(at(0, kElapsed).value_or(0)); }
 
+double Counters::growth(const Counters& before, std::size_t slot, std::size_t figure) const {
+  return at(slot, figure).value_or(0) - before.at(slot, figure).value_or(0);
+}
+
+std::optional<Stat> Counters::rate(const Counters& before, std::size_t slot, std::size_t counter) const {
+  const FigureInfo& figure = kFigures.at(counter);
+  // A MIG instance has the card's readings, and none of load.
+  const double seconds = growth(before, slot, figure.clock == kLoadRead && !at(slot, kLoadRead) ? kHeld : figure.clock);
+  const double amount = growth(before, slot, counter);
+  // A counter steps back when a daemon that crashed resumes from its last save.
+  if (seconds < kShortestReading || amount < 0) return std::nullopt;
+  double mean = figure.scale * amount / seconds;
+  if (info(figure.channel).column.ends_with("_percent")) mean = std::min(mean, 100.0);
+  // CPU time that was spent unseen arrives all at once. The next figure is the node's own peak.
+  if (figure.channel == Channel::kCpuCores) mean = std::min(mean, at(slot, counter + 1).value_or(mean));
+  return Stat{mean, mean, mean, std::min(seconds, to_seconds(elapsed() - before.elapsed()))};
+}
+
 Row Counters::since(const Counters& before, WallTime job_start) const {
-  // The metrics have six decimals, and VictoriaMetrics keeps twelve digits.
-  constexpr double kShortestReading = 1e-4;
   Row row{job_start + before.elapsed(), job_start + elapsed()};
   for (std::size_t slot = 0; slot < sources_.size(); ++slot) {
     const Source source = slot == 0 ? kHost : Source{static_cast<std::uint8_t>(slot - 1)};
-    const auto growth = [&](std::size_t figure) {
-      return at(slot, figure).value_or(0) - before.at(slot, figure).value_or(0);
-    };
-    if (slot > 0 && growth(kHeld) < kShortestReading) continue;
+    if (slot > 0 && growth(before, slot, kHeld) < kShortestReading) continue;
     for (std::size_t place = 0; place < kFigures.size(); ++place) {
       const FigureInfo& figure = kFigures.at(place);
       const auto value = at(slot, place);
-      if (!value || figure.use == Use::kClock) continue;
-      if (figure.use == Use::kGauge) {
-        row.set(source, figure.channel, *value * figure.scale);
-      } else if (figure.use == Use::kPeak) {
+      if (!value) continue;
+      if (figure.use == Use::kGauge) row.set(source, figure.channel, *value * figure.scale);
+      if (figure.use == Use::kPeak && value > before.at(slot, place)) {
         const double mean = row.cells.mean(source, figure.channel).value_or(*value);
-        if (growth(place) > 0 || !before.at(slot, place))
-          row.cells.merge(source, figure.channel, {mean, mean, *value, 0});
-      } else {
-        // A MIG instance has the card's readings, and none of load.
-        const double seconds = growth(figure.clock == kLoadRead && !at(slot, kLoadRead) ? kHeld : figure.clock);
-        // A counter steps back when a daemon that crashed resumes from its last save.
-        if (seconds < kShortestReading || growth(place) < 0) continue;
-        double mean = figure.scale * growth(place) / seconds;
-        if (info(figure.channel).column.ends_with("_percent")) mean = std::min(mean, 100.0);
-        if (figure.channel == Channel::kCpuCores) mean = std::min(mean, at(slot, place + 1).value_or(mean));
-        row.cells.merge(source, figure.channel, {mean, mean, mean, std::min(seconds, row.seconds())});
+        row.cells.merge(source, figure.channel, {mean, mean, *value, 0});
       }
+      if (const auto stat = figure.use == Use::kCounter ? rate(before, slot, place) : std::nullopt)
+        row.cells.merge(source, figure.channel, *stat);
     }
   }
   return row;
