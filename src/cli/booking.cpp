@@ -87,6 +87,14 @@ bool booked_outside_slurm_job() {
 }
 
 Result<Grant> await_grant(Client& client, const std::string& request_line) {
+  bool hint = ::isatty(STDIN_FILENO) == 1;
+  return await_grant(client, request_line, [&](const std::string& text, bool in_line) {
+    say("{}{}", text, in_line && std::exchange(hint, false) ? ". Ctrl-C leaves the line" : "");
+  });
+}
+
+Result<Grant> await_grant(Client& client, const std::string& request_line,
+                          const std::function<void(const std::string& text, bool in_line)>& tell) {
   std::optional<Instant> last_in_line;
   std::size_t shown_place = 0;
   Instant shown_at;
@@ -99,15 +107,14 @@ Result<Grant> await_grant(Client& client, const std::string& request_line) {
       continue;
     }
     auto grant = from_json<Grant>(*reply);
-    for (const std::string& note : grant.notes) say("{}", printable(note));
+    for (const std::string& note : grant.notes) tell(printable(note), false);
     if (!grant.waiting) return grant;
     last_in_line = now;
     const Waiting& waiting = *grant.waiting;
     // A sweep's hundred commands share one terminal.
     if (shown_place == 0 ||
         (waiting.place != shown_place && (waiting.place <= 3 || now - shown_at > kBetweenNotices))) {
-      say("waiting, place {} of {}: {}{}", waiting.place, waiting.length, printable(waiting.reason),
-          shown_place == 0 && ::isatty(STDIN_FILENO) == 1 ? ". Ctrl-C leaves the line" : "");
+      tell(fmt::format("waiting, place {} of {}: {}", waiting.place, waiting.length, printable(waiting.reason)), true);
       shown_place = waiting.place;
       shown_at = now;
     }

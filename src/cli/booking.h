@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "api/client.h"
 #include "cli/arguments.h"
 
@@ -46,6 +48,9 @@ bool booked_outside_slurm_job();
 
 /// Asks until the request is granted or refused. Its place in line and the daemon's notes go to stderr.
 Result<Grant> await_grant(Client& client, const std::string& request_line);
+/// Likewise, but they go to `tell`.
+Result<Grant> await_grant(Client& client, const std::string& request_line,
+                          const std::function<void(const std::string& text, bool in_line)>& tell);
 
 /// What a grant changes in this process's variables: `NAME=value` sets and `NAME` unsets. It puts the shims first on
 /// the PATH, and leaves alone a framework's setting that is the user's own.

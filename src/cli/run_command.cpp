@@ -1,3 +1,5 @@
+#include "cli/run_command.h"
+
 #include <sys/wait.h>
 
 #include "base/host.h"
@@ -12,7 +14,6 @@
 namespace gpuyard {
 namespace {
 
-constexpr int kRefused = 125;
 // Well within a request's limit, even if every byte needs an escape.
 constexpr std::size_t kLongestText = 4096;
 // The job's own exit waits for this.
@@ -26,25 +27,12 @@ std::string command_line(const std::vector<std::string>& command) {
   return valid_utf8(join(words, " "), kLongestText);
 }
 
-Result<Grant> book(Client& client, BookRequest request, const std::optional<std::string>& gpus,
-                   const TermsFlags& flags) {
-  try {
-    static_cast<Terms&>(request) = flags.terms();
-    request.gpus = gpus ? parse_count(*gpus, "--gpus").or_throw()
-                        : static_cast<std::uint16_t>(std::max<std::size_t>(1, request.indices.size()));
-    if (request.gpu_memory) parse_size(*request.gpu_memory).or_throw();
-    return await_grant(client, request_line(request));
-  } catch (const Failure& failure) {
-    return failure.error;
-  }
-}
-
 std::string ending_text(int wait_status) {
   return WIFSIGNALED(wait_status) ? "killed by " + signal_name(WTERMSIG(wait_status))
                                   : fmt::format("exit {}", WEXITSTATUS(wait_status));
 }
 
-void report_end(Client& client, const Grant& grant, const CommandOutcome& outcome) {
+void report_end(Client& client, const Grant& grant, const CommandOutcome& outcome, const std::optional<std::string>& tunnel) {
   const int status = outcome.wait_status;
   const auto job =
       client
@@ -62,45 +50,64 @@ void report_end(Client& client, const Grant& grant, const CommandOutcome& outcom
   if (!job.end)
     say("the command ended ({}), but a process that it started is still on a GPU, so the booking stays",
         ending_text(status));
-  say("{}", trim(report_text(job, Detail::kBrief, own_tunnel_command(job.url))));
+  say("{}", trim(report_text(job, Detail::kBrief, tunnel)));
 }
 
 }  // namespace
 
-int run_command(Arguments& arguments) {
-  std::optional<std::string> gpus;
-  std::optional<std::string> gpu_memory;
-  std::optional<std::string> name;
-  std::vector<std::string> command;
-  arguments.option("--gpus", "N", gpus, "How many GPUs to book; 1 by default, and 0 only watches");
-  arguments.option("--gpu-memory", "SIZE", gpu_memory, "Book only this much of each, such as 4GiB");
-  arguments.option("--name", "NAME", name, "What to call the job; by default its script or program");
-  TermsFlags terms{arguments};
-  arguments.command(command);
-  arguments.parse(kRefused);
+RunFlags::RunFlags(Arguments& arguments, const std::string& gpus_help) {
+  arguments.option("--gpus", "N", gpus_, gpus_help);
+  arguments.option("--gpu-memory", "SIZE", gpu_memory_, "Book only this much of each, such as 4GiB");
+  arguments.option("--name", "NAME", name_, "What to call the job; by default its script or program");
+  terms_.emplace(arguments);
+}
 
-  Client client;
-  const auto grant = book(client,
-                          {.gpu_memory = gpu_memory,
-                           .name = valid_utf8(name ? *name : job_name(command, exists), kLongestText),
-                           .command = command_line(command)},
-                          gpus, terms);
-  if (!grant) {
-    say("{}", grant.error().message);
-    return kRefused;
-  }
-  const CommandOutcome outcome = supervise(command, variable_changes(*grant));
+BookRequest RunFlags::request() const {
+  BookRequest request{.gpu_memory = gpu_memory_, .name = valid_utf8(name_.value_or(""), kLongestText)};
+  static_cast<Terms&>(request) = terms_->terms();
+  request.gpus = gpus_ ? parse_count(*gpus_, "--gpus").or_throw()
+                       : static_cast<std::uint16_t>(std::max<std::size_t>(1, request.indices.size()));
+  if (request.gpu_memory) parse_size(*request.gpu_memory).or_throw();
+  return request;
+}
+
+BookRequest booking_for(const std::vector<std::string>& command, BookRequest request) {
+  if (request.name.empty()) request.name = valid_utf8(job_name(command, exists), kLongestText);
+  request.command = command_line(command);
+  return request;
+}
+
+void run_booked(Client& client, const Grant& grant, const std::vector<std::string>& command,
+                const std::optional<std::string>& tunnel) {
+  const CommandOutcome outcome = supervise(command, variable_changes(grant));
   if (outcome.start_error != 0) {
     const bool searched = outcome.start_error == ENOENT && command.front().find('/') == std::string::npos;
     say("cannot run {}: {}", quote(command.front()), searched ? "command not found" : errno_text(outcome.start_error));
   }
   try {
-    report_end(client, *grant, outcome);
+    report_end(client, grant, outcome, tunnel);
   } catch (const std::exception& error) {
-    say("job {0} ended, {1}. There is no report now ({2}); try `gpuyard report {0}` later", grant->id,
+    say("job {0} ended, {1}. There is no report now ({2}); try `gpuyard report {0}` later", grant.id,
         ending_text(outcome.wait_status), error.what());
   }
   end_like(outcome.wait_status);
+}
+
+int run_command(Arguments& arguments) {
+  const RunFlags flags{arguments};
+  std::vector<std::string> command;
+  arguments.command(command);
+  arguments.parse(kRefusedStatus);
+
+  Client client;
+  Grant grant;
+  try {
+    grant = await_grant(client, request_line(booking_for(command, flags.request()))).or_throw();
+  } catch (const Failure& failure) {
+    say("{}", failure.error.message);
+    return kRefusedStatus;
+  }
+  run_booked(client, grant, command, own_tunnel_command(grant.url));
 }
 
 }  // namespace gpuyard
