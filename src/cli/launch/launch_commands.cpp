@@ -1,0 +1,131 @@
+// `remote run`, `remote activate` and `remote stop`, on the user's own computer.
+
+#include "cli/launch/launch_commands.h"
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/launch/search.h"
+#include "cli/launch/session.h"
+#include "cli/output.h"
+#include "cli/run_command.h"
+#include "cli/supervisor.h"
+
+namespace gpuyard {
+namespace {
+
+constexpr int kLinkBroke = 255;  // As ssh.
+
+Order order_from(const RunFlags& flags) {
+  Order order{.booking = flags.request()};
+  order.booking.among.reset();  // A Slurm job here says nothing about GPUs there.
+  // As the shell has it: links often differ between machines, behind the same path.
+  const std::unique_ptr<char, void (*)(void*)> directory{::get_current_dir_name(), std::free};
+  if (directory) order.directory.bytes = directory.get();
+  return order;
+}
+
+void announce(const Attempt& attempt, const Order& order) {
+  const Started& job = attempt.started();
+  const Host& host = attempt.host();
+  const std::string target = ssh_target_of(host);
+  const std::string gpus =
+      job.gpus.empty() ? "no GPU" : (job.gpus.find(',') == std::string::npos ? "GPU " : "GPUs ") + job.gpus;
+  std::string text = fmt::format("job {} is on {}, with {}", job.id, host.name(), gpus);
+  if (job.log) {
+    text += fmt::format("\n  To follow it: ssh {} {}\n  To stop it: gpuyard remote -H {} stop {}", target,
+                        shell_word("tail -n +1 -f " + shell_word(*job.log)),
+                        shell_word((host.user ? *host.user + "@" : "") + host.name()), job.id);
+  }
+  // The others' link comes with their report.
+  if (job.log || order.command.empty()) {
+    text += "\n  " + job.url;
+    if (const auto tunnel = tunnel_through(target, job.url))
+      text += "\n  To open it on your own computer, first run there: " + *tunnel;
+  }
+  say("{}", printable_lines(text));
+}
+
+/// Returns only the status of a job that is detached or lost. Throws Failure if nothing was started.
+int launch(const Pool& pool, Order order) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  if (!order.detach) order.terminal = own_terminal();
+  auto attempt = book_in_pool(pool, order);
+  const std::string host = attempt->host().name();
+  const UniqueFd signals = catch_signals_for_job();
+  attempt->start();
+  if (attempt->stage() == Attempt::Stage::kRefused)
+    throw Failure{fail(Fault::kRefused, "{}: {}", host, printable_lines(attempt->why_not()))};
+  if (attempt->stage() == Attempt::Stage::kFailed) {
+    say("lost {} as the job was starting ({}); `gpuyard remote jobs` tells whether it did", host, attempt->why_not());
+    return kLinkBroke;
+  }
+
+  announce(*attempt, order);
+  const std::string id = printable(attempt->started().id);
+  if (order.detach) {
+    print(fmt::format("{} {}\n", host, id));
+    return 0;
+  }
+  if (const auto status = attend(attempt->link(), signals, order.terminal.has_value())) {
+    attempt.reset();
+    end_like(*status);
+  }
+  say("lost {} ({}). Job {} gets SIGHUP when that host notices; `remote run --detach` outlasts a connection", host,
+      attempt->last_words(), id);
+  return kLinkBroke;
+}
+
+}  // namespace
+
+int remote_run_command(Arguments& arguments, const PoolFlags& flags) {
+  const RunFlags booking{arguments};
+  bool detach = false;
+  std::vector<std::string> command;
+  arguments.flag("--detach", detach, "Once it has started, leave the job to itself, with its output in a log file");
+  arguments.command(command);
+  arguments.parse(kRefusedStatus);
+  try {
+    Order order = order_from(booking);
+    order.detach = detach;
+    for (std::string& word : command) order.command.push_back({std::move(word)});
+    return launch(Pool{flags}, std::move(order));
+  } catch (const Failure& failure) {
+    say("{}", failure.error.message);
+  } catch (const Exit&) {  // NOLINT(bugprone-empty-catch): --exit-on-error has said why.
+  }
+  return kRefusedStatus;
+}
+
+int remote_activate_command(Arguments& arguments, const PoolFlags& flags) {
+  const RunFlags booking{arguments, "How many GPUs to book; none, unless another flag asks for one"};
+  bool no_prompt = false;
+  arguments.flag("--no-prompt", no_prompt, "Leave the prompt as it is");
+  arguments.parse();
+  Order order = order_from(booking);
+  order.mark_prompt = !no_prompt;
+  BookRequest& wanted = order.booking;
+  if (!booking.has_count() && !wanted.gpu_memory && wanted.indices.empty() && !wanted.gpu_type && !wanted.min_memory &&
+      !wanted.wait)
+    wanted.gpus = 0;
+  return launch(Pool{flags}, std::move(order));
+}
+
+int remote_stop_command(Arguments& arguments, const PoolFlags& flags) {
+  std::string id;
+  bool kill = false;
+  arguments.positional("ID", id, "A job of yours that `run` started, such as e17");
+  arguments.flag("--kill", kill, "Send SIGKILL, rather than SIGTERM");
+  arguments.parse();
+  const Pool pool{flags};
+  if (pool.hosts().size() > 1)
+    throw Failure{fail(Fault::kInvalid, "each host has a job {} of its own: name one host, with -H", quote(id))};
+  const Question question{pool.hosts().front(), {"internal-launch", kill ? "kill" : "stop", id}};
+  const auto show = [](const Answer& answer) { print(printable_lines(answer.output) + "\n"); };
+  return pool.ask({&question, 1}, show).exit_status();
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/remote/pool.h"
+
+namespace gpuyard {
+
+int remote_run_command(Arguments& arguments, const PoolFlags& flags);
+int remote_activate_command(Arguments& arguments, const PoolFlags& flags);
+int remote_stop_command(Arguments& arguments, const PoolFlags& flags);
+
+/// What those run on a host.
+int launch_main(std::span<const std::string> words);
+
+}  // namespace gpuyard

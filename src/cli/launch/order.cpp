@@ -1,0 +1,51 @@
+#include "cli/launch/order.h"
+
+#include <boost/algorithm/hex.hpp>
+
+#include "base/text.h"
+#include "formats/address.h"
+
+namespace gpuyard {
+
+void describe(Json& json, RawText& text) {
+  std::string digits = boost::algorithm::hex(text.bytes);
+  json("hex", digits);
+  text.bytes = boost::algorithm::unhex(digits);
+}
+
+void describe(Json& json, WindowSize& size) {
+  json("rows", size.rows);
+  json("columns", size.columns);
+}
+
+void describe(Json& json, TerminalKind& terminal) {
+  json("name", terminal.name);
+  json("size", terminal.size);
+  json("erase_key", terminal.erase_key);
+  json("has_stderr", terminal.has_stderr);
+}
+
+void describe(Json& json, Order& order) {
+  json("booking", order.booking);
+  json("command", order.command);
+  json("directory", order.directory);
+  json("detach", order.detach);
+  json("mark_prompt", order.mark_prompt);
+  json.if_set("terminal", order.terminal);
+  json("ssh_target", order.ssh_target);
+}
+
+void describe(Json& json, Started& started) {
+  json("id", started.id);
+  json("url", started.url);
+  json("gpus", started.gpus);
+  json.if_set("log", started.log);
+}
+
+std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url) {
+  const auto address = url_address(url);
+  if (!address || !address->is_loopback() || !address->port) return std::nullopt;
+  return fmt::format("ssh -L {} {}", shell_word(fmt::format("{}:{}", *address->port, address->text())), ssh_target);
+}
+
+}  // namespace gpuyard

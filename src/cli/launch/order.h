@@ -1,0 +1,51 @@
+#pragma once
+
+#include "api/sharing_messages.h"
+
+namespace gpuyard {
+
+/// Any bytes, which JSON's strings cannot hold.
+struct RawText {
+  std::string bytes;
+};
+
+struct WindowSize {
+  std::uint16_t rows = 0;
+  std::uint16_t columns = 0;
+};
+
+struct TerminalKind {
+  std::string name;  // TERM
+  WindowSize size;
+  std::uint8_t erase_key = 0;
+  bool has_stderr = true;
+};
+
+/// What a host is to book, and what to start there.
+struct Order {
+  BookRequest booking;           // An empty name is filled in there.
+  std::vector<RawText> command;  // None means the user's shell.
+  RawText directory;
+  bool detach = false;
+  bool mark_prompt = true;
+  std::optional<TerminalKind> terminal;
+  std::string ssh_target;  // How the user names the host to ssh, for the line that makes a link work.
+};
+
+struct Started {
+  std::string id;
+  std::string url;
+  std::string gpus;  // `0,1`
+  std::optional<std::string> log;
+};
+
+void describe(Json& json, RawText& text);
+void describe(Json& json, WindowSize& size);
+void describe(Json& json, TerminalKind& terminal);
+void describe(Json& json, Order& order);
+void describe(Json& json, Started& started);
+
+/// The `ssh -L` command by which the user reaches a link, if that is on the host's loopback.
+std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url);
+
+}  // namespace gpuyard
