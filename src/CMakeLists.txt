@@ -23,6 +23,7 @@ add_subdirectory(cli)
 add_subdirectory(cli/genv)
 add_subdirectory(cli/top)
 add_subdirectory(cli/remote)
+add_subdirectory(cli/launch)
 
 add_executable(gpuyard main.cpp)
 target_link_libraries(gpuyard PRIVATE cli genv top remote_commands daemon view web shim)

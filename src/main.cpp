@@ -5,6 +5,7 @@
 #include "cli/genv/enforce_commands.h"
 #include "cli/genv/plumbing_commands.h"
 #include "cli/genv/user_commands.h"
+#include "cli/launch/launch_commands.h"
 #include "cli/output.h"
 #include "cli/remote/remote_command.h"
 #include "cli/top/top_command.h"
@@ -73,6 +74,7 @@ int run(std::string_view program, std::span<const std::string> words) {
   if (program == "nvidia-smi") return nvidia_smi_main(words);
   if (!words.empty() && words[0] == "internal-driver") return driver_process_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-complete") return complete_words(words.subspan(1));
+  if (!words.empty() && words[0] == "internal-launch") return launch_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-web") return web_process_main();
   if (program == kNvitopExporter)
     return run_alone({program, "Serve the metrics of the GPUs, their processes and the host", exporter_command}, words);

@@ -1,6 +1,7 @@
 #include "cli/remote/remote_command.h"
 
 #include "cli/genv/subcommands.h"
+#include "cli/launch/launch_commands.h"
 
 namespace gpuyard {
 
@@ -14,6 +15,9 @@ int remote_command(Arguments& arguments) {
       {"devices", "Count each host's GPUs, and those that are available", on_pool(remote_devices_command)},
       {"envs", "List the environments of all hosts", on_pool(remote_envs_command)},
       {"query", "Print fields of the environments that have a name", on_pool(remote_query_command)},
+      {"run", "Book GPUs on the best host, and run a command there", on_pool(remote_run_command)},
+      {"activate", "Book GPUs on the best host, and open a shell there", on_pool(remote_activate_command)},
+      {"stop", "Stop a job of yours that `run` started", on_pool(remote_stop_command)},
   };
   return run_subcommand(arguments, subcommands, "devices");
 }
