@@ -226,11 +226,10 @@ Environment& Bookings::create(const Application& application, std::string eid, P
   // What an earlier activation of the same shell left running gives up the name.
   if (Environment* earlier = environments_.with_eid(application.owner, eid)) earlier->terms().eid = earlier->job().id;
   const Account& account = accounts_.of(application.owner);
-  const std::string node = host_name();
   Environment& environment = environments_.start({.key = services_.new_key(),
-                                                  .cluster = node,
+                                                  .cluster = setup_.node,
                                                   .id = fmt::format("e{}", ++setup_.last_id),
-                                                  .node = node,
+                                                  .node = setup_.node,
                                                   .name = valid_utf8(application.name, kLongestName),
                                                   .command = valid_utf8(command, kLongestCommand),
                                                   .uid = application.owner,

@@ -33,6 +33,7 @@ class Bookings {
     std::vector<std::string> job_variables;
     std::int64_t last_id = 0;
     Privacy privacy;
+    std::string node;
   };
 
   Bookings(const EventLoop& loop, Accounts& accounts, Archive& archive, Environments& environments, Setup setup,

@@ -11,6 +11,7 @@
 #include "daemon/launch.h"
 #include "daemon/node_metrics.h"
 #include "daemon/node_requests.h"
+#include "daemon/slurm_files.h"
 #include "daemon/state_folder.h"
 #include "daemon/web_child.h"
 
@@ -140,6 +141,7 @@ int start_and_run(const DaemonFlags& flags, const Launch& launch) {
   launch.log_into(start.locations.state_dir);
   start.node.config.slurm.watch &= !start.locations.personal;
   start.node.config.privacy.enabled &= !start.locations.personal;
+  if (auto& slurm = start.node.config.slurm; slurm.watch && !slurm.node) slurm.node = find_slurm_node();
   start.node.socket = start.locations.socket;
   start.node.driver = driver_options(start.node.config, start.locations);
   start.history = open_history(start.locations.state_dir, start.node.config.thresholds);

@@ -37,19 +37,19 @@ Node::Node(const EventLoop& loop, Accounts& accounts, Archive& archive, Setup se
       accounts_(accounts),
       archive_(archive),
       config_(std::move(setup.config)),
-      name_(host_name()),
+      name_(config_.slurm.node.value_or(host_name())),
       gpus_(setup.driver),
       occupants_(accounts),
       environments_(
           loop, setup.socket, [this] { return moment(); }, [this](JobUpdate last) { job_ended(std::move(last)); }),
-      bookings_(
-          loop, accounts, archive, environments_,
-          {config_.limits, setup.links, job_variables(setup), setup.inheritance.last_environment, config_.privacy},
-          {.moment = [this] { return moment(); },
-           .survey = [this](const Moment& now) { return survey(now); },
-           .new_key = [this] { return JobKey{++last_key_}; },
-           .slurm_job_around = [this](Pid pid) { return slurm_job_around(pid); },
-           .on_giving_up = [this](JobUpdate update) { gpus_given_up(std::move(update)); }}),
+      bookings_(loop, accounts, archive, environments_,
+                {config_.limits, setup.links, job_variables(setup), setup.inheritance.last_environment, config_.privacy,
+                 name_},
+                {.moment = [this] { return moment(); },
+                 .survey = [this](const Moment& now) { return survey(now); },
+                 .new_key = [this] { return JobKey{++last_key_}; },
+                 .slurm_job_around = [this](Pid pid) { return slurm_job_around(pid); },
+                 .on_giving_up = [this](JobUpdate update) { gpus_given_up(std::move(update)); }}),
       last_key_(raw(setup.inheritance.highest_key)) {
   if (config_.slurm.watch) {
     slurm_.emplace(loop, accounts, config_.slurm, setup.socket,

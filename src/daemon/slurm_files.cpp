@@ -1,9 +1,15 @@
 #include "daemon/slurm_files.h"
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/text.h"
 
 namespace gpuyard {
+
+std::optional<std::string> find_slurm_node() {
+  const auto path = find_slurm_conf();
+  return path ? node_on_host(SlurmConfig::read(*path).value_or(SlurmConfig{}), host_name()) : std::nullopt;
+}
 
 SlurmFiles::SlurmFiles(EventLoop loop) : loop_(std::move(loop)), contents_(read()) {}
 

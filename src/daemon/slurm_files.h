@@ -6,6 +6,9 @@
 
 namespace gpuyard {
 
+/// Slurm's name for this node, if slurm.conf tells.
+std::optional<std::string> find_slurm_node();
+
 /// What slurm.conf and gres.conf say of this node. They are often on a network file system, so after the start they
 /// are read off the loop.
 class SlurmFiles {

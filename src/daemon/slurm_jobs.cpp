@@ -27,7 +27,8 @@ SlurmJobs::SlurmJobs(EventLoop loop, Accounts& accounts, const SlurmSettings& se
     : loop_(std::move(loop)),
       accounts_(accounts),
       services_(std::move(services)),
-      tree_(settings.cgroup_root),
+      node_(settings.node.value_or(host_name())),
+      tree_(settings.cgroup_root, settings.node),
       records_(socket),
       boot_(boot_id()),
       files_(loop_) {
@@ -116,7 +117,7 @@ void SlurmJobs::begin(const JobCgroup& cgroup, const Moment& moment) {
   if (id.empty()) return;
 
   const auto oldest = processes.oldest();
-  const std::string node = cgroup.node.empty() ? host_name() : cgroup.node;
+  const std::string node = cgroup.node.empty() ? node_ : cgroup.node;
   const auto earlier = gone_.find({id, node});
   // The rest of a job that has ended, in a hierarchy that Slurm has not cleared yet.
   if (earlier != gone_.end() && (!oldest || birth_instant(*oldest, instant_now()) <= earlier->second.when + kClockTick))
@@ -194,7 +195,7 @@ void SlurmJobs::job_ended(const std::string& id) {
   }
   if (known || !record) return;
   // It came and went unseen. That it ran, and on which GPUs, is still known.
-  Watched unseen{new_job(id, host_name(), std::nullopt, moment)};
+  Watched unseen{new_job(id, node_, std::nullopt, moment)};
   unseen.job.live().job().elapsed = moment.now - unseen.job.state().started;
   identify(unseen, moment);
   end(live_.try_emplace("", std::move(unseen)).first, moment, true);

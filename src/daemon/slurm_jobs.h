@@ -82,6 +82,7 @@ class SlurmJobs {
   Accounts& accounts_;
   Services services_;
   Worker worker_;
+  std::string node_;
   SlurmTree tree_;
   PrologRecords records_;
   std::string boot_;

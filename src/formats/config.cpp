@@ -241,6 +241,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](Config& config, const std::string& value) { config.view.give_up_after = parse_duration(value).or_throw(); }},
     {"remote.hosts", add_remote_host, true},
     {"slurm.watch", [](Config& config, const std::string& value) { config.slurm.watch = parse_switch(value); }},
+    {"slurm.node", [](Config& config, const std::string& value) { config.slurm.node = unless_empty(value); }},
     {"slurm.cgroup_root", [](Config& config, const std::string& value) { config.slurm.cgroup_root = value; }},
 });
 

@@ -16,6 +16,7 @@ constexpr Duration kLongestInterval = 5min;
 
 struct SlurmSettings {
   bool watch = true;
+  std::optional<std::string> node;  // Slurm's name for this node. The daemon looks it up, unless it is given.
   std::string cgroup_root = "/sys/fs/cgroup";
 };
 

@@ -86,6 +86,22 @@ std::optional<std::string> find_slurm_conf() {
   return std::nullopt;
 }
 
+std::optional<std::string> node_on_host(const SlurmConfig& slurm, std::string_view host) {
+  std::vector<std::string> found;
+  for (const SlurmConfig::Line& line : slurm.lines()) {
+    if (line.front().first != "nodename") continue;
+    const std::vector<std::string> nodes = expand_ranges(line.front().second);
+    std::vector<std::string> hosts = expand_ranges(value_in(line, "nodehostname"));
+    if (hosts.empty()) hosts = nodes;
+    for (std::size_t place = 0; place < nodes.size(); ++place) {
+      // One host may stand for a whole list of nodes.
+      const std::string& name = hosts[std::min(place, hosts.size() - 1)];
+      if (name.substr(0, name.find('.')) == host) found.push_back(nodes[place]);
+    }
+  }
+  return found.size() == 1 ? std::optional{found.front()} : std::nullopt;
+}
+
 GresMinors gres_minors(const SlurmConfig& gres, std::string_view node) {
   GresMinors gpus;
   std::string detection;

@@ -28,6 +28,9 @@ class SlurmConfig {
 /// Where this node's slurm.conf is, with gres.conf and cgroup.conf beside it. A configless node keeps a copy.
 std::optional<std::string> find_slurm_conf();
 
+/// Slurm's name for the node on this host. Nothing if the host has none in slurm.conf, or several.
+std::optional<std::string> node_on_host(const SlurmConfig& slurm, std::string_view host);
+
 /// The node's GPUs in Slurm's order. Empty where Slurm asks the driver, and so has the driver's order.
 GresMinors gres_minors(const SlurmConfig& gres, std::string_view node);
 

@@ -35,7 +35,8 @@ bool made_by_an_admin(const std::string& folder) {
 
 }  // namespace
 
-SlurmTree::SlurmTree(std::string root) : root_(std::move(root)), changes_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
+SlurmTree::SlurmTree(std::string root, std::optional<std::string> node)
+    : root_(std::move(root)), node_(std::move(node)), changes_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 
 const std::map<std::string, JobCgroup>& SlurmTree::list(bool thorough) {
   if (!take_changes() && !thorough && !blind_) return jobs_;
@@ -48,7 +49,9 @@ const std::map<std::string, JobCgroup>& SlurmTree::list(bool thorough) {
     }
   }
   jobs_.clear();
-  for (const Base& base : bases_) list_jobs(base, base.path, std::nullopt);
+  for (const Base& base : bases_) {
+    if (base.node.empty() || base.node == node_.value_or(base.node)) list_jobs(base, base.path, std::nullopt);
+  }
   return jobs_;
 }
 

@@ -25,7 +25,8 @@ struct JobCgroup {
 /// Finds Slurm's jobs under the cgroup mount: v1, hybrid and v2.
 class SlurmTree {
  public:
-  explicit SlurmTree(std::string root = "/sys/fs/cgroup");
+  /// With `node`, leaves out the jobs of other slurmds on this host.
+  explicit SlurmTree(std::string root = "/sys/fs/cgroup", std::optional<std::string> node = std::nullopt);
 
   /// By path. Looks again only if something has changed, or `thorough`, which also looks for a Slurm that is new.
   const std::map<std::string, JobCgroup>& list(bool thorough);
@@ -50,6 +51,7 @@ class SlurmTree {
   void list_jobs(const Base& base, const std::string& path, std::optional<Uid> uid);
 
   std::string root_;
+  std::optional<std::string> node_;
   UniqueFd changes_;
   bool blind_ = false;  // A watch could not be set, so every listing has to look.
   std::vector<Base> bases_;

@@ -49,5 +49,17 @@ TEST(GresConf, GivesThisNodesMinorsInSlurmsOrder) {
   EXPECT_THAT(gres_minors(gres, "g12"), testing::IsEmpty());
 }
 
+TEST(SlurmConf, NamesTheNodeOnAHostOnlyIfThereIsJustOne) {
+  const SlurmConfig slurm = SlurmConfig::parse(
+      "NodeName=DEFAULT CPUs=8\n"
+      "NodeName=g[01-03]\n"
+      "NodeName=a[1-2] NodeHostName=rack[7-8].example.org\n"
+      "NodeName=half[1-2] NodeHostname=big Port=[6001-6002]\n");
+  EXPECT_EQ(node_on_host(slurm, "g02"), "g02");
+  EXPECT_EQ(node_on_host(slurm, "rack8"), "a2");
+  EXPECT_EQ(node_on_host(slurm, "big"), std::nullopt);
+  EXPECT_EQ(node_on_host(slurm, "login"), std::nullopt);
+}
+
 }  // namespace
 }  // namespace gpuyard
