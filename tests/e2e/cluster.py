@@ -1,4 +1,4 @@
-"""A real one-node Slurm cluster in namespaces of its own, with three simulated GPUs."""
+"""A real Slurm cluster in namespaces of its own, with three simulated GPUs on each node."""
 
 import contextlib
 import ctypes
@@ -20,6 +20,7 @@ own=
 for pair in {" ".join(f"{minor}:{index}" for minor, index in NVML_INDEX_BY_MINOR.items())}; do
     if /usr/bin/test -r "/dev/nvidia${{pair%:*}}"; then own=$own,${{pair#*:}}; fi
 done
+if [ -d "$GPUYARD_SIMULATION.$SLURMD_NODENAME" ]; then GPUYARD_SIMULATION=$GPUYARD_SIMULATION.$SLURMD_NODENAME; fi
 CUDA_VISIBLE_DEVICES=${{own#,}} exec gpuyard-workload "$@"
 """
 
@@ -34,33 +35,56 @@ def join_network_of(namespace):
         raise OSError(ctypes.get_errno(), "cannot join the network namespace")
 
 
+def simulate_minors(node):
+    node.simulate(*(f"gpu{index}.minor = {minor}" for minor, index in NVML_INDEX_BY_MINOR.items()))
+
+
+class FurtherNode(Machine):
+    """A Machine whose programs start on one of a Cluster's other nodes, with a daemon and GPUs of its own."""
+
+    def __init__(self, cluster, name):
+        super().__init__(cluster.programs)
+        self.cluster, self.name = cluster, name
+        self.env = cluster.env
+        simulate_minors(self)
+        # Where `train` looks, since a job has the same variables on every node.
+        (cluster.state / f"simulation.{name}").symlink_to(self.state / "simulation")
+
+    def start(self, *words, user=None, **options):
+        return self.cluster.start("on-node", self.name, *(["as-user", user] if user else []), *words, **options)
+
+    def daemon_command(self, *flags):
+        return super().daemon_command("--simulate", "3x16GiB", *flags)
+
+
 class Cluster(Machine):
-    """A Machine whose programs start on the node. While it runs, the calling thread shares the node's loopback.
+    """A Machine whose programs start on node1. While it runs, the calling thread shares the nodes' loopback.
 
     Its users are alice and bob, its partitions cpu and gpu. In a job, `train` is gpuyard-workload on the job's GPUs.
     """
 
     @classmethod
     @contextlib.contextmanager
-    def running(cls, programs, hooks=True, slurm_conf="", gres_conf=GRES_CONF, gres="gpu:fake:3", cpus=8):
+    def running(cls, programs, hooks=True, slurm_conf="", gres_conf=GRES_CONF, gres="gpu:fake:3", cpus=8, nodes=1):
         made = cls(programs)
+        made.others = []
         with open("/proc/thread-self/ns/net") as home:
             try:
-                made.boot((hook_lines(programs) if hooks else "") + slurm_conf, gres_conf, gres, cpus)
+                made.boot((hook_lines(programs) if hooks else "") + slurm_conf, gres_conf, gres, cpus, nodes)
                 yield made
             finally:
                 join_network_of(home)
                 made.clean_up()
 
-    def boot(self, slurm_conf, gres_conf, gres, cpus):
+    def boot(self, slurm_conf, gres_conf, gres, cpus, nodes):
         self.box = self.folder / "box"
         (self.box / "bin").mkdir(parents=True)
         (self.box / "slurm.conf.extra").write_text(slurm_conf)
         (self.box / "gres.conf").write_text(gres_conf)
         (self.box / "bin/train").write_text(TRAIN)
         (self.box / "bin/train").chmod(0o755)
-        self.simulate(*(f"gpu{index}.minor = {minor}" for minor, index in NVML_INDEX_BY_MINOR.items()))
-        settings = {"SLURM_SANDBOX_GRES": gres, "SLURM_SANDBOX_CPUS": str(cpus)}
+        simulate_minors(self)
+        settings = {"SLURM_SANDBOX_GRES": gres, "SLURM_SANDBOX_CPUS": str(cpus), "SLURM_SANDBOX_NODES": str(nodes)}
         self.sandbox = subprocess.Popen(
             [REPOSITORY / "tools/slurm-sandbox", self.box, "--", "sh", "-c", "echo up; exec sleep 1d"],
             env=self.env | settings,
@@ -77,6 +101,7 @@ class Cluster(Machine):
         self.socket = Path(f"/proc/{self.inside}/root/run/gpuyard/gpuyard.sock")
         self.env["PATH"] = f"/run/bin:{self.box}/bin:{self.env['PATH']}"
         self.env["GPUYARD_SIMULATION"] = str(self.state / "simulation")
+        self.others = [FurtherNode(self, f"node{number}") for number in range(2, nodes + 1)]
 
     def start(self, *words, user=None, **options):
         enter = ["nsenter", "--target", self.inside, "--all", f"--wdns={self.folder}"]
@@ -131,4 +156,6 @@ class Cluster(Machine):
             # Its namespace ends only once the processes that entered it have been reaped.
             self.end_processes()
             sandbox.communicate()
+        for node in self.others:
+            node.clean_up()
         super().clean_up()
