@@ -124,7 +124,7 @@ describe("findings", () => {
         const { line } = await paint(page, "gpu-load", 0.4, 0.5);
         return line > 20 && line < 300;
       });
-      await expectTexts(panel(page, "cpu").locator(".blank"), ["The file has no such readings."]);
+      await expectTexts(page.locator(".panel h3"), ["GPU load"]);
       assert.equal(await page.locator("a").count(), 0);
     });
   });

@@ -122,7 +122,7 @@ describe("unusual answers", () => {
         await expectTexts(power, ["mean of 6", "150 W"]);
         assert.equal(await page.locator(".gap").count(), 0);
         await page.getByRole("combobox", { name: "GPU" }).selectOption("g2:1");
-        await expectTexts(power, ["GPU g2:1", "200 W"]);
+        await expectTexts(power, ["GPU 1", "200 W"]);
       },
     );
   });
@@ -207,7 +207,7 @@ describe("unusual answers", () => {
       problem: faults.includes(state) ? `it is ${state}` : null,
       unbooked_processes: state === "in-use" ? [intruder] : [],
     }));
-    return openOverview([[/\/node/, answer({ ...machine, gpus })]], async (page) => {
+    return openOverview([[/\/node$/, answer({ ...machine, gpus })]], async (page) => {
       await expectTexts(
         page.locator(".gpu .badge"),
         states.map((state) => state.replace("-", " ")),
@@ -220,14 +220,60 @@ describe("unusual answers", () => {
 
   it("says why there are no GPUs, and still lists jobs", () => {
     const driver = { version: null, simulated: false, problem: "libnvidia-ml.so.1 was not found" };
-    return openOverview([[/\/node/, answer({ ...machine, driver, gpus: [] })]], async (page) => {
+    return openOverview([[/\/node$/, answer({ ...machine, driver, gpus: [] })]], async (page) => {
       await page.getByText(driver.problem).waitFor();
       await expectTexts(page.locator(".jobs tbody bdi"), ["train.py"]);
     });
   });
 
-  it("says how to get a key", () =>
-    openOverview([[/\/api\//, answer({ error: { code: "forbidden", message: "no" } }, 403)]], async (page) => {
-      assert.match(await page.getByRole("alert").innerText(), /needs a key[^]*gpuyard report/);
-    }));
+  for (const [status, code, message, title] of [
+    [403, "forbidden", "use the whole link that `gpuyard report` prints", "This page is not open to you"],
+    [404, "not-found", "job 7 was never seen", "Not found"],
+    [410, "expired", "job 7 is older than the history", "This job has expired"],
+    [503, "unavailable", "cannot reach Prometheus", "Prometheus is not answering"],
+  ]) {
+    it(`has a notice of its own for ${code}`, () => {
+      const routes = [[/\/api\//, answer({ error: { code, message } }, status)]];
+      return visit(browser, `${daemon.url}job/7`, { routes, failingRequests: true }, async (page) => {
+        await expectTexts(page.locator(".notice strong"), [title]);
+        assert.ok((await page.getByRole("alert").innerText()).includes(message.slice(1).replaceAll("`", "")));
+      });
+    });
+  }
+
+  it("waits calmly for a pending job, and loads it unasked", () => {
+    const routes = [[/\/api\//, answer({ error: { code: "pending", message: "job 7 has only just ended" } }, 503)]];
+    return visit(browser, `${daemon.url}job/${job.id}`, { routes, failingRequests: true }, async (page) => {
+      await expectTexts(page.locator(".notice[role=status] strong"), ["Waiting for this job’s readings"]);
+      await page.unrouteAll();
+      await page.locator(".facts").waitFor();
+    });
+  });
+
+  it("says when it covers one node of several", () => {
+    const [summary, series] = stretched([{}]);
+    return openJob([{ ...summary, node_count: 4 }, series], (page) =>
+      expectTexts(page.getByRole("note"), [`This page covers only ${job.nodes[0]}, 1 of the job’s 4 nodes.`]),
+    );
+  });
+
+  it("tells apart GPUs that have the same UUID and index, by their places", () => {
+    const [summary, series] = stretched([10, 80].map((load) => ({ gpu_utilization_percent: column(() => load) })));
+    for (const gpus of [summary.gpus, series.nodes[0].gpus]) {
+      gpus.forEach((gpu, slot) => Object.assign(gpu, { uuid: null, index: 0, mig_instance: slot }));
+    }
+    return openJob([summary, series], (page) =>
+      expectTexts(panel(page, "gpu-load").locator(".trace b"), ["10 %", "80 %"]),
+    );
+  });
+
+  it("shows a GPU as taken where its holder is private", () => {
+    const terms = { since: null, until: null, idle_seconds: null, fraction_bytes: null, memory_used_bytes: null };
+    const holders = ["", null].map((none) => ({ ...terms, id: none, name: none, user: none }));
+    const gpus = [{ ...machine.gpus[0], state: "booked", holders }];
+    return openOverview([[/\/node$/, answer({ ...machine, gpus })]], async (page) => {
+      await expectTexts(page.locator(".users li"), ["Another user’s job", "Another user’s job"]);
+      assert.equal(await page.locator(".users a").count(), 0);
+    });
+  });
 });

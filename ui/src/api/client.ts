@@ -1,6 +1,6 @@
 import { link, param, type Params } from "../app/address";
 import { visible } from "../text/visible";
-import type { Job, JobAddress, JobList, Machine, Owner, Report, Series } from "./types";
+import type { Job, JobAddress, JobList, Machine, NodeList, Owner, Report, Series } from "./types";
 
 const DEADLINE_MS = 20_000;
 
@@ -9,6 +9,7 @@ export class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    readonly code?: string,
   ) {
     super(message);
   }
@@ -19,14 +20,23 @@ export class ApiError extends Error {
   }
 }
 
+/** JSON.parse's own reviver would be called for each of a large job's million numbers. */
+function makeVisible(value: unknown): unknown {
+  if (typeof value === "string") return visible(value);
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(makeVisible);
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, makeVisible(each)]));
+}
+
 /** Users choose the names in these documents, so every string is made safe to show as it comes in. */
 export function parse(json: string): unknown {
-  return JSON.parse(json, (_, value: unknown) => (typeof value === "string" ? visible(value) : value));
+  return makeVisible(JSON.parse(json));
 }
 
 function refusal(response: Response, body: string): ApiError {
   try {
-    return new ApiError(response.status, (parse(body) as { error: { message: string } }).error.message);
+    const { error } = parse(body) as { error: { message: string; code: string } };
+    return new ApiError(response.status, error.message, error.code);
   } catch {
     // A proxy's own error page, most likely.
     return new ApiError(response.status, `The server answered with status ${response.status}`);
@@ -59,7 +69,10 @@ export async function getReport(address: JobAddress): Promise<Report> {
   return { job, series: await get<Series>(jobApiLink(address, "/series")) };
 }
 
-export const getMachine = () => get<Machine>(apiLink("node"));
+/** Only a cluster view needs to be told which. */
+export const getMachine = (node?: string) => get<Machine>(apiLink("node", { node }));
+
+export const getNodes = () => get<NodeList>(apiLink("nodes"));
 
 export const getOwners = async () => (await get<{ owners: Owner[] }>(apiLink("owners"))).owners;
 

@@ -4,13 +4,14 @@
 export type Reading = number | null;
 
 export interface GpuIdentity {
-  uuid: string;
+  /** A log may not say. */
+  uuid: string | null;
   index: number | null;
   mig_instance: number | null;
 }
 
 export interface JobGpu extends GpuIdentity {
-  node: string;
+  node: string | null;
   name: string | null;
   simulated: boolean;
   shared: boolean;
@@ -45,7 +46,7 @@ export interface Finding {
 
 export interface Job {
   id: string;
-  cluster: string;
+  cluster: string | null;
   kind: string;
   name: string;
   /** Empty for a file. */
@@ -130,22 +131,42 @@ export interface GpuNow extends GpuIdentity {
   power_limit_watts: Reading;
   temperature_celsius: Reading;
   holders: {
-    id: string;
-    name: string;
-    user: string;
-    since: string;
+    /** Where pages are private, another user's job has no id, name or user. */
+    id: string | null;
+    name: string | null;
+    user: string | null;
+    since: string | null;
     until: string | null;
     idle_seconds: Reading;
     fraction_bytes: Reading;
     memory_used_bytes: Reading;
   }[];
   unbooked_processes: {
-    pid: number;
+    pid: number | null;
     user: string | null;
     name: string | null;
     since: string | null;
     memory_bytes: Reading;
   }[];
+}
+
+export interface NodeSummary {
+  node: string;
+  up: boolean;
+  gpus: number;
+  free: number;
+  booked: number;
+  idle: number;
+  faulty: number;
+  mean_utilization_percent: Reading;
+  simulated: boolean;
+}
+
+export interface NodeList {
+  is_view: boolean;
+  problem: string | null;
+  age_seconds: Reading;
+  nodes: NodeSummary[];
 }
 
 export interface Machine {

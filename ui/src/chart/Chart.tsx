@@ -20,8 +20,6 @@ interface ChartProps {
   when: string;
   /** The stretch of the chosen finding. */
   highlight?: Span;
-  /** Stands in for a chart without readings. */
-  whyBlank: string;
 }
 
 function Cursor({ panel, view, top, time }: { panel: Panel; view: Span; top: number; time: number }) {
@@ -53,7 +51,7 @@ function spoken(panel: Panel, time: number): string {
   return panel.traces.map((trace) => `${trace.label} ${figuresAt(trace, panel.unit, time).value}`).join(", ");
 }
 
-export function Chart({ panel, viewport, marks, when, highlight, whyBlank }: ChartProps) {
+export function Chart({ panel, viewport, marks, when, highlight }: ChartProps) {
   const { whole, view, cursor } = viewport;
   const { selection, handlers } = usePointer(viewport);
   const guide = useGuide(panel.guide);
@@ -78,7 +76,7 @@ export function Chart({ panel, viewport, marks, when, highlight, whyBlank }: Cha
         {!blank && <Legend panel={panel} view={view} cursor={cursor} />}
       </div>
       {blank ? (
-        <p class="blank">{whyBlank}</p>
+        <p class="blank">No readings: the job was too short for a sample, or the hardware gave none.</p>
       ) : (
         <div class="plot">
           <Canvas panel={panel} view={view} top={top} />

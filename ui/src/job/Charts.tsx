@@ -1,37 +1,21 @@
 import { useMemo } from "preact/hooks";
-import { epoch, gpuKey, isFault, isSimulated, jobGpuLabel } from "../api/jobs";
-import type { Job, JobGpu } from "../api/types";
-import { setParams, useParam } from "../app/address";
+import { epoch, isFault, isSimulated } from "../api/jobs";
+import { setParams } from "../app/address";
 import { Chart } from "../chart/Chart";
 import type { Panel } from "../chart/model";
 import { length } from "../chart/rows";
 import { useViewport, type Viewport } from "../chart/useViewport";
 import { DAY, duration, fullTime, offset, secondOfDay } from "../text/time";
 import { Simulated } from "../widgets/Badge";
-import { Choice, Menu } from "../widgets/Choice";
 import { Icon, IconButton } from "../widgets/Icon";
 import { SEVERITIES } from "../widgets/Severity";
 import { scopeOf, type Focus } from "./focus";
 import { overlaidPanels, panelsOf } from "./panels";
+import { PartChoice } from "./PartChoice";
 import { phaseAt, Phases } from "./Phases";
 import { RunName } from "./RunName";
 import { hasRows, type Runs } from "./runs";
-import { MOST_LINES } from "./traces";
-
-function GpuChoice({ job, chosen }: { job: Job; chosen?: JobGpu }) {
-  const Control = job.gpus.length > MOST_LINES ? Menu : Choice;
-  return (
-    <Control
-      label="GPU"
-      options={[
-        { value: "", label: "All GPUs" },
-        ...job.gpus.map((gpu) => ({ value: gpuKey(job, gpu), label: jobGpuLabel(job, gpu) })),
-      ]}
-      value={chosen ? gpuKey(job, chosen) : ""}
-      onChange={(gpu) => setParams({ gpu })}
-    />
-  );
-}
+import type { Selection } from "./selection";
 
 function ZoomButtons({ viewport: { whole, view, zoomed, show, zoom, pan } }: { viewport: Viewport }) {
   return (
@@ -88,7 +72,8 @@ function Help({ runs, panels }: { runs: Runs; panels: Panel[] }) {
         {overlaid && runs.some(({ job }) => job.nodes.length > 1) && " CPU and RAM are sums over its nodes."}
         {runs.map((run) => !hasRows(run) && ` ${run.label} has no samples to draw.`)}
         {step !== null && ` Each point is a mean over about ${duration(step)}.`}
-        {banded && ` A band runs from the lowest sample to the highest${averaged ? ", of any GPU in a mean" : ""}.`}
+        {banded &&
+          ` A band runs from the lowest sample to the highest${averaged ? ", of any GPU or node in a mean" : ""}.`}
       </p>
       <p id="chart-keys" class="for-mouse">
         Drag to zoom, double-click to undo. On a chart, <kbd>←</kbd> <kbd>→</kbd> move the cursor, <kbd>+</kbd>{" "}
@@ -99,15 +84,13 @@ function Help({ runs, panels }: { runs: Runs; panels: Panel[] }) {
   );
 }
 
-export function Charts({ runs, focus }: { runs: Runs; focus?: Focus }) {
+export function Charts({ runs, selection, focus }: { runs: Runs; selection: Selection; focus?: Focus }) {
   const [own, other] = runs;
   const { job, origin } = own;
-  const wanted = useParam("gpu");
-  const chosen = wanted ? job.gpus.find((gpu) => gpuKey(job, gpu) === wanted || gpu.uuid === wanted) : undefined;
   const whole = other && other.whole.to > own.whole.to ? other.whole : own.whole;
   const panels = useMemo(
-    () => (other ? overlaidPanels(runs, focus) : panelsOf(own, chosen ? [chosen] : job.gpus, focus)),
-    [runs, chosen, focus],
+    () => (other ? overlaidPanels(runs, focus) : panelsOf(own, selection, focus)),
+    [runs, selection, focus],
   );
   const viewport = useViewport(whole);
   const { view, cursor, zoomed } = viewport;
@@ -125,19 +108,17 @@ export function Charts({ runs, focus }: { runs: Runs; focus?: Focus }) {
         .map(({ time, text }) => ({ time: epoch(time) - run.origin, text: other ? `${run.label}: ${text}` : text })),
     )
     .filter(({ time }) => time >= view.from && time <= view.to);
-  const whyBlank =
-    job.kind === "file"
-      ? "The file has no such readings."
-      : "No readings: the job was too short for a sample, or the hardware gave none.";
 
   return (
     <section id="charts" class="card charts" tabIndex={-1} aria-labelledby="charts-title">
       <div class="toolbar">
         <div class="tools">
           <h2 id="charts-title">Over time</h2>
-          {other
-            ? runs.map((run) => <RunName key={run.label} run={run} />)
-            : job.gpus.length > 1 && <GpuChoice job={job} chosen={chosen} />}
+          {other ? (
+            runs.map((run) => <RunName key={run.label} run={run} />)
+          ) : (
+            <PartChoice job={job} selection={selection} />
+          )}
           {runs.some((run) => isSimulated(run.job)) && <Simulated />}
         </div>{" "}
         <p class="readout">{cursor === null ? `Means ${stretch}` : <b>At {when}</b>}</p>
@@ -146,15 +127,7 @@ export function Charts({ runs, focus }: { runs: Runs; focus?: Focus }) {
       </div>
       <Phases runs={runs} view={view} />
       {panels.map((panel) => (
-        <Chart
-          key={panel.id}
-          panel={panel}
-          viewport={viewport}
-          marks={marks}
-          when={when}
-          highlight={focus?.stretch}
-          whyBlank={whyBlank}
-        />
+        <Chart key={panel.id} panel={panel} viewport={viewport} marks={marks} when={when} highlight={focus?.stretch} />
       ))}
       <Help runs={runs} panels={panels} />
     </section>

@@ -8,6 +8,8 @@ import { bytes } from "../text/units";
 import { Outcome, Simulated } from "../widgets/Badge";
 import { Icon } from "../widgets/Icon";
 
+const MOST_NODES_NAMED = 7;
+
 function Fact({ name, children }: { name: string; children: ComponentChildren }) {
   return (
     <div>
@@ -18,9 +20,16 @@ function Fact({ name, children }: { name: string; children: ComponentChildren })
 }
 
 function hardware({ gpus }: Job): string {
+  if (gpus.length > 0 && !gpus.some((gpu) => gpu.name)) return String(gpus.length);
   const names = gpus.map((gpu) => gpu.name || "GPU");
   const kinds = [...new Set(names)].map((name) => `${names.filter((each) => each === name).length} × ${name}`);
   return kinds.join(", ") || "none (CPU only)";
+}
+
+/** The menu above the charts has them all. */
+function nodeList(nodes: string[]): string {
+  const more = nodes.length - MOST_NODES_NAMED;
+  return more > 1 ? `${nodes.slice(0, MOST_NODES_NAMED).join(", ")} and ${more} more` : nodes.join(", ");
 }
 
 interface HeadingProps {
@@ -67,10 +76,12 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
         {owner("User", "user")}
         {owner("Partition", "partition")}
         {job.account && <Fact name="Account">{job.account}</Fact>}
-        {nodes.length > 0 && <Fact name={nodes.length > 1 ? "Nodes" : "Node"}>{nodes.join(", ")}</Fact>}
-        <Fact name="GPUs">
-          {hardware(job)} {isSimulated(job) && <Simulated />}
-        </Fact>
+        {nodes.length > 0 && <Fact name={nodes.length > 1 ? "Nodes" : "Node"}>{nodeList(nodes)}</Fact>}
+        {(!isFile || job.gpus.length > 0) && (
+          <Fact name="GPUs">
+            {hardware(job)} {isSimulated(job) && <Simulated />}
+          </Fact>
+        )}
         <Fact name="Started">{fullTime(epoch(job.start))}</Fact>
         <Fact name={job.end === null && !isFile ? "Running for" : "Ran for"}>{duration(job.elapsed_seconds)}</Fact>
         {(read ?? written) !== null && (
@@ -80,7 +91,7 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
         )}
       </dl>
       {(job.node_count ?? 0) > nodes.length && (
-        <p class="card remark" role="note">
+        <p class="card banner" role="note">
           <Icon name="info" />
           This page covers only {nodes.length === 1 && `${nodes.join()}, `}
           {nodes.length} of the job’s {job.node_count} nodes.

@@ -35,6 +35,7 @@ export function JobPage({ id }: { id: string }) {
 
   const isItself = other.report && jobKey(other.report.job) === jobKey(data.job);
   const refusal = isItself ? "that is this job; choose another" : !other.report && other.error?.message;
+  const outage = error ?? (other.report && other.error);
   const close = () => {
     setPicking(false);
     opener.current?.focus();
@@ -62,13 +63,13 @@ export function JobPage({ id }: { id: string }) {
       <JobReport report={data} other={isItself ? undefined : other.report} actions={actions}>
         {picking && <JobPicker job={data.job} onClose={close} />}
         {refusal && (
-          <p class="card refusal" role="alert">
+          <p class="card banner warning" role="alert">
             <Icon name="alert" />
             {sentence(`cannot compare: ${refusal}`)}
           </p>
         )}
       </JobReport>
-      {(error ?? (other.report && other.error)) && <Outage />}
+      {outage && <Outage error={outage} />}
     </>
   );
 }

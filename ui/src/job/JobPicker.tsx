@@ -2,7 +2,7 @@
 import type { TargetedSubmitEvent } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { getJobs } from "../api/client";
-import { epoch, jobKey, pinOf } from "../api/jobs";
+import { addressOf, epoch, jobKey } from "../api/jobs";
 import type { Job, JobAddress } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { setParams } from "../app/address";
@@ -62,10 +62,6 @@ export function JobPicker({ job, onClose }: { job: Job; onClose: () => void }) {
     compareWith(other);
     onClose();
   }
-  function pickListed(other: Job) {
-    const at = pinOf(other)?.toString();
-    pick({ id: other.id, at, cluster: at && other.cluster });
-  }
   function pickTyped(event: TargetedSubmitEvent<HTMLFormElement>) {
     event.preventDefault();
     const id = field.current?.value.trim();
@@ -94,7 +90,7 @@ export function JobPicker({ job, onClose }: { job: Job; onClose: () => void }) {
         <div key={title} role="group" aria-label={title}>
           <h3>{title}</h3>
           {jobs.slice(0, OFFERED).map((each) => (
-            <Candidate key={jobKey(each)} job={each} onClick={() => pickListed(each)} />
+            <Candidate key={jobKey(each)} job={each} onClick={() => pick(addressOf(each))} />
           ))}
         </div>
       ))}

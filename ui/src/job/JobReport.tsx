@@ -12,6 +12,7 @@ import { focusesOf } from "./focus";
 import { GpuTable } from "./GpuTable";
 import { Heading } from "./Heading";
 import { hasRows, runsOf } from "./runs";
+import { useSelection } from "./selection";
 import { Summary } from "./Summary";
 
 function NoSeries({ report: { job, series } }: { report: Report }) {
@@ -46,6 +47,7 @@ export function JobReport({ report, other, saved = false, actions, children }: J
   const focuses = useMemo(() => runs.flatMap(focusesOf), [runs]);
   const wanted = useParam("finding");
   const focus = focuses.find(({ key, stretch }) => key === wanted && stretch);
+  const selection = useSelection(job);
   useTitle(`${job.id} ${job.name}`.trim());
   return (
     <>
@@ -62,8 +64,10 @@ export function JobReport({ report, other, saved = false, actions, children }: J
         </>
       )}
       {job.events.length > 0 && <Events events={job.events} />}
-      {runs.some(hasRows) ? <Charts runs={runs} focus={focus} /> : <NoSeries report={report} />}
-      {job.gpus.length > 1 && !other && <GpuTable job={job} singledOut={focus?.gpus} />}
+      {runs.some(hasRows) ? <Charts runs={runs} selection={selection} focus={focus} /> : <NoSeries report={report} />}
+      {job.gpus.length > 1 && selection.offered.length > 0 && !other && (
+        <GpuTable job={job} selection={selection} singledOut={focus?.gpus} />
+      )}
     </>
   );
 }

@@ -6,6 +6,7 @@ import { length } from "../chart/rows";
 import { clamp } from "../numbers";
 import { offset } from "../text/time";
 import { hasRows, type Run } from "./runs";
+import { gpusOn } from "./selection";
 
 /** More GPUs than this are counted, not named. */
 const MOST_NAMED = 4;
@@ -50,6 +51,9 @@ function when(stretch: Span, { whole }: Run): string {
 function where({ gpus, run: { job } }: Focus): string {
   if (gpus.length === 0 || job.gpus.length === 1) return "";
   if (gpus.length === job.gpus.length) return "all GPUs";
+  const nodes = [...new Set(gpus.map((gpu) => gpu.node ?? ""))];
+  const wholeNodes = gpus.length > 1 && nodes.flatMap((node) => gpusOn(job, node)).length === gpus.length;
+  if (wholeNodes && nodes.length <= MOST_NAMED) return nodes.join(", ");
   return gpus.length > MOST_NAMED ? `${gpus.length} GPUs` : `GPU ${gpus.map((gpu) => gpuKey(job, gpu)).join(", ")}`;
 }
 

@@ -1,5 +1,5 @@
 // Which charts a job gets.
-import { jobGpuLabel } from "../api/jobs";
+import { gpuLabel, jobGpuLabel } from "../api/jobs";
 import type { JobGpu } from "../api/types";
 import type { Limit, Panel, Trace, Unit } from "../chart/model";
 import { mean, most, sum } from "../numbers";
@@ -7,7 +7,8 @@ import { bytes, cores, percent, plain, rate, watts } from "../text/units";
 import { rowsOf } from "./clock";
 import type { Focus } from "./focus";
 import type { Run } from "./runs";
-import { distinct, limits, merged, MOST_LINES, trace, traces, type Combine, type Source } from "./traces";
+import { gpusOn, type Selection } from "./selection";
+import { averaged, distinct, limits, merged, MOST_LINES, trace, traces, type Combine, type Source } from "./traces";
 
 const CORES: Unit = { format: cores, tick: plain, reach: 1 };
 const BYTES: Unit = { format: bytes, binary: true, reach: 2 ** 20 };
@@ -71,9 +72,18 @@ function pciePanels(gpus: Source[], note?: string): Panel[] {
   ];
 }
 
-function gpuPanels(gpus: Source[], shared: boolean): Panel[] {
+/** A strip for each node: the mean of its GPUs, in a band that shows one that lags. */
+function nodeLanes(gpus: Source[], column: string): Trace[] {
+  return [...new Set(gpus.map((gpu) => gpu.node ?? ""))].flatMap((node) => {
+    const own = gpus.filter((gpu) => gpu.node === node);
+    const lane = averaged(own.map((gpu) => trace(gpu, column, "gpu")));
+    return lane.map((line) => ({ ...line, label: node, faint: own.every((gpu) => gpu.faint) }));
+  });
+}
+
+function gpuPanels(gpus: Source[], shared: boolean, byNode = false): Panel[] {
   const note = shared ? "whole device" : undefined;
-  // Load is where one GPU that lags must stand out, so it is never averaged.
+  // Load is where one GPU that lags must stand out, so it is never averaged over the whole job.
   const lanes = gpus.length > MOST_LINES;
   const load = "gpu_utilization_percent";
   const memoryLimits = limits(gpus, "gpu_memory_limit_bytes", "limit");
@@ -84,8 +94,12 @@ function gpuPanels(gpus: Source[], shared: boolean): Panel[] {
       guide: "GPU load",
       unit: PERCENT,
       lanes,
-      note: lanes ? "each strip: 0 to 100 %" : undefined,
-      traces: lanes ? gpus.map((gpu) => trace(gpu, load, "gpu")) : traces(gpus, load, "gpu"),
+      note: lanes ? `each ${byNode ? "node" : "strip"}: 0 to 100 %` : undefined,
+      traces: byNode
+        ? nodeLanes(gpus, load)
+        : lanes
+          ? gpus.map((gpu) => trace(gpu, load, "gpu"))
+          : traces(gpus, load, "gpu"),
       limits: [],
     },
     {
@@ -109,29 +123,47 @@ function gpuPanels(gpus: Source[], shared: boolean): Panel[] {
   ];
 }
 
-function sourcesOf(run: Run, shown: JobGpu[], singledOut: JobGpu[] = []): { hosts: Source[]; gpus: Source[] } {
-  const nodes = run.series.nodes.map((node) => ({ node, rows: rowsOf(node, run.origin) }));
+/** Of the whole job, or of one node. */
+function sourcesOf(
+  run: Run,
+  shown: JobGpu[],
+  onlyNode?: string,
+  singledOut: JobGpu[] = [],
+): Record<"hosts" | "gpus", Source[]> {
+  const nodes = run.series.nodes
+    .filter(({ node }) => node === (onlyNode ?? node))
+    .map((node) => ({ ...node, rows: rowsOf(node, run.origin) }));
   const isAside = (test: (gpu: JobGpu) => boolean) => singledOut.length > 0 && !singledOut.some(test);
-  const hosts = nodes.map(({ node: { node, columns }, rows }) => ({
-    label: nodes.length > 1 ? node : "used",
+  const hosts = nodes.map(({ node, columns, rows }) => ({
+    label: run.job.nodes.length > 1 ? node : "used",
     rows,
     columns,
-    faint: isAside((gpu) => gpu.node === node),
+    faint: isAside((gpu) => (gpu.node ?? "") === node),
   }));
-  // Going by the job's GPUs, one that gave no reading at all is still named. Those of a file may lack a UUID.
+  // Going by the job's GPUs, one that gave no reading at all is still named. A UUID may be missing or repeat.
   const gpus = shown.map((gpu) => {
-    const { node, rows = [] } = nodes.find((each) => each.node.node === gpu.node) ?? {};
-    const columns = node?.gpus.find(({ uuid, index }) => uuid === gpu.uuid && index === gpu.index)?.columns ?? {};
-    return { label: jobGpuLabel(run.job, gpu), rows, columns, faint: isAside((each) => each === gpu) };
+    const node = gpu.node ?? "";
+    const series = nodes.find((each) => each.node === node);
+    return {
+      label: onlyNode === undefined ? jobGpuLabel(run.job, gpu) : gpuLabel(gpu),
+      node,
+      rows: series?.rows ?? [],
+      columns: series?.gpus[gpusOn(run.job, node).indexOf(gpu)]?.columns ?? {},
+      faint: isAside((each) => each === gpu),
+    };
   });
   return { hosts, gpus };
 }
 
-/** One job's charts, for the `shown` of its GPUs. */
-export function panelsOf(run: Run, shown: JobGpu[], focus?: Focus): Panel[] {
-  const { hosts, gpus } = sourcesOf(run, shown, focus?.gpus);
-  const shared = shown.some((gpu) => gpu.shared);
-  return [...hostPanels([run], hosts), ...(gpus.length > 0 ? gpuPanels(gpus, shared) : [])];
+const hasReadings = ({ traces }: Panel) => traces.some(({ values }) => values.some((value) => value !== null));
+
+/** One job's charts. A file gets none for the columns that it lacks. */
+export function panelsOf(run: Run, { node, gpu, offered, byNode }: Selection, focus?: Focus): Panel[] {
+  const shown = gpu ? [gpu] : offered;
+  const { hosts, gpus } = sourcesOf(run, shown, node, focus?.gpus);
+  const shared = shown.some((each) => each.shared);
+  const panels = [...hostPanels([run], hosts), ...(gpus.length > 0 ? gpuPanels(gpus, shared, byNode) : [])];
+  return run.job.kind === "file" ? panels.filter(hasReadings) : panels;
 }
 
 /** A line for each job: the sum of its nodes, and the mean of its GPUs. */

@@ -7,6 +7,7 @@ import { least, mean, most } from "../numbers";
 /** Something with readings: the job on one node, one of its GPUs, or several of these as one. */
 export interface Source extends Pick<Trace, "label" | "rows" | "faint" | "filled"> {
   columns: Columns;
+  node?: string;
 }
 
 /** For lines that share a chart. Each differs in both colour and dash, and none is yellow. */
@@ -52,7 +53,7 @@ export function merged(sources: Source[], combine: Combine): Pick<Source, "rows"
 }
 
 /** Their mean, in a band from the lowest of them to the highest. */
-function averaged(group: Trace[]): Trace[] {
+export function averaged(group: Trace[]): Trace[] {
   const [first] = group;
   if (!first || group.length === 1) return group;
   const rows = sharedRows(group);

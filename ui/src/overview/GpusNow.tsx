@@ -55,33 +55,36 @@ function Terms({ holder }: { holder: GpuNow["holders"][number] }) {
   return terms.length > 0 ? <li class="terms muted">{terms.join(" · ")}</li> : null;
 }
 
-function Users({ gpu, now }: { gpu: GpuNow; now: number }) {
-  const age = (since: string | null) => since && ` · ${duration(Math.round(now - epoch(since)))}`;
+function HolderName({ holder: { id, name }, node }: { holder: GpuNow["holders"][number]; node: string }) {
+  if (!id) return <span>Another user’s job</span>;
+  // Every node numbers its own environments.
+  return (
+    <a href={jobPageLink({ id, cluster: id.startsWith("e") ? node : undefined })}>
+      <span class="job-id">{id}</span> <bdi>{name}</bdi>
+    </a>
+  );
+}
+
+function Users({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
+  const about = (user: string | null, since: string | null) =>
+    [user, since && duration(Math.round(epoch(machine.time) - epoch(since)))].filter(Boolean).join(" · ");
   return (
     <ul class="users">
-      {gpu.holders.map((holder) => (
-        <Fragment key={holder.id}>
+      {gpu.holders.map((holder, place) => (
+        <Fragment key={place}>
           <li>
-            <a href={jobPageLink(holder.id)}>
-              <span class="job-id">{holder.id}</span> <bdi>{holder.name}</bdi>
-            </a>
-            <span class="muted">
-              {holder.user}
-              {age(holder.since)}
-            </span>
+            <HolderName holder={holder} node={machine.node} />
+            <span class="muted">{about(holder.user, holder.since)}</span>
           </li>
           <Terms holder={holder} />
         </Fragment>
       ))}
-      {gpu.unbooked_processes.map(({ pid, name, user, since, memory_bytes }) => (
-        <li key={pid} title={`Process ${pid}, without a booking, using ${bytes(memory_bytes)}`}>
+      {gpu.unbooked_processes.map(({ pid, name, user, since, memory_bytes }, place) => (
+        <li key={place} title={`Without a booking, using ${bytes(memory_bytes)}`}>
           <span>
-            <span class="job-id">pid {pid}</span> <bdi>{name}</bdi>
+            {pid ? <span class="job-id">pid {pid}</span> : "Another user’s process"} <bdi>{name}</bdi>
           </span>
-          <span class="muted">
-            {user ?? "unknown user"}
-            {age(since)}
-          </span>
+          <span class="muted">{about(user ?? (pid ? "unknown user" : null), since)}</span>
         </li>
       ))}
     </ul>
@@ -99,7 +102,7 @@ function GpuCard({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
   return (
     <li class="card gpu" data-state={gpu.state}>
       <div class="gpu-head">
-        <h3 title={gpu.uuid}>{gpuLabel(gpu)}</h3>
+        <h3 title={gpu.uuid ?? undefined}>{gpuLabel(gpu)}</h3>
         {gpu.simulated && <Simulated />}
         <Badge tone={tone} icon={icon}>
           {gpu.state.replace("-", " ")}
@@ -109,20 +112,20 @@ function GpuCard({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
       {gpu.problem ? <p class="problem">{sentence(gpu.problem)}</p> : <Readings gpu={gpu} />}
       <div class="gpu-foot">
         {meaning && <p class="muted">{meaning}</p>}
-        <Users gpu={gpu} now={epoch(machine.time)} />
+        <Users gpu={gpu} machine={machine} />
       </div>
     </li>
   );
 }
 
-export function GpusNow({ machine }: { machine: Machine }) {
+export function GpusNow({ machine, inView = false }: { machine: Machine; inView?: boolean }) {
   const { gpus, driver } = machine;
   const free = gpus.filter(({ state }) => state === "free").length;
   const units = gpus.filter(({ state }) => state !== "partitioned").length;
   return (
     <section class="part" aria-labelledby="gpus-title">
       <div class="part-head">
-        <h2 id="gpus-title">GPUs now</h2>
+        <h2 id="gpus-title">{inView ? `GPUs of ${machine.node}` : "GPUs now"}</h2>
         {gpus.length > 0 && (
           <p class="muted">
             {free} of {units} free
@@ -132,9 +135,11 @@ export function GpusNow({ machine }: { machine: Machine }) {
       {gpus.length === 0 ? (
         <Notice title={driver.problem ? "No GPU driver" : "This machine has no GPUs"}>
           {driver.problem && <p>{sentence(driver.problem)}</p>}
-          <p>
-            <code>gpuyard run --gpus 0</code> still watches a job’s CPU and memory.
-          </p>
+          {!inView && (
+            <p>
+              <code>gpuyard run --gpus 0</code> still watches a job’s CPU and memory.
+            </p>
+          )}
         </Notice>
       ) : (
         <ul class="gpus">

@@ -1,4 +1,4 @@
-import { getMachine } from "../api/client";
+import { getMachine, getNodes } from "../api/client";
 import { epoch } from "../api/jobs";
 import type { Machine } from "../api/types";
 import { usePolling } from "../api/usePolling";
@@ -6,6 +6,7 @@ import { useParam } from "../app/address";
 import { useTitle } from "../app/useTitle";
 import { clamp } from "../numbers";
 import { Failure, Loading, Outage } from "../widgets/Notice";
+import { ClusterOverview, CLUSTER_PERIOD_SECONDS } from "./ClusterOverview";
 import { GpusNow } from "./GpusNow";
 import { Jobs } from "./Jobs";
 
@@ -14,9 +15,12 @@ function software({ driver, version }: Machine): string {
   return `${driver.version ? `${name} ${driver.version} · ` : ""}gpuyard ${version}`;
 }
 
-export function OverviewPage() {
-  const { data: machine, error } = usePolling("", getMachine, (answer) => clamp(answer.interval_seconds, 2, 15));
-  useParam("theme"); // the links to the GPUs' holders carry it
+function MachineOverview() {
+  const { data: machine, error } = usePolling(
+    "",
+    () => getMachine(),
+    (answer) => clamp(answer.interval_seconds, 2, 15),
+  );
   useTitle(machine?.node ?? "Overview");
   if (!machine) return error ? <Failure error={error} /> : <Loading />;
   return (
@@ -27,7 +31,14 @@ export function OverviewPage() {
       </header>
       <GpusNow machine={machine} />
       <Jobs now={epoch(machine.time)} />
-      {error && <Outage />}
+      {error && <Outage error={error} />}
     </>
   );
+}
+
+export function OverviewPage() {
+  const { data, error } = usePolling("", getNodes, ({ is_view }) => (is_view ? CLUSTER_PERIOD_SECONDS : null));
+  useParam("theme"); // the links to the GPUs' holders carry it
+  if (!data) return error ? <Failure error={error} /> : <Loading />;
+  return data.is_view ? <ClusterOverview list={data} error={error} /> : <MachineOverview />;
 }

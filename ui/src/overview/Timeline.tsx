@@ -9,6 +9,7 @@ import { duration, shortTime } from "../text/time";
 import { percent, plural } from "../text/units";
 import { useWidth } from "../widgets/useWidth";
 import { lanesOf, ticksOf, type Bar } from "./lanes";
+import { LOAD_SHADES, loadShade } from "./shades";
 
 const SHORTEST_BAR_PIXELS = 5;
 const LABELLED_BAR_PIXELS = 36;
@@ -16,21 +17,9 @@ const TICK_PIXELS = 80;
 /** With more rows than this, bars become thin and lose their labels. */
 const ROOMY_ROWS = 16;
 
-/** They differ in lightness or pattern, not in hue. */
-const SHADES = {
-  low: "GPU load under 30 %",
-  middle: "30 to 70 %",
-  high: "over 70 %",
-  unknown: "no reading",
-  "cpu-only": "CPU only",
-};
+const SHADES = { ...LOAD_SHADES, "cpu-only": "CPU only" };
 
-function shadeOf(job: Job): keyof typeof SHADES {
-  if (job.gpus.length === 0) return "cpu-only";
-  const load = gpuLoad(job);
-  if (load === null) return "unknown";
-  return load < 30 ? "low" : load <= 70 ? "middle" : "high";
-}
+const shadeOf = (job: Job) => (job.gpus.length === 0 ? "cpu-only" : loadShade(gpuLoad(job)));
 
 function description(job: Job): string {
   const gpus = plural(job.gpus.length, isSimulated(job) ? "simulated GPU" : "GPU");

@@ -86,7 +86,7 @@ export function WastePage() {
             <IdleNow waste={waste} />
           </div>
           <WorstJobs waste={waste} />
-          {error && <Outage />}
+          {error && <Outage error={error} />}
         </>
       )}
     </>

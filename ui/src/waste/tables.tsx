@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { epoch, jobPageLink } from "../api/jobs";
+import { jobLink } from "../api/jobs";
 import { setParams } from "../app/address";
 import { duration } from "../text/time";
 import { count, energy, MISSING, percent } from "../text/units";
@@ -71,7 +71,7 @@ function Section({ id, title, aside, none, columns, rows }: SectionProps) {
 
 function JobName({ job }: { job: NamedJob }) {
   return (
-    <a href={jobPageLink(job.id, job.kind === "environment" ? undefined : epoch(job.start))}>
+    <a href={jobLink(job)}>
       <span class="job-id">{job.id}</span> <bdi>{job.name}</bdi>
     </a>
   );

@@ -1,4 +1,4 @@
-interface ChoiceProps {
+export interface ChoiceProps {
   label: string;
   options: { value: string; label: string }[];
   value: string;

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import type { ApiError } from "../api/client";
 import { param } from "../app/address";
 import { Icon, type IconName } from "./Icon";
+import { Prose } from "./Prose";
 
 interface NoticeProps {
   icon?: IconName;
@@ -34,33 +35,47 @@ export function sentence(message: string): string {
   return message.replace(/^(?!gpuyard|lib)[a-z]/, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 }
 
-export function Failure({ error }: { error: ApiError }) {
-  if (error.status === 403) {
-    return (
-      <Notice icon="lock" role="alert" title={param("key") ? "This link’s key is wrong" : "This page needs a key"}>
-        <p>
-          A personal daemon shows its pages only through links that carry its key. Open the whole link that{" "}
-          <code>gpuyard report ID</code> prints.
-        </p>
-      </Notice>
-    );
+/** A view says so when it is well and Prometheus is not. */
+const silent = ({ message }: ApiError) =>
+  `${message.includes("Prometheus") ? "Prometheus" : "The daemon"} is not answering`;
+
+function lookOf(error: ApiError): Omit<NoticeProps, "children"> {
+  if (error.code === "pending") return { icon: "clock", title: "Waiting for this job’s readings" };
+  if (error.passing) return { icon: "alert", role: "alert", title: silent(error) };
+  switch (error.status) {
+    case 401:
+    case 403:
+      return {
+        icon: "lock",
+        role: "alert",
+        title: param("key") ? "This link’s key is wrong" : "This page is not open to you",
+      };
+    case 404:
+      return { icon: "search", role: "alert", title: "Not found" };
+    case 410:
+      return { icon: "clock", role: "alert", title: "This job has expired" };
+    default:
+      return { icon: "alert", role: "alert", title: "The daemon cannot read this request" };
   }
-  const title = error.status === 404 ? "Not found" : "The daemon cannot read this request";
+}
+
+export function Failure({ error }: { error: ApiError }) {
   return (
-    <Notice icon="alert" role="alert" title={error.passing ? "The daemon is not answering" : title}>
+    <Notice {...lookOf(error)}>
       <p>
-        {sentence(error.message)} {error.passing && "This page keeps trying."}
+        <Prose text={sentence(error.message)} />
       </p>
+      {error.passing && <p>{error.code === "pending" ? "This page loads by itself." : "This page keeps trying."}</p>}
     </Notice>
   );
 }
 
 /** Floats over figures that have stopped updating. */
-export function Outage() {
+export function Outage({ error }: { error: ApiError }) {
   return (
     <p class="outage" role="alert">
-      <Icon name="alert" />
-      The daemon is not answering. These are its last figures; this page keeps trying.
+      <Icon name={error.code === "pending" ? "clock" : "alert"} />
+      {lookOf(error).title}. These are the last figures; this page keeps trying.
     </p>
   );
 }

@@ -1,0 +1,28 @@
+import type { Reading } from "../api/types";
+import { MISSING } from "../text/units";
+import { Meter } from "./Meter";
+
+export interface TileProps {
+  title: string;
+  value: string;
+  /** What the value is: "mean", "peak". */
+  kind?: string;
+  detail: string;
+  meter?: { fraction: Reading; colour: string };
+}
+
+export function Tile({ title, value, kind, detail, meter }: TileProps) {
+  const [figure, unit] = value.split(" ");
+  return (
+    <div class="card tile">
+      <h3>
+        {title} <span class="muted">{kind}</span>
+      </h3>
+      <p class="figure">
+        {figure} <small>{value === MISSING ? "no reading" : unit}</small>
+      </p>
+      {meter && <Meter {...meter} />}
+      <p class="detail">{detail}</p>
+    </div>
+  );
+}

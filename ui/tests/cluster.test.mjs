@@ -1,0 +1,69 @@
+// A cluster view's overview. Its thousand nodes are made up, on the way from a real daemon.
+import assert from "node:assert/strict";
+import { after, before, describe, it } from "node:test";
+import { answer, expectTexts, overflowsSideways, param, PHONE, startBrowser, visit } from "./support/browser.mjs";
+import { startDaemon } from "./support/daemon.mjs";
+
+const THOUSAND = Array.from({ length: 1000 }, (_, i) => ({
+  node: `g${i + 1}`,
+  up: i !== 16,
+  gpus: 8,
+  free: i % 10 === 0 ? 8 : 0,
+  booked: i % 10 === 0 ? 0 : i === 41 ? 7 : 8,
+  idle: i % 100 === 5 ? 2 : 0,
+  faulty: i === 41 ? 1 : 0,
+  mean_utilization_percent: i % 10 === 0 ? 0 : 80,
+  simulated: true,
+}));
+
+describe("the overview of a thousand nodes", () => {
+  let daemon, browser;
+
+  before(async () => {
+    [daemon, browser] = await Promise.all([startDaemon("2x16GiB"), startBrowser()]);
+  });
+  after(() => Promise.all([browser?.close(), daemon?.stop()]));
+
+  function open(list, check, device = {}) {
+    const routes = [[/\/nodes$/, answer({ is_view: true, problem: null, age_seconds: 2, nodes: THOUSAND, ...list })]];
+    return visit(browser, daemon.url, { routes, failingRequests: true, ...device }, check);
+  }
+
+  it("sums the nodes that are up, and narrows the map by state and by name", () =>
+    open({}, async (page) => {
+      await expectTexts(page.locator(".figure"), ["999", "800", "7,191", "20", "1", "72 %"]);
+      assert.equal(await page.locator(".node-map button").count(), 1000);
+      await page.getByRole("button", { name: "Faulty or down" }).click();
+      await expectTexts(page.locator(".node :is(b, span)"), [
+        "g17",
+        "down",
+        "g42",
+        "0 of 8 free · 1 faulty · load 80 %",
+      ]);
+      await page.getByRole("button", { name: "All", exact: true }).click();
+      await page.getByLabel("Find a node").pressSequentially("G100");
+      await expectTexts(page.locator(".node b"), ["g100", "g1000"]);
+    }));
+
+  it("shows the GPUs of the node that is chosen, also on a phone", () =>
+    open(
+      {},
+      async (page, requests) => {
+        const machine = await daemon.api("node");
+        await page.route(/\/node\?/, answer({ ...machine, node: "g7" }));
+        await page.getByLabel(/^g7:/).click();
+        await expectTexts(page.locator("#gpus-title, .gpu h3"), ["GPUs of g7", "GPU 0", "GPU 1"]);
+        assert.equal(param(page, "node"), "g7");
+        assert.equal(requests.find(({ pathname }) => pathname.endsWith("/node")).search, "?node=g7");
+        assert.equal(await overflowsSideways(page), false);
+      },
+      PHONE,
+    ));
+
+  it("says that Prometheus is not answering, and how old the figures are", () =>
+    open({ problem: "Prometheus is not answering", age_seconds: 300 }, (page) =>
+      expectTexts(page.getByRole("alert"), [
+        "Prometheus is not answering. The nodes are as they were 5m 00s ago. Stored jobs still show.",
+      ]),
+    ));
+});
