@@ -2,6 +2,7 @@
 
 #include "api/messages.h"
 #include "api/scrape.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "daemon/driver/gpu_watch.h"
 #include "daemon/exporter.h"
@@ -18,7 +19,7 @@ class BareExporter {
         accounts_(loop_),
         gpus_({.interval = flags.interval}),
         occupants_(accounts_),
-        exporter_(loop_, accounts_, [this]() -> const DriverView& { return gpus_.view(); }, flags.interval,
+        exporter_(loop_, accounts_, host_name(), [this]() -> const DriverView& { return gpus_.view(); }, flags.interval,
                   {.nvitop = true, .hostname = flags.hostname}),
         server_(loop_, {},
                 [this](const Caller& /*caller*/, const std::string& line, const ControlServer::Reply& reply) {

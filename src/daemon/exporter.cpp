@@ -2,13 +2,12 @@
 
 #include "api/messages.h"
 #include "api/scrape.h"
-#include "base/host.h"
 
 namespace gpuyard {
 
-Exporter::Exporter(const EventLoop& loop, Accounts& accounts, NvitopSource::Driver driver, Duration interval,
-                   const MetricsConfig& config)
-    : driver_(std::move(driver)), node_(host_name()), sampling_{.interval = interval}, totals_(interval) {
+Exporter::Exporter(const EventLoop& loop, Accounts& accounts, std::string node, NvitopSource::Driver driver,
+                   Duration interval, const MetricsConfig& config)
+    : driver_(std::move(driver)), node_(std::move(node)), sampling_{.interval = interval}, totals_(interval) {
   if (config.nvitop) nvitop_.emplace(loop, accounts, driver_, config.hostname);
 }
 

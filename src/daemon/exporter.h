@@ -19,7 +19,7 @@ class Exporter {
     std::optional<BookkeepingHealth> bookkeeping;
   };
 
-  Exporter(const EventLoop& loop, Accounts& accounts, NvitopSource::Driver driver, Duration interval,
+  Exporter(const EventLoop& loop, Accounts& accounts, std::string node, NvitopSource::Driver driver, Duration interval,
            const MetricsConfig& config);
 
   /// Runs and times one sample.

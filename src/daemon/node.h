@@ -38,6 +38,7 @@ class Node {
   void sample();
   /// Valid until the next call of any function here.
   const DriverView& driver() { return *moment().driver; }
+  [[nodiscard]] const std::string& name() const { return name_; }
   NodeStatus status();
   Sharing sharing();
   /// The view that the last sample or status was made from.

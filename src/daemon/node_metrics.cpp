@@ -8,8 +8,8 @@ NodeMetrics::NodeMetrics(const EventLoop& loop, Node& node, Archive& archive, Ac
     : node_(node),
       archive_(archive),
       exporter_(
-          loop, accounts, [&node]() -> const DriverView& { return node.last_driver(); }, node.config().interval,
-          node.config().metrics),
+          loop, accounts, node.name(), [&node]() -> const DriverView& { return node.last_driver(); },
+          node.config().interval, node.config().metrics),
       ended_(node.config().metrics.keep_ended) {
   node_.when_job_ends([this](const Job& job) { keep_ended_job(job); });
   recall_ended_jobs(node.config().metrics.keep_ended);
