@@ -1,10 +1,13 @@
 """A job on two real slurmds, each with a daemon of its own."""
 
+import contextlib
 import re
 
 import pytest
 from cluster import Cluster
 from harness import eventually
+from prometheus import Prometheus
+from view import View
 
 pytestmark = pytest.mark.root
 
@@ -52,6 +55,42 @@ def test_so_does_that_of_an_srun(cluster):
     ran = cluster.call("srun", "-N2", "-n4", "sleep", "0.3", user="bob")
     assert len(links(ran.stderr)) == 1
     assert "only node1, 1 of the job's 2 nodes" in ran.stderr
+
+
+def test_a_view_makes_one_job_of_the_parts(cluster, programs):
+    nodes = [cluster, *cluster.others]
+    with contextlib.ExitStack() as stack:
+        view = View(programs)
+        stack.callback(view.clean_up)
+        view.start_view(Prometheus(view, *(node.url for node in nodes)).url)
+        eventually(lambda: {node["node"] for node in view.get("nodes")[1]["nodes"]} == {"node1", "node2"}, 30)
+
+        # The second node's part begins with the step, later than the first's.
+        work = "train --cpu 0.2 --gpu-memory 8GiB --gpu-load $((95 - 55 * SLURM_NODEID)) --seconds 20"
+        job = cluster.submit(f"sleep 1.5; srun sh -c '{work}'", "-N2", "--gres=gpu:2", "--mem=500M")
+        cluster.wait_until_ended(job)
+        parts = [ended_part(node, job) for node in nodes]
+        assert parts[0]["url"].split("?")[1] != parts[1]["url"].split("?")[1]
+        eventually(lambda: len(view.ended(job)["nodes"]) == 2, 60)
+        view.settle()
+        whole = view.report(job)
+
+        assert (whole["nodes"], whole["node_count"], whole["start"]) == (["node1", "node2"], 2, parts[0]["start"])
+        assert [listed["id"] for listed in view.json("jobs")["jobs"]].count(job) == 1
+        assert "Covers" not in view.gpuyard("report", job).stdout
+        for group, figure in (
+            ("cpu", "allocated_cores"),
+            ("cpu", "seconds"),
+            ("memory", "limit_bytes"),
+            ("memory", "peak_bytes"),
+        ):
+            assert whole[group][figure] == pytest.approx(sum(part[group][figure] for part in parts), rel=0.02), figure
+        for gpu, own in zip(whole["gpus"], parts[0]["gpus"] + parts[1]["gpus"], strict=True):
+            assert (gpu["node"], gpu["index"]) == (own["node"], own["index"])
+            assert gpu["mean_utilization_percent"] == pytest.approx(own["mean_utilization_percent"], rel=0.02)
+        assert {finding["code"]: finding["gpus"] for finding in whole["findings"]}["gpu-imbalance"] == [2, 3]
+        for link in (*links(cluster.output(job)), parts[1]["url"]):
+            assert view.get("jobs/" + link.split("/job/")[1]) == (200, whole)
 
 
 def test_without_hooks_the_count_is_the_jobs_word_and_the_admin_can_name_the_node(programs):

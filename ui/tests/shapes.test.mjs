@@ -173,7 +173,10 @@ describe("unusual answers", () => {
       const first = page.locator(".jobs tbody a").first();
       await page.getByRole("button", { name: "Next page" }).click();
       await expectTexts(first, ["51 job-51"]);
-      assert.equal(await first.getAttribute("href"), `${daemon.url}job/51?at=${start - 51 * 60}`);
+      assert.equal(
+        await first.getAttribute("href"),
+        `${daemon.url}job/51?at=${start - 51 * 60}&cluster=${job.cluster}`,
+      );
       assert.equal(await page.locator(".track .bar").count(), 1000);
       await page.getByRole("button", { name: "Load older jobs" }).click();
       await page.getByRole("button", { name: "Elapsed" }).click();
