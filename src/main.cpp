@@ -29,6 +29,8 @@ int exporter_command(Arguments& arguments) { return run_bare_exporter(parse_expo
 
 int monitor_command(Arguments& arguments) { return run_genv_monitor(parse_monitor_flags(arguments)); }
 
+int pool_command(Arguments& arguments) { return remote_command(arguments, serve_genv_metrics); }
+
 int version_command(Arguments& arguments) {
   if (arguments.name() == "genv version") return genv_version_command(arguments);
   arguments.parse();
@@ -58,7 +60,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"extend", "Give a job that was booked with --time more of it", extend_command},
     {"release", "End a booking without signalling anything", release_command},
     {"enforce", "Stop what breaks the rules of booking, or list past warnings and stops", enforce_command},
-    {"remote", "Work with a pool of machines over SSH", remote_command},
+    {"remote", "Work with a pool of machines over SSH", pool_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},
     {"doctor", "Check this machine's set-up, and print the lines that it lacks", doctor_command},
     {"slurm", "The hooks for slurm.conf: prolog, epilog, task-epilog", slurm_command},

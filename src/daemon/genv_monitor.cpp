@@ -25,8 +25,9 @@ Result<std::string> ask_for_genv_page() {
 /// Asks the daemon only when it is scraped. Without an answer the scrape fails, so old figures never pass for new.
 class GenvMonitor {
  public:
-  GenvMonitor(Duration interval, Site site)
+  GenvMonitor(Duration interval, Site site, std::function<Result<std::string>()> source)
       : interval_(interval),
+        source_(std::move(source)),
         server_(loop_, {},
                 [this](const Caller& /*caller*/, const std::string& line, const ControlServer::Reply& reply) {
                   answer(line, reply);
@@ -54,7 +55,7 @@ class GenvMonitor {
       if (scrape == scrapes_) tell(error_line({Fault::kUnavailable, "the daemon does not answer: see its log"}));
     });
     if (std::exchange(asking_, true)) return;
-    worker_.post([this, loop = loop_] { loop.post([this, page = ask_for_genv_page()] { take(page); }); });
+    worker_.post([this, loop = loop_, source = source_] { loop.post([this, page = source()] { take(page); }); });
   }
 
   void take(const Result<std::string>& page) {
@@ -70,6 +71,7 @@ class GenvMonitor {
   }
 
   Duration interval_;
+  std::function<Result<std::string>()> source_;
   EventLoop loop_;
   ControlServer server_;
   WebChild web_;
@@ -93,12 +95,14 @@ Result<> write_monitor_files(const std::string& folder, Address target) {
 
 }  // namespace
 
-int run_genv_monitor(const MonitorFlags& flags) {
+int run_genv_monitor(const MonitorFlags& flags) { return serve_genv_metrics(flags, ask_for_genv_page); }
+
+int serve_genv_metrics(const MonitorFlags& flags, std::function<Result<std::string>()> source) {
   Site site = open_metrics_site(flags.listen, "--port or --listen").or_throw();
   site.settings.loopback = flags.listen.is_loopback();
   const std::string url = site.links.base;
   write_monitor_files(flags.config_dir, url_address(url).value_or(flags.listen)).or_throw();
-  GenvMonitor monitor{flags.interval, std::move(site)};
+  GenvMonitor monitor{flags.interval, std::move(site), std::move(source)};
   say("Prometheus's and Grafana's files are in {}", flags.config_dir);
   say("metrics at {}/metrics", url);
   monitor.run();

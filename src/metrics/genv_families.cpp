@@ -17,6 +17,11 @@ struct GenvTally {
   std::optional<std::size_t> processes;  // Absent while their GPUs cannot be read.
 };
 
+struct GenvPresence {
+  Labels labels;
+  bool installed = false;
+};
+
 struct GenvCard {
   Labels labels;
   const GpuStatus& gpu;
@@ -32,8 +37,12 @@ Value tallied_environments(const GenvTally& tally) { return genv_count(tally.env
 Value tallied_cards(const GenvTally& tally) { return genv_count(tally.cards.size()); }
 Value tallied_processes(const GenvTally& tally) { return as_value(tally.processes); }
 
+constexpr auto kGenvPresenceFamilies = std::to_array<Family<GenvPresence>>({
+    {"genv_is_installed", "0 for a host of a pool that has neither gpuyard nor Genv.",
+     [](const GenvPresence& one) { return Value{one.installed ? 1 : 0}; }},
+});
+
 constexpr auto kGenvMachineFamilies = std::to_array<Family<GenvTally>>({
-    {"genv_is_installed", "Always 1.", [](const GenvTally& /*tally*/) { return Value{1}; }},
     {"genv_environments_total", "Live environments.", tallied_environments},
     {"genv_processes_total", "Processes on GPUs.", tallied_processes},
     {"genv_attached_devices_total", "Cards that an environment has booked, whole or in part.", tallied_cards},
@@ -78,8 +87,9 @@ std::optional<std::size_t> no_processes_yet(const NodeStatus& node) {
   return blind ? std::nullopt : std::optional<std::size_t>{0};
 }
 
-GenvTally tally_environment(const std::string& eid, const GenvSnapshot& snapshot, const NodeStatus& node) {
-  GenvTally tally{.labels = Labels{}.add("eid", eid), .environments = 1, .processes = no_processes_yet(node)};
+GenvTally tally_environment(Labels labels, const std::string& eid, const GenvSnapshot& snapshot,
+                            const NodeStatus& node) {
+  GenvTally tally{.labels = labels.add("eid", eid), .environments = 1, .processes = no_processes_yet(node)};
   for (const GenvDevice& device : snapshot.devices) {
     if (std::ranges::count(device.attachments, eid, &GenvAttachment::eid) > 0) tally.cards.insert(device.index);
   }
@@ -96,46 +106,64 @@ void add_to_tally(GenvTally& sum, const GenvTally& part) {
   sum.processes = sum.processes && part.processes ? std::optional{*sum.processes + *part.processes} : std::nullopt;
 }
 
+struct GenvSubjects {
+  std::vector<GenvPresence> presences;
+  std::vector<Labels> simulated;
+  std::vector<GenvTally> machines;
+  std::vector<GenvCard> cards;
+  std::vector<GenvTally> environments;
+  std::vector<GenvGpuProcess> processes;
+  std::vector<GenvTally> owners;
+
+  void add(const GenvMachine& machine) {
+    Labels labels;
+    if (machine.hostname) labels.add("hostname", *machine.hostname);
+    presences.push_back({labels, machine.snapshot.has_value()});
+    if (machine.node.driver.simulated) simulated.push_back(labels);
+    for (const GpuStatus& gpu : machine.node.gpus) {
+      if (!gpu.mig_slot) cards.push_back({Labels{labels}.add("index", std::to_string(gpu.index)), gpu});
+    }
+    if (machine.snapshot) add_use(labels, *machine.snapshot, machine.node);
+  }
+
+  void add_use(const Labels& labels, const GenvSnapshot& snapshot, const NodeStatus& node) {
+    GenvTally& machine = machines.emplace_back(GenvTally{.labels = labels});
+    std::map<std::string, GenvTally> by_owner;
+    for (const GenvEnvironment& environment : snapshot.envs) {
+      const GenvTally& tally = environments.emplace_back(tally_environment(labels, environment.eid, snapshot, node));
+      const std::string owner = environment.username.value_or(std::to_string(raw(environment.uid)));
+      by_owner.try_emplace(owner, GenvTally{.labels = Labels{labels}.add("username", owner), .processes = 0});
+      add_to_tally(by_owner.at(owner), tally);
+      add_to_tally(machine, tally);
+    }
+    machine.users = by_owner.size();
+    machine.processes = no_processes_yet(node) ? std::optional{snapshot.processes.size()} : std::nullopt;
+    for (auto& [owner, tally] : by_owner) owners.push_back(std::move(tally));
+    for (const GenvProcess& process : snapshot.processes)
+      processes.push_back(
+          {Labels{labels}.add("eid", process.eid.value_or("")).add("pid", std::to_string(raw(process.pid))), process});
+  }
+};
+
 }  // namespace
 
 std::string genv_metrics_page(const Sharing& sharing) {
-  const NodeStatus& node = sharing.node;
-  const GenvSnapshot snapshot = genv_snapshot(sharing);
-  GenvTally machine;
-  std::vector<GenvTally> environments;
-  std::map<std::string, GenvTally> by_owner;
-  for (const GenvEnvironment& environment : snapshot.envs) {
-    const GenvTally& tally = environments.emplace_back(tally_environment(environment.eid, snapshot, node));
-    const std::string owner = environment.username.value_or(std::to_string(raw(environment.uid)));
-    by_owner.try_emplace(owner, GenvTally{.labels = Labels{}.add("username", owner), .processes = 0});
-    add_to_tally(by_owner.at(owner), tally);
-    add_to_tally(machine, tally);
-  }
-  machine.users = by_owner.size();
-  machine.processes = no_processes_yet(node) ? std::optional{snapshot.processes.size()} : std::nullopt;
-  std::vector<GenvTally> owners;
-  owners.reserve(by_owner.size());
-  for (auto& [owner, tally] : by_owner) owners.push_back(std::move(tally));
-  std::vector<GenvCard> cards;
-  for (const GpuStatus& gpu : node.gpus) {
-    if (!gpu.mig_slot) cards.push_back({Labels{}.add("index", std::to_string(gpu.index)), gpu});
-  }
-  std::vector<GenvGpuProcess> processes;
-  processes.reserve(snapshot.processes.size());
-  for (const GenvProcess& process : snapshot.processes)
-    processes.push_back(
-        {Labels{}.add("eid", process.eid.value_or("")).add("pid", std::to_string(raw(process.pid))), process});
+  const GenvMachine machine{.snapshot = genv_snapshot(sharing), .node = sharing.node};
+  return genv_metrics_page(std::span{&machine, 1});
+}
 
+std::string genv_metrics_page(std::span<const GenvMachine> machines) {
+  GenvSubjects subjects;
+  for (const GenvMachine& machine : machines) subjects.add(machine);
   Exposition page{{}, Exposition::Types::kAllGauges};
-  write_families(kGenvMachineFamilies, std::span{&machine, 1}, page);
-  write_families(kGenvCardFamilies, cards, page);
-  write_families(kGenvEnvironmentFamilies, environments, page);
-  write_families(kGenvProcessFamilies, processes, page);
-  write_families(kGenvOwnerFamilies, owners, page);
-  if (node.driver.simulated) {
-    page.begin_family("genv_gpus_simulated", "Present only if the GPUs are simulated.");
-    page.add({}, {}, 1);
-  }
+  write_families(kGenvPresenceFamilies, subjects.presences, page);
+  write_families(kGenvMachineFamilies, subjects.machines, page);
+  write_families(kGenvCardFamilies, subjects.cards, page);
+  write_families(kGenvEnvironmentFamilies, subjects.environments, page);
+  write_families(kGenvProcessFamilies, subjects.processes, page);
+  write_families(kGenvOwnerFamilies, subjects.owners, page);
+  if (!subjects.simulated.empty()) page.begin_family("genv_gpus_simulated", "Present only if the GPUs are simulated.");
+  for (const Labels& labels : subjects.simulated) page.add(labels, {}, 1);
   return page.take_text();
 }
 

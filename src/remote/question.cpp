@@ -2,6 +2,7 @@
 
 #include "api/locations.h"
 #include "base/text.h"
+#include "remote/ssh.h"
 
 namespace gpuyard {
 namespace {
@@ -20,17 +21,19 @@ export GPUYARD_QUESTION GPUYARD_FOUND GPUYARD_PATH
 echo "exec /bin/sh -c 'eval \"\$GPUYARD_QUESTION\"'" | "${{SHELL:-/bin/sh}}" -l || eval "$GPUYARD_QUESTION"
 )";
 
-// sudo would drop GPUYARD_SOCKET, and so reach another daemon.
+// Only for the system's daemon: sudo drops GPUYARD_SOCKET, and root has a personal daemon of its own.
 constexpr std::string_view kBecomeRoot = R"sh(if [ "$(id -u)" = 0 ]; then rights=root
-elif [ -z "$GPUYARD_SOCKET" ]; then
+elif [ -z "$GPUYARD_SOCKET" ] && [ "$kind" = genv -o -S "$system" ]; then
   for name in "$program" "${program%/*}/genv"; do
-    if sudo -n "$name" usage --help >/dev/null 2>&1; then program=$name sudo='sudo -n' rights=root; break; fi
+    if sudo -n "$name" "$1" --help >/dev/null 2>&1; then program=$name sudo='sudo -n' rights=root; break; fi
   done
 fi
 )sh";
 
+constexpr std::string_view kEitherProgram = "${GPUYARD_FOUND:-$(command -v gpuyard || command -v genv)}";
+
 constexpr std::string_view kAsk = R"(PATH=$PATH${{GPUYARD_PATH:+:$GPUYARD_PATH}}
-program=${{GPUYARD_FOUND:-$(command -v gpuyard || command -v genv)}} sudo= rights=user
+program={program} sudo= rights=user system={socket}
 unset GPUYARD_QUESTION GPUYARD_FOUND GPUYARD_PATH
 kind=${{program##*/}}
 set -- {words}
@@ -73,7 +76,9 @@ std::string question_script(const Question& question, std::string_view mark) {
   const std::string halves = fmt::format("{}\"\"{}", mark.substr(0, 1), mark.substr(1));
   const std::string ask =
       fmt::format(kAsk, fmt::arg("become_root", question.as_root ? kBecomeRoot : ""), fmt::arg("mark", halves),
-                  fmt::arg("feed", feed), fmt::arg("words", as_typed(question.words)),
+                  fmt::arg("feed", feed), fmt::arg("socket", system_locations().socket),
+                  fmt::arg("program", question.program ? shell_word(*question.program) : std::string{kEitherProgram}),
+                  fmt::arg("words", as_typed(question.words)),
                   fmt::arg("genv_words", as_typed(question.genv_words.empty() ? question.words : question.genv_words)));
   return fmt::format(kFindAndAsk, fmt::arg("question", shell_word(ask)), fmt::arg("socket", system_locations().socket));
 }
@@ -90,8 +95,9 @@ std::optional<Answer> marked_answer(const Host& host, std::string_view output, s
                 .output = std::string{said->first},
                 .errors = std::string{complained->first},
                 .is_genv = ending[2] == "genv",
-                .as_root = ending[1] == "root"};
-  if (ending[2] == "none") answer.problem = "neither gpuyard nor genv is on the PATH there: install gpuyard";
+                .as_root = ending[1] == "root",
+                .lacks_program = ending[2] == "none"};
+  if (answer.lacks_program) answer.problem = "neither gpuyard nor genv is on the PATH there: install gpuyard";
   return answer;
 }
 
@@ -100,8 +106,7 @@ std::string connection_problem(const Host& host, std::string_view errors, int ss
   const std::string words = last_words(errors);
   if (ssh_status != kSshFailed || words.empty())
     return fmt::format("it ended with status {} and no answer{}{}", ssh_status, words.empty() ? "" : ": ", words);
-  const std::string by_hand =
-      fmt::format("`ssh {}{}`", host.port ? fmt::format("-p {} ", *host.port) : "", host.address);
+  const std::string by_hand = fmt::format("`ssh {}`", ssh_destination(host));
   if (says("HOST IDENTIFICATION HAS CHANGED")) return fmt::format("its host key has changed: {} tells more", by_hand);
   if (says("Host key verification failed"))
     return fmt::format("its host key is not known yet: run {} once, and check the key", by_hand);

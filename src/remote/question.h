@@ -10,7 +10,8 @@ struct Question {
   std::vector<std::string> words;       // After the program's name.
   std::vector<std::string> genv_words;  // In their place where there is only a `genv`, unless empty.
   std::string input;
-  bool as_root = false;  // Where sudo allows it without a password.
+  bool as_root = false;                // Where sudo allows it without a password.
+  std::optional<std::string> program;  // Another one than these two.
 };
 
 struct Answer {
@@ -21,6 +22,7 @@ struct Answer {
   std::string errors;
   bool is_genv = false;  // The host has a `genv` and no `gpuyard`.
   bool as_root = false;
+  bool lacks_program = false;
 };
 
 /// Finds the program, runs it, and prints `mark` around what it says.

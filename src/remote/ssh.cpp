@@ -1,5 +1,7 @@
 #include "remote/ssh.h"
 
+#include "base/text.h"
+
 namespace gpuyard {
 
 std::string for_any_shell(std::string_view script) {
@@ -22,6 +24,11 @@ std::vector<std::string> ssh_command(const Host& host, std::span<const std::stri
   if (host.port) words.insert(words.end(), {"-p", std::to_string(*host.port)});
   words.insert(words.end(), {"--", host.address, for_any_shell(script)});
   return words;
+}
+
+std::string ssh_destination(const Host& host) {
+  return (host.port ? fmt::format("-p {} ", *host.port) : "") +
+         shell_word(host.user ? *host.user + "@" + host.address : host.address);
 }
 
 }  // namespace gpuyard

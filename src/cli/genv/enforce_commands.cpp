@@ -128,7 +128,7 @@ int print_incidents(bool as_json) {
 
 }  // namespace
 
-int enforce_command(Arguments& arguments) {
+EnforceFlags parse_enforce_flags(Arguments& arguments) {
   struct Switch {
     std::string name;
     bool EnforceRequest::* rule;
@@ -145,8 +145,6 @@ int enforce_command(Arguments& arguments) {
   std::optional<std::string> interval;
   std::optional<std::string> per_user;
   std::vector<std::string> for_user;
-  bool log = false;
-  bool as_json = false;
   arguments.option("--interval", "SECONDS", interval, "Time between rounds; 10 by default, and 0 means once");
   for (Switch& one : switches) {
     arguments.flag("--" + one.name, one.on, one.help);
@@ -155,16 +153,22 @@ int enforce_command(Arguments& arguments) {
   arguments.option("--max-devices-per-user", "N", per_user, "Take back each user's GPUs beyond this number");
   arguments.option("--max-devices-for-user", "USER=N", for_user, "The same for these users");
   arguments.flag("--dry-run", request.dry_run, "Show once what these flags and the daemon's rules would do");
-  arguments.flag("--log", log, "List past warnings and stops, and enforce nothing");
-  arguments.flag("--json", as_json, "With --log: print JSON");
   arguments.parse();
 
-  if (log) return print_incidents(as_json);
-  if (as_json) throw Failure{fail(Fault::kInvalid, "--json goes with --log")};
   for (const Switch& one : switches) request.*one.rule = !one.off && (one.on || request.*one.rule);
   if (per_user) request.max_devices = parse_count(*per_user, "--max-devices-per-user").or_throw();
   std::ranges::transform(for_user, std::back_inserter(request.max_devices_for), parse_user_limit);
-  const Duration pause = parse_pause(interval.value_or("10"));
+  return {request, parse_pause(interval.value_or("10"))};
+}
+
+int enforce_command(Arguments& arguments) {
+  bool log = false;
+  bool as_json = false;
+  arguments.flag("--log", log, "List past warnings and stops, and enforce nothing");
+  arguments.flag("--json", as_json, "With --log: print JSON");
+  const auto [request, pause] = parse_enforce_flags(arguments);
+  if (log) return print_incidents(as_json);
+  if (as_json) throw Failure{fail(Fault::kInvalid, "--json goes with --log")};
 
   // As in Genv, Ctrl-C is the ordinary way to end it.
   std::signal(SIGINT, [](int) { ::_exit(0); });

@@ -11,7 +11,7 @@ namespace gpuyard {
 namespace {
 
 constexpr std::size_t kWidestFanOut = 200;  // Each ssh takes four descriptors, of the usual 1,024.
-constexpr std::size_t kMostRelayedLines = 20;
+constexpr std::size_t kMostRelayedBytes = 4096;
 
 std::vector<Host> chosen_hosts(const PoolFlags& flags) {
   if (flags.host_file) return read_host_file(*flags.host_file).or_throw();
@@ -36,14 +36,13 @@ Patience chosen_patience(const PoolFlags& flags) {
   return patience;
 }
 
-void relay_errors(const Answer& answer) {
-  std::vector<std::string_view> lines = split(answer.errors, '\n');
-  lines.resize(std::min(lines.size(), kMostRelayedLines));
-  for (const std::string_view line : lines)
-    write_all(STDERR_FILENO, fmt::format("[{}] {}\n", answer.host.name(), printable(line.substr(0, 1000))));
-}
-
 }  // namespace
+
+std::string host_lines(const Host& host, std::string_view text) {
+  std::string lines;
+  for (const std::string_view line : split(text, '\n')) lines += fmt::format("[{}] {}\n", host.name(), printable(line));
+  return lines;
+}
 
 void describe(Json& json, FailedHost& failed) {
   json("host", failed.host);
@@ -86,8 +85,12 @@ std::vector<Question> Pool::questions(Question question) const {
 }
 
 Turnout Pool::ask(std::span<const Question> questions, const std::function<void(const Answer&)>& take) const {
+  return hear(ask_hosts(questions, patience_), take);
+}
+
+Turnout Pool::hear(std::span<const Answer> answers, const std::function<void(const Answer&)>& take) const {
   Turnout turnout;
-  for (const Answer& answer : ask_hosts(questions, patience_)) {
+  for (const Answer& answer : answers) {
     std::optional<std::string> problem = failure_of(answer);
     try {
       if (!problem) take(answer);
@@ -98,7 +101,7 @@ Turnout Pool::ask(std::span<const Question> questions, const std::function<void(
       complain(answer.host, *problem);
       turnout.failed.push_back({answer.host.name(), *problem});
     } else {
-      relay_errors(answer);
+      write_all(STDERR_FILENO, host_lines(answer.host, answer.errors.substr(0, kMostRelayedBytes)));
       ++turnout.answered;
     }
   }

@@ -48,6 +48,9 @@ struct PoolList {
   }
 };
 
+/// Each line of what a host said, printable and after `[HOST] `.
+std::string host_lines(const Host& host, std::string_view text);
+
 /// The hosts that a command is about, and how it treats those that fail.
 class Pool {
  public:
@@ -63,6 +66,8 @@ class Pool {
   /// Calls `take` with each good answer, in the hosts' order. A host that fails, or on whose
   /// answer `take` throws Failure, costs a line.
   Turnout ask(std::span<const Question> questions, const std::function<void(const Answer&)>& take) const;
+  /// The same for answers that have come.
+  Turnout hear(std::span<const Answer> answers, const std::function<void(const Answer&)>& take) const;
 
   /// The line about a host that failed, unless -q. With -e it then ends the command.
   void complain(const Host& host, std::string_view problem) const;

@@ -5,7 +5,7 @@
 
 namespace gpuyard {
 
-int remote_command(Arguments& arguments) {
+int remote_command(Arguments& arguments, MetricsServer serve) {
   PoolFlags flags;
   flags.declare(arguments);
   const auto on_pool = [&flags](int (*command)(Arguments&, const PoolFlags&)) {
@@ -18,6 +18,12 @@ int remote_command(Arguments& arguments) {
       {"run", "Book GPUs on the best host, and run a command there", on_pool(remote_run_command)},
       {"activate", "Book GPUs on the best host, and open a shell there", on_pool(remote_activate_command)},
       {"stop", "Stop a job of yours that `run` started", on_pool(remote_stop_command)},
+      {"jobs", "List the jobs of all hosts, newest first", on_pool(remote_jobs_command)},
+      {"report", "Show one job's report, from the host that has it", on_pool(remote_report_command)},
+      {"top", "Watch the GPUs, jobs and queues of all hosts", on_pool(remote_top_command)},
+      {"enforce", "Apply the rules on all hosts, with quotas summed over them", on_pool(remote_enforce_command)},
+      {"monitor", "Serve Genv's metrics of all hosts to Prometheus",
+       [&](Arguments& its_own) { return remote_monitor_command(its_own, flags, serve); }},
   };
   return run_subcommand(arguments, subcommands, "devices");
 }

@@ -1,0 +1,144 @@
+#include "api/messages.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/job_table.h"
+#include "cli/output.h"
+#include "cli/remote/remote_command.h"
+#include "cli/report_text.h"
+#include "formats/address.h"
+#include "remote/ssh.h"
+
+namespace gpuyard {
+namespace {
+
+constexpr std::size_t kPoolJobsInATable = 20;
+constexpr std::size_t kPoolJobsAsJson = 1000;
+
+struct HostJob {
+  Host host;
+  JobReport job;
+};
+
+void describe(Json& json, HostJob& one) {
+  std::string name = one.host.name();
+  json("host", name);
+  describe(json, one.job);
+}
+
+/// Read here, since the hosts may be in other zones.
+void pass_on_time(std::vector<std::string>& words, std::string_view option, const std::optional<std::string>& text) {
+  if (text)
+    words.push_back(fmt::format("{}={}", option, rfc3339_milliseconds(parse_time(*text, wall_now()).or_throw())));
+}
+
+std::string pool_jobs_table(std::span<const HostJob> found) {
+  std::vector<JobReport> jobs;
+  std::vector<std::string> hosts{"HOST"};
+  for (const HostJob& one : found) {
+    jobs.push_back(one.job);
+    hosts.push_back(one.host.name());
+  }
+  const std::size_t width = std::ranges::max(hosts, {}, &std::string::size).size() + 2;
+  const std::string table = jobs_table(jobs);
+  std::string text;
+  std::size_t row = 0;
+  for (const std::string_view line : split(table, '\n'))
+    text += fmt::format("{}{}\n", padded(hosts.at(row++), width), line);
+  return text;
+}
+
+std::optional<std::string> tunnel_to(const Host& host, std::string_view url) {
+  const auto address = url_address(url);
+  if (!address || !address->is_loopback() || !address->port) return std::nullopt;
+  return fmt::format("ssh -L {}:{} {}", *address->port, address->text(), ssh_destination(host));
+}
+
+/// `ID` is a question for every host, and `HOST:ID` for that one.
+std::vector<Question> report_questions(const Pool& pool, const std::string& typed, std::vector<std::string> words) {
+  const std::size_t colon = typed.rfind(':');
+  words.insert(words.end(), {"--", typed.substr(colon + 1)});
+  std::vector<Question> questions = pool.questions({.words = words});
+  if (colon == std::string::npos) return questions;
+  const std::string host = typed.substr(0, colon);
+  std::erase_if(questions, [&](const Question& one) { return lower_case(one.host.name()) != lower_case(host); });
+  if (questions.empty())
+    throw Failure{fail(Fault::kInvalid, "{} is not in the pool: write a host as `remote jobs` does", quote(host))};
+  return questions;
+}
+
+}  // namespace
+
+int remote_jobs_command(Arguments& arguments, const PoolFlags& flags) {
+  std::optional<std::string> user;
+  std::optional<std::string> partition;
+  std::optional<std::string> since;
+  std::optional<std::string> until;
+  std::optional<std::string> limit;
+  bool json = false;
+  arguments.option("--user", "USER", user, "Only this user's jobs");
+  arguments.option("--partition", "NAME", partition, "Only this partition's jobs");
+  arguments.option("--since", "TIME", since, "Only jobs that ran since then: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
+  arguments.option("--until", "TIME", until, "Only jobs that had started by then");
+  arguments.option("--limit", "N", limit, "At most this many in all; 20 in a table, otherwise 1000");
+  arguments.flag("--json", json, "Print JSON");
+  arguments.parse();
+  const std::size_t usual = json ? kPoolJobsAsJson : kPoolJobsInATable;
+  const std::size_t most = limit ? parse_count(*limit, "--limit").or_throw() : usual;
+  Question question{.words = {"jobs", "--json", fmt::format("--limit={}", most)}};
+  if (user) question.words.insert(question.words.end(), {"--user", *user});
+  if (partition) question.words.insert(question.words.end(), {"--partition", *partition});
+  pass_on_time(question.words, "--since", since);
+  pass_on_time(question.words, "--until", until);
+
+  const Pool pool{flags};
+  std::vector<HostJob> found;
+  bool more = false;
+  const Turnout turnout = pool.ask(pool.questions(question), [&](const Answer& answer) {
+    auto list = from_json<JobList>(answer.output);
+    more |= list.next.has_value();
+    for (JobReport& job : list.jobs) found.push_back({answer.host, std::move(job)});
+  });
+  std::ranges::stable_sort(found, std::greater{}, [](const HostJob& one) { return one.job.start; });
+  more |= found.size() > most;
+  found.resize(std::min(found.size(), most));
+  print(json ? to_json(PoolList<HostJob>{"jobs", found, turnout.failed}) + "\n" : pool_jobs_table(found));
+  if (more && !limit) say("these are the newest {}; --limit shows more", found.size());
+  return turnout.exit_status();
+}
+
+int remote_report_command(Arguments& arguments, const PoolFlags& flags) {
+  std::string id;
+  std::optional<std::string> at;
+  bool json = false;
+  arguments.positional("ID", id, "The job, as HOST:ID if several hosts have one of that id");
+  arguments.option("--at", "TIME", at, "The job of that id that ran then, rather than the newest");
+  arguments.flag("--json", json, "Print JSON");
+  arguments.parse();
+  std::vector<std::string> words{"report", "--json"};
+  pass_on_time(words, "--at", at);
+
+  const Pool pool{flags};
+  std::vector<Answer> answers = ask_hosts(report_questions(pool, id, words), pool.patience());
+  std::erase_if(answers,
+                [](const Answer& answer) { return failure_of(answer).value_or("").starts_with("there is no job "); });
+  std::vector<HostJob> found;
+  const Turnout turnout = pool.hear(
+      answers, [&](const Answer& answer) { found.push_back({answer.host, from_json<JobReport>(answer.output)}); });
+  if (found.empty()) {
+    throw Failure{fail(Fault::kNotFound, "no host {}has a job {}: `remote jobs` lists them",
+                       turnout.failed.empty() ? "" : "that answered ", quote(id))};
+  }
+  if (found.size() > 1) {
+    std::vector<std::string> choices;
+    choices.reserve(found.size());
+    for (const HostJob& one : found) choices.push_back(fmt::format("{}:{}", one.host.name(), printable(id)));
+    throw Failure{
+        fail(Fault::kInvalid, "{} hosts have a job {}: write one of {}", found.size(), quote(id), join(choices, ", "))};
+  }
+  const auto& [host, job] = found.front();
+  print(json ? to_json(found.front()) + "\n"
+             : fmt::format("On {}:\n{}", host.name(), report_text(job, Detail::kFull, tunnel_to(host, job.url))));
+  return 0;
+}
+
+}  // namespace gpuyard
