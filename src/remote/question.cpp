@@ -32,16 +32,19 @@ fi
 
 constexpr std::string_view kEitherProgram = "${GPUYARD_FOUND:-$(command -v gpuyard || command -v genv)}";
 
+// The answer is gathered and then printed at once, since what a start-up file left in the background may print too.
 constexpr std::string_view kAsk = R"(PATH=$PATH${{GPUYARD_PATH:+:$GPUYARD_PATH}}
 program={program} sudo= rights=user system={socket}
 unset GPUYARD_QUESTION GPUYARD_FOUND GPUYARD_PATH
 kind=${{program##*/}}
 set -- {words}
 [ "$kind" = genv ] && set -- {genv_words}
-{become_root}echo {mark}; echo {mark} >&2
-[ "$program" ] && {feed}$sudo "$program" "$@"
-status=$?
-echo {mark} >&2; echo {mark} $status $rights ${{kind:-none}}
+{become_root}exec 3>&1
+errors=$(exec 2>&1
+  output=$([ "$program" ] && {feed}$sudo "$program" "$@" 3>&-; echo {mark} $? $rights ${{kind:-none}})
+  printf '%s\n%s\n' {mark} "$output" >&3
+  echo {mark})
+printf '%s\n%s\n' {mark} "$errors" >&2
 )";
 
 /// What stands between the two marks, and the rest of the second one's line.
@@ -103,7 +106,7 @@ std::optional<Answer> marked_answer(const Host& host, std::string_view output, s
 
 std::string connection_problem(const Host& host, std::string_view errors, int ssh_status) {
   const auto says = [&](std::string_view words) { return errors.find(words) != std::string_view::npos; };
-  const std::string words = last_words(errors);
+  std::string words = last_words(errors);
   if (ssh_status != kSshFailed || words.empty())
     return fmt::format("it ended with status {} and no answer{}{}", ssh_status, words.empty() ? "" : ": ", words);
   const std::string by_hand = fmt::format("`ssh {}`", ssh_destination(host));

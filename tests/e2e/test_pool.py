@@ -1,10 +1,13 @@
 """`remote` reaches hosts through real sshds, whatever state they are in."""
 
 import json
+import os
 import re
 import shutil
 import signal
 import socket
+import struct
+import zlib
 from pathlib import Path
 
 import pytest
@@ -122,6 +125,24 @@ def test_any_login_shell_may_chatter_and_may_alone_know_the_path(pool, shell):
     odd = "a'b\"c\\\\ !1 $(touch ran) %s é\n`touch ran`"
     assert json.loads(pool.remote("jobs", "--json", "--user", odd).stdout) == {"jobs": [], "failed": []}
     assert not (host.folder / "ran").exists()
+
+
+def test_a_host_without_a_daemon_starts_a_personal_one(pool):
+    host = pool.add("gpu", None, env={"GPUYARD_SOCKET": ""})
+    config = host.folder / ".config/gpuyard/gpuyard.toml"
+    config.parent.mkdir(parents=True)
+    config.write_text('[gpus]\nsimulate = "3x16GiB"\n')
+    try:
+        assert devices(pool)["hosts"][0]["total"] == 3
+    finally:
+        # Its socket is named after its state folder, which is this host's alone.
+        for state in host.folder.glob(".local/state/gpuyard/*"):
+            path = Path(f"/tmp/gpuyard-{os.geteuid()}/{zlib.crc32(bytes(state)):08x}.sock")
+            with socket.socket(socket.AF_UNIX) as client:
+                client.connect(str(path))
+                pid = struct.unpack("3i", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+            os.kill(pid, signal.SIGTERM)
+            eventually(lambda pid=pid: not is_running(pid))
 
 
 def test_a_host_or_user_that_looks_like_an_option_is_refused(pool):
