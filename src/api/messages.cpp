@@ -63,6 +63,7 @@ void describe(Json& json, JobChoice& choice) {
   json("id", choice.id);
   json.if_set("at", choice.at);
   json.if_set("cluster", choice.cluster);
+  json.if_set("user", choice.user);
 }
 
 void describe(Json& json, JobList& list) {

@@ -46,41 +46,26 @@ void narrow_to_user(const GatedCall& call) {
   call.answer(call.caller, request_line(request), call.reply);
 }
 
-/// Sends `request`, whose reply is the report of the job that the call names. Gives that to `next` if it is the user's.
-void with_own_job(GatedCall call, std::string request, std::function<void(const GatedCall&, std::string)> next) {
-  const auto choice = from_json<JobChoice>(call.line);
-  // The same words, whether there is no such job or it is somebody else's.
-  const std::string none =
-      error_line(fail(Fault::kNotFound, "{} has no job {}{}, and jobs are private here", printable(call.user),
-                      quote(choice.id), choice.at || choice.cluster ? " at that time and place" : ""));
-  GatedCall looking = call;
-  looking.reply = [none, reply = call.reply](std::string line) {
-    const auto error = error_in(line);
-    reply(error && error->fault == Fault::kNotFound ? none : std::move(line));
-  };
-  looking.ask(std::move(request),
-              [none, call = std::move(call), next = std::move(next)](const GatedCall& /*looking*/, std::string report) {
-                if (from_json<JobReport>(report).user != call.user) return call.reply(none);
-                next(call, std::move(report));
-              });
-}
-
-void report_own_job(const GatedCall& call) {
-  with_own_job(call, call.line, [](const GatedCall& allowed, std::string report) { allowed.reply(std::move(report)); });
-}
-
+/// Others' jobs are not looked at, so they answer as ones that never were, and hide no older job of the same id.
 template <class Request>
-void ask_of_own_job(const GatedCall& call) {
-  with_own_job(call, request_line(from_json<ReportRequest>(call.line)),
-               [](const GatedCall& allowed, const std::string& report) {
-                 // Names the very job that was checked, though a newer one may have its id by now.
-                 const auto job = from_json<JobReport>(report);
-                 auto request = from_json<Request>(allowed.line);
-                 request.id = job.id;
-                 request.cluster = job.cluster;
-                 request.at = request.at.value_or(job.start);
-                 allowed.answer(allowed.caller, request_line(request), allowed.reply);
-               });
+void among_own_jobs(const GatedCall& call) {
+  auto request = from_json<Request>(call.line);
+  request.user = call.user;
+  call.answer(call.caller, request_line(request), [call](std::string line) {
+    const auto error = error_in(line);
+    if (!error || error->fault != Fault::kNotFound) return call.reply(std::move(line));
+    call.reply(error_line(fail(Fault::kNotFound, "{}. Jobs are private here, so only those of {} count", error->message,
+                               quote(call.user))));
+  });
+}
+
+/// It changes only the caller's own job, but reports on any.
+void finish_own_job(const GatedCall& call) {
+  call.answer(call.caller, call.line, [call](std::string line) {
+    const auto error = error_in(line);
+    const bool hidden = error ? error->fault == Fault::kNotFound : from_json<JobReport>(line).user != call.user;
+    call.reply(hidden ? error_line({Fault::kNotFound, "you have no such job"}) : std::move(line));
+  });
 }
 
 template <class Reply>
@@ -120,10 +105,10 @@ struct GateRule {
 constexpr auto kGateRules = std::to_array<GateRule>({
     {JobsRequest::kOp, narrow_to_user<JobsRequest>},
     {WasteRequest::kOp, narrow_to_user<WasteRequest>},
-    {ReportRequest::kOp, report_own_job},
-    {FinishRequest::kOp, report_own_job},  // It changes only the caller's own job, but reports on any.
-    {SeriesRequest::kOp, ask_of_own_job<SeriesRequest>},
-    {ExportRequest::kOp, ask_of_own_job<ExportRequest>},
+    {ReportRequest::kOp, among_own_jobs<ReportRequest>},
+    {FinishRequest::kOp, finish_own_job},
+    {SeriesRequest::kOp, among_own_jobs<SeriesRequest>},
+    {ExportRequest::kOp, among_own_jobs<ExportRequest>},
     {NodeRequest::kOp, hide_others_in<NodeStatus>},
     {SharingRequest::kOp, hide_others_in<Sharing>},
     {OwnersRequest::kOp, own_partitions},

@@ -92,7 +92,7 @@ void Requests::ask_history(const Call& call, std::vector<JobUpdate> updates, Arc
 
 void Requests::ask_about_job(const Call& call, const JobChoice& choice, JobWork work) {
   const JobChoice wanted{lower_case(trim(choice.id)), choice.at, choice.cluster,
-                         call.caller.web ? std::nullopt : std::optional{call.caller.uid}};
+                         call.caller.web ? std::nullopt : std::optional{call.caller.uid}, choice.user};
   look_for(wanted, [this, call, wanted, work = std::move(work)](const std::optional<Error>& absence) {
     ask_history(call, take_updates(wanted.id), [=](History& history) {
       if (auto job = history.find(wanted)) {

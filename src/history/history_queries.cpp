@@ -115,7 +115,8 @@ JobPage History::list(const JobFilter& filter) {
 std::optional<Job> History::find(const JobChoice& choice) {
   // Links give whole seconds, so an instant counts with the second that follows it.
   constexpr std::string_view kThenAndThere =
-      "(?2 IS NULL OR cluster = ?2) AND (?3 IS NULL OR (start < ?3 + 1000000 AND (end IS NULL OR end >= ?3)))";
+      "(?2 IS NULL OR cluster = ?2) AND (?3 IS NULL OR (start < ?3 + 1000000 AND (end IS NULL OR end >= ?3)))"
+      " AND (?5 IS NULL OR user = ?5)";
   static const std::string kById = fmt::format(
       "SELECT {}, detail, totals FROM jobs WHERE id = ?1 AND {} ORDER BY start DESC LIMIT 1", kColumns, kThenAndThere);
   // A place in an array is the job's own claim. So the asker's job comes first, then one of the array's owner, and
@@ -126,13 +127,13 @@ std::optional<Job> History::find(const JobChoice& choice) {
       " (SELECT uid FROM jobs WHERE array_label = ?1 ORDER BY start)) DESC, start DESC LIMIT 1",
       kColumns, kThenAndThere);
   Query row = database_.query(choice.id.find('_') == std::string::npos ? kById : kByPlace, choice.id, choice.cluster,
-                              choice.at, choice.asker);
+                              choice.at, choice.asker, choice.user);
   if (row.next_row()) return read_job(row);
   // The task that has its array's own id is the last to start, and may run on another node.
   static const std::string kByArray =
       fmt::format("SELECT {}, detail, totals FROM jobs WHERE {} AND {} ORDER BY uid IS ?4 DESC, start LIMIT 1",
                   kColumns, kOfArray, kThenAndThere);
-  Query task = database_.query(kByArray, choice.id, choice.cluster, choice.at, choice.asker);
+  Query task = database_.query(kByArray, choice.id, choice.cluster, choice.at, choice.asker, choice.user);
   return task.next_row() ? std::optional{read_job(task)} : std::nullopt;
 }
 

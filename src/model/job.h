@@ -150,7 +150,8 @@ struct JobChoice {
   std::string id;
   std::optional<WallTime> at;
   std::optional<std::string> cluster;
-  std::optional<Uid> asker;  // Whose job to prefer, where several claim one place in an array.
+  std::optional<Uid> asker;         // Whose job to prefer, where several claim one place in an array.
+  std::optional<std::string> user;  // Anyone else's jobs are passed over.
 };
 
 struct JobFilter {

@@ -133,6 +133,15 @@ def test_commands_show_others_gpus_as_taken_by_nobody_in_particular(lab):
     assert "secret-new" in lab.gpuyard("run", "--", "true", user=uid_of(CARL), status=125).stderr
 
 
+def test_top_shows_ones_own_jobs_and_every_gpu(lab):
+    frame = lab.gpuyard("top", user=uid_of(ANN)).stdout
+    picture = lab.json("top", user=uid_of(ANN))
+    assert not BOBS.search(frame + json.dumps(picture))
+    assert "e3" in frame
+    assert (ids(picture), len(picture["node"]["gpus"]), len(picture["queue"])) == (["e3"], 3, 1)
+    assert "secret-new" in lab.gpuyard("top", user=uid_of(CARL)).stdout
+
+
 def test_commands_on_a_login_node_sign_in_with_netrc(lab):
     url = lab.proxy.url
     assert ids(lab.json("jobs", env=log_in(lab, url, ANN))) == ["e3", "e1"]

@@ -99,7 +99,6 @@ void ClusterWatch::take(Poll poll, Window window) {
     pace_.silent_since = window.to - settings_.give_up_after;
   take_nodes(poll);
   running_ = std::move(poll.running);
-  earliest_start_ = poll.earliest_start;
   for (Errand& errand : std::exchange(postponed_, {})) {
     // What it waits for may be in a later scrape.
     if (errand.reason != Errand::Reason::kMissed) errand.window.to = window.to;
@@ -172,11 +171,14 @@ void ClusterWatch::bring_up_to_date(const JobChoice& choice, const EventLoop::Ta
   if (problem_ || !polled_) return done();
   // What the visitor typed only picks among the names that Prometheus gave.
   const auto stored = std::make_shared<std::vector<JobPart>>();
-  const auto find = [choice, stored](History& history) {
+  const auto earliest = std::make_shared<std::optional<WallTime>>();
+  const auto find = [choice, stored, earliest](History& history) {
+    *earliest = history.earliest_start();
     if (auto job = history.find(choice)) *stored = history.parts_of(std::move(*job));
     return "";
   };
-  archive_.submit(find, [this, choice, stored, done](const Result<std::string>& /*result*/) {
+  archive_.submit(find, [this, choice, stored, earliest, done](const Result<std::string>& /*result*/) {
+    earliest_start_ = *earliest;
     std::vector<JobName> names = errands_.with_id(choice.id);
     for (const auto& [name, waiting] : fetching_) {
       if (name.id == choice.id) names.push_back(name);

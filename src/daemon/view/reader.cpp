@@ -70,10 +70,7 @@ Poll Reader::poll(Window window, bool is_first) {
     add_holder(part.job, poll.nodes);
     if (!part.job.end && is_charged(part.job)) poll.running.push_back(part.job);
   }
-  with_history([&](History& history) {
-    poll.errands = mirror_.take_poll(history, std::move(parts), window);
-    poll.earliest_start = history.earliest_start();
-  });
+  with_history([&](History& history) { poll.errands = mirror_.take_poll(history, std::move(parts), window); });
   return poll;
 }
 

@@ -19,7 +19,6 @@ struct Poll {
   NodeStatuses earlier_nodes;
   std::vector<Job> running;
   std::vector<Errand> errands;
-  std::optional<WallTime> earliest_start;
 };
 
 /// Carries jobs from Prometheus into the history. Its calls wait for both, so they are for workers, and throw Failure.
