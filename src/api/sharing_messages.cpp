@@ -33,6 +33,7 @@ void describe(Json& json, EnvironmentStatus& environment) {
   json("booked_seconds", environment.booked_for);
   json("until", environment.until);
   json("seconds_left", environment.time_left);
+  if (json.reading() || environment.exempt) json("exempt", environment.exempt);
 }
 
 static void describe(Json& json, Waiting& waiting) {

@@ -136,7 +136,10 @@ void NodeRequests::release(const Call& call) {
 }
 
 void NodeRequests::sharing(const Call& call) {
-  if (!wait_for_driver(&NodeRequests::sharing, call, is_settled)) call.reply(to_json(node_.sharing()));
+  if (wait_for_driver(&NodeRequests::sharing, call, is_settled)) return;
+  Sharing sharing = node_.sharing();
+  for (EnvironmentStatus& environment : sharing.environments) environment.exempt = enforcer_.spares(environment.uid);
+  call.reply(to_json(std::move(sharing)));
 }
 
 void NodeRequests::incidents(const Call& call) {

@@ -38,6 +38,7 @@ struct EnvironmentStatus {
   std::optional<Duration> booked_for;  // How long it has held a GPU without a break.
   std::optional<WallTime> until;       // By its `--time`, or else by its owner's quota.
   std::optional<Duration> time_left;   // Of its `--time` alone. Below zero once that is over.
+  bool exempt = false;                 // Its owner is, from the rules. Only the reply to `sharing` tells.
 };
 
 struct PlaceInLine {

@@ -163,6 +163,12 @@ def test_run_books_only_inside_a_job_and_from_its_gpus(cluster):
     assert cluster.report(cluster.report("e1")["slurm_job"])["kind"] == "slurm"
 
 
+def test_a_pools_quota_is_not_shown_what_is_booked_inside_a_job(cluster):
+    for flags, count in (([], 1), (["--under-quota"], 0)):
+        snapshot = ["gpuyard", "run", "--", "gpuyard", "usage", "snapshot", "--type", "envs", *flags]
+        assert cluster.call("srun", "--gres=gpu:1", *snapshot, user="alice").stdout.count('"eid"') == count
+
+
 def test_a_sweep_inside_a_job_shares_that_jobs_gpu(cluster):
     sweep = "for i in 1 2 3; do gpuyard run --wait --name part --gpu-memory 1g -- sleep 0.5 & done; wait"
     cluster.call("srun", "--gres=gpu:1", "sh", "-c", sweep, user="alice")

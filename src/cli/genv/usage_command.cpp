@@ -13,13 +13,17 @@ int usage_snapshot(Arguments& arguments) {
   std::optional<std::string> format;
   std::optional<std::string> type;
   bool json = false;
+  bool under_quota = false;
   arguments.option("--format", "json", format, "The only format");
   arguments.option("--type", "devices|envs|processes", type, "Only this part");
+  arguments.flag("--under-quota", under_quota, "Leave out environments of exempt users, and those inside Slurm jobs");
   arguments.flag("--json", json, "");
   arguments.parse();
   if (format) choose_word(arguments, "--format", *format, std::to_array<std::string_view>({"json"}));
   const GenvPart part = type ? kParts[choose_word(arguments, "--type", *type, kTypes)] : GenvPart::kAll;
-  const auto sharing = Client{}.ask_for<Sharing>(SharingRequest{}).or_throw();
+  auto sharing = Client{}.ask_for<Sharing>(SharingRequest{}).or_throw();
+  if (under_quota)
+    std::erase_if(sharing.environments, [](const EnvironmentStatus& one) { return one.exempt || one.slurm_job; });
   print(write_genv_state(genv_snapshot(sharing), part));
   if (part != GenvPart::kEnvs) tell_driver_problem(sharing.node);
   tell_if_simulated(sharing.node);

@@ -50,8 +50,12 @@ class PoolEnforcement {
 
   void apply_quotas(std::span<const Host> reached) const {
     std::vector<Question> questions;
-    for (const Host& host : reached)
-      questions.push_back({.host = host, .words = {"usage", "snapshot"}, .as_root = true});
+    for (const Host& host : reached) {
+      questions.push_back({.host = host,
+                           .words = {"usage", "snapshot", "--under-quota"},
+                           .genv_words = {"usage", "snapshot"},
+                           .as_root = true});
+    }
     std::vector<Host> hosts;
     std::vector<GenvSnapshot> snapshots;
     pool_.ask(questions, [&](const Answer& answer) {

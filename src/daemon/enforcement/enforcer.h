@@ -38,6 +38,8 @@ class Enforcer {
 
   Enforced enforce(Uid caller, const EnforceRequest& request);
   Enforced execute(Uid caller, const ExecuteRequest& request);
+  /// Whether the user is exempt, or may turn out to be.
+  bool spares(Uid user);
 
  private:
   /// A process that has had SIGTERM.
@@ -49,7 +51,6 @@ class Enforcer {
 
   Rulebook rulebook();
   void follow_exempt_links();
-  bool spares(Uid user);
   void warn(const Sharing& sharing, const Breach& breach);
   void tell_holder(const Sharing& sharing, const Breach& breach, const HeldGpu& holder);
   /// These two return what failed.

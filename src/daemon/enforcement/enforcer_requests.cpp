@@ -30,7 +30,7 @@ void order_termination(const Inspection& inspection, Uid caller, const ExecuteRe
   if (std::ranges::count(inspection.suspects(*gpu), &use) == 0)
     return left_alone(enforced.skipped, "it is exempt, or is being stopped already");
   const Offender offender = inspection.offender(use);
-  if (order.eid && order.eid != offender.eid)
+  if (order.eid && order.eid != offender.eid && order.eid != offender.job_id)
     return left_alone(enforced.skipped, fmt::format("it is not in environment {}", quote(*order.eid)));
   enforced.breaches.push_back({.stops = true,
                                .uid = use.uid,
@@ -44,7 +44,8 @@ void order_detachment(const Inspection& inspection, Uid caller, const ExecuteReq
                       Enforced& enforced) {
   std::vector<const EnvironmentStatus*> named;
   for (const EnvironmentStatus& one : inspection.sharing.environments) {
-    if (one.eid == order.eid && one.uid == order.uid.value_or(one.uid) &&
+    // In a snapshot, an environment whose eid an older one has goes by its job's id.
+    if ((one.eid == order.eid || one.id == order.eid) && one.uid == order.uid.value_or(one.uid) &&
         std::ranges::count(one.gpus, order.index, &Attachment::index) > 0)
       named.push_back(&one);
   }
