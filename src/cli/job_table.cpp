@@ -31,6 +31,11 @@ std::string short_name(const std::string& name) {
   return name.size() <= kLongestName ? name : valid_utf8(name, kLongestName - 3) + "...";
 }
 
+std::string first_node_and_more(const JobReport& job) {
+  if (job.nodes.empty()) return "-";
+  return job.nodes.size() == 1 ? job.nodes.front() : fmt::format("{} +{}", job.nodes.front(), job.nodes.size() - 1);
+}
+
 }  // namespace
 
 std::vector<std::string> jobs_table_fields() {
@@ -42,6 +47,7 @@ std::vector<std::string> jobs_table_fields() {
           "task_id",
           "name",
           "user",
+          "nodes",
           "start",
           "elapsed_seconds",
           "outcome",
@@ -54,14 +60,30 @@ std::vector<std::string> jobs_table_fields() {
 }
 
 std::string jobs_table(std::span<const JobReport> jobs) {
-  Table table{{"ID", "NAME", "USER", "START", ">TIME", ">CORES", ">GPUS", ">LOAD", ">GPU MEMORY", "STATE"}};
-  for (const JobReport& job : jobs) {
+  std::vector<std::string> places;
+  std::ranges::transform(jobs, std::back_inserter(places), first_node_and_more);
+  const bool on_one_node = std::ranges::all_of(
+      jobs, [&](const JobReport& job) { return job.nodes.size() <= 1 && job.nodes == jobs.front().nodes; });
+  return jobs_table(jobs, on_one_node ? "" : "NODE", places);
+}
+
+std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading, std::span<const std::string> places) {
+  const auto after = [&](std::string_view first, std::vector<std::string> cells) {
+    if (!heading.empty()) cells.emplace(cells.begin(), first);
+    return cells;
+  };
+  Table table{
+      after(heading, {"ID", "NAME", "USER", "START", ">TIME", ">CORES", ">GPUS", ">LOAD", ">GPU MEMORY", "STATE"})};
+  for (std::size_t row = 0; row < jobs.size(); ++row) {
+    const JobReport& job = jobs[row];
     const auto memory = peak_gpu_memory(job);
-    table.add({job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : job.id, short_name(job.name),
+    table.add(
+        after(places[row],
+              {job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : job.id, short_name(job.name),
                job.user, local_time_text(job.start), duration_text(job.elapsed),
                job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
                fmt::format("{}{}", job.gpus.size(), is_simulated(job) ? " simulated" : ""),
-               percent_text(mean_gpu_load(job)), memory ? size_text(*memory) : "-", job.outcome.value_or("running")});
+               percent_text(mean_gpu_load(job)), memory ? size_text(*memory) : "-", job.outcome.value_or("running")}));
   }
   return table.text();
 }

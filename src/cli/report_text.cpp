@@ -243,14 +243,19 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
   return text;
 }
 
+std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url) {
+  const auto address = url_address(url);
+  if (!address || !address->is_loopback() || !address->port) return std::nullopt;
+  return fmt::format("ssh -L {} {}", shell_word(fmt::format("{}:{}", *address->port, address->text())), ssh_target);
+}
+
 std::optional<std::string> tunnel_command(std::string_view url, std::string_view ssh_connection,
                                           std::string_view user) {
-  const auto address = url_address(url);
   const auto ends = split(ssh_connection, ' ');  // The client's address and port, then the server's.
-  if (!address || !address->is_loopback() || !address->port || ends.size() != 4) return std::nullopt;
-  return fmt::format("ssh -L {} {}{}", shell_word(fmt::format("{}:{}", *address->port, address->text())),
-                     ends[3] == "22" ? "" : fmt::format("-p {} ", shell_word(ends[3])),
-                     shell_word(fmt::format("{}{}{}", user, user.empty() ? "" : "@", ends[2])));
+  if (ends.size() != 4) return std::nullopt;
+  return tunnel_through(fmt::format("{}{}", ends[3] == "22" ? "" : fmt::format("-p {} ", shell_word(ends[3])),
+                                    shell_word(fmt::format("{}{}{}", user, user.empty() ? "" : "@", ends[2]))),
+                        url);
 }
 
 std::optional<std::string> own_tunnel_command(std::string_view url) {

@@ -14,6 +14,8 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
 std::optional<std::string> tunnel_command(std::string_view url, std::string_view ssh_connection, std::string_view user);
 /// The same for whoever runs this process.
 std::optional<std::string> own_tunnel_command(std::string_view url);
+/// The same through a host as the user names it to ssh, such as `-p 2222 ada@gpu1`.
+std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url);
 
 /// `31 %`, or `-` if missing.
 std::string percent_text(std::optional<double> percent);

@@ -7,7 +7,7 @@ import re
 import time
 
 import pytest
-from harness import eventually, fetch, is_running
+from harness import ADA, BEN, eventually, fetch, is_running
 from offenders import Shell
 from plumbing import book
 
@@ -91,6 +91,22 @@ def test_jobs_are_merged_and_an_id_that_repeats_needs_its_host(pool):
     assert "no host has a job 'e9'" in pool.remote("report", "e9", status=1).stderr
 
 
+def test_a_host_answers_for_its_own_jobs_though_it_has_an_address_to_ask(pool):
+    host = pool.add("one")
+    (host.folder / ".config/gpuyard").mkdir(parents=True)
+    (host.folder / ".config/gpuyard/gpuyard.toml").write_text(f'[client]\nurl = "{host.url}/elsewhere"\n')
+    assert pool.remote("report", "7", status=1).stderr.startswith("gpuyard: no host has a job '7'")
+
+
+@pytest.mark.root
+def test_a_private_host_that_lacks_a_job_has_not_failed(pool):
+    host = pool.add("private", config="[web]\nprivate = true\n")
+    login = host.folder / "login"
+    login.write_text(login.read_text().replace('exec "$SHELL" -c', f'exec setpriv --reuid {ADA} "$SHELL" -c'))
+    host.run_job("true")
+    assert pool.remote("report", "e1", status=1).stderr.startswith("gpuyard: no host has a job 'e1'")
+
+
 def test_top_shows_every_host_and_why_one_is_missing(pool):
     pool.add("one").start_job("sleep", "60", gpus=1, flags=["--name", "training"])
     frame = pool.remote("top", hosts="one,down").stdout
@@ -121,6 +137,25 @@ def test_a_quota_is_summed_over_hosts_and_the_first_is_trimmed_first(pool):
 
     astray = second.start(0, "100MiB")
     assert f"[two] Terminating process {astray} " in pool.remote("enforce", "--interval", "0").stdout
+
+
+def test_cards_of_a_user_who_is_exempt_on_their_host_do_not_count(pool):
+    bound = Shell(pool.add("strict")).activate()
+    exempt = Shell(pool.add("lenient", config=f'[enforce]\nexempt_users = ["{ME}"]\n')).activate(gpus=2)
+    once = ["enforce", "--interval", "0", "--max-devices-per-user"]
+    assert pool.remote(*once, "1").stdout == ""
+    assert f"User {ME} is using 1 devices on 1 hosts" in pool.remote(*once, "0").stdout
+    assert (bound.gpus(), exempt.gpus()) == ([], [0, 1])
+
+
+@pytest.mark.root
+def test_a_quota_reaches_an_environment_whose_eid_another_user_had_first(pool):
+    host = pool.add("one")
+    first, second = (Shell(host, user).activate(eid="train") for user in (ADA, BEN))
+    stopped = second.start(1, "100MiB")
+    pool.remote("enforce", "--interval", "0", "--max-devices-for-user", f"{BEN}=0")
+    assert (first.gpus(), second.gpus()) == ([0], [])
+    eventually(lambda: not is_running(stopped))
 
 
 def test_genv_gets_its_orders_with_exactly_its_own_keys(pool, old):

@@ -284,7 +284,7 @@ def test_a_detached_job_outlives_the_connection_and_the_printed_lines_work(pool)
         pool.laptop.call("sh", "-c", re.search("To stop it: (.*)", ran.stderr)[1])
         assert any("job e1" in line for line in follow.stdout)
         eventually(lambda: all_free(host))
-        assert "no live environment" in pool.remote("stop", "e1", status=1).stderr
+        assert "no live environment" in pool.remote("stop", "g1:e1", hosts="g1,g2", status=1).stderr
     finally:
         if is_running(job):
             os.killpg(os.getpgid(job), signal.SIGKILL)

@@ -43,17 +43,12 @@ std::vector<std::string> launch_command(const Candidate& candidate) {
 
 }  // namespace
 
-std::string ssh_target_of(const Host& host) {
-  return (host.port ? fmt::format("-p {} ", *host.port) : "") +
-         shell_word(host.user ? *host.user + "@" + host.address : host.address);
-}
-
 Attempt::Attempt(const Candidate& candidate, Order order, Duration time_to_connect)
     : host_(candidate.host),
       order_(std::move(order)),
       deadline_(instant_now() + time_to_connect),
       ssh_errors_(::memfd_create("ssh", MFD_CLOEXEC)) {
-  order_.ssh_target = ssh_target_of(host_);
+  order_.ssh_target = ssh_destination(host_);
   const std::vector<std::string> command = launch_command(candidate);
   std::array<int, 2> to{};
   std::array<int, 2> from{};
@@ -124,8 +119,8 @@ void Attempt::advance() {
   if (link_->closed()) {
     move_to(Stage::kFailed, last_words());
   } else if (stage_ != Stage::kInLine && instant_now() > deadline_) {
-    move_to(Stage::kFailed, stage_ == Stage::kConnecting ? "no answer in time; --timeout allows more"
-                                                         : "it has stopped answering");
+    move_to(Stage::kFailed,
+            stage_ == Stage::kConnecting ? "no answer in time; --timeout allows more" : "it has stopped answering");
   }
 }
 

@@ -12,9 +12,6 @@ struct Candidate {
   Offer offer;
 };
 
-/// The host as words for ssh: `-p 2222 ada@gpu1`
-std::string ssh_target_of(const Host& host);
-
 /// One connection, on which a host is asked to book. Ending it gives up the place in line or the booking.
 class Attempt {
  public:

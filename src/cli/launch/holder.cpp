@@ -10,6 +10,7 @@
 #include "cli/genv/shell_variables.h"
 #include "cli/launch/booked_shell.h"
 #include "cli/launch/link.h"
+#include "cli/report_text.h"
 #include "cli/run_command.h"
 
 namespace gpuyard {
@@ -73,8 +74,7 @@ class Holder {
     const std::string cause = errno_text();
     const std::string home = environment_variable("HOME").value_or("/");
     ::setenv("PWD", (entered ? wanted : home).c_str(), 1);
-    if (!entered)
-      remarks_.push_back(fmt::format("cannot enter {} ({}), so this starts in {}", wanted, cause, home));
+    if (!entered) remarks_.push_back(fmt::format("cannot enter {} ({}), so this starts in {}", wanted, cause, home));
   }
 
   Grant book(Client& client) const {
@@ -84,10 +84,9 @@ class Holder {
     static_cast<Terms&>(shell) = static_cast<const Terms&>(run);
     shell.config = {unless_empty(run.name), run.gpus > 0 ? std::optional{run.gpus} : std::nullopt, run.gpu_memory};
     shell.gpus = run.gpus;
-    return await_grant(client, command_.empty() ? request_line(shell) : request_line(booking_for(command_, run)),
-                       [this](const std::string& text, bool in_line) {
-                         tell(in_line ? Frame::kInLine : Frame::kNote, text);
-                       })
+    return await_grant(
+               client, command_.empty() ? request_line(shell) : request_line(booking_for(command_, run)),
+               [this](const std::string& text, bool in_line) { tell(in_line ? Frame::kInLine : Frame::kNote, text); })
         .or_throw();
   }
 

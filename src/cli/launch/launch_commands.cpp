@@ -10,8 +10,10 @@
 #include "cli/launch/search.h"
 #include "cli/launch/session.h"
 #include "cli/output.h"
+#include "cli/report_text.h"
 #include "cli/run_command.h"
 #include "cli/supervisor.h"
+#include "remote/ssh.h"
 
 namespace gpuyard {
 namespace {
@@ -30,7 +32,7 @@ Order order_from(const RunFlags& flags) {
 void announce(const Attempt& attempt, const Order& order) {
   const Started& job = attempt.started();
   const Host& host = attempt.host();
-  const std::string target = ssh_target_of(host);
+  const std::string target = ssh_destination(host);
   const std::string gpus =
       job.gpus.empty() ? "no GPU" : (job.gpus.find(',') == std::string::npos ? "GPU " : "GPUs ") + job.gpus;
   std::string text = fmt::format("job {} is on {}, with {}", job.id, host.name(), gpus);
@@ -117,15 +119,15 @@ int remote_activate_command(Arguments& arguments, const PoolFlags& flags) {
 int remote_stop_command(Arguments& arguments, const PoolFlags& flags) {
   std::string id;
   bool kill = false;
-  arguments.positional("ID", id, "A job of yours that `run` started, such as e17");
+  arguments.positional("ID", id, "A job of yours that `run` started, such as e17, or HOST:e17 in a pool of several");
   arguments.flag("--kill", kill, "Send SIGKILL, rather than SIGTERM");
   arguments.parse();
   const Pool pool{flags};
-  if (pool.hosts().size() > 1)
-    throw Failure{fail(Fault::kInvalid, "each host has a job {} of its own: name one host, with -H", quote(id))};
-  const Question question{pool.hosts().front(), {"internal-launch", kill ? "kill" : "stop", id}};
+  const std::vector<Question> questions = pool.questions_about(id, {"internal-launch", kill ? "kill" : "stop"});
+  if (questions.size() > 1)
+    throw Failure{fail(Fault::kInvalid, "ids repeat between hosts: name one host, as in HOST:{}", printable(id))};
   const auto show = [](const Answer& answer) { print(printable_lines(answer.output) + "\n"); };
-  return pool.ask({&question, 1}, show).exit_status();
+  return pool.ask(questions, show).exit_status();
 }
 
 }  // namespace gpuyard

@@ -3,7 +3,6 @@
 #include <boost/algorithm/hex.hpp>
 
 #include "base/text.h"
-#include "formats/address.h"
 
 namespace gpuyard {
 
@@ -40,12 +39,6 @@ void describe(Json& json, Started& started) {
   json("url", started.url);
   json("gpus", started.gpus);
   json.if_set("log", started.log);
-}
-
-std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url) {
-  const auto address = url_address(url);
-  if (!address || !address->is_loopback() || !address->port) return std::nullopt;
-  return fmt::format("ssh -L {} {}", shell_word(fmt::format("{}:{}", *address->port, address->text())), ssh_target);
 }
 
 }  // namespace gpuyard

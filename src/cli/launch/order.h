@@ -45,7 +45,4 @@ void describe(Json& json, TerminalKind& terminal);
 void describe(Json& json, Order& order);
 void describe(Json& json, Started& started);
 
-/// The `ssh -L` command by which the user reaches a link, if that is on the host's loopback.
-std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url);
-
 }  // namespace gpuyard

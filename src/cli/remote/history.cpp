@@ -5,7 +5,6 @@
 #include "cli/output.h"
 #include "cli/remote/remote_command.h"
 #include "cli/report_text.h"
-#include "formats/address.h"
 #include "remote/ssh.h"
 
 namespace gpuyard {
@@ -33,37 +32,12 @@ void pass_on_time(std::vector<std::string>& words, std::string_view option, cons
 
 std::string pool_jobs_table(std::span<const HostJob> found) {
   std::vector<JobReport> jobs;
-  std::vector<std::string> hosts{"HOST"};
+  std::vector<std::string> hosts;
   for (const HostJob& one : found) {
     jobs.push_back(one.job);
     hosts.push_back(one.host.name());
   }
-  const std::size_t width = std::ranges::max(hosts, {}, &std::string::size).size() + 2;
-  const std::string table = jobs_table(jobs);
-  std::string text;
-  std::size_t row = 0;
-  for (const std::string_view line : split(table, '\n'))
-    text += fmt::format("{}{}\n", padded(hosts.at(row++), width), line);
-  return text;
-}
-
-std::optional<std::string> tunnel_to(const Host& host, std::string_view url) {
-  const auto address = url_address(url);
-  if (!address || !address->is_loopback() || !address->port) return std::nullopt;
-  return fmt::format("ssh -L {}:{} {}", *address->port, address->text(), ssh_destination(host));
-}
-
-/// `ID` is a question for every host, and `HOST:ID` for that one.
-std::vector<Question> report_questions(const Pool& pool, const std::string& typed, std::vector<std::string> words) {
-  const std::size_t colon = typed.rfind(':');
-  words.insert(words.end(), {"--", typed.substr(colon + 1)});
-  std::vector<Question> questions = pool.questions({.words = words});
-  if (colon == std::string::npos) return questions;
-  const std::string host = typed.substr(0, colon);
-  std::erase_if(questions, [&](const Question& one) { return lower_case(one.host.name()) != lower_case(host); });
-  if (questions.empty())
-    throw Failure{fail(Fault::kInvalid, "{} is not in the pool: write a host as `remote jobs` does", quote(host))};
-  return questions;
+  return jobs_table(jobs, "HOST", hosts);
 }
 
 }  // namespace
@@ -84,7 +58,8 @@ int remote_jobs_command(Arguments& arguments, const PoolFlags& flags) {
   arguments.parse();
   const std::size_t usual = json ? kPoolJobsAsJson : kPoolJobsInATable;
   const std::size_t most = limit ? parse_count(*limit, "--limit").or_throw() : usual;
-  Question question{.words = {"jobs", "--json", fmt::format("--limit={}", most)}};
+  // A host may have a [client] url, whose jobs are not its own.
+  Question question{.words = {"jobs", "--local", "--json", fmt::format("--limit={}", most)}};
   if (user) question.words.insert(question.words.end(), {"--user", *user});
   if (partition) question.words.insert(question.words.end(), {"--partition", *partition});
   pass_on_time(question.words, "--since", since);
@@ -114,11 +89,12 @@ int remote_report_command(Arguments& arguments, const PoolFlags& flags) {
   arguments.option("--at", "TIME", at, "The job of that id that ran then, rather than the newest");
   arguments.flag("--json", json, "Print JSON");
   arguments.parse();
-  std::vector<std::string> words{"report", "--json"};
+  std::vector<std::string> words{"report", "--local", "--json"};
   pass_on_time(words, "--at", at);
+  words.emplace_back("--");
 
   const Pool pool{flags};
-  std::vector<Answer> answers = ask_hosts(report_questions(pool, id, words), pool.patience());
+  std::vector<Answer> answers = ask_hosts(pool.questions_about(id, words), pool.patience());
   std::erase_if(answers,
                 [](const Answer& answer) { return failure_of(answer).value_or("").starts_with("there is no job "); });
   std::vector<HostJob> found;
@@ -137,7 +113,8 @@ int remote_report_command(Arguments& arguments, const PoolFlags& flags) {
   }
   const auto& [host, job] = found.front();
   print(json ? to_json(found.front()) + "\n"
-             : fmt::format("On {}:\n{}", host.name(), report_text(job, Detail::kFull, tunnel_to(host, job.url))));
+             : fmt::format("On {}:\n{}", host.name(),
+                           report_text(job, Detail::kFull, tunnel_through(ssh_destination(host), job.url))));
   return 0;
 }
 

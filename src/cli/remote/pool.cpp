@@ -84,6 +84,18 @@ std::vector<Question> Pool::questions(Question question) const {
   return all;
 }
 
+std::vector<Question> Pool::questions_about(const std::string& job, std::vector<std::string> words) const {
+  const std::size_t colon = job.rfind(':');
+  words.push_back(job.substr(colon + 1));
+  std::vector<Question> all = questions({.words = words});
+  if (colon == std::string::npos) return all;
+  const std::string host = job.substr(0, colon);
+  std::erase_if(all, [&](const Question& one) { return lower_case(one.host.name()) != lower_case(host); });
+  if (all.empty())
+    throw Failure{fail(Fault::kInvalid, "{} is not in the pool: write a host as `remote jobs` does", quote(host))};
+  return all;
+}
+
 Turnout Pool::ask(std::span<const Question> questions, const std::function<void(const Answer&)>& take) const {
   return hear(ask_hosts(questions, patience_), take);
 }

@@ -62,6 +62,8 @@ class Pool {
 
   /// The same for every host.
   [[nodiscard]] std::vector<Question> questions(Question question) const;
+  /// The job's id follows `words`. `ID` is a question for every host, and `HOST:ID` for that one.
+  [[nodiscard]] std::vector<Question> questions_about(const std::string& job, std::vector<std::string> words) const;
 
   /// Calls `take` with each good answer, in the hosts' order. A host that fails, or on whose
   /// answer `take` throws Failure, costs a line.
