@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "api/client.h"
+#include "api/nodes_messages.h"
 #include "base/child.h"
 #include "base/host.h"
 #include "base/text.h"
@@ -91,8 +92,26 @@ void check_web(const Pong& daemon, bool on_slurm, Checks& checks) {
   }
 }
 
-/// Gives whether the node has GPUs.
-bool check_daemon(bool on_slurm, Checks& checks) {
+void check_scrapes(const NodeList& list, Checks& checks) {
+  const auto up = static_cast<std::size_t>(std::ranges::count(list.nodes, true, &NodeSummary::up));
+  if (list.problem || up == 0) {
+    checks.push_back(
+        {kFault, "view", list.problem.value_or("Prometheus has no node's metrics: let it scrape their daemons")});
+  } else if (up < list.nodes.size()) {
+    checks.push_back(
+        {kAdvice, "view",
+         fmt::format("Prometheus scrapes only {} of {} nodes: `gpuyard gpus` lists them", up, list.nodes.size())});
+  } else {
+    checks.push_back({kFine, "view", "Prometheus scrapes " + counted(up, "node")});
+  }
+}
+
+struct DaemonFacts {
+  bool has_gpus = false;
+  bool is_view = false;
+};
+
+DaemonFacts check_daemon(bool on_slurm, Checks& checks) {
   Locations locations = chosen_locations();
   // Slurm's hooks talk to no personal daemon.
   if (on_slurm && locations.personal) locations = system_locations();
@@ -104,9 +123,14 @@ bool check_daemon(bool on_slurm, Checks& checks) {
         {kFault, "socket",
          is_system ? "the system's daemon does not answer at " + locations.socket : daemon.error().message});
     if (is_system) checks.back().lines = {"systemctl enable --now gpuyard"};
-    return false;
+    return {};
   }
   checks.push_back({kFine, "socket", fmt::format("daemon {} answers at {}", daemon->version, locations.socket)});
+  if (daemon->is_view) {
+    check_scrapes(client.ask_for<NodeList>(NodesRequest{}).or_throw(), checks);
+    check_web(*daemon, false, checks);
+    return {.is_view = true};
+  }
   if (daemon->version != GPUYARD_VERSION)
     checks.push_back({kAdvice, "socket", "this is gpuyard " GPUYARD_VERSION, "", {"systemctl restart gpuyard"}});
   if (on_slurm && !daemon->watches_slurm)
@@ -120,7 +144,7 @@ bool check_daemon(bool on_slurm, Checks& checks) {
   const NodeStatus node = client.ask_for<NodeStatus>(NodeRequest{}).or_throw();
   check_driver(node, on_slurm, checks);
   check_web(*daemon, on_slurm, checks);
-  return !node.gpus.empty();
+  return {.has_gpus = !node.gpus.empty()};
 }
 
 /// Gives the name that Slurm's cgroups have for this node.
@@ -168,8 +192,8 @@ int doctor_command(Arguments& arguments) {
   const auto path = find_slurm_conf();
   const auto slurm = path ? SlurmConfig::read(*path) : std::nullopt;
   Checks checks;
-  const bool has_gpus = check_daemon(slurm.has_value(), checks);
-  if (slurm) {
+  const auto [has_gpus, is_view] = check_daemon(slurm.has_value(), checks);
+  if (slurm && !is_view) {
     const auto beside = [&](const char* name) {
       return SlurmConfig::read(parent_folder(*path) + name).value_or(SlurmConfig{});
     };
@@ -186,7 +210,7 @@ int doctor_command(Arguments& arguments) {
       checks.push_back({kFault, "hooks",
                         fmt::format("users cannot run {}/task-epilog: install gpuyard where they can", setup.hooks)});
     }
-  } else {
+  } else if (!is_view) {
     checks.push_back(
         {path ? kFault : kFine, "slurm",
          path ? "cannot read " + *path : "there is no slurm.conf; if this is a Slurm node, set SLURM_CONF"});

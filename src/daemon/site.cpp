@@ -140,7 +140,7 @@ void set_up_access(const Config& config, bool personal, Site& site) {
   if (!config.privacy.enabled) return;
   if (!config.proxy_socket) say("jobs are private and there is no [web] proxy_socket, so nobody can see the pages");
   if (!config.metrics.token_file)
-    say("jobs are private and there is no [metrics] token_file, so Prometheus is kept out");
+    say("jobs are private and there is no [metrics] token_file, so Prometheus cannot scrape this daemon");
 }
 
 }  // namespace

@@ -44,6 +44,9 @@ std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view s
     parts.push_back(use_text(use, now));
   }
   if (gpu.unbooked.size() > kMostUses) parts.push_back(fmt::format("and {} more", gpu.unbooked.size() - kMostUses));
+  // A cluster view knows the state, but no processes, and hears of a booking's job in another query.
+  if (parts.empty() && gpu.state == GpuState::kInUse) parts.emplace_back("used without a booking");
+  if (parts.empty()) parts.emplace_back(name_of(gpu.state));
   for (std::string& part : parts) part = printable(part);
   return join(parts, separator);
 }

@@ -135,7 +135,9 @@ def test_a_link_from_a_jobs_end_waits_for_the_last_scrape(machine, view):
 
 
 def test_a_job_ends_with_its_node_and_goes_on_if_that_comes_back(node, view):
+    node.start_unbooked(1)
     watch(node, view, config='[prometheus]\ngive_up_after = "2s"')
+    eventually(lambda: view.gpuyard("gpus").stdout.endswith("used without a booking\n"))
     job = node.start_job(*WORK, "--gpu-load", "90", gpus=1)
     eventually(lambda: view.get(f"jobs/{job.id}")[1].get("elapsed_seconds", 0) > 2)
     node.daemon.send_signal(signal.SIGSTOP)
@@ -162,6 +164,7 @@ def test_a_view_books_nothing_and_says_where_to_ask(view):
     for command in (["queue"], ["top", "--once"], ["release", "e1"]):
         assert "run this on a node" in view.gpuyard(*command, status=1).stderr
     assert "no node's metrics" in view.gpuyard("gpus", status=1).stderr
+    assert "FIX    view     Prometheus has no node's metrics" in view.gpuyard("doctor", status=1).stdout
 
 
 @pytest.mark.root
