@@ -38,6 +38,7 @@ static void describe(Json& json, NodeSummary& node) {
 
 void describe(Json& json, NodeList& list) {
   json("is_view", list.is_view);
+  json("time", list.time);
   json("problem", list.problem);
   json("age_seconds", list.age);
   json("nodes", list.nodes);

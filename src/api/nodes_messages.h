@@ -24,6 +24,7 @@ struct NodeSummary {
 
 struct NodeList {
   bool is_view = false;
+  WallTime time = wall_now();
   std::optional<std::string> problem;
   std::optional<Duration> age;
   std::vector<NodeSummary> nodes;

@@ -25,7 +25,8 @@ describe("the overview of a thousand nodes", () => {
   after(() => Promise.all([browser?.close(), daemon?.stop()]));
 
   function open(list, check, device = {}) {
-    const routes = [[/\/nodes$/, answer({ is_view: true, problem: null, age_seconds: 2, nodes: THOUSAND, ...list })]];
+    const usual = { is_view: true, time: new Date().toISOString(), problem: null, age_seconds: 2, nodes: THOUSAND };
+    const routes = [[/\/nodes$/, answer({ ...usual, ...list })]];
     return visit(browser, daemon.url, { routes, failingRequests: true, ...device }, check);
   }
 

@@ -164,6 +164,7 @@ export interface NodeSummary {
 
 export interface NodeList {
   is_view: boolean;
+  time: string;
   problem: string | null;
   age_seconds: Reading;
   nodes: NodeSummary[];

@@ -1,5 +1,6 @@
 // The overview of a cluster view.
 import { getMachine, type ApiError } from "../api/client";
+import { epoch } from "../api/jobs";
 import type { NodeList, NodeSummary } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { useParam } from "../app/address";
@@ -78,7 +79,7 @@ export function ClusterOverview({ list, error }: { list: NodeList; error?: ApiEr
         </Notice>
       )}
       {chosen !== undefined && <ChosenNode name={chosen} />}
-      <Jobs now={Date.now() / 1000} />
+      <Jobs now={epoch(list.time)} />
       {error && <Outage error={error} />}
     </>
   );

@@ -4,7 +4,7 @@ import type { Job } from "../api/types";
 import { setParams, useCountParam, useParam } from "../app/address";
 import { count } from "../text/units";
 import { Icon, IconButton } from "../widgets/Icon";
-import { COLUMNS, sorted, type Column } from "./columns";
+import { columnsFor, sorted, type Column } from "./columns";
 
 const PAGE_ROWS = 50;
 const DEFAULT_SORT = "-start";
@@ -23,10 +23,11 @@ function Header({ column, order }: { column: Column; order?: "ascending" | "desc
 }
 
 export function JobTable({ jobs }: { jobs: Job[] }) {
+  const columns = useMemo(() => columnsFor(jobs), [jobs]);
   const asked = useParam("sort");
-  const sort = COLUMNS.some(({ id }) => asked === id || asked === `-${id}`) && asked ? asked : DEFAULT_SORT;
+  const sort = columns.some(({ id }) => asked === id || asked === `-${id}`) && asked ? asked : DEFAULT_SORT;
   const descending = sort.startsWith("-");
-  const by = COLUMNS.find(({ id }) => id === sort.replace(/^-/, ""));
+  const by = columns.find(({ id }) => id === sort.replace(/^-/, ""));
   const ordered = useMemo(() => (by ? sorted(jobs, by, descending) : jobs), [jobs, by, descending]);
 
   const pages = Math.ceil(jobs.length / PAGE_ROWS);
@@ -54,7 +55,7 @@ export function JobTable({ jobs }: { jobs: Job[] }) {
         <table class="jobs" aria-label="Jobs">
           <thead>
             <tr>
-              {COLUMNS.map((column) => (
+              {columns.map((column) => (
                 <Header key={column.id} column={column} order={column === by ? order : undefined} />
               ))}
             </tr>
@@ -62,7 +63,7 @@ export function JobTable({ jobs }: { jobs: Job[] }) {
           <tbody>
             {rows.map((job) => (
               <tr key={jobKey(job)}>
-                {COLUMNS.map(({ id, numeric, value, cell = value }) => (
+                {columns.map(({ id, numeric, value, cell = value }) => (
                   <td key={id} class={numeric ? "number" : undefined} data-column={id}>
                     {cell(job)}
                   </td>

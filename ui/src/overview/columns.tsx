@@ -23,7 +23,9 @@ export interface Column {
 
 const withGpus = (cell: (job: Job) => ComponentChildren) => (job: Job) => job.gpus.length > 0 && cell(job);
 
-export const COLUMNS: Column[] = [
+const placeOf = ({ nodes }: Job) => (nodes.length > 1 ? `${nodes[0] ?? ""} +${nodes.length - 1}` : (nodes[0] ?? null));
+
+const COLUMNS: Column[] = [
   {
     id: "job",
     title: "Job",
@@ -43,6 +45,12 @@ export const COLUMNS: Column[] = [
   },
   { id: "user", title: "User", value: (job) => job.user },
   { id: "partition", title: "Partition", value: (job) => job.partition },
+  {
+    id: "node",
+    title: "Node",
+    value: placeOf,
+    cell: (job) => <span title={job.nodes.join(", ")}>{placeOf(job)}</span>,
+  },
   {
     id: "start",
     title: "Started",
@@ -110,6 +118,11 @@ export const COLUMNS: Column[] = [
     cell: (job) => bytes(job.memory.peak_bytes),
   },
 ];
+
+/** The nodes are named where they differ: each has an e17 of its own. */
+export function columnsFor(jobs: Job[]): Column[] {
+  return new Set(jobs.flatMap((job) => job.nodes)).size > 1 ? COLUMNS : COLUMNS.filter(({ id }) => id !== "node");
+}
 
 const words = new Intl.Collator("en", { numeric: true });
 
