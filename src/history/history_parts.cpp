@@ -15,6 +15,7 @@ std::vector<JobKey> History::keys_of_parts(const Job& job) {
   }
   for (const std::vector<std::size_t>& run : runs_of(stays)) {
     std::vector<JobKey> together;
+    together.reserve(run.size());
     for (const std::size_t place : run) together.push_back(keys[place]);
     if (std::ranges::count(together, job.key) > 0) return together;
   }

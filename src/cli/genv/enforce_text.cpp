@@ -74,6 +74,7 @@ std::string own_rules_text(const Enforced& enforced) {
   std::string text = "The daemon's own rules find:\n";
   for (const Breach& breach : enforced.by_own_rules) {
     std::vector<std::string> steps;
+    steps.reserve(breach.to_stop.size() + breach.to_take_back.size());
     for (const Offender& offender : breach.to_stop)
       steps.push_back(fmt::format("stop process {}", raw(offender.process.pid)));
     for (const HeldGpu& held : breach.to_take_back)
