@@ -26,7 +26,7 @@ add_subdirectory(cli/remote)
 add_subdirectory(cli/launch)
 
 add_executable(gpuyard main.cpp)
-target_link_libraries(gpuyard PRIVATE cli genv top remote_commands daemon view web shim)
+target_link_libraries(gpuyard PRIVATE cli genv top remote_commands launch daemon view web shim)
 # --simulate and the demo find these beside the program.
 add_dependencies(gpuyard simulated_driver simulated_smi gpuyard-workload)
 foreach(name genv nvitop-exporter)

@@ -4,10 +4,11 @@
 #include "cli/commands.h"
 #include "cli/genv/enforce_commands.h"
 #include "cli/genv/plumbing_commands.h"
+#include "cli/genv/subcommands.h"
 #include "cli/genv/user_commands.h"
 #include "cli/launch/launch_commands.h"
 #include "cli/output.h"
-#include "cli/remote/remote_command.h"
+#include "cli/remote/remote_commands.h"
 #include "cli/top/top_command.h"
 #include "daemon/bare_exporter.h"
 #include "daemon/daemon.h"
@@ -29,7 +30,28 @@ int exporter_command(Arguments& arguments) { return run_bare_exporter(parse_expo
 
 int monitor_command(Arguments& arguments) { return run_genv_monitor(parse_monitor_flags(arguments)); }
 
-int pool_command(Arguments& arguments) { return remote_command(arguments, serve_genv_metrics); }
+int remote_command(Arguments& arguments) {
+  PoolFlags flags;
+  flags.declare(arguments);
+  const auto on_pool = [&flags](int (*command)(Arguments&, const PoolFlags&)) {
+    return [&flags, command](Arguments& its_own) { return command(its_own, flags); };
+  };
+  const std::vector<Subcommand> subcommands{
+      {"devices", "Count each host's GPUs, and those that are available", on_pool(remote_devices_command)},
+      {"envs", "List the environments of all hosts", on_pool(remote_envs_command)},
+      {"query", "Print fields of the environments that have a name", on_pool(remote_query_command)},
+      {"run", "Book GPUs on the best host, and run a command there", on_pool(remote_run_command)},
+      {"activate", "Book GPUs on the best host, and open a shell there", on_pool(remote_activate_command)},
+      {"stop", "Stop a job of yours that `run` started", on_pool(remote_stop_command)},
+      {"jobs", "List the jobs of all hosts, newest first", on_pool(remote_jobs_command)},
+      {"report", "Show one job's report, from the host that has it", on_pool(remote_report_command)},
+      {"top", "Watch the GPUs, jobs and queues of all hosts", on_pool(remote_top_command)},
+      {"enforce", "Apply the rules on all hosts, with quotas summed over them", on_pool(remote_enforce_command)},
+      {"monitor", "Serve Genv's metrics of all hosts to Prometheus",
+       [&](Arguments& its_own) { return remote_monitor_command(its_own, flags, serve_genv_metrics); }},
+  };
+  return run_subcommand(arguments, subcommands, "devices");
+}
 
 int version_command(Arguments& arguments) {
   if (arguments.name() == "genv version") return genv_version_command(arguments);
@@ -60,7 +82,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"extend", "Give a job that was booked with --time more of it", extend_command},
     {"release", "End a booking without signalling anything", release_command},
     {"enforce", "Stop what breaks the rules of booking, or list past warnings and stops", enforce_command},
-    {"remote", "Work with a pool of machines over SSH", pool_command},
+    {"remote", "Work with a pool of machines over SSH", remote_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},
     {"doctor", "Check this machine's set-up, and print the lines that it lacks", doctor_command},
     {"slurm", "The hooks for slurm.conf: prolog, epilog, task-epilog", slurm_command},

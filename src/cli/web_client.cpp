@@ -1,15 +1,10 @@
 #include "cli/web_client.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstring>
-
 #include "api/messages.h"
-#include "base/child.h"
+#include "base/captured_run.h"
+#include "base/file.h"
 #include "base/text.h"
 
 namespace gpuyard {
@@ -41,34 +36,16 @@ std::vector<std::string> curl_words(const ClientConfig& config, const std::strin
   return words;
 }
 
-std::string written_to(const UniqueFd& file) {
-  ::lseek(file.get(), 0, SEEK_SET);
-  return read_rest(file, kLargestWebAnswer.count).value_or("");
-}
-
 Result<WebAnswer> run_curl(const ClientConfig& config, const std::string& route) {
-  const UniqueFd output{::memfd_create("output", MFD_CLOEXEC)};
-  const UniqueFd errors{::memfd_create("errors", MFD_CLOEXEC)};
-  const std::vector<std::string> words = curl_words(config, route);
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, errors.get(), STDERR_FILENO);
-  pid_t child = 0;
-  const int problem = ::posix_spawnp(&child, "curl", &actions, nullptr, exec_list(words).data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (problem != 0)
-    return fail(Fault::kUnavailable, "cannot run curl, which [client] url needs: {}; install it", errno_text(problem));
-  int status = 0;
-  TEMP_FAILURE_RETRY(::waitpid(child, &status, 0));
-  std::string body = written_to(output);
+  auto curl = run_captured(curl_words(config, route), "", kLargestWebAnswer);
+  if (!curl) return fail(Fault::kUnavailable, "cannot ask [client] url: {}", curl.error().message);
+  std::string& body = curl->output;
   const std::size_t end = body.rfind('\n');
   const std::string last_line = body.substr(end + 1);
   const auto fields = split(last_line, '\t');
-  if (status != 0 || end == std::string::npos || fields.size() != 3) {
-    const std::string said = written_to(errors);
+  if (!curl->succeeded || end == std::string::npos || fields.size() != 3) {
     return fail(Fault::kUnavailable, "cannot reach {}: {}; check [client] url, or tell the admin", *config.url,
-                printable(said.substr(0, said.find('\n'))));
+                printable(curl->first_error()));
   }
   body.resize(end);
   return WebAnswer{to_number<int>(fields[0]).value_or(0), lower_case(fields[1]), std::string{trim(fields[2])},

@@ -38,11 +38,6 @@ class Column {
   [[nodiscard]] Weights known(Weights weights) const;
   /// The weights of the run of rows that falls furthest short of `level`.
   [[nodiscard]] Weights stretch_below(const Weights& weights, double level) const;
-  /// Of the rows that have a reading.
-  [[nodiscard]] double share(const Weights& weights, const auto& test) const {
-    const double whole = total(known(weights));
-    return whole > 0 ? total(where(weights, test)) / whole : 0;
-  }
   /// Whether it was read for enough of that time to speak for it.
   [[nodiscard]] bool covers(const Weights& weights) const;
 

@@ -114,7 +114,7 @@ def test_a_dead_address_a_missing_curl_and_a_login_in_the_address_get_one_line(m
     login = log_in(machine, f"http://127.0.0.1:{free_port()}")
     assert re.fullmatch(r"gpuyard: cannot reach http.*\n", machine.gpuyard("waste", env=login, status=1).stderr)
     bare = login | {"PATH": str(machine.programs)}
-    assert re.fullmatch(r"gpuyard: cannot run curl.*\n", machine.gpuyard("jobs", env=bare, status=1).stderr)
+    assert re.fullmatch(r"gpuyard: .*cannot run curl.*\n", machine.gpuyard("jobs", env=bare, status=1).stderr)
     refused = machine.gpuyard("jobs", env=log_in(machine, "http://ann:hunter2@127.0.0.1"), status=2).stderr
     assert ".netrc" in refused
     assert "hunter2" not in refused

@@ -1,13 +1,8 @@
 // Completion reads the program's own help, so it knows every command and flag that the help does.
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 
+#include "base/captured_run.h"
 #include "base/child.h"
 #include "base/text.h"
 #include "cli/genv/user_commands.h"
@@ -23,19 +18,8 @@ struct Completion {
 
 std::string help_of(std::vector<std::string> words) {
   words.emplace_back("--help");
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return "";
-  const UniqueFd reading{ends[0]};
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
-  pid_t child = 0;
-  const bool started = ::posix_spawn(&child, kThisProgram, &actions, nullptr, exec_list(words).data(), environ) == 0;
-  ::posix_spawn_file_actions_destroy(&actions);
-  ::close(ends[1]);
-  std::string help = read_rest(reading).value_or("");
-  if (started) TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
-  return help;
+  const CapturedRun help = run_captured(words).or_throw();
+  return help.output + help.errors;
 }
 
 /// From indented rows such as `  -q,--quiet   Say nothing`, `  --gpus N   How many` and `  jobs   List jobs`.
@@ -61,7 +45,7 @@ std::vector<Completion> completions_in(std::string_view help) {
 
 int complete_words(std::span<const std::string> typed) {
   if (typed.empty() || std::ranges::count(typed.first(typed.size() - 1), "--") > 0) return 1;
-  std::vector<std::string> command{"gpuyard"};
+  std::vector<std::string> command{kThisProgram};
   std::vector<Completion> known = completions_in(help_of(command));
   for (const std::string& word : typed.first(typed.size() - 1)) {
     // Only words that the help lists are passed on: `lock train --help` would run `train`.

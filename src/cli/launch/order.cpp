@@ -2,8 +2,6 @@
 
 #include <boost/algorithm/hex.hpp>
 
-#include "base/text.h"
-
 namespace gpuyard {
 
 void describe(Json& json, RawText& text) {

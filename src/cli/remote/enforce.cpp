@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/genv/enforce_commands.h"
 #include "cli/output.h"
-#include "cli/remote/remote_command.h"
+#include "cli/remote/remote_commands.h"
 #include "formats/genv_state.h"
 #include "remote/pool_quota.h"
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/job_table.h"
 #include "cli/output.h"
-#include "cli/remote/remote_command.h"
+#include "cli/remote/remote_commands.h"
 #include "cli/report_text.h"
 #include "remote/ssh.h"
 

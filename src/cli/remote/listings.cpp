@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "cli/genv/listing.h"
 #include "cli/output.h"
-#include "cli/remote/remote_command.h"
+#include "cli/remote/remote_commands.h"
 #include "formats/genv_state.h"
 
 namespace gpuyard {

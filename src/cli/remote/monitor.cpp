@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/genv/plumbing_commands.h"
-#include "cli/remote/remote_command.h"
+#include "cli/remote/remote_commands.h"
 #include "formats/genv_state.h"
 #include "metrics/genv_families.h"
 

@@ -2,7 +2,7 @@
 #include <semaphore>
 
 #include "cli/output.h"
-#include "cli/remote/remote_command.h"
+#include "cli/remote/remote_commands.h"
 #include "cli/top/top_command.h"
 
 namespace gpuyard {

@@ -1,14 +1,9 @@
 #include "probe/prometheus/curl.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 
-#include "base/child.h"
+#include "base/captured_run.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -16,8 +11,6 @@ namespace gpuyard {
 namespace {
 
 constexpr Bytes kLongestReply = 256_MiB;
-constexpr int kNoSuchProgram = 127;
-
 /// A line of curl's configuration.
 std::string option(std::string_view name, std::string_view value) {
   std::string line = fmt::format("{} = \"", name);
@@ -62,18 +55,6 @@ Result<std::string> access_options(const PrometheusServer& server) {
   return options;
 }
 
-UniqueFd memory_file() { return UniqueFd{::memfd_create("curl", MFD_CLOEXEC)}; }
-
-/// The last, since a proxy's own answer and `100 Continue` come first.
-int status_in(std::string_view headers) {
-  int status = 0;
-  for (const std::string_view line : split(headers, '\n')) {
-    const auto words = split(line, ' ');
-    if (line.starts_with("HTTP/") && words.size() > 1) status = to_number<int>(trim(words[1])).value_or(0);
-  }
-  return status;
-}
-
 }  // namespace
 
 Result<> check_access_files(const PrometheusServer& server) {
@@ -82,43 +63,23 @@ Result<> check_access_files(const PrometheusServer& server) {
 }
 
 Result<ServerReply> post_form(const PrometheusServer& server, std::string_view path, std::span<const FormField> form) {
-  // Everybody can read a process's arguments, so all of it goes through a file that has no name.
+  // Everybody can read a process's arguments, so all of it goes through stdin.
   auto options = access_options(server);
   if (!options) return options.error();
   *options += "silent\nshow-error\ngloboff\nconnect-timeout = 5\nmax-time = 60\n";
   *options += option("url", server.url + std::string{path});
   for (const auto& [name, value] : form) *options += option("data-urlencode", fmt::format("{}={}", name, value));
 
-  const UniqueFd settings = memory_file();
-  const UniqueFd complaints = memory_file();
-  const UniqueFd headers = memory_file();
-  std::array<int, 2> ends{};
-  if (!settings || !complaints || !headers || !write_all(settings.get(), *options) ||
-      ::pipe2(ends.data(), O_CLOEXEC) != 0) {
-    return fail_errno("cannot start curl");
-  }
-  UniqueFd from_curl{ends[0]};
-  UniqueFd to_us{ends[1]};
-  const auto child = start_child({.program = "/usr/bin/env",
-                                  .arguments = {"env", "curl", "--disable", "--stderr", "/dev/fd/3", "--config",
-                                                "/dev/fd/4", "--dump-header", "/dev/fd/5", "--output", "/dev/fd/6"},
-                                  .passed = {complaints.get(), settings.get(), headers.get(), to_us.get()}});
-  if (!child) return child.error();
-  to_us = {};
-  auto body = read_rest(from_curl, kLongestReply.count + 1);
-  from_curl = {};
-  int ending = 0;
-  while (::waitpid(raw(*child), &ending, 0) < 0 && errno == EINTR) {
-  }
-  if (body && body->size() > kLongestReply.count)
-    return fail(Fault::kRefused, "its answer is over {}", size_text(kLongestReply));
-  if (WIFEXITED(ending) && WEXITSTATUS(ending) == kNoSuchProgram)
-    return fail(Fault::kUnavailable, "curl is not on the PATH: install it");
-  if (ending != 0 || !body) {
-    const std::string complaint = read_rest(complaints, 300).value_or("");
-    return fail(Fault::kUnavailable, "{}", printable(trim(complaint.substr(0, complaint.find('\n')))));
-  }
-  return ServerReply{status_in(read_rest(headers).value_or("")), std::move(*body)};
+  *options += option("write-out", "\n%{http_code}");
+  auto curl = run_captured({"curl", "--disable", "--config", "-"}, *options, kLongestReply);
+  if (!curl) return Error{curl.error().fault == Fault::kRefused ? Fault::kRefused : Fault::kUnavailable, curl.error().message};
+  std::string& body = curl->output;
+  const std::size_t end = body.rfind('\n');
+  if (!curl->succeeded || end == std::string::npos)
+    return fail(Fault::kUnavailable, "{}", printable(trim(curl->first_error())));
+  const int status = to_number<int>(std::string_view{body}.substr(end + 1)).value_or(0);
+  body.resize(end);
+  return ServerReply{status, std::move(body)};
 }
 
 }  // namespace gpuyard

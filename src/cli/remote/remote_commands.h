@@ -8,8 +8,6 @@ namespace gpuyard {
 /// Serves the pages that it is given until it is told to stop. Commands know no web server themselves.
 using MetricsServer = int (*)(const MonitorFlags&, std::function<Result<std::string>()>);
 
-int remote_command(Arguments& arguments, MetricsServer serve);
-
 // Each parses its own options before it makes a Pool, so that its help needs no hosts.
 int remote_devices_command(Arguments& arguments, const PoolFlags& flags);
 int remote_envs_command(Arguments& arguments, const PoolFlags& flags);
