@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -61,6 +62,10 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_configure(config):
+    # A run in the background inherits these as ignored, and would pass that on to what the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for ending in (signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(ending, signal.SIG_DFL)
     config.addinivalue_line("markers", "root: starts Slurm or acts as several users, so it is skipped without root")
 
 

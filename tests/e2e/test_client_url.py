@@ -52,7 +52,7 @@ def test_a_login_node_prints_what_the_node_does_and_starts_no_daemon(node):
         ("jobs", "--csv", "--since", "1999-01-01"),
         ("jobs", "--json", "--cursor", cursor),
         ("jobs", "--json", "--user", "a&limit=0"),
-        ("waste", "--csv", "--by", "partition", "--since", "1h"),
+        ("waste", "--csv", "--by", "partition", "--since", "2020-01-01", "--until", node.report("e2")["end"]),
     ):
         there, here = node.gpuyard(*words, env=login).stdout, node.gpuyard(*words).stdout
         if words[0] == "report" and "--json" not in words:

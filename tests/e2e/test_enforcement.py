@@ -179,7 +179,7 @@ def test_a_run_is_warned_and_ended_on_time_whatever_the_rules_and_the_interval(m
     assert job.wait(20) == -signal.SIGKILL
     assert terminal.shows(f"For more, run `gpuyard extend {job.id} 1h`")
     assert f"the --time of job {job.id} ran out" in job.stderr.read()
-    assert record(machine) == [("time", "warned"), ("time", "terminated"), ("time", "killed")]
+    assert record(machine) == [("time", "warned"), ("time", "terminated"), ("time", "killed")], machine.log.read_text()
 
 
 @pytest.mark.parametrize("booking", ["gpuyard run --", f"{INIT}; genv activate --gpus 1;"])

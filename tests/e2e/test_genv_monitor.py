@@ -98,8 +98,7 @@ def test_prometheus_takes_the_files_and_answers_every_panel(lab):
     prometheus = Prometheus(lab, monitor.url, job="genv")
     prometheus.wait_for("genv_is_installed")
     panels = json.loads((folder / "grafana/dashboards/overview.json").read_text())["panels"]
-    answers = {panel["title"]: prometheus.query(panel["targets"][0]["expr"]) for panel in panels}
-    assert all(answers.values()), answers
+    answers = {panel["title"]: prometheus.wait_for(panel["targets"][0]["expr"]) for panel in panels}
     assert answers["GPU memory outside environments"] == [("", {"device": "1"}, 500 * MIB)]
 
 

@@ -160,7 +160,7 @@ def test_a_killed_driver_process_is_replaced_and_the_job_goes_on(node):
 def test_the_driver_process_ends_with_the_daemon_even_if_a_thread_is_stuck(machine):
     machine.simulate("gpu0.state = hung")
     machine.start_daemon("--simulate", "2x16GiB")
-    child = driver_process(machine)
+    child = eventually(lambda: driver_process(machine))
     assert is_running(child)
     machine.stop_daemon(signal.SIGKILL)
     eventually(lambda: not is_running(child))

@@ -67,10 +67,10 @@ def test_an_id_that_slurm_uses_again_is_another_job(programs):
         cluster.call("srun", "sleep", "1", user="alice")
         first = cluster.wait_until_ended("1")
         cluster.call("scontrol", "shutdown", "slurmctld")
-        eventually(lambda: cluster.call("pgrep", "-r", "S,R", "slurmctld", status=None).returncode)
+        eventually(lambda: cluster.call("pgrep", "-r", "D,S,R", "slurmctld", status=None).returncode)
         cluster.call("sh", "-c", "rm /run/sandbox/state/job_state*; /usr/sbin/slurmctld -c")
         cluster.call("pkill", "-x", "slurmd")
-        eventually(lambda: cluster.call("pgrep", "-r", "S,R", "-x", "slurmd", status=None).returncode)
+        eventually(lambda: cluster.call("pgrep", "-r", "D,S,R", "-x", "slurmd", status=None).returncode)
         cluster.call("/usr/sbin/slurmd", "-c")
         assert cluster.call("srun", "printenv", "SLURM_JOB_ID", user="bob").stdout == "1\n"
         assert cluster.wait_until_ended("1")["user"] == "bob"
