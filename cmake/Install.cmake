@@ -4,6 +4,10 @@ foreach(hook prolog epilog task-epilog)
 endforeach()
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/gpuyard/shims)
 file(CREATE_LINK ../../../bin/gpuyard ${CMAKE_BINARY_DIR}/libexec/gpuyard/shims/nvidia-smi SYMBOLIC)
+foreach(engine docker podman)
+  file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/gpuyard/shims/for-${engine})
+  file(CREATE_LINK ../../../../bin/gpuyard ${CMAKE_BINARY_DIR}/libexec/gpuyard/shims/for-${engine}/${engine} SYMBOLIC)
+endforeach()
 configure_file(src/cli/demo-story.sh libexec/gpuyard/demo-story COPYONLY)
 
 install(TARGETS gpuyard gpuyard-workload RUNTIME DESTINATION bin)
@@ -20,7 +24,7 @@ endforeach()
 
 # A Genv or nvitop-exporter that is installed there is left alone.
 install(CODE [[
-  foreach(name genv nvitop-exporter)
+  foreach(name genv genv-docker nvitop-exporter)
     set(link "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/${name}")
     if(NOT EXISTS "${link}")
       file(CREATE_LINK gpuyard "${link}" SYMBOLIC)

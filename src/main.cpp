@@ -2,7 +2,9 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/containers/container_commands.h"
 #include "cli/genv/enforce_commands.h"
+#include "cli/genv/llm.h"
 #include "cli/genv/plumbing_commands.h"
 #include "cli/genv/subcommands.h"
 #include "cli/genv/user_commands.h"
@@ -46,6 +48,9 @@ int remote_command(Arguments& arguments) {
       {"jobs", "List the jobs of all hosts, newest first", on_pool(remote_jobs_command)},
       {"report", "Show one job's report, from the host that has it", on_pool(remote_report_command)},
       {"top", "Watch the GPUs, jobs and queues of all hosts", on_pool(remote_top_command)},
+      {"llm", "Serve a language model on the best host, list those served, or talk to one",
+       on_pool(remote_llm_command)},
+      {"llms", "The same", on_pool(remote_llm_command)},
       {"enforce", "Apply the rules on all hosts, with quotas summed over them", on_pool(remote_enforce_command)},
       {"monitor", "Serve Genv's metrics of all hosts to Prometheus",
        [&](Arguments& its_own) { return remote_monitor_command(its_own, flags, serve_genv_metrics); }},
@@ -75,6 +80,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"jobs", "List jobs, newest first", jobs_command},
     {"report", "Show one job's report and its link", report_command},
     {"export", "Print one job's series as CSV", export_command},
+    {"mark", "Put a labelled line on the charts of the job that you are in", mark_command},
     {"top", "Watch the GPUs, the jobs with their findings, and the queue", top_command},
     {"waste", "Sum up GPU-hours allocated, used and idle, and name the causes", waste_command},
     {"gpus", "Show the GPUs now, and who has them", gpus_command},
@@ -82,6 +88,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"extend", "Give a job that was booked with --time more of it", extend_command},
     {"release", "End a booking without signalling anything", release_command},
     {"enforce", "Stop what breaks the rules of booking, or list past warnings and stops", enforce_command},
+    {"llm", "Serve a language model with Ollama on booked GPUs, list those served, or talk to one", llm_command},
+    {"llms", "The same", llm_command},
     {"remote", "Work with a pool of machines over SSH", remote_command},
     {"daemon", "Run the daemon in the foreground", daemon_command},
     {"doctor", "Check this machine's set-up, and print the lines that it lacks", doctor_command},
@@ -96,6 +104,9 @@ constexpr auto kCommands = std::to_array<Command>({
 
 int run(std::string_view program, std::span<const std::string> words) {
   if (program == "nvidia-smi") return nvidia_smi_main(words);
+  if (program == "docker" || program == "podman")
+    return exit_status_of([&] { return engine_wrapper_main(std::string{program}, words); });
+  if (program == "genv-docker") return exit_status_of([&] { return genv_docker_main(words); });
   if (!words.empty() && words[0] == "internal-driver") return driver_process_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-complete") return complete_words(words.subspan(1));
   if (!words.empty() && words[0] == "internal-launch") return launch_main(words.subspan(1));

@@ -24,6 +24,7 @@ static void describe(Json& json, Offender& offender) {
   json("job_id", offender.job_id);
   json("eid", offender.eid);
   json("gpus", offender.gpus);
+  json.if_set("container", offender.container);
 }
 
 static void describe(Json& json, HeldGpu& held) {

@@ -27,6 +27,7 @@ void describe(Json& json, Pong& pong) {
   json("watches_slurm", pong.watches_slurm);
   json("has_root", pong.has_root);
   json("is_view", pong.is_view);
+  json.if_set("program", pong.program);
 }
 
 void describe(Json& json, FinishRequest& request) {
@@ -37,6 +38,12 @@ void describe(Json& json, FinishRequest& request) {
   json("children_seconds", request.children_seconds);
   json("largest_process_bytes", request.largest_process);
   json("children_left", request.children_left);
+}
+
+void describe(Json& json, MarkRequest& request) {
+  json("text", request.text);
+  json("ids", request.ids);
+  json.if_set("monotonic_time", request.time);
 }
 
 void describe(Json& json, TaskEndRequest& request) {

@@ -33,6 +33,7 @@ struct Pong {
   bool watches_slurm = false;
   bool has_root = true;
   bool is_view = false;
+  std::optional<std::string> program;  // For a client that lacks it on its PATH. Not told over HTTP.
 };
 
 /// The holder's command has ended. The reply is the job's report.
@@ -45,6 +46,14 @@ struct FinishRequest {
   double children_seconds = 0;
   Bytes largest_process;
   bool children_left = true;
+};
+
+/// Labels an instant of the caller's jobs: those that `ids` name, or else the ones that the caller is in.
+struct MarkRequest {
+  static constexpr std::string_view kOp = "mark";
+  std::string text;
+  std::vector<std::string> ids;
+  std::optional<Instant> time;
 };
 
 /// From Slurm's TaskEpilog. The daemon takes the job from the caller's cgroup; these are only its claims.
@@ -120,6 +129,7 @@ void describe(Json& json, Envelope& envelope);
 void describe(Json& json, ErrorReply& reply);
 void describe(Json& json, Pong& pong);
 void describe(Json& json, FinishRequest& request);
+void describe(Json& json, MarkRequest& request);
 void describe(Json& json, TaskEndRequest& request);
 void describe(Json& json, TaskEndReply& reply);
 void describe(Json& json, EpilogRequest& request);

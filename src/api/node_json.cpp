@@ -23,12 +23,14 @@ static void describe(Json& json, GpuUse& use) {
   json("job_id", use.job_id);
   json("in_slurm_job", use.in_slurm_job);
   json("is_service", use.is_service);
+  json("container", use.container);
 }
 
 static void describe(Json& json, UnbookedUse& use) {
   json("pid", use.pid);
   json("user", use.user);
   json("name", use.name);
+  json("container", use.container);
   json("since", use.since);
   json("memory_bytes", use.memory);
 }

@@ -6,6 +6,13 @@ static void describe(Json& json, Terms& terms) {
   describe(json, static_cast<GpuChoice&>(terms));
   json.if_set("time_seconds", terms.time);
   if (json.reading() || terms.wait) json("wait", terms.wait);
+  // As people type them, for clients that have no parser of their own.
+  std::optional<std::string> time;
+  std::optional<std::string> min_memory;
+  json.if_set("time", time);
+  json.if_set("min_memory", min_memory);
+  if (time) terms.time = parse_duration(*time).or_throw();
+  if (min_memory) terms.min_memory = parse_size(*min_memory).or_throw();
 }
 
 static void describe(Json& json, Attachment& gpu) {
@@ -102,6 +109,13 @@ void describe(Json& json, ExtendRequest& request) {
   json("until", request.until);
 }
 
+void describe(Json& json, ContainerRequest& request) {
+  describe(json, static_cast<Target&>(request));
+  json("holds", request.holds);
+  json.if_set("ticket", request.ticket);
+  json.if_set("container", request.container);
+}
+
 void describe(Json& json, Grant& grant) {
   json.if_set("waiting", grant.waiting);
   if (grant.waiting) return;
@@ -113,6 +127,8 @@ void describe(Json& json, Grant& grant) {
   json("notes", grant.notes);
   json.if_set("environment", grant.environment);
   json.if_set("members", grant.members);
+  json.if_set("ticket", grant.ticket);
+  if (json.reading() || grant.ticket) json("wants_container_id", grant.wants_container_id);
 }
 
 void describe(Json& json, DeactivateRequest& request) {

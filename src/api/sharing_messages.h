@@ -70,6 +70,15 @@ struct ExtendRequest : Target {
   WallTime until;
 };
 
+/// A container is about to be started for the environment. The grant has its ticket.
+struct ContainerRequest : Target {
+  static constexpr std::string_view kOp = "container";
+  bool holds = false;  // The environment lasts for as long as the container.
+  // To say which container has a ticket, where the grant has asked for that.
+  std::optional<std::string> ticket;
+  std::optional<std::string> container;
+};
+
 struct Waiting {
   std::size_t place = 0;
   std::size_t length = 0;
@@ -87,7 +96,9 @@ struct Grant {
   std::vector<std::string> notes;      // For the user.
   std::optional<EnvironmentStatus> environment;
   std::optional<std::vector<Pid>> members;
-  std::optional<Waiting> waiting;  // Nothing is booked yet, and the other fields are empty.
+  std::optional<std::string> ticket;
+  bool wants_container_id = false;  // The daemon is not root's, so it cannot read the ticket out of the container.
+  std::optional<Waiting> waiting;   // Nothing is booked yet, and the other fields are empty.
 };
 
 /// The process stops being a holder or a member: of the job `id`, or else of every environment that it holds.
@@ -127,6 +138,7 @@ void describe(Json& json, ConfigureRequest& request);
 void describe(Json& json, AttachRequest& request);
 void describe(Json& json, DetachRequest& request);
 void describe(Json& json, ExtendRequest& request);
+void describe(Json& json, ContainerRequest& request);
 void describe(Json& json, Grant& grant);
 void describe(Json& json, DeactivateRequest& request);
 void describe(Json& json, Departures& departures);

@@ -27,7 +27,8 @@ int spawn_with_streams(pid_t& child, const std::vector<std::string>& words, cons
   ::sigemptyset(&none);
   ::posix_spawnattr_setsigmask(&attributes, &none);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  const int problem = ::posix_spawnp(&child, words.at(0).c_str(), &actions, &attributes, exec_list(words).data(), environ);
+  const int problem =
+      ::posix_spawnp(&child, words.at(0).c_str(), &actions, &attributes, exec_list(words).data(), environ);
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
   return problem;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +11,9 @@
 #include <array>
 #include <climits>
 #include <csignal>
+
+#include "base/log.h"
+#include "base/text.h"
 
 namespace gpuyard {
 namespace {
@@ -80,6 +84,26 @@ std::vector<char*> exec_list(const std::vector<std::string>& words) {
   for (const std::string& word : words) list.push_back(const_cast<char*>(word.c_str()));
   list.push_back(nullptr);
   return list;
+}
+
+std::optional<std::string> find_program(const std::string& name) {
+  const auto runs = [](const std::string& path) {
+    struct stat file{};
+    return ::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && ::access(path.c_str(), X_OK) == 0;
+  };
+  if (name.find('/') != std::string::npos) return runs(name) ? std::optional{name} : std::nullopt;
+  const std::string search = environment_variable("PATH").value_or("/bin:/usr/bin");
+  for (const std::string_view folder : split(search, ':')) {
+    if (std::string path = fmt::format("{}/{}", folder, name); runs(path)) return path;
+  }
+  return std::nullopt;
+}
+
+int become_program(const std::vector<std::string>& words) {
+  ::execvp(words.at(0).c_str(), exec_list(words).data());
+  const int cause = errno;
+  say("cannot run {}: {}", quote(words[0]), errno_text(cause));
+  return cause == ENOENT ? 127 : 126;
 }
 
 std::string program_folder() {

@@ -31,6 +31,12 @@ void close_from(int first);
 /// Pointers into `words` and a final null, as exec wants them.
 std::vector<char*> exec_list(const std::vector<std::string>& words);
 
+/// The file that a shell would run for this name.
+std::optional<std::string> find_program(const std::string& name);
+
+/// Replaces this process. Returns only on failure, which it reports, with the status that a shell would give.
+int become_program(const std::vector<std::string>& words);
+
 /// Where this program's file is, to find what is installed beside it.
 std::string program_folder();
 

@@ -109,4 +109,13 @@ std::optional<std::string> environment_variable(const char* name) {
   return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>{value};
 }
 
+void change_variable(std::string_view change) {
+  const std::string name{change.substr(0, change.find('='))};
+  if (name.size() == change.size()) {
+    ::unsetenv(name.c_str());
+  } else {
+    ::setenv(name.c_str(), std::string{change.substr(name.size() + 1)}.c_str(), 1);
+  }
+}
+
 }  // namespace gpuyard

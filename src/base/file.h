@@ -60,5 +60,7 @@ std::vector<Subfolder> list_subfolders(const std::string& path);
 
 /// The variable's value, unless it is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
+/// `NAME=value` sets, and `NAME` unsets.
+void change_variable(std::string_view change);
 
 }  // namespace gpuyard

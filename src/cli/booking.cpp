@@ -129,11 +129,20 @@ std::vector<std::string> variable_changes(const Grant& grant) {
   if (const auto gpus = slurm_gpus())
     changes.push_back(fmt::format("{}={}{}", kSlurmGpusVariable, slurm_gpus_prefix(), join(*gpus, ",")));
   const std::string path = environment_variable("PATH").value_or("/bin:/usr/bin");
-  if (const std::string shims = shim_folder(); std::ranges::count(split(path, ':'), shims) == 0)
-    changes.push_back(fmt::format("PATH={}:{}", shims, path));
+  if (std::ranges::count(split(path, ':'), shim_folder()) == 0)
+    changes.push_back(fmt::format("PATH={}:{}", join(shim_folders(), ":"), path));
   return changes;
 }
 
 std::string shim_folder() { return parent_folder(program_folder()) + "/libexec/gpuyard/shims"; }
+
+std::vector<std::string> shim_folders() {
+  std::vector<std::string> folders;
+  for (const char* engine : {"docker", "podman"}) {
+    if (find_program(engine)) folders.push_back(fmt::format("{}/for-{}", shim_folder(), engine));
+  }
+  folders.push_back(shim_folder());
+  return folders;
+}
 
 }  // namespace gpuyard

@@ -58,5 +58,8 @@ std::vector<std::string> variable_changes(const Grant& grant);
 
 /// The folder of the programs that stand in for `nvidia-smi` and the like inside an environment.
 std::string shim_folder();
+/// It, and before it a folder beneath it for each container engine that is installed: `command -v podman` must not
+/// find a wrapper around nothing.
+std::vector<std::string> shim_folders();
 
 }  // namespace gpuyard

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "cli/arguments.h"
 #include "formats/config.h"
 #include "formats/exporter_flags.h"
@@ -10,6 +12,7 @@ namespace gpuyard {
 int run_command(Arguments& arguments);
 int jobs_command(Arguments& arguments);
 int report_command(Arguments& arguments);
+int mark_command(Arguments& arguments);
 int export_command(Arguments& arguments);
 int waste_command(Arguments& arguments);
 int gpus_command(Arguments& arguments);
@@ -29,6 +32,8 @@ struct Command {
   int (*run)(Arguments&);
 };
 
+/// Gives the exit status of what `work` throws, once that has been said.
+int exit_status_of(const std::function<int()>& work);
 /// Runs the command that `words` name, or lists them all. Catches what it throws.
 int dispatch(std::string_view program, std::span<const Command> commands, std::span<const std::string> words);
 /// Likewise for a program that is one command.

@@ -35,7 +35,9 @@ int choose_and_run(std::string_view program, std::span<const Command> commands, 
   return command->run(arguments);
 }
 
-int exit_status_of(auto work) {
+}  // namespace
+
+int exit_status_of(const std::function<int()>& work) {
   try {
     return work();
   } catch (const Exit& exit) {
@@ -45,8 +47,6 @@ int exit_status_of(auto work) {
     return failure.error.fault == Fault::kInvalid ? kUsageError : 1;
   }
 }
-
-}  // namespace
 
 int dispatch(std::string_view program, std::span<const Command> commands, std::span<const std::string> words) {
   return exit_status_of([&] { return choose_and_run(program, commands, words); });

@@ -226,6 +226,11 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
     lines.push_back({"I/O", fmt::format("{} read, {} written", metric_text(*job.io.read_bytes, "B"),
                                         metric_text(*job.io.written_bytes, "B"))});
   }
+  if (detail == Detail::kFull && job.marks && !job.marks->empty()) {
+    const Mark& last = job.marks->back();
+    lines.push_back({"Marks", fmt::format("{}; the last is {}", job.marks->size(),
+                                          note_text(job, {last.time, "", quote(last.text)}))});
+  }
   const std::size_t shown = detail == Detail::kFull ? job.events.size() : std::min(job.events.size(), kEventsInBrief);
   for (const Event& event : std::span{job.events}.last(shown)) {
     lines.push_back({"Note", note_text(job, event)});
@@ -246,7 +251,8 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
 std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url) {
   const auto address = url_address(url);
   if (!address || !address->is_loopback() || !address->port) return std::nullopt;
-  return fmt::format("ssh -L {} {}", shell_word(fmt::format("{}:{}", *address->port, address->text())), ssh_target);
+  return fmt::format("ssh -L {} {}", shell_word(fmt::format("{}:{}", *address->port, address->text())),
+ssh_target);
 }
 
 std::optional<std::string> tunnel_command(std::string_view url, std::string_view ssh_connection,

@@ -32,7 +32,8 @@ std::string ending_text(int wait_status) {
                                   : fmt::format("exit {}", WEXITSTATUS(wait_status));
 }
 
-void report_end(Client& client, const Grant& grant, const CommandOutcome& outcome, const std::optional<std::string>& tunnel) {
+void report_end(Client& client, const Grant& grant, const CommandOutcome& outcome,
+                const std::optional<std::string>& tunnel) {
   const int status = outcome.wait_status;
   const auto job =
       client
@@ -55,19 +56,33 @@ void report_end(Client& client, const Grant& grant, const CommandOutcome& outcom
 
 }  // namespace
 
-RunFlags::RunFlags(Arguments& arguments, const std::string& gpus_help) {
-  arguments.option("--gpus", "N", gpus_, gpus_help);
+RunFlags::RunFlags(Arguments& arguments, Usual usual, Naming naming) : usual_(usual) {
+  arguments.option("--gpus", "N", gpus_,
+                   usual == Usual::kOneGpu ? "How many GPUs to book; 1 by default, and 0 only watches"
+                                           : "How many GPUs to book; none, unless another flag asks for one");
   arguments.option("--gpu-memory", "SIZE", gpu_memory_, "Book only this much of each, such as 4GiB");
-  arguments.option("--name", "NAME", name_, "What to call the job; by default its script or program");
+  if (naming == Naming::kByFlag)
+    arguments.option("--name", "NAME", name_, "What to call the job; by default its script or program");
   terms_.emplace(arguments);
 }
 
 BookRequest RunFlags::request() const {
   BookRequest request{.gpu_memory = gpu_memory_, .name = valid_utf8(name_.value_or(""), kLongestText)};
   static_cast<Terms&>(request) = terms_->terms();
+  const bool wants_one =
+      usual_ == Usual::kOneGpu || request.gpu_memory || request.gpu_type || request.min_memory || request.wait;
   request.gpus = gpus_ ? parse_count(*gpus_, "--gpus").or_throw()
-                       : static_cast<std::uint16_t>(std::max<std::size_t>(1, request.indices.size()));
+                       : static_cast<std::uint16_t>(std::max<std::size_t>(wants_one ? 1 : 0, request.indices.size()));
   if (request.gpu_memory) parse_size(*request.gpu_memory).or_throw();
+  return request;
+}
+
+ActivateRequest activation_for(const BookRequest& booking) {
+  ActivateRequest request;
+  static_cast<Terms&>(request) = static_cast<const Terms&>(booking);
+  request.config = {unless_empty(booking.name), booking.gpus > 0 ? std::optional{booking.gpus} : std::nullopt,
+                    booking.gpu_memory};
+  request.gpus = booking.gpus;
   return request;
 }
 

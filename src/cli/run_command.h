@@ -11,19 +11,24 @@ constexpr int kRefusedStatus = 125;
 /// `--gpus`, `--gpu-memory`, `--name` and the terms.
 class RunFlags {
  public:
-  explicit RunFlags(Arguments& arguments,
-                    const std::string& gpus_help = "How many GPUs to book; 1 by default, and 0 only watches");
+  enum class Usual { kOneGpu, kNoGpu };
+  enum class Naming { kByFlag, kNone };
+
+  explicit RunFlags(Arguments& arguments, Usual usual = Usual::kOneGpu, Naming naming = Naming::kByFlag);
 
   /// After parsing. Throws Failure on a value that cannot be read.
   [[nodiscard]] BookRequest request() const;
-  [[nodiscard]] bool has_count() const { return gpus_.has_value(); }
 
  private:
+  Usual usual_;
   std::optional<std::string> gpus_;
   std::optional<std::string> gpu_memory_;
   std::optional<std::string> name_;
   std::optional<TermsFlags> terms_;  // Made last, for the order in the help.
 };
+
+/// The same booking for an environment that the caller is to hold.
+ActivateRequest activation_for(const BookRequest& booking);
 
 /// Adds the command, and a name from it if there is none.
 BookRequest booking_for(const std::vector<std::string>& command, BookRequest request);

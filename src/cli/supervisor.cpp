@@ -142,14 +142,7 @@ Duration to_duration(const timeval& time) { return std::chrono::seconds{time.tv_
 }  // namespace
 
 CommandOutcome supervise(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
-  for (const std::string& variable : variables) {
-    const std::size_t equals = variable.find('=');
-    if (equals == std::string::npos) {
-      ::unsetenv(variable.c_str());
-    } else {
-      ::setenv(variable.substr(0, equals).c_str(), variable.substr(equals + 1).c_str(), 1);
-    }
-  }
+  for (const std::string& variable : variables) change_variable(variable);
   // Processes that detach become our children, so their time is counted when they end.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   rusage before{};

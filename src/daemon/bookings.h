@@ -45,6 +45,7 @@ class Bookings {
   void attach(const Caller& caller, const AttachRequest& request, const Done& done);
   void detach(const Caller& caller, const DetachRequest& request, const Done& done);
   void extend(const Caller& caller, const ExtendRequest& request, const Done& done);
+  void expect_container(const Caller& caller, const ContainerRequest& request, const Done& done);
   Grant look_up(const Caller& caller, const EnvironmentRequest& request);
   Departures deactivate(const Caller& caller, const DeactivateRequest& request);
   Departures release(const Caller& caller, const ReleaseRequest& request);

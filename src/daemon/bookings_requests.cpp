@@ -1,5 +1,6 @@
 // What each request means, and who may make it.
 
+#include "base/host.h"
 #include "base/text.h"
 #include "daemon/bookings.h"
 #include "probe/procfs.h"
@@ -226,6 +227,29 @@ void Bookings::extend(const Caller& caller, const ExtendRequest& request, const 
   acknowledge(environment, {}, stay, done);
 }
 
+void Bookings::expect_container(const Caller& caller, const ContainerRequest& request, const Done& done) {
+  Environment& environment = find_own(caller, request);
+  const bool is_blind = own_uid() != kRoot;
+  std::string ticket = request.ticket.value_or("");
+  if (!request.container) {
+    ticket = environments_.issue_ticket(environment, request.holds);
+  } else if (is_blind) {
+    check_alias(request.container, "container id");
+    for (ContainerTicket& issued : environment.tickets()) {
+      if (issued.secret == ticket) issued.named_id = *request.container;
+    }
+  } else {
+    // Root can stop a member, so a mere name would let anyone have another's container stopped.
+    throw Failure{fail(Fault::kForbidden, "a container must show its ticket: pass it in as {}", kTicketVariable)};
+  }
+  acknowledge(environment, {}, stay, [=](Result<Grant> grant) {
+    if (!grant) return done(std::move(grant));
+    grant->ticket = ticket;
+    grant->wants_container_id = is_blind;
+    done(std::move(grant));
+  });
+}
+
 Grant Bookings::look_up(const Caller& caller, const EnvironmentRequest& request) {
   const Environment& environment = find(caller, request);
   Grant grant = grant_of(environment);
@@ -241,6 +265,7 @@ Departures::From Bookings::departure_from(const Job& job, std::size_t processes_
 
 Departures Bookings::deactivate(const Caller& caller, const DeactivateRequest& request) {
   const ProcessId leaver = own_process(caller, request.pid).id;
+  waiting_room_.withdraw(leaver);
   std::vector<std::string> ids;
   for (const auto& [key, environment] : environments_.all()) {
     const Job& job = environment.job();

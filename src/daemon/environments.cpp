@@ -95,6 +95,7 @@ void Environments::discover() {
   claims.reserve(live_.size());
   for (const auto& [key, environment] : live_) claims.push_back(environment.claim());
   processes_.discover(claims);
+  follow_containers();
 }
 
 void Environments::sample_all(const Moment& moment) {
@@ -123,8 +124,13 @@ void Environments::let_go(Environment& environment, ProcessId process, const Mom
   // The first sample takes in what it has waited for, while it is still a member.
   sample(key, moment);
   if (!live_.contains(key)) return;
-  environment.let_go(process, is_alive);
-  processes_.expel(process, key);
+  // A Python process keeps its CUDA context, and would be a stray on the card that it has just had.
+  if (living_on_gpus(*moment.driver, std::array{ProcessUsage{.id = process}}) > 0) {
+    environment.demote(process);
+  } else {
+    environment.let_go(process, is_alive);
+    processes_.expel(process, key);
+  }
   sample(key, moment);
 }
 
@@ -159,7 +165,9 @@ void Environments::sample(JobKey job, const Moment& moment) {
   environment.sample(moment, members, is_alive, [&] {
     return moment.driver->settled ? living_on_gpus(*moment.driver, members) > 0 : !environment.held_gpus().empty();
   });
-  if (environment.over()) end(job);
+  // `docker run -d` may be gone a moment before its container has been recognised.
+  const bool awaits_holder = std::ranges::count(environment.tickets(), true, &ContainerTicket::awaits_holder) > 0;
+  if (environment.over() && !(awaits_holder && environment.in_doubt() && ticket_reads_ > 0)) end(job);
 }
 
 void Environments::end(JobKey job) {

@@ -23,6 +23,8 @@ class Environments {
   /// The process that has `kernel-ID.json` among its arguments becomes a holder, whenever there is one.
   void add_kernel(Environment& environment, const std::string& id);
 
+  /// Gives the secret by which a container shows that it is this environment's.
+  std::string issue_ticket(Environment& environment, bool holds);
   /// Catches up with the machine's processes.
   void discover();
   void sample_all(const Moment& moment);
@@ -49,6 +51,9 @@ class Environments {
   [[nodiscard]] std::optional<JobKey> job_above(Pid pid) const;
   void holder_ended(ProcessId holder);
   void look_for_kernels(Environment& environment);
+  void follow_containers();
+  void ask_for_tickets(Containers strangers);
+  void redeem(const ShownTicket& shown);
   void sample(JobKey job, const Moment& moment);
   void end(JobKey job);
 
@@ -61,6 +66,8 @@ class Environments {
   ExitWatch exits_;
   std::map<JobKey, Environment> live_;
   std::map<JobKey, JobKey> outer_of_;  // For a `run` inside another environment.
+  int ticket_reads_ = 0;               // Under way.
+  bool taking_tickets_ = false;
 };
 
 }  // namespace gpuyard

@@ -108,6 +108,11 @@ NodeStatus Node::survey(const Moment& moment) {
   input.occupant = [&](Pid pid) {
     Occupant occupant = occupants_.identify(pid, moment.now, 2 * moment.interval + 1s);
     occupant.job = environments_.job_of(pid);
+    // The rules and their exemptions go by whose container it is, not by who it runs as.
+    if (occupant.job != nullptr && occupant.container) {
+      occupant.uid = occupant.job->uid;
+      occupant.user = occupant.job->user;
+    }
     if (const auto key = occupant.job == nullptr && slurm_ ? slurm_->job_on_gpu(pid) : std::nullopt) {
       const auto found = std::ranges::find(input.jobs, *key, &Job::key);
       if (found != input.jobs.end()) occupant.job = *found;
@@ -151,6 +156,28 @@ void Node::finish(const Caller& caller, const FinishRequest& request) {
       .children_seconds = request.children_seconds,
       .largest_process = std::min(request.largest_process, environment->job().allowance.memory.value_or(Bytes{}))};
   environments_.finish(*environment, end, request.children_left, moment());
+}
+
+void Node::mark(const Caller& caller, const MarkRequest& request) {
+  const std::string text = valid_utf8(trim(request.text), kLongestMark);
+  if (text.empty()) throw Failure{fail(Fault::kInvalid, "a mark needs a text, such as 'epoch 3'")};
+  std::vector<LiveJob*> jobs = live_jobs();
+  std::erase_if(jobs, [&](const LiveJob* live) {
+    return std::ranges::count(request.ids, live->job().id) == 0 ||
+           (caller.uid != kRoot && caller.uid != live->job().uid);
+  });
+  if (jobs.empty()) {
+    // A Slurm job may be too young to be known by its id.
+    Environment* environment = request.ids.empty() ? environments_.around(caller.pid) : nullptr;
+    if (environment != nullptr) jobs.push_back(&environment->live());
+    if (SlurmJob* around = slurm_ ? slurm_->job_around(caller.pid) : nullptr) jobs.push_back(&around->live());
+  }
+  if (jobs.empty())
+    throw Failure{
+        fail(Fault::kNotFound, "there is no running job of yours to mark: do it inside one, or name it with --job")};
+  const Instant now = instant_now();
+  for (LiveJob* live : jobs)
+    add_mark(live->job().marks, {live->time_at(std::clamp(request.time.value_or(now), live->started(), now)), text});
 }
 
 void Node::job_ended(JobUpdate last) {

@@ -49,6 +49,9 @@ class Node {
   /// Does nothing if the caller no longer holds the job, so it can be repeated.
   void finish(const Caller& caller, const FinishRequest& request);
 
+  /// Throws Failure if the caller has no such job.
+  void mark(const Caller& caller, const MarkRequest& request);
+
   /// Of every running job, or of those with this id.
   std::vector<JobUpdate> take_updates(std::optional<std::string_view> id = std::nullopt);
   /// Of every kind. Valid until the next sample or request.

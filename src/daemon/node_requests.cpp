@@ -75,6 +75,8 @@ bool NodeRequests::answer(std::string_view op, const Call& call) {
        {ExecuteRequest::kOp, &NodeRequests::enforce<ExecuteRequest, &Enforcer::execute>, true},
        {IncidentsRequest::kOp, &NodeRequests::incidents},
        {FinishRequest::kOp, &NodeRequests::finish, true},
+       {MarkRequest::kOp, &NodeRequests::mark, true},
+       {ContainerRequest::kOp, &NodeRequests::container, true},
        {TaskEndRequest::kOp, &NodeRequests::task_epilog, true},
        {EpilogRequest::kOp, &NodeRequests::epilog, true},
        {NodeRequest::kOp, &NodeRequests::node},
@@ -154,6 +156,18 @@ void NodeRequests::finish(const Call& call) {
   const auto request = call.request->as<FinishRequest>();
   node_.finish(call.caller, request);
   report_on(call, {.id = request.id});
+}
+
+void NodeRequests::mark(const Call& call) {
+  node_.mark(call.caller, call.request->as<MarkRequest>());
+  call.reply("{}");
+}
+
+void NodeRequests::container(const Call& call) {
+  node_.bookings().expect_container(
+      call.caller, call.request->as<ContainerRequest>(), [reply = call.reply](Result<Grant> grant) {
+        reply(grant ? to_json(std::move(*grant), Json::Times::kExact) : error_line(grant.error()));
+      });
 }
 
 /// Only the findings need the history. A job's end does not wait long for them.

@@ -33,6 +33,8 @@ class NodeRequests : public Requests {
   void enforce(const Call& call);
   void incidents(const Call& call);
   void finish(const Call& call);
+  void mark(const Call& call);
+  void container(const Call& call);
   void task_epilog(const Call& call);
   void epilog(const Call& call);
   void node(const Call& call);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probe/containers.h"
 #include "probe/procfs.h"
 
 namespace gpuyard {
@@ -24,6 +25,8 @@ bool Occupants::update(const DriverView& driver) {
       const std::string cgroups = read_file(proc_path(listed.pid, "cgroup")).value_or("");
       known.in_slurm_job =
           cgroups.find("/slurm") != std::string::npos || cgroups.find("slurmstepd") != std::string::npos;
+      constexpr std::size_t kShortId = 12;
+      known.container = unless_empty(container_id(container_in(cgroups)).substr(0, kShortId));
       if (known.process) accounts_.of(known.process->uid);
     }
   }
@@ -33,7 +36,7 @@ bool Occupants::update(const DriverView& driver) {
 Occupant Occupants::identify(Pid pid, Instant now, Duration reading_lag) {
   const auto found = known_.find(pid);
   if (found == known_.end() || !found->second.process) return {};
-  auto& [process, gone_since, in_slurm_job] = found->second;
+  auto& [process, gone_since, in_slurm_job, container] = found->second;
   if (!gone_since && ::getpgid(raw(pid)) < 0 && errno == ESRCH) gone_since = now;
   // One that stays listed has left its memory behind.
   if (gone_since)
@@ -44,7 +47,8 @@ Occupant Occupants::identify(Pid pid, Instant now, Duration reading_lag) {
           .since = birth_time(process->id),
           .process = process->id,
           .uid = process->uid,
-          .in_slurm_job = in_slurm_job};
+          .in_slurm_job = in_slurm_job,
+          .container = container};
 }
 
 }  // namespace gpuyard

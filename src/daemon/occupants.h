@@ -23,6 +23,7 @@ class Occupants {
     std::optional<Process> process;
     std::optional<Instant> gone_since;
     bool in_slurm_job = false;
+    std::optional<std::string> container;  // Its id as `docker ps` shows it.
   };
 
   Accounts& accounts_;

@@ -117,10 +117,11 @@ constexpr auto kGateRules = std::to_array<GateRule>({
 });
 
 /// These go by the kernel's word on who asks, and tell of nothing but that user's own.
-constexpr auto kOpsByPeer = std::to_array(
-    {BookRequest::kOp, ActivateRequest::kOp, EnvironmentRequest::kOp, ConfigureRequest::kOp, AttachRequest::kOp,
-     DetachRequest::kOp, ExtendRequest::kOp, DeactivateRequest::kOp, ReleaseRequest::kOp, EnforceRequest::kOp,
-     ExecuteRequest::kOp, IncidentsRequest::kOp, TaskEndRequest::kOp, EpilogRequest::kOp});
+constexpr auto kOpsByPeer =
+    std::to_array({BookRequest::kOp, ActivateRequest::kOp, EnvironmentRequest::kOp, ConfigureRequest::kOp,
+                   AttachRequest::kOp, DetachRequest::kOp, ExtendRequest::kOp, DeactivateRequest::kOp,
+                   ReleaseRequest::kOp, EnforceRequest::kOp, ExecuteRequest::kOp, IncidentsRequest::kOp,
+                   TaskEndRequest::kOp, EpilogRequest::kOp, MarkRequest::kOp, ContainerRequest::kOp});
 
 void apply_gate_rule(const std::string& op, const GatedCall& call) {
   try {

@@ -1,6 +1,6 @@
 #include "daemon/process_watch.h"
 
-#include <set>
+#include <ranges>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -10,6 +10,8 @@ namespace gpuyard {
 namespace {
 
 constexpr std::size_t kMostReadsWaiting = 8;
+// The first process may have cleared its variables, or written its title over them.
+constexpr std::ptrdiff_t kProcessesAskedForATicket = 8;
 
 }  // namespace
 
@@ -38,7 +40,9 @@ void ProcessWatch::forget(JobKey job) {
 
 void ProcessWatch::discover(std::span<const Claim> claims) {
   if (claims.empty()) return;
-  const bool processes_changed = table_.refresh();
+  bool processes_changed = table_.refresh();
+  if (std::ranges::any_of(claims, [](const Claim& claim) { return !claim.tickets.empty(); }))
+    processes_changed |= table_.read_containers();
   if (!std::exchange(claims_changed_, false) && !processes_changed) return;
   members_ = assign_members(table_.all(), claims, members_);
   sort_into_jobs();
@@ -106,6 +110,30 @@ void ProcessWatch::find_by_argument(Uid user, std::string file_name, std::functi
         return loop.post([found, candidate] { found(candidate); });
     }
   });
+}
+
+Containers ProcessWatch::containers() const {
+  Containers found;
+  for (const auto& [pid, process] : table_.all()) {
+    if (process.container && !process.container->empty()) found[*process.container].insert(process.id);
+  }
+  return found;
+}
+
+bool ProcessWatch::read_tickets(Containers containers, std::function<void(std::vector<ShownTicket>)> found) {
+  if (worker_.backlog() > kMostReadsWaiting) return false;
+  worker_.post([loop = loop_, containers = std::move(containers), found = std::move(found)] {
+    std::vector<ShownTicket> shown;
+    for (const auto& [container, processes] : containers) {
+      for (const ProcessId process : processes | std::views::take(kProcessesAskedForATicket)) {
+        auto secret = read_variables(process.pid).find(kTicketVariable);
+        if (secret && is_alive(process)) shown.push_back({container, *processes.begin(), std::move(*secret)});
+      }
+    }
+    std::ranges::stable_sort(shown, {}, &ShownTicket::first_process);
+    loop.post([found, shown] { found(shown); });
+  });
+  return true;
 }
 
 std::optional<JobKey> ProcessWatch::job_of(Pid pid) const {

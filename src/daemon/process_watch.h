@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "base/worker.h"
 #include "daemon/event_loop.h"
@@ -9,6 +10,14 @@
 #include "probe/usage_reader.h"
 
 namespace gpuyard {
+
+using Containers = std::map<std::string, std::set<ProcessId>>;
+
+struct ShownTicket {
+  std::string container;
+  ProcessId first_process;
+  std::string secret;
+};
 
 /// Finds each environment's processes and reads what they use.
 class ProcessWatch {
@@ -30,6 +39,14 @@ class ProcessWatch {
   std::vector<ProcessId> members_of(JobKey job);
   /// Tells later, if at all, of the user's oldest process that has a file of this name among its arguments.
   void find_by_argument(Uid user, std::string file_name, std::function<void(ProcessId)> found);
+
+  /// The processes of each container, oldest first. They are known only while there is a ticket.
+  [[nodiscard]] Containers containers() const;
+  /// Tells later the tickets that these have among their variables, the oldest container's first.
+  /// False if it is too busy to look.
+  bool read_tickets(Containers containers, std::function<void(std::vector<ShownTicket>)> found);
+  /// Call when a claim is no longer what the last discovery was given.
+  void reconsider() { claims_changed_ = true; }
 
  private:
   void sort_into_jobs();

@@ -2,6 +2,7 @@
 
 #include "api/series_json.h"
 #include "api/waste_messages.h"
+#include "base/child.h"
 #include "base/text.h"
 #include "daemon/privacy_gate.h"
 #include "formats/series_csv.h"
@@ -126,6 +127,7 @@ void Requests::reply_with_node(const Call& call, NodeStatus status) { call.reply
 
 void Requests::ping(const Call& call) {
   Pong pong{.url = links_.overview(), .listen = links_.listen, .has_job_link = links_.job_template.has_value()};
+  if (!call.caller.web) pong.program = program_folder() + "/gpuyard";
   introduce(pong);
   call.reply(to_json(std::move(pong)));
 }
@@ -141,7 +143,7 @@ void Requests::jobs(const Call& call) {
       Job& job = parts.front().job;
       // A listing is asked for again and again, and a long job's findings change slowly.
       if (wants_findings) history.add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
-      list.jobs.push_back(report_for(caller, parts, links));
+      list.jobs.emplace_back(report_for(caller, parts, links)).marks.reset();
     }
     return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact, filter.fields);
   });

@@ -1,8 +1,6 @@
 #include "daemon/site.h"
 
-#include <netdb.h>
 #include <pwd.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 
 #include <thread>
@@ -11,6 +9,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/control_server.h"
+#include "daemon/randomness.h"
+#include "formats/listening.h"
 
 namespace gpuyard {
 namespace {
@@ -19,35 +19,6 @@ constexpr std::uint16_t kUsualPort = 9847;
 // Below the ports that the kernel hands to outgoing connections, which could otherwise take ours between two runs.
 constexpr std::uint16_t kFirstPersonalPort = 20000;
 constexpr std::uint16_t kPersonalPorts = 10000;
-
-std::uint64_t random_number() {
-  std::uint64_t number = 0;
-  if (::getrandom(&number, sizeof number, 0) != sizeof number) throw Failure{fail_errno("cannot get random bytes")};
-  return number;
-}
-
-/// Fills in the port if it was 0.
-Result<UniqueFd> listen_on(Address& address) {
-  const addrinfo wanted{.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const char* host = address.host == "localhost" ? "127.0.0.1" : address.host.c_str();
-  if (const int status = ::getaddrinfo(host, std::to_string(*address.port).c_str(), &wanted, &found); status != 0) {
-    return fail(Fault::kInvalid, "cannot listen on {}: {}", address.text(), ::gai_strerror(status));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned{found, ::freeaddrinfo};
-  UniqueFd socket{::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  const int on = 1;
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
-    return fail(errno == EADDRINUSE ? Fault::kRefused : Fault::kInvalid, "cannot listen on {}: {}", address.text(),
-                errno_text());
-  }
-  sockaddr_in6 bound{};  // The port is in the same place for IPv4.
-  socklen_t size = sizeof bound;
-  ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size);
-  address.port = ntohs(bound.sin6_port);
-  return socket;
-}
 
 /// The web process of a daemon that was just killed takes a moment to let go.
 Result<UniqueFd> listen_patiently(Address& address) {
@@ -74,8 +45,7 @@ Result<UniqueFd> listen_on_personal_port(Address& address, History& history) {
 }
 
 std::string personal_secret(History& history) {
-  const std::string secret =
-      history.setting("secret").value_or(fmt::format("{:016x}{:016x}", random_number(), random_number()));
+  const std::string secret = history.setting("secret").value_or(random_secret());
   history.stage_setting("secret", secret);
   return secret;
 }

@@ -133,6 +133,12 @@ void WaitingRoom::look_again() {
   });
 }
 
+void WaitingRoom::withdraw(ProcessId process) {
+  if (!seats_.contains(process)) return;
+  leave(process, false);
+  look_again();
+}
+
 /// Needs no save: a daemon that finds it on disk sees that it is gone or served.
 void WaitingRoom::leave(ProcessId process, bool had_its_turn) {
   line_.leave(process, had_its_turn);

@@ -31,6 +31,8 @@ class WaitingRoom {
 
   /// GPUs may have come free. Many calls at once cost one survey.
   void look_again();
+  /// For one that gives up and lives on, such as a notebook's kernel.
+  void withdraw(ProcessId process);
   [[nodiscard]] std::vector<PlaceInLine> listing() const;
 
  private:

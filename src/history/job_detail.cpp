@@ -42,6 +42,7 @@ static void describe(Json& json, Job& job) {
   json.if_set("until", job.until);
   json("gpus", job.gpus);
   json("events", job.events);
+  if (json.reading() || !job.marks.empty()) json("marks", job.marks);
   json.if_set("findings", job.findings);
 }
 

@@ -71,6 +71,7 @@ void add_node(JobReport& report, const JobReport& node) {
   report.node_count = std::max(report.node_count, node.node_count);
   report.gpus.insert(report.gpus.end(), node.gpus.begin(), node.gpus.end());
   report.events.insert(report.events.end(), node.events.begin(), node.events.end());
+  for (const Mark& mark : *node.marks) add_mark(*report.marks, mark);
 }
 
 }  // namespace
@@ -107,6 +108,7 @@ JobReport summarize(const Job& job) {
                  .oom_kills = job.oom_kills},
       .pressure = job.pressure,
       .events = job.events,
+      .marks = job.marks,
       .findings = job.findings.value_or(std::vector<Finding>{}),
   };
   // What stopped a job may be noted a moment after it has ended.

@@ -13,6 +13,14 @@ static void describe(Json& json, Holder& holder) {
   json.if_set("kernel", holder.kernel);
 }
 
+static void describe(Json& json, ContainerTicket& ticket) {
+  json("secret", ticket.secret);
+  json("issued_ticks", ticket.issued_ticks);
+  json("container", ticket.container);
+  json("named_id", ticket.named_id);
+  json("awaits_holder", ticket.awaits_holder);
+}
+
 static void describe(Json& json, EnvironmentTerms& terms) {
   json("eid", terms.eid);
   json("config", terms.config);
@@ -41,6 +49,7 @@ struct Saved {
   EnvironmentTerms terms;
   std::vector<ProcessId> leavers;
   std::vector<std::string> kernels;
+  std::vector<ContainerTicket> tickets;
 };
 
 void describe(Json& json, Saved& saved) {
@@ -54,6 +63,7 @@ void describe(Json& json, Saved& saved) {
   json("terms", saved.terms);
   json("leavers", saved.leavers);
   json("kernels", saved.kernels);
+  json("tickets", saved.tickets);
 }
 
 /// The wrapper is there only for the children that it has waited for.
@@ -81,6 +91,7 @@ Environment Environment::resume(JobUpdate saved, Instant now, Members& members) 
   if (environment.terms_.eid.empty()) environment.terms_.eid = environment.job().id;
   environment.leavers_ = std::move(state.leavers);
   for (const std::string& kernel : state.kernels) environment.expect_kernel(kernel, now);
+  environment.tickets_ = std::move(state.tickets);
   environment.wrapper_ = state.wrapper;
   environment.holders_ = std::move(state.holders);
   environment.roots_ = std::move(state.roots);
@@ -103,6 +114,10 @@ void Environment::add_holder(const Holder& holder, const ProcessUsage& so_far) {
 void Environment::let_go(ProcessId process, const IsAlive& is_alive) {
   std::erase_if(leavers_, [&](ProcessId leaver) { return leaver == process || !is_alive(leaver); });
   leavers_.push_back(process);
+  demote(process);
+}
+
+void Environment::demote(ProcessId process) {
   const auto is_it = [&](const Holder& holder) { return holder.process == process; };
   if (std::erase_if(holders_, is_it) == 0 || !holders_.empty()) return;
   released_ = true;
@@ -190,7 +205,7 @@ void Environment::sample(const Moment& moment, std::vector<ProcessUsage> members
 JobUpdate Environment::take_update() {
   JobUpdate update = live_.take_update();
   update.resume_state = to_json(Saved{boot_, live_.started(), wrapper_, holders_, roots_, tree_.checkpoint(), released_,
-                                      terms_, leavers_, kernel_ids()},
+                                      terms_, leavers_, kernel_ids(), tickets_},
                                 Json::Times::kExact);
   return update;
 }

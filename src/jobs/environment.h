@@ -41,6 +41,8 @@ class Environment {
   void add_holder(const Holder& holder, const ProcessUsage& so_far);
   /// From now on neither it nor the children that it starts belong here.
   void let_go(ProcessId process, const IsAlive& is_alive);
+  /// It is a holder no more, but stays a member.
+  void demote(ProcessId process);
   /// The environment waits a while for a kernel that is not running, since restarting one is how a booking reaches it.
   void expect_kernel(const std::string& id, Instant now) { kernels_seen_[id] = now; }
   void forget_kernel(const std::string& id);
@@ -61,7 +63,7 @@ class Environment {
 
   JobUpdate take_update();
   [[nodiscard]] EnvironmentStatus status(Instant now) const;
-  [[nodiscard]] Claim claim() const { return {job().key, job().id, job().uid, holders_, leavers_}; }
+  [[nodiscard]] Claim claim() const { return {job().key, job().id, job().uid, holders_, leavers_, tickets_}; }
   [[nodiscard]] bool is_held_by(ProcessId process) const;
   [[nodiscard]] std::vector<std::string> kernel_ids() const;
   [[nodiscard]] std::vector<std::string> missing_kernels() const;
@@ -73,6 +75,7 @@ class Environment {
   [[nodiscard]] const std::string& boot() const { return boot_; }
   [[nodiscard]] const EnvironmentTerms& terms() const { return terms_; }
   EnvironmentTerms& terms() { return terms_; }
+  std::vector<ContainerTicket>& tickets() { return tickets_; }
   LiveJob& live() { return live_; }
   TreeMeter& tree_meter() { return tree_; }
   MemoryMeter& memory_meter() { return memory_; }
@@ -87,6 +90,7 @@ class Environment {
   ProcessId wrapper_;
   std::vector<Holder> holders_;
   std::vector<ProcessId> leavers_;
+  std::vector<ContainerTicket> tickets_;
   std::map<std::string, Instant> kernels_seen_;  // By id.
   std::vector<ProcessId> roots_;                 // The members whose parent is not one.
   TreeMeter tree_;

@@ -77,10 +77,21 @@ class Lineage {
 
 Members assign_members(const Processes& processes, std::span<const Claim> claims, const Members& before) {
   std::unordered_set<Uid> owners;
-  for (const Claim& claim : claims) owners.insert(claim.owner);
+  std::unordered_map<std::string_view, JobKey> containers;
+  for (const Claim& claim : claims) {
+    owners.insert(claim.owner);
+    for (const ContainerTicket& ticket : claim.tickets) {
+      if (!ticket.container.empty()) containers[ticket.container] = claim.job;
+    }
+  }
   const Lineage lineage{processes, claims, before};
   Members members;
   for (const auto& [pid, process] : processes) {
+    if (const auto job = process.container ? containers.find(*process.container) : containers.end();
+        job != containers.end()) {
+      members[pid] = {process.id, job->second};
+      continue;
+    }
     if (!owners.contains(process.uid)) continue;
     if (const Claim* claim = lineage.claim_on(process)) members[pid] = {process.id, claim->job};
   }

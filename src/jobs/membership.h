@@ -14,6 +14,15 @@ struct Holder {
   std::optional<std::string> kernel;  // The id of the Jupyter kernel that it is.
 };
 
+/// An owner's word that a container is about to be theirs. It goes to the first one that has it among its variables.
+struct ContainerTicket {
+  std::string secret;
+  std::uint64_t issued_ticks = 0;
+  std::string container;       // Empty until one has shown it.
+  std::string named_id;        // What a daemon that cannot read its variables goes by.
+  bool awaits_holder = false;  // The container's first process is to keep the environment alive.
+};
+
 /// What decides which processes are an environment's.
 struct Claim {
   JobKey job{};
@@ -21,6 +30,7 @@ struct Claim {
   Uid owner{};
   std::span<const Holder> holders;
   std::span<const ProcessId> leavers;  // They have deactivated, whatever their ancestors or first variables say.
+  std::span<const ContainerTicket> tickets;
 };
 
 struct Member {
@@ -30,8 +40,9 @@ struct Member {
 
 using Members = std::unordered_map<Pid, Member>;
 
-/// A process of the owner's belongs to the environment of its nearest ancestor that is a holder; failing that, to the
-/// one that it or its nearest ancestor names in its variables or belonged to before.
+/// A process in a container belongs to the environment whose ticket that has, whatever its user.
+/// Any other process of the owner's belongs to the environment of its nearest ancestor that is a holder; failing that,
+/// to the one that it or its nearest ancestor names in its variables or belonged to before.
 Members assign_members(const Processes& processes, std::span<const Claim> claims, const Members& before);
 
 }  // namespace gpuyard

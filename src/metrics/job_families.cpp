@@ -76,6 +76,16 @@ void job_events(const JobOrGpu& part, Samples samples) {
   }
 }
 
+void job_marks(const JobOrGpu& part, Samples samples) {
+  // The time tells apart marks of one text. A number would change whenever an earlier one is dropped.
+  const Mark* last = nullptr;
+  for (const Mark& mark : part.job->marks) {
+    if (last != nullptr && last->time == mark.time) continue;
+    last = &mark;
+    samples.add(Labels{}.add("from", fmt::format("{:.6f}", to_epoch(mark.time))).add("text", mark.text));
+  }
+}
+
 void job_pressure(const JobOrGpu& part, Samples samples) {
   if (!part.job->pressure) return;
   samples.add(Labels{}.add("resource", "cpu"), part.job->pressure->cpu);
@@ -144,6 +154,8 @@ constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
      "number end code severity title evidence advice from to places gpu_hours", job_finding_texts},
     {"gpuyard_job_event_time_seconds", "When something happened to the job, since the epoch.", "number kind text",
      job_events},
+    {"gpuyard_job_mark_info", "Always 1. Each of the job's own marks, with its time since the epoch.", "from text",
+     job_marks},
     {"gpuyard_job_cpu_seconds_total", "CPU time of all the job's processes.",
      [](const JobOrGpu& part) { return part.job->cpu_seconds; }},
     {"gpuyard_job_cpu_cores", "Cores busy in the last sample.", latest<kCpuCores>},

@@ -46,6 +46,7 @@ struct Offender {
   std::optional<std::string> job_id;  // Its environment's.
   std::optional<std::string> eid;
   std::vector<std::string> gpus;  // All that it is on.
+  std::optional<std::string> container;
 };
 
 /// One GPU of one job.

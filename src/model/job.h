@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "model/finding.h"
+#include "model/marks.h"
 #include "model/process.h"
 #include "model/series.h"
 
@@ -123,6 +124,7 @@ struct Job {
   std::optional<std::uint64_t> oom_kills;
   Cells totals;  // Over every sample.
   std::vector<Event> events;
+  std::vector<Mark> marks;
   std::optional<std::vector<Finding>> findings;  // The history fills them in, and keeps those of an ended job.
 
   /// Keeps the first events, and the last, which may say why the job ended. A failing GPU must not fill the history.

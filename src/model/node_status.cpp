@@ -27,10 +27,14 @@ std::string use_text(const UnbookedUse& use, WallTime now) {
     return fmt::format("used without a booking by a process that cannot be seen from here{}", memory);
   }
   return fmt::format("used without a booking by {} (process {}, {}{}) {}", *use.user, raw(*use.pid),
-                     use.name.value_or("?"), memory, since_text(*use.since, now));
+                     program_text(use.name.value_or("?"), use.container), memory, since_text(*use.since, now));
 }
 
 }  // namespace
+
+std::string program_text(std::string_view name, const std::optional<std::string>& container) {
+  return container ? fmt::format("{} in container {}", name, *container) : std::string{name};
+}
 
 std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view separator) {
   constexpr std::size_t kMostUses = 3;

@@ -44,6 +44,7 @@ struct GpuUse {
   std::optional<std::string> job_id;  // Its environment, or else its Slurm job. That job need not hold this GPU.
   bool in_slurm_job = false;          // Whether or not it is in an environment there.
   bool is_service = false;            // A display server, a desktop's program or the MPS server.
+  std::optional<std::string> container;
 };
 
 /// Use of a GPU without a booking. The driver can know of processes that /proc does not show.
@@ -54,6 +55,7 @@ struct UnbookedUse {
   std::optional<WallTime> since;
   std::optional<Bytes> memory;
   std::optional<Uid> uid;
+  std::optional<std::string> container;
 };
 
 struct GpuStatus {
@@ -96,6 +98,9 @@ struct NodeStatus {
   Driver driver;
   std::vector<GpuStatus> gpus;
 };
+
+/// `python`, or `python in container 3f2a91c07b1d`.
+std::string program_text(std::string_view name, const std::optional<std::string>& container);
 
 /// Who has the GPU and since when, or what is wrong with it. Safe on a terminal.
 std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view separator = "; ");

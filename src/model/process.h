@@ -13,6 +13,9 @@ constexpr const char* kJobVariable = "GPUYARD_JOB_ID";
 /// The socket of the daemon that gave that id. One user's daemons count their ids apart.
 constexpr const char* kDaemonVariable = "GPUYARD_JOB_DAEMON";
 
+/// Shows the daemon which environment a container was started for.
+constexpr const char* kTicketVariable = "GPUYARD_CONTAINER_TICKET";
+
 /// The kernel's unit for start times and for the CPU time of reaped children.
 constexpr Duration kClockTick = 10ms;
 
@@ -37,7 +40,8 @@ struct Process {
   Pid parent{};
   Uid uid{};  // The real one, so that a set-uid program stays its caller's.
   std::string name;
-  std::string claimed_job;  // From its environment, if that has been read.
+  std::string claimed_job;               // From its environment, if that has been read.
+  std::optional<std::string> container;  // Its cgroup, or empty outside any. Absent until that has been read.
 };
 
 using Processes = std::unordered_map<Pid, Process>;

@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 
+#include "base/file.h"
 #include "base/text.h"
+#include "probe/containers.h"
 #include "probe/procfs.h"
 
 namespace gpuyard {
@@ -62,6 +64,20 @@ const Process* ProcessTable::add(Pid pid) {
 void ProcessTable::set_claimed_job(ProcessId process, std::string id) {
   const auto found = processes_.find(process.pid);
   if (found != processes_.end() && found->second.id == process) found->second.claimed_job = std::move(id);
+}
+
+bool ProcessTable::read_containers() {
+  // A runtime moves its first process into the container a while after starting it.
+  constexpr std::uint64_t kTicksToSettle = 5s / kClockTick;
+  const std::uint64_t now = ticks_since_boot();
+  bool any = false;
+  for (auto& [pid, process] : processes_) {
+    if (process.container) continue;
+    std::string container = container_in(read_file(proc_path(pid, "cgroup")).value_or(""));
+    any |= !container.empty();
+    if (!container.empty() || now > process.id.start_ticks + kTicksToSettle) process.container = std::move(container);
+  }
+  return any;
 }
 
 const Process* ProcessTable::find(Pid pid) const {

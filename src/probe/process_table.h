@@ -16,6 +16,9 @@ class ProcessTable {
   const Process* add(Pid pid);
   void set_claimed_job(ProcessId process, std::string id);
 
+  /// Fills in the container of each process. Returns whether any is newly known to be in one.
+  bool read_containers();
+
   [[nodiscard]] const Processes& all() const { return processes_; }
   [[nodiscard]] const Process* find(Pid pid) const;
   /// Those that the last refresh read.

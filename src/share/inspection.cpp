@@ -16,7 +16,7 @@ std::string processes_text(std::span<const Offender> processes) {
   constexpr std::size_t kMostNamed = 4;
   std::vector<std::string> named;
   for (const Offender& one : processes.first(std::min(processes.size(), kMostNamed)))
-    named.push_back(fmt::format("{} ({})", raw(one.process.pid), printable(one.name)));
+    named.push_back(fmt::format("{} ({})", raw(one.process.pid), printable(program_text(one.name, one.container))));
   return fmt::format("{} {}{}", processes.size() == 1 ? "process" : "processes", join(named, ", "),
                      processes.size() > kMostNamed ? fmt::format(" and {} more", processes.size() - kMostNamed) : "");
 }
@@ -44,7 +44,7 @@ Inspection::Uses Inspection::suspects(const GpuStatus& gpu) const {
 }
 
 Offender Inspection::offender(const GpuUse& use) const {
-  Offender offender{.process = use.process, .name = use.name};
+  Offender offender{.process = use.process, .name = use.name, .container = use.container};
   if (const EnvironmentStatus* environment = environment_of(use)) {
     offender.job_id = environment->id;
     offender.eid = environment->eid;

@@ -41,6 +41,12 @@ void add_trespass(Inspection& inspection, Breach breach, const GpuStatus& gpu, c
   inspection.add(std::move(breach));
 }
 
+std::string stray_remedy(const GpuUse& stray, const GpuStatus& gpu) {
+  if (stray.container) return "Stop the container, and start it again with `genv-docker run --gpus 1`";
+  return gpu.state == GpuState::kInUse ? fmt::format("Book it with `gpuyard activate --index {}`", label_of(gpu))
+                                       : "End it, and start it again with `gpuyard run -- COMMAND`";
+}
+
 void check_strays(Inspection& inspection, const GpuStatus& gpu, const Uses& uses) {
   std::map<Uid, Uses> strays;
   for (const GpuUse* use : uses) {
@@ -53,9 +59,7 @@ void check_strays(Inspection& inspection, const GpuStatus& gpu, const Uses& uses
                   .stops = inspection.rules.policy.non_env_processes == Strictness::kStop,
                   .uid = uid,
                   .user = theirs.front()->user,
-                  .remedy = gpu.state == GpuState::kInUse
-                                ? fmt::format("Book it with `gpuyard activate --index {}`", label_of(gpu))
-                                : "End it, and start it again with `gpuyard run -- COMMAND`",
+                  .remedy = stray_remedy(*theirs.front(), gpu),
                   .of_strays = true},
                  gpu, theirs, "without a booking");
   }

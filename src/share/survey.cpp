@@ -39,7 +39,7 @@ void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
     if (occupant.sight == Occupant::Sight::kAlive) {
       status.processes.push_back({occupant.process, occupant.uid, occupant.user, occupant.name, process.memory,
                                   process.utilization_percent, job_id, occupant.in_slurm_job,
-                                  displays || occupant.name == kMpsServer});
+                                  displays || occupant.name == kMpsServer, occupant.container});
     }
     if (occupant.name == kMpsServer) continue;
     if (const auto holder = std::ranges::find(holders, job_id, &Booking::job_id); holder != holders.end()) {
@@ -47,8 +47,8 @@ void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
     } else if (displays) {
       status.drives_display = true;
     } else if (occupant.sight == Occupant::Sight::kAlive) {
-      status.unbooked.push_back(
-          {process.pid, occupant.user, occupant.name, occupant.since, process.memory, occupant.uid});
+      status.unbooked.push_back({process.pid, occupant.user, occupant.name, occupant.since, process.memory,
+                                 occupant.uid, occupant.container});
     } else if (holders.empty() && !just_vacated) {
       status.unbooked.push_back({.pid = process.pid, .memory = process.memory});
     }

@@ -20,6 +20,7 @@ struct Occupant {
   ProcessId process;
   Uid uid{};
   bool in_slurm_job = false;
+  std::optional<std::string> container;
 };
 
 struct SurveyInput {

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "shim/frame.h"
+#include "shim/wrapped.h"
 
 namespace gpuyard {
 namespace shim {
@@ -62,7 +63,7 @@ int show_frames(const RealTool& tool, const Question& question, HoldingSource& s
 }  // namespace shim
 
 int nvidia_smi_main(std::span<const std::string> words) {
-  const bool bypass = to_number<int>(environment_variable("GENV_BYPASS").value_or("")).value_or(0) != 0;
+  const bool bypass = shim::is_bypassed();
   const auto tool = shim::RealTool::find();
   if (!tool) {
     say("{}", tool.error().message);

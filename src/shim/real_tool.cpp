@@ -2,50 +2,18 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <array>
-#include <climits>
 #include <csignal>
-#include <cstdlib>
-
 #include "base/child.h"
-#include "base/log.h"
 #include "base/text.h"
+#include "shim/wrapped.h"
 
 namespace gpuyard::shim {
-namespace {
-
-constexpr int kCannotRun = 126;
-
-/// This program, another installation of it, or Genv's shim.
-bool is_wrapper(const std::string& path, const struct stat& file) {
-  struct stat own{};
-  if (::stat(kThisProgram, &own) == 0 && own.st_dev == file.st_dev && own.st_ino == file.st_ino) return true;
-  std::array<char, PATH_MAX> resolved{};
-  const std::string_view target = ::realpath(path.c_str(), resolved.data()) == nullptr ? "" : resolved.data();
-  return target.ends_with("/gpuyard") || target.ends_with("/genv/shims/nvidia-smi");
-}
-
-}  // namespace
 
 Result<RealTool> RealTool::find() {
-  const std::string search = environment_variable("PATH").value_or("/usr/bin:/bin");
-  std::optional<std::string> found;
-  std::vector<std::string> kept;
-  for (const std::string_view folder : split(search, ':')) {
-    const std::string path = fmt::format("{}/nvidia-smi", folder);
-    struct stat file{};
-    // Folders after the first real one are left unread: they can be on a slow network.
-    if (!found && ::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && ::access(path.c_str(), X_OK) == 0) {
-      if (is_wrapper(path, file)) continue;
-      found = path;
-    }
-    kept.emplace_back(folder);
-  }
-  ::setenv("PATH", join(kept, ":").c_str(), 1);
-  ::setenv("GENV_BYPASS", "1", 1);
+  const auto found = find_wrapped("nvidia-smi");
   // NVIDIA's program knows nothing of simulated GPUs. A script is somebody's own stand-in.
   if (environment_variable("GPUYARD_SIMULATION") && (!found || read_file(*found, 2) != "#!"))
     return RealTool{parent_folder(program_folder()) + "/lib/gpuyard/nvidia-smi"};
@@ -83,9 +51,7 @@ RealTool::Output RealTool::run(std::span<const std::string> words) const {
 int RealTool::become(std::span<const std::string> words) const {
   std::vector<std::string> arguments{path_};
   arguments.insert(arguments.end(), words.begin(), words.end());
-  ::execv(path_.c_str(), exec_list(arguments).data());
-  say("{}", fail_errno("cannot run {}", printable(path_)).message);
-  return kCannotRun;
+  return become_program(arguments);
 }
 
 }  // namespace gpuyard::shim

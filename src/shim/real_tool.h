@@ -15,8 +15,7 @@ class RealTool {
     int status = 0;  // As a shell gives it.
   };
 
-  /// The first on the PATH that is no wrapper, or the simulator's stand-in. Takes the wrappers off this process's PATH,
-  /// so that a script that calls `nvidia-smi` in its turn cannot come back to one.
+  /// The first on the PATH that is no wrapper, or the simulator's stand-in.
   static Result<RealTool> find();
 
   /// Runs it to its end. Its stderr is ours. Throws Failure if it cannot be started.

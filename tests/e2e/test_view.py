@@ -36,7 +36,7 @@ def assert_agree(seen, own):
     for gpu, its_own in zip(seen["gpus"], own["gpus"], strict=True):
         # The node's power is of spot readings, and the view's is from the energy counter.
         assert gpu | {"mean_power_watts": 0} == pytest.approx(its_own | {"mean_power_watts": 0}, rel=0.02)
-    assert seen["findings"] == own["findings"]
+    assert (seen["findings"], seen["marks"]) == (own["findings"], own["marks"])
 
 
 @pytest.mark.parametrize("store", [Prometheus, VictoriaMetrics])
@@ -44,6 +44,8 @@ def test_a_view_says_of_a_job_what_its_node_says(node, view, store):
     watch(node, view, store)
     name = 'a"} or up{b="\\ é'
     job = node.start_job(*WORK, "--gpu-load", "80,0", gpus=2, flags=["--name", name])
+
+    node.gpuyard("mark", "--job", job.id, name)
 
     def rows():
         return view.get(f"jobs/{job.id}/series")[1].get("nodes", [{}])[0].get("time", [])
@@ -63,6 +65,7 @@ def test_a_view_says_of_a_job_what_its_node_says(node, view, store):
     view.ended(job.id)
     view.settle()
     assert "gpu-unused" in [finding["code"] for finding in own["findings"]]
+    assert [mark["text"] for mark in own["marks"]] == [name]
     assert_agree(view.report(job.id), own)
     first = [row for row in view.rows(job.id) if row["gpu"] == "0"]
     assert sum(float(row["duration_seconds"]) for row in first) == pytest.approx(own["elapsed_seconds"], abs=0.05)

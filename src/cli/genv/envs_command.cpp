@@ -10,22 +10,10 @@
 namespace gpuyard {
 namespace {
 
-std::string holders_cell(const EnvironmentStatus& environment) {
-  std::vector<std::string> pids;
-  pids.reserve(environment.holders.size());
-  for (const Pid pid : environment.holders) pids.push_back(std::to_string(raw(pid)));
-  return join(pids, " ");
-}
-
 std::string kernels_cell(const EnvironmentStatus& environment) {
   std::vector<std::string> ids;
   std::ranges::transform(environment.kernel_ids, std::back_inserter(ids), list_item);
   return join(ids, " ");
-}
-
-std::string owner_cell(const EnvironmentStatus& environment) {
-  const auto name = user_name(environment);
-  return name ? fmt::format("{}({})", *name, raw(environment.uid)) : std::to_string(raw(environment.uid));
 }
 
 constexpr auto kEnvsColumns =

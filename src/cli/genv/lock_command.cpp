@@ -57,11 +57,7 @@ int lock_command(Arguments& arguments) {
     // All take them by ascending index, so no two can wait for each other.
     for (const Attachment& gpu : grant->environment->gpus) locks.push_back(lock_gpu(gpu));
   }
-  if (command.empty()) return 0;
-  ::execvp(command.front().c_str(), exec_list(command).data());
-  const int cause = errno;
-  say("cannot run {}: {}", quote(command.front()), errno_text(cause));
-  return cause == ENOENT ? 127 : 126;
+  return command.empty() ? 0 : become_program(command);
 }
 
 }  // namespace gpuyard

@@ -3,6 +3,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "model/genv_snapshot.h"
 
 namespace gpuyard {
 
@@ -38,6 +39,18 @@ Target TargetFlags::target(const Arguments& arguments) const {
 }
 
 bool is_callers(const EnvironmentStatus& environment) { return own_uid() == kRoot || environment.uid == own_uid(); }
+
+std::string holders_cell(const EnvironmentStatus& environment) {
+  std::vector<std::string> pids;
+  pids.reserve(environment.holders.size());
+  for (const Pid pid : environment.holders) pids.push_back(std::to_string(raw(pid)));
+  return join(pids, " ");
+}
+
+std::string owner_cell(const EnvironmentStatus& environment) {
+  const auto name = user_name(environment);
+  return name ? fmt::format("{}({})", *name, raw(environment.uid)) : std::to_string(raw(environment.uid));
+}
 
 void tell_if_simulated(const NodeStatus& node) {
   if (node.driver.simulated && ::isatty(STDERR_FILENO) == 1) say("these GPUs are simulated");

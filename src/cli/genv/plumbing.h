@@ -40,6 +40,11 @@ class TargetFlags {
 /// Whether the caller may change it.
 bool is_callers(const EnvironmentStatus& environment);
 
+/// `391 402`
+std::string holders_cell(const EnvironmentStatus& environment);
+/// `bob(2002)`
+std::string owner_cell(const EnvironmentStatus& environment);
+
 /// Genv's layouts have no place for what is simulated, so a terminal is told on stderr.
 void tell_if_simulated(const NodeStatus& node);
 

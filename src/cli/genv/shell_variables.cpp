@@ -22,15 +22,6 @@ std::string change_back(const std::string& name) {
   return value == nullptr ? name : name + "=" + value;
 }
 
-void make_change(std::string_view change) {
-  const std::string name = changed_name(change);
-  if (name.size() == change.size()) {
-    ::unsetenv(name.c_str());
-  } else {
-    ::setenv(name.c_str(), std::string{change.substr(name.size() + 1)}.c_str(), 1);
-  }
-}
-
 /// How to take one environment's changes back. Written as fields of `LENGTH:TEXT,`, which hold any bytes.
 struct UndoRecord {
   std::string job;
@@ -86,7 +77,7 @@ bool make_changes(const std::vector<std::string>& changes, std::optional<UndoRec
     const std::string name = changed_name(change);
     if (record) record->remember(name);
     any = any || (name != "PATH" && change_back(name) != change);
-    make_change(change);
+    change_variable(change);
   }
   if (record) record->save();
   return any;
@@ -95,7 +86,7 @@ bool make_changes(const std::vector<std::string>& changes, std::optional<UndoRec
 void drop_from_path(const std::string& folder) {
   std::string path = ":" + environment_variable("PATH").value_or("") + ":";
   const std::size_t at = path.find(":" + folder + ":");
-  if (folder.empty() || at == std::string::npos) return;
+  if (at == std::string::npos) return;
   path.erase(at, folder.size() + 1);
   ::setenv("PATH", path.substr(1, path.size() - 2).c_str(), 1);
 }
@@ -164,8 +155,10 @@ void restore_shims(const Grant& grant) {
 void leave_environment(Leaving how, ShellCode& code) {
   const auto kept = UndoRecord::current();
   const UndoRecord record = kept ? *kept : UndoRecord::assumed();
-  for (const std::string& change : record.changes) make_change(change);
-  drop_from_path(record.shims);
+  for (const std::string& change : record.changes) change_variable(change);
+  for (const char* engine : {"", "/for-docker", "/for-podman"}) {
+    if (!record.shims.empty()) drop_from_path(record.shims + engine);
+  }
   if (how == Leaving::kUnawares || !kept) ::setenv(kShellsDevices, "-1", /*replace=*/0);
   code.keep("_gpuyard_seen", "");
   code.call("_gpuyard_unmark");

@@ -64,7 +64,7 @@ std::string steering_lines(const Grant& grant, bool csh) {
     const std::size_t equals = variable.find('=');
     if (variable.starts_with("CUDA_")) set(variable.substr(0, equals), shell_word(variable.substr(equals + 1)));
   }
-  set("PATH", shell_word(shim_folder()) + ":\"${PATH}\"");
+  set("PATH", shell_word(join(shim_folders(), ":")) + ":\"${PATH}\"");
   return lines;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "base/child.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -19,13 +20,6 @@ namespace {
 // A laptop that sleeps in line keeps its connection, and must not keep a GPU.
 constexpr int kMillisecondsToStart = 20'000;
 
-bool can_run(const std::string& program) {
-  if (program.find('/') != std::string::npos) return ::access(program.c_str(), X_OK) == 0;
-  const std::string path = environment_variable("PATH").value_or("/bin:/usr/bin");
-  return std::ranges::any_of(split(path, ':'),
-                             [&](std::string_view folder) { return can_run(fmt::format("{}/{}", folder, program)); });
-}
-
 class Holder {
  public:
   Holder(const Order& order, UniqueFd relay) : order_(order), relay_(std::move(relay)) {
@@ -35,7 +29,7 @@ class Holder {
   int run() {
     settle_in();
     // Nobody would see it fail.
-    if (order_.detach && !can_run(command_.front()))
+    if (order_.detach && !order_.server && !find_program(command_.front()))
       throw Failure{fail(Fault::kInvalid, "cannot run {}: there is no such program", quote(command_.front()))};
     Client client;
     const Grant grant = book(client);
@@ -80,12 +74,9 @@ class Holder {
   Grant book(Client& client) const {
     BookRequest run = order_.booking;
     run.among = slurm_gpus();
-    ActivateRequest shell;
-    static_cast<Terms&>(shell) = static_cast<const Terms&>(run);
-    shell.config = {unless_empty(run.name), run.gpus > 0 ? std::optional{run.gpus} : std::nullopt, run.gpu_memory};
-    shell.gpus = run.gpus;
+    if (order_.server) run.name = order_.server->prepare();
     return await_grant(
-               client, command_.empty() ? request_line(shell) : request_line(booking_for(command_, run)),
+               client, command_.empty() ? request_line(activation_for(run)) : request_line(booking_for(command_, run)),
                [this](const std::string& text, bool in_line) { tell(in_line ? Frame::kInLine : Frame::kNote, text); })
         .or_throw();
   }

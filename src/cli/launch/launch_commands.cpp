@@ -7,9 +7,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/genv/subcommands.h"
 #include "cli/launch/search.h"
 #include "cli/launch/session.h"
 #include "cli/output.h"
+#include "cli/remote/remote_commands.h"
 #include "cli/report_text.h"
 #include "cli/run_command.h"
 #include "cli/supervisor.h"
@@ -20,8 +22,8 @@ namespace {
 
 constexpr int kLinkBroke = 255;  // As ssh.
 
-Order order_from(const RunFlags& flags) {
-  Order order{.booking = flags.request()};
+Order order_from(BookRequest booking) {
+  Order order{.booking = std::move(booking)};
   order.booking.among.reset();  // A Slurm job here says nothing about GPUs there.
   // As the shell has it: links often differ between machines, behind the same path.
   const std::unique_ptr<char, void (*)(void*)> directory{::get_current_dir_name(), std::free};
@@ -91,7 +93,7 @@ int remote_run_command(Arguments& arguments, const PoolFlags& flags) {
   arguments.command(command);
   arguments.parse(kRefusedStatus);
   try {
-    Order order = order_from(booking);
+    Order order = order_from(booking.request());
     order.detach = detach;
     for (std::string& word : command) order.command.push_back({std::move(word)});
     return launch(Pool{flags}, std::move(order));
@@ -103,17 +105,34 @@ int remote_run_command(Arguments& arguments, const PoolFlags& flags) {
 }
 
 int remote_activate_command(Arguments& arguments, const PoolFlags& flags) {
-  const RunFlags booking{arguments, "How many GPUs to book; none, unless another flag asks for one"};
+  const RunFlags booking{arguments, RunFlags::Usual::kNoGpu};
   bool no_prompt = false;
   arguments.flag("--no-prompt", no_prompt, "Leave the prompt as it is");
   arguments.parse();
-  Order order = order_from(booking);
+  Order order = order_from(booking.request());
   order.mark_prompt = !no_prompt;
-  BookRequest& wanted = order.booking;
-  if (!booking.has_count() && !wanted.gpu_memory && wanted.indices.empty() && !wanted.gpu_type && !wanted.min_memory &&
-      !wanted.wait)
-    wanted.gpus = 0;
   return launch(Pool{flags}, std::move(order));
+}
+
+int remote_llm_command(Arguments& arguments, const PoolFlags& flags) {
+  const auto serve = [&](Arguments& words) {
+    const ServeFlags serving{words};
+    bool detach = false;
+    words.flag("--detach", detach, "Once it has started, leave the server to itself, with its output in a log file");
+    words.parse();
+    Order order = order_from(serving.booking());
+    order.command = {{"ollama"}, {"serve"}};
+    order.server = serving.server();
+    order.detach = detach;
+    return launch(Pool{flags}, std::move(order));
+  };
+  return run_subcommand(
+      arguments,
+      {{"ps", "List the models that all hosts serve", [&](Arguments& words) { return remote_llm_ps(words, flags); }},
+       {"serve", "Book GPUs on the best host, and run `ollama serve` there", serve},
+       {"attach", "Talk to a model, on the first host that serves it",
+        [&](Arguments& words) { return remote_llm_attach(words, flags); }}},
+      "ps");
 }
 
 int remote_stop_command(Arguments& arguments, const PoolFlags& flags) {

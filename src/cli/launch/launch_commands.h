@@ -6,6 +6,7 @@ namespace gpuyard {
 
 int remote_run_command(Arguments& arguments, const PoolFlags& flags);
 int remote_activate_command(Arguments& arguments, const PoolFlags& flags);
+int remote_llm_command(Arguments& arguments, const PoolFlags& flags);
 int remote_stop_command(Arguments& arguments, const PoolFlags& flags);
 
 /// What those run on a host.

@@ -25,6 +25,7 @@ void describe(Json& json, TerminalKind& terminal) {
 void describe(Json& json, Order& order) {
   json("booking", order.booking);
   json("command", order.command);
+  json.if_set("server", order.server);
   json("directory", order.directory);
   json("detach", order.detach);
   json("mark_prompt", order.mark_prompt);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/sharing_messages.h"
+#include "cli/genv/llm.h"
 
 namespace gpuyard {
 
@@ -23,8 +23,9 @@ struct TerminalKind {
 
 /// What a host is to book, and what to start there.
 struct Order {
-  BookRequest booking;           // An empty name is filled in there.
-  std::vector<RawText> command;  // None means the user's shell.
+  BookRequest booking;                // An empty name is filled in there.
+  std::vector<RawText> command;       // None means the user's shell.
+  std::optional<ModelServer> server;  // What the command serves.
   RawText directory;
   bool detach = false;
   bool mark_prompt = true;

@@ -3,11 +3,14 @@
 #include <map>
 
 #include "api/messages.h"
+#include "base/child.h"
 #include "base/log.h"
 #include "cli/genv/listing.h"
+#include "cli/genv/llm.h"
 #include "cli/output.h"
 #include "cli/remote/remote_commands.h"
 #include "formats/genv_state.h"
+#include "remote/ssh.h"
 
 namespace gpuyard {
 namespace {
@@ -93,8 +96,7 @@ HostDevices count_devices(const Answer& answer) {
   return {answer.host.name(), is_available.size(), static_cast<std::size_t>(available), simulated};
 }
 
-Turnout gather_environments(const PoolFlags& flags, std::vector<HostEnvironment>& found) {
-  const Pool pool{flags};
+Turnout gather_environments(const Pool& pool, std::vector<HostEnvironment>& found) {
   const Question question{.words = {"envs", "--json"}, .genv_words = {"usage", "snapshot", "--type", "envs"}};
   return pool.ask(pool.questions(question), [&](const Answer& answer) {
     const std::string host = answer.host.name();
@@ -108,6 +110,30 @@ Turnout gather_environments(const PoolFlags& flags, std::vector<HostEnvironment>
         found.push_back({host, one.eid, one.id, one.user, unless_empty(one.name), one.created});
     }
   });
+}
+
+struct HostModel {
+  ServedModel served;
+  HostEnvironment environment;
+};
+
+void describe(Json& json, HostModel& one) {
+  json("model", one.served.model);
+  json("port", one.served.port);
+  describe(json, one.environment);
+}
+
+constexpr auto kHostModelsColumns =
+    std::to_array<ListingColumn>({{"HOST", 25}, {"MODEL", 12}, {"PORT", 8}, {"CREATED", 21}, {"EID", 8}, {"USER"}});
+
+Turnout gather_models(const Pool& pool, std::vector<HostModel>& found) {
+  std::vector<HostEnvironment> environments;
+  Turnout turnout = gather_environments(pool, environments);
+  for (HostEnvironment& one : environments) {
+    if (auto served = ServedModel::from_name(one.name.value_or("")))
+      found.push_back({std::move(*served), std::move(one)});
+  }
+  return turnout;
 }
 
 }  // namespace
@@ -142,7 +168,7 @@ int remote_devices_command(Arguments& arguments, const PoolFlags& flags) {
 int remote_envs_command(Arguments& arguments, const PoolFlags& flags) {
   const PoolListing listing{arguments};
   std::vector<HostEnvironment> found;
-  const Turnout turnout = gather_environments(flags, found);
+  const Turnout turnout = gather_environments(Pool{flags}, found);
   std::vector<ListingRow> rows;
   rows.reserve(found.size());
   for (const HostEnvironment& one : found)
@@ -151,6 +177,42 @@ int remote_envs_command(Arguments& arguments, const PoolFlags& flags) {
                           : listing.text(kHostEnvsColumns, std::move(rows)) +
                                 listing.summary(fmt::format("{} environments", found.size()), turnout));
   return turnout.exit_status();
+}
+
+int remote_llm_ps(Arguments& arguments, const PoolFlags& flags) {
+  const PoolListing listing{arguments};
+  std::vector<HostModel> found;
+  const Turnout turnout = gather_models(Pool{flags}, found);
+  std::vector<ListingRow> rows;
+  rows.reserve(found.size());
+  for (const auto& [served, one] : found) {
+    rows.push_back({one.host, served.model, std::to_string(served.port), listing.time_text(one.created, wall_now()),
+                    one.eid, one.user});
+  }
+  print(listing.as_json() ? to_json(PoolList<HostModel>{"models", found, turnout.failed}) + "\n"
+                          : listing.text(kHostModelsColumns, std::move(rows)) +
+                                listing.summary(fmt::format("{} LLMs", found.size()), turnout));
+  return turnout.exit_status();
+}
+
+int remote_llm_attach(Arguments& arguments, const PoolFlags& flags) {
+  std::string model;
+  arguments.positional("MODEL", model, "As `remote llm ps` lists it");
+  arguments.parse();
+  const Pool pool{flags};
+  std::vector<HostModel> found;
+  gather_models(pool, found);
+  const auto first = std::ranges::find(found, model, [](const HostModel& one) { return one.served.model; });
+  if (first == found.end()) end_without_model(model);
+  const Host& host = *std::ranges::find(pool.hosts(), first->environment.host, &Host::name);
+  say("this is the server of {} on {}", printable(first->environment.user), host.name());
+  std::vector<std::string> words{"exec"};
+  std::ranges::transform(first->served.client_command(), std::back_inserter(words), shell_word);
+  const std::string talk = join(words, " ");
+  // Ollama may be on the PATH only after the login files.
+  const std::string script = fmt::format("command -v ollama >/dev/null && {}; exec \"$SHELL\" -l -c {}", talk,
+                                         shell_word(for_any_shell(talk)));
+  return become_program(ssh_command(host, {{::isatty(STDIN_FILENO) == 1 ? "-t" : "-T"}}, script));
 }
 
 int remote_query_command(Arguments& arguments, const PoolFlags& flags) {
@@ -163,7 +225,7 @@ int remote_query_command(Arguments& arguments, const PoolFlags& flags) {
   if (!name) end_misused(arguments, "--name is required");
   if (!json) query.check(arguments);
   std::vector<HostEnvironment> found;
-  const Turnout turnout = gather_environments(flags, found);
+  const Turnout turnout = gather_environments(Pool{flags}, found);
   std::erase_if(found, [&](const HostEnvironment& one) { return one.name != name; });
   if (json) {
     print(to_json(PoolList<HostEnvironment>{"environments", found, turnout.failed}) + "\n");

@@ -12,6 +12,8 @@ using MetricsServer = int (*)(const MonitorFlags&, std::function<Result<std::str
 int remote_devices_command(Arguments& arguments, const PoolFlags& flags);
 int remote_envs_command(Arguments& arguments, const PoolFlags& flags);
 int remote_query_command(Arguments& arguments, const PoolFlags& flags);
+int remote_llm_ps(Arguments& arguments, const PoolFlags& flags);
+int remote_llm_attach(Arguments& arguments, const PoolFlags& flags);
 int remote_jobs_command(Arguments& arguments, const PoolFlags& flags);
 int remote_report_command(Arguments& arguments, const PoolFlags& flags);
 int remote_top_command(Arguments& arguments, const PoolFlags& flags);

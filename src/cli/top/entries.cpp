@@ -7,15 +7,17 @@ namespace gpuyard::top {
 namespace {
 
 RunningJob unbooked_job(const UnbookedUse& use, WallTime now) {
-  RunningJob job{
-      .name = use.name.value_or("?"), .user = use.user.value_or("?"), .elapsed = now - use.since.value_or(now)};
+  RunningJob job{.name = program_text(use.name.value_or("?"), use.container),
+                 .user = use.user.value_or("?"),
+                 .elapsed = now - use.since.value_or(now)};
   job.findings.push_back(
       {.code = "unbooked",
        .severity = Severity::kWarning,
        .title = "On a GPU without a booking",
        .evidence = use.pid && use.user ? fmt::format("Process {} uses a GPU that it has not booked.", raw(*use.pid))
                                        : "A process that cannot be seen from here uses a GPU that it has not booked.",
-       .advice = "Start it with `gpuyard run --gpus 1 -- COMMAND`, so that it gets a GPU of its own and a report."});
+       .advice = fmt::format("Start it with `{}`, so that it gets a GPU of its own and a report.",
+                             use.container ? "genv-docker run --gpus 1" : "gpuyard run --gpus 1 -- COMMAND")});
   return job;
 }
 

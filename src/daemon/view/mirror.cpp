@@ -74,6 +74,7 @@ std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart>
     if (has_grown(job, known.drawn.elapsed())) errands.push_back({name, window, Errand::Reason::kGrew});
     if (before && !is_news(job, *before)) continue;
     job.key = known.key;
+    if (before) job.marks = std::move(before->marks);  // A poll does not read them.
     job.findings = before && before->findings ? std::move(*before->findings) : std::vector<Finding>{};
     auto rest =
         job.elapsed > known.drawn.elapsed() ? std::optional{counters.since(known.drawn, job.start)} : std::nullopt;

@@ -72,7 +72,8 @@ Result<ServerReply> post_form(const PrometheusServer& server, std::string_view p
 
   *options += option("write-out", "\n%{http_code}");
   auto curl = run_captured({"curl", "--disable", "--config", "-"}, *options, kLongestReply);
-  if (!curl) return Error{curl.error().fault == Fault::kRefused ? Fault::kRefused : Fault::kUnavailable, curl.error().message};
+  if (!curl)
+    return Error{curl.error().fault == Fault::kRefused ? Fault::kRefused : Fault::kUnavailable, curl.error().message};
   std::string& body = curl->output;
   const std::size_t end = body.rfind('\n');
   if (!curl->succeeded || end == std::string::npos)

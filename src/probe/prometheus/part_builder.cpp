@@ -69,7 +69,7 @@ std::vector<std::string_view> PartBuilder::families(Counters::Detail detail) {
                              "gpuyard_job_gpu_idle_seconds"});
   if (detail == Counters::Detail::kAll) {
     names.insert(names.end(), {"gpuyard_job_outcome_info", "gpuyard_job_exit_code", "gpuyard_job_exit_signal",
-                               "gpuyard_job_findings", "gpuyard_job_finding_text_info"});
+                               "gpuyard_job_findings", "gpuyard_job_finding_text_info", "gpuyard_job_mark_info"});
   }
   return names;
 }
@@ -97,6 +97,8 @@ void PartBuilder::add_to_job(std::string_view family, const TimeSeries& series) 
   if (family == "oom_kills_total") job.oom_kills = whole;
   if (family == "findings") findings_due_ = whole;
   if (family == "finding_text_info") add_finding(series);
+  if (const auto time = family == "mark_info" ? time_label(series, "from") : std::nullopt)
+    marks_[*time] = series.label("text");
   if (family == "event_time_seconds") {
     Event& event = events_[count_label(series, "number")];
     if (time_of(series.value()) >= event.time)
@@ -178,6 +180,7 @@ std::optional<ScrapedPart> PartBuilder::finish() {
   finish_gpus(undone_end);
   copy_counters(part_.counters, job);
   for (auto& [number, event] : events_) job.events.push_back(std::move(event));
+  for (auto& [time, text] : marks_) add_mark(job.marks, {time, std::move(text)});
   const auto newest = findings_.empty() || findings_due_ == 0 ? std::map<int, Finding>{} : findings_.rbegin()->second;
   if (job.end && findings_due_ == static_cast<double>(newest.size())) {
     job.findings.emplace();

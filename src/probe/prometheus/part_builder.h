@@ -15,8 +15,7 @@ class PartBuilder {
       "cluster, node, job_id, user, partition, start, gpu, uuid, reason, resource, name, kind, requested, account, "
       "array_job_id, array_task_id, uid, slurm_job, node_count, outcome, model, simulated, shared, place, hold, "
       "usable_bytes, fraction_bytes, with_others, number, text, end, code, severity, title, evidence, advice, from, "
-      "to, "
-      "places, gpu_hours";
+      "to, places, gpu_hours";
   /// In epoch seconds. Any later time is a broken exporter's.
   static constexpr double kLatestTime = 4e9;
 
@@ -43,6 +42,7 @@ class PartBuilder {
   ScrapedPart part_;
   std::map<std::string, HeldGpu, std::less<>> gpus_;
   std::map<int, Event> events_;
+  std::map<WallTime, std::string> marks_;
   std::map<std::int64_t, std::map<int, Finding>> findings_;  // By the end that they are of, since a job can go on.
   std::optional<double> findings_due_;
 };

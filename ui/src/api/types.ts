@@ -67,6 +67,8 @@ export interface Job {
   io: { read_bytes: Reading; written_bytes: Reading };
   gpus: JobGpu[];
   events: JobEvent[];
+  /** Absent in listings. */
+  marks?: { time: string; text: string }[];
   findings: Finding[];
 }
 
@@ -145,6 +147,7 @@ export interface GpuNow extends GpuIdentity {
     pid: number | null;
     user: string | null;
     name: string | null;
+    container?: string | null;
     since: string | null;
     memory_bytes: Reading;
   }[];

@@ -15,6 +15,8 @@ import type { Viewport } from "./useViewport";
 interface ChartProps {
   panel: Panel;
   viewport: Viewport;
+  faults: Mark[];
+  /** The job's own, whose labels stand above the charts. */
   marks: Mark[];
   /** The cursor's time in words. */
   when: string;
@@ -51,7 +53,7 @@ function spoken(panel: Panel, time: number): string {
   return panel.traces.map((trace) => `${trace.label} ${figuresAt(trace, panel.unit, time).value}`).join(", ");
 }
 
-export function Chart({ panel, viewport, marks, when, highlight }: ChartProps) {
+export function Chart({ panel, viewport, faults, marks, when, highlight }: ChartProps) {
   const { whole, view, cursor } = viewport;
   const { selection, handlers } = usePointer(viewport);
   const guide = useGuide(panel.guide);
@@ -100,7 +102,10 @@ export function Chart({ panel, viewport, marks, when, highlight }: ChartProps) {
                 <span>not sampled</span>
               </div>
             ))}
-            {marks.map(({ time, text }, i) => (
+            {marks.map(({ time }, i) => (
+              <div key={i} class="mark-line" style={{ left: cssPercent(fractionOf(view, time)) }} />
+            ))}
+            {faults.map(({ time, text }, i) => (
               <div key={i} class="mark" style={{ left: cssPercent(fractionOf(view, time)) }} title={text}>
                 <Icon name="alert" />
               </div>

@@ -10,6 +10,7 @@ import { Simulated } from "../widgets/Badge";
 import { Icon, IconButton } from "../widgets/Icon";
 import { SEVERITIES } from "../widgets/Severity";
 import { scopeOf, type Focus } from "./focus";
+import { marksOf, useMarks } from "./Marks";
 import { overlaidPanels, panelsOf } from "./panels";
 import { PartChoice } from "./PartChoice";
 import { phaseAt, Phases } from "./Phases";
@@ -101,7 +102,11 @@ export function Charts({ runs, selection, focus }: { runs: Runs; selection: Sele
   const context = (time: number) => [wallClock(origin + time), phaseAt(own, time)].filter(Boolean).join(", ");
   const when = cursor === null ? "" : into(cursor) + (other ? "" : ` (${context(cursor)})`);
   const stretch = zoomed ? `from ${into(view.from)} to ${into(view.to)}` : `of ${other ? "each" : "the"} whole job`;
-  const marks = runs
+  const marks = useMarks(
+    useMemo(() => marksOf(runs), [runs]),
+    view,
+  );
+  const faults = runs
     .flatMap((run) =>
       run.job.events
         .filter(isFault)
@@ -126,8 +131,17 @@ export function Charts({ runs, selection, focus }: { runs: Runs; selection: Sele
         {focus && <Chosen focus={focus} named={Boolean(other)} viewport={viewport} />}
       </div>
       <Phases runs={runs} view={view} />
+      {marks.strip}
       {panels.map((panel) => (
-        <Chart key={panel.id} panel={panel} viewport={viewport} marks={marks} when={when} highlight={focus?.stretch} />
+        <Chart
+          key={panel.id}
+          panel={panel}
+          viewport={viewport}
+          faults={faults}
+          marks={marks.shown}
+          when={when}
+          highlight={focus?.stretch}
+        />
       ))}
       <Help runs={runs} panels={panels} />
     </section>

@@ -79,10 +79,11 @@ function Users({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
           <Terms holder={holder} />
         </Fragment>
       ))}
-      {gpu.unbooked_processes.map(({ pid, name, user, since, memory_bytes }, place) => (
+      {gpu.unbooked_processes.map(({ pid, name, container, user, since, memory_bytes }, place) => (
         <li key={place} title={`Without a booking, using ${bytes(memory_bytes)}`}>
           <span>
             {pid ? <span class="job-id">pid {pid}</span> : "Another user’s process"} <bdi>{name}</bdi>
+            {container && ` in container ${container}`}
           </span>
           <span class="muted">{about(user ?? (pid ? "unknown user" : null), since)}</span>
         </li>

@@ -1,0 +1,1 @@
+gpuyard_part(containers USES genv shim)

@@ -1,0 +1,60 @@
+// A job's own marks on its charts, and its page inside a notebook.
+import assert from "node:assert/strict";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { after, before, describe, it } from "node:test";
+import { pathToFileURL } from "node:url";
+import { overflowsSideways, PHONE, startBrowser, visit } from "./support/browser.mjs";
+import { eventually, startDaemon, training } from "./support/daemon.mjs";
+
+const HOSTILE = "<img src=x onerror=alert(1)>";
+
+describe("marks", () => {
+  let daemon, browser, job;
+  const labels = (page) => page.locator(".mark-labels li").allTextContents();
+
+  before(async () => {
+    daemon = await startDaemon("1x16GiB");
+    browser = await startBrowser();
+    const run = await daemon.start("train.py", 1, training(80));
+    for (const text of ["epoch 1", HOSTILE, "epoch 3"]) {
+      await daemon.command("mark", "--job", run.id, text);
+      await run.moreRows(5);
+    }
+    job = await run.stop();
+  });
+
+  after(async () => {
+    await browser?.close();
+    await daemon?.stop();
+  });
+
+  it("are labelled above the charts as text, with a line through each", () =>
+    visit(browser, `${daemon.url}job/${job.id}`, {}, async (page) => {
+      await eventually("the labels", async () => (await labels(page)).length === 3);
+      assert.deepEqual(await labels(page), ["epoch 1", HOSTILE, "epoch 3"]);
+      const label = await page.locator(".mark-labels li").nth(1).boundingBox();
+      const line = await page.locator(".panel").first().locator(".mark-line").nth(1).boundingBox();
+      assert.ok(Math.abs(label.x - line.x) < 1);
+    }));
+
+  it("fit a phone", () =>
+    visit(browser, `${daemon.url}job/${job.id}`, PHONE, async (page) => {
+      await page.locator(".mark-labels li").first().waitFor();
+      assert.equal(await overflowsSideways(page), false);
+    }));
+
+  it("show with the charts in the frame that a notebook has", async () => {
+    const file = join(daemon.folder, "notebook.html");
+    await daemon.command("report", job.id, "--html", file);
+    const saved = (await readFile(file, "utf8")).replaceAll("&", "&amp;").replaceAll('"', "&quot;");
+    await writeFile(file, `<iframe sandbox="allow-scripts" width="1000" height="900" srcdoc="${saved}"></iframe>`);
+    await visit(browser, pathToFileURL(file).href, {}, async (page) => {
+      const frame = page.frameLocator("iframe");
+      await frame.locator("canvas").first().waitFor();
+      await frame.getByText("epoch 3").waitFor();
+      await frame.getByRole("button", { name: "Zoom in" }).click();
+      await frame.getByText(/Means from/).waitFor();
+    });
+  });
+});
