@@ -5,6 +5,7 @@ import re
 import pytest
 from cluster import NVML_INDEX_BY_SLURM_INDEX
 from harness import GIB, MIB, PYTHON, eventually
+from scripts import install_package
 
 pytestmark = pytest.mark.root
 
@@ -34,6 +35,14 @@ def test_a_gpu_job_has_its_owner_allocation_and_figures(cluster):
     (gpu,) = report["gpus"]
     assert (gpu["index"], gpu["shared"], gpu["peak_memory_bytes"]) == (NVML_INDEX_BY_SLURM_INDEX[0], False, 2 * GIB)
     assert max(float(row["gpu_utilization_percent"] or 0) for row in cluster.rows(job)) == 70
+
+
+def test_a_job_marks_its_own_charts_from_its_script_its_steps_and_python(cluster):
+    install_package(cluster)
+    from_python = f"PYTHONPATH={cluster.env['PYTHONPATH']} {PYTHON} -c 'import gpuyard; gpuyard.mark(3)'"
+    job = cluster.submit(f"gpuyard mark start; srun gpuyard mark step 2; {from_python}; sleep 0.2")
+    cluster.wait_until_ended(job)
+    assert [mark["text"] for mark in cluster.json("report", job)["marks"]] == ["start", "step 2", "3"]
 
 
 def seconds_in_times(output):

@@ -1,0 +1,37 @@
+"""Book shared GPUs from Python, and read how a job used them.
+
+with gpuyard.activate(gpus=1, gpu_memory="4GiB", wait=True) as job:
+    train()
+print(job.report())
+"""
+
+from __future__ import annotations
+
+from ._errors import CudaInitialised, Error, Invalid, NotFound, Refused, Unavailable
+from ._job import Job, activate, mark
+from ._reports import Report, devices, jobs, report, series
+
+__version__ = "0.1.0"
+__all__ = [
+    "CudaInitialised",
+    "Error",
+    "Invalid",
+    "Job",
+    "NotFound",
+    "Refused",
+    "Report",
+    "Unavailable",
+    "activate",
+    "devices",
+    "jobs",
+    "mark",
+    "report",
+    "series",
+]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext gpuyard` calls."""
+    from ._magic import register
+
+    register(shell)

@@ -1,0 +1,81 @@
+"""Takes this process's variables into an environment and out again, as the shell hook does a shell's."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# The defaults that gpuyard has set, which tells them from the user's own.
+DEFAULTS = "GPUYARD_DEFAULTS"
+# Slurm's CUDA_VISIBLE_DEVICES, which a booking overwrites.
+SLURM_GPUS = "GPUYARD_SLURM_GPUS"
+
+
+def slurm_gpus() -> list[str] | None:
+    """Inside a Slurm job, its GPUs as Slurm has told them."""
+    if not os.environ.get("SLURM_JOB_ID"):
+        return None
+    job, _, kept = os.environ.get(SLURM_GPUS, "").partition(":")
+    visible = kept if job == os.environ["SLURM_JOB_ID"] else os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    return [name for name in visible.split(",") if name]
+
+
+def _settings(words: list[str]) -> dict[str, str]:
+    return {name: value for name, _, value in (word.partition("=") for word in words)}
+
+
+def _default_changes(defaults: list[str]) -> dict[str, str | None]:
+    earlier = _settings(os.environ.get(DEFAULTS, "").split())
+    own = {name for name, value in os.environ.items() if value and earlier.get(name) != value}
+    # JAX fails when it finds both spellings.
+    if "XLA_CLIENT_MEM_FRACTION" in own:
+        own.add("XLA_PYTHON_CLIENT_MEM_FRACTION")
+    ours = {name: value for name, value in _settings(defaults).items() if name not in own}
+    recorded = " ".join(f"{name}={value}" for name, value in ours.items())
+    return {**dict.fromkeys(earlier.keys() - own), **ours, DEFAULTS: recorded or None}
+
+
+def _set(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
+
+
+class Variables:
+    """Remembers what each was before its first change."""
+
+    def __init__(self) -> None:
+        self._before: dict[str, str | None] = {}
+        self._shims: list[str] = []
+
+    def change(self, changes: dict[str, str | None]) -> None:
+        for name, value in changes.items():
+            self._before.setdefault(name, os.environ.get(name))
+            _set(name, value)
+
+    def follow(self, grant: dict[str, Any]) -> None:
+        if (gpus := slurm_gpus()) is not None:
+            self.change({SLURM_GPUS: f"{os.environ['SLURM_JOB_ID']}:{','.join(gpus)}"})
+        self.change({**_settings(grant["variables"]), **dict.fromkeys(grant["unset"])})
+        self.change(_default_changes(grant["defaults"]))
+
+    def add_shims(self, program: str) -> None:
+        """So that `nvidia-smi` and `docker`, run from here, keep to the booking."""
+        from shutil import which
+
+        folder = os.path.dirname(os.path.dirname(os.path.realpath(program))) + "/libexec/gpuyard/shims"
+        if folder not in os.get_exec_path():
+            self._shims = [f"{folder}/for-{engine}" for engine in ("docker", "podman") if which(engine)] + [folder]
+            os.environ["PATH"] = os.pathsep.join(self._shims + os.get_exec_path())
+
+    def restore(self) -> None:
+        """The rest of the PATH stays as others have left it."""
+        while self._before:
+            _set(*self._before.popitem())
+        if self._shims:
+            os.environ["PATH"] = os.pathsep.join(one for one in os.get_exec_path() if one not in self._shims)
+            self._shims = []
