@@ -251,8 +251,7 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
 std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url) {
   const auto address = url_address(url);
   if (!address || !address->is_loopback() || !address->port) return std::nullopt;
-  return fmt::format("ssh -L {} {}", shell_word(fmt::format("{}:{}", *address->port, address->text())),
-ssh_target);
+  return fmt::format("ssh -L {} {}", shell_word(fmt::format("{}:{}", *address->port, address->text())), ssh_target);
 }
 
 std::optional<std::string> tunnel_command(std::string_view url, std::string_view ssh_connection,

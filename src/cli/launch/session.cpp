@@ -52,7 +52,8 @@ class Session {
   std::optional<int> run() {
     while (true) {
       take_messages();
-      if (output_.empty() && (status_ || link_.closed())) return lost_output_ && status_ == 0 ? W_EXITCODE(1, 0) : status_;
+      if (output_.empty() && (status_ || link_.closed()))
+        return lost_output_ && status_ == 0 ? W_EXITCODE(1, 0) : status_;
       step();
     }
   }
@@ -107,8 +108,7 @@ class Session {
     if (count >= 0) {
       output_.erase(0, static_cast<std::size_t>(count));
     } else if (errno != EAGAIN && errno != EINTR) {
-      if (errno != EPIPE && !std::exchange(lost_output_, true))
-        say("cannot write the job's output: {}", errno_text());
+      if (errno != EPIPE && !std::exchange(lost_output_, true)) say("cannot write the job's output: {}", errno_text());
       output_.clear();
       link_.send(Frame::kUnread, std::to_string(output_fd_));
     }
