@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/slurm_checks.h"
+#include "cli/web_client.h"
 #include "probe/slurm_tree.h"
 
 namespace gpuyard {
@@ -106,6 +107,21 @@ void check_scrapes(const NodeList& list, Checks& checks) {
   }
 }
 
+ClientConfig read_client_config(Checks& checks) {
+  try {
+    return client_config();
+  } catch (const Failure& failure) {
+    checks.push_back({kFault, "config", failure.error.message});
+    return {};
+  }
+}
+
+void check_client_url(const ClientConfig& config, Checks& checks) {
+  const auto answer = fetch_route(config, "/api/v1/jobs?limit=1");
+  checks.push_back(
+      {answer ? kFine : kFault, "client", answer ? "gpuyard answers at " + *config.url : answer.error().message});
+}
+
 struct DaemonFacts {
   bool has_gpus = false;
   bool is_view = false;
@@ -167,31 +183,9 @@ std::string check_cgroups(Checks& checks) {
   return jobs.empty() || jobs.begin()->second.node.empty() ? host_name() : jobs.begin()->second.node;
 }
 
-std::string checks_text(const Checks& checks) {
-  std::string text;
-  bool slurm_changes = false;
-  for (const Check& check : checks) {
-    const std::string_view trouble = check.verdict == kFault ? "FIX" : "advice";
-    text +=
-        fmt::format("{:7}{:9}{}\n", check.verdict == kFine ? "ok" : trouble, check.subject, printable(check.finding));
-    if (!check.lines.empty())
-      text += fmt::format("{:16}{}\n", "",
-                          check.file.empty() ? "Run:" : fmt::format("Put into {}:", printable(check.file)));
-    for (const std::string& line : check.lines) text += fmt::format("{:20}{}\n", "", printable(line));
-    slurm_changes |= check.file.ends_with(".conf");
-  }
-  if (slurm_changes)
-    text += "\nSlurm's files must be the same on every node. After changing them, restart slurmctld and slurmd.\n";
-  return text;
-}
-
-}  // namespace
-
-int doctor_command(Arguments& arguments) {
-  arguments.parse();
+void check_machine(Checks& checks) {
   const auto path = find_slurm_conf();
   const auto slurm = path ? SlurmConfig::read(*path) : std::nullopt;
-  Checks checks;
   const auto [has_gpus, is_view] = check_daemon(slurm.has_value(), checks);
   if (slurm && !is_view) {
     const auto beside = [&](const char* name) {
@@ -215,6 +209,39 @@ int doctor_command(Arguments& arguments) {
         {path ? kFault : kFine, "slurm",
          path ? "cannot read " + *path : "there is no slurm.conf; if this is a Slurm node, set SLURM_CONF"});
   }
+}
+
+std::string checks_text(const Checks& checks) {
+  std::string text;
+  bool slurm_changes = false;
+  for (const Check& check : checks) {
+    const std::string_view trouble = check.verdict == kFault ? "FIX" : "advice";
+    text +=
+        fmt::format("{:7}{:9}{}\n", check.verdict == kFine ? "ok" : trouble, check.subject, printable(check.finding));
+    if (!check.lines.empty())
+      text += fmt::format("{:16}{}\n", "",
+                          check.file.empty() ? "Run:" : fmt::format("Put into {}:", printable(check.file)));
+    for (const std::string& line : check.lines) text += fmt::format("{:20}{}\n", "", printable(line));
+    slurm_changes |= check.file.ends_with(".conf");
+  }
+  if (slurm_changes)
+    text += "\nSlurm's files must be the same on every node. After changing them, restart slurmctld and slurmd.\n";
+  return text;
+}
+
+}  // namespace
+
+int doctor_command(Arguments& arguments) {
+  arguments.parse();
+  Checks checks;
+  const ClientConfig client = read_client_config(checks);
+  if (client.url && chosen_locations().personal) {
+    checks.push_back(
+        {kFine, "socket", "a login node needs no daemon; if jobs run here: systemctl enable --now gpuyard"});
+  } else {
+    check_machine(checks);
+  }
+  if (client.url) check_client_url(client, checks);
   print(checks_text(checks));
   return std::ranges::count(checks, kFault, &Check::verdict) > 0 ? 1 : 0;
 }

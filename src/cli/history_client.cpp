@@ -14,16 +14,6 @@ namespace {
 // Longer than a view says `pending` at any usual scrape interval.
 constexpr Duration kLongestWaitForAScrape = 5min;
 
-/// The user's keys override the system's.
-ClientConfig client_config() {
-  const std::string system_file = system_locations().config;
-  ClientConfig config = load_config({}, personal_locations().config).or_throw().client;
-  // The admin may keep that file to the daemon.
-  if (::access(system_file.c_str(), R_OK) != 0) return config;
-  const ClientConfig system = load_config({}, system_file).or_throw().client;
-  return {config.url ? config.url : system.url, config.netrc ? config.netrc : system.netrc};
-}
-
 bool is_environment_id(std::string_view id) {
   const std::string name = lower_case(trim(id));
   return name.starts_with('e') && to_number<std::uint64_t>(name.substr(1));

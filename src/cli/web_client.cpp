@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "api/locations.h"
 #include "api/messages.h"
 #include "base/captured_run.h"
 #include "base/file.h"
@@ -53,6 +54,15 @@ Result<WebAnswer> run_curl(const ClientConfig& config, const std::string& route)
 }
 
 }  // namespace
+
+ClientConfig client_config() {
+  const std::string system_file = system_locations().config;
+  ClientConfig config = load_config({}, personal_locations().config).or_throw().client;
+  // The admin may keep that file to the daemon.
+  if (::access(system_file.c_str(), R_OK) != 0) return config;
+  const ClientConfig system = load_config({}, system_file).or_throw().client;
+  return {config.url ? config.url : system.url, config.netrc ? config.netrc : system.netrc};
+}
 
 Result<std::string> fetch_route(const ClientConfig& config, const std::string& route) {
   auto answer = run_curl(config, route);

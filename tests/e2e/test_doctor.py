@@ -2,10 +2,12 @@
 
 import re
 import signal
+from pathlib import Path
 
 import pytest
 from cluster import Cluster
 from harness import BUILD, eventually
+from proxy import log_in
 
 
 @pytest.mark.root
@@ -34,3 +36,19 @@ def test_it_names_a_lost_gpu_and_a_daemon_that_is_down(node):
     )
     node.stop_daemon(signal.SIGKILL)
     assert re.search(r"FIX +socket +cannot reach", node.gpuyard("doctor", env=without_slurm, status=1).stdout)
+
+
+def test_on_a_login_node_it_checks_the_clients_url_and_starts_no_daemon(node):
+    def verdicts(env, status):
+        text = node.gpuyard("doctor", env=env, status=status).stdout
+        return {subject: verdict for verdict, subject in re.findall(r"^(ok|advice|FIX) +(\w+)", text, re.MULTILINE)}
+
+    login = log_in(node, node.url)
+    assert verdicts(login, 0) == {"socket": "ok", "client": "ok"}
+    assert not Path(login["HOME"], ".local").exists()
+    with_daemon = {"HOME": login["HOME"], "SLURM_CONF": "/dev/null"}
+    assert verdicts(with_daemon, None).items() >= {("driver", "ok"), ("client", "ok")}
+    assert verdicts(log_in(node, node.url + "/elsewhere"), 1)["client"] == "FIX"
+    assert verdicts(log_in(node, "no address") | {"GPUYARD_SOCKET": str(node.socket)}, 1)["config"] == "FIX"
+    node.stop_daemon()
+    assert f"cannot reach {node.url}" in node.gpuyard("doctor", env=log_in(node, node.url), status=1).stdout
