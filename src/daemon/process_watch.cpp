@@ -13,6 +13,12 @@ constexpr std::size_t kMostReadsWaiting = 8;
 // The first process may have cleared its variables, or written its title over them.
 constexpr std::ptrdiff_t kProcessesAskedForATicket = 8;
 
+bool run_as_one_user(ProcessId one, ProcessId other) {
+  const auto first = read_process(one.pid);
+  const auto second = read_process(other.pid);
+  return first && second && first->id == one && second->id == other && first->uid == second->uid;
+}
+
 }  // namespace
 
 void ProcessWatch::recall(Members members) {
@@ -127,7 +133,9 @@ bool ProcessWatch::read_tickets(Containers containers, std::function<void(std::v
     for (const auto& [container, processes] : containers) {
       for (const ProcessId process : processes | std::views::take(kProcessesAskedForATicket)) {
         auto secret = read_variables(process.pid).find(kTicketVariable);
-        if (secret && is_alive(process)) shown.push_back({container, *processes.begin(), std::move(*secret)});
+        // One that people log into is not theirs to claim.
+        if (secret && run_as_one_user(process, *processes.begin()))
+          shown.push_back({container, *processes.begin(), std::move(*secret)});
       }
     }
     std::ranges::stable_sort(shown, {}, &ShownTicket::first_process);

@@ -89,6 +89,19 @@ def test_nobody_can_charge_another_user(machine, engine):
     assert "in container" in machine.gpuyard("top").stdout
 
 
+@pytest.mark.parametrize("user", [BEN, 0], ids=["guest", "its own user"])
+def test_a_later_process_shows_a_ticket_only_for_a_container_of_its_own_user(machine, engine, user):
+    machine.start_daemon("--simulate", "2x16GiB")
+    bens = machine.start_job("sleep", "100", user=BEN)
+    ticket = machine.ask_as(BEN, {"op": "container", "id": bens.id})["ticket"]
+    engine.podman("run", "-d", "--name", "hub", "--device", "nvidia.com/gpu=0", *work(engine))
+    engine.podman("exec", "-d", f"--user={user}", "-e", f"GPUYARD_CONTAINER_TICKET={ticket}", "hub", "sleep", "100")
+    # Tickets are read in one go, so once a younger container is charged, this one has been looked at.
+    adas = machine.start_job("docker", "run", "--gpus", "all", *work(engine), gpus=1, flags=["--index", "1"], user=ADA)
+    assert charged(machine, 1) == adas.id
+    assert on_gpu(machine, 0)[0]["job_id"] == (None if user == BEN else bens.id)
+
+
 def test_podman_gets_the_environments_gpus_by_cdi(machine, engine):
     machine.start_daemon("--simulate", "2x16GiB")
     machine.start_job("sleep", "100", gpus=1)
