@@ -119,3 +119,13 @@ def test_genv_docker_without_a_booking_of_its_own(lab):
 def test_genv_docker_refuses_bad_flags_before_it_books(lab, words):
     assert lab.call("genv-docker", "run", *words.split(), status=2).stdout == ""
     assert lab.json("jobs")["jobs"] == []
+
+
+def test_genv_docker_tells_dockers_attach_from_genvs(lab):
+    words = "--attach stdout --no-attach --attach=stdin --attach STDERR --gpus 1 img --attach stdin"
+    dry = lab.call("genv-docker", "run", "--dry-run", *words.split()).stdout
+    assert dry == "docker run --attach=stdout --attach=stdin --attach=STDERR img --attach stdin\n"
+    assert (
+        lab.call("genv-docker", "run", "--dry-run", "--gpus", "1", "--attach", "img").stdout
+        == "docker run --gpus 1 img\n"
+    )

@@ -35,11 +35,30 @@ constexpr auto kGenvSwitches = std::to_array<std::string_view>(
      "--no-device-locks", "--over-subscribe", "--no-over-subscribe", "--dry-run", "--wait"});
 constexpr auto kGenvOptions = std::to_array<std::string_view>({"--gpus", "--gpu-memory", "--eid", "--time"});
 
+bool is_dockers_attach(const shim::EngineOption& option) { return option.name == "--attach" && option.value; }
+
+/// Docker's `--attach STREAM` is spelled as Genv's switch is, so it becomes one word.
+std::vector<std::string> with_streams_joined(std::span<const std::string> given) {
+  std::vector<std::string> words{given.begin(), given.end()};
+  for (;;) {
+    const auto command = shim::ContainerCommand::read(words, kGenvSwitches);
+    if (!command || command->rest.empty() || command->options.empty()) return words;
+    const std::string stream = lower_case(command->rest.front());
+    if (command->options.back().words.back() != "--attach" || command->options.back().value ||
+        (stream != "stdin" && stream != "stdout" && stream != "stderr"))
+      return words;
+    const auto word = words.end() - std::ssize(command->rest);
+    *std::prev(word) += "=" + *word;
+    words.erase(word);
+  }
+}
+
 /// Genv's options, which stand among the engine's.
 class GenvDockerFlags {
  public:
   explicit GenvDockerFlags(shim::ContainerCommand& command) : given_(command) {
     std::erase_if(command.options, [](const shim::EngineOption& option) {
+      if (is_dockers_attach(option)) return false;
       const bool takes_value = std::ranges::count(kGenvOptions, option.name) > 0;
       if (takes_value && !option.value)
         throw Failure{fail(Fault::kInvalid, "{} needs a value: see `genv-docker --help`", option.name)};
@@ -50,7 +69,7 @@ class GenvDockerFlags {
   /// The last of `--NAME` and `--no-NAME` decides.
   [[nodiscard]] bool is_on(std::string_view name, bool usual = false) const {
     for (const shim::EngineOption& option : given_.options) {
-      if (option.name == fmt::format("--{}", name)) usual = true;
+      if (option.name == fmt::format("--{}", name) && !is_dockers_attach(option)) usual = true;
       if (option.name == fmt::format("--no-{}", name)) usual = false;
     }
     return usual;
@@ -112,7 +131,7 @@ int engine_wrapper_main(const std::string& engine, std::span<const std::string> 
 
 int genv_docker_main(std::span<const std::string> words) {
   const std::string name = environment_variable("GENV_DOCKER").value_or("docker");
-  auto command = shim::ContainerCommand::read(words, kGenvSwitches);
+  auto command = shim::ContainerCommand::read(with_streams_joined(words), kGenvSwitches);
   const bool wants_help = command ? std::ranges::count(command->options, "--help", &shim::EngineOption::name) > 0
                                   : words.empty() || words[0] == "--help" || words[0] == "-h";
   if (wants_help) {
