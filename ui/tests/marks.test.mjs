@@ -42,7 +42,23 @@ describe("marks", () => {
     visit(browser, `${daemon.url}job/${job.id}`, PHONE, async (page) => {
       await page.locator(".mark-labels li").first().waitFor();
       assert.equal(await overflowsSideways(page), false);
+      const cut = await page
+        .locator(".mark-labels bdi", { hasText: /^epoch \d$/ })
+        .evaluateAll((all) => all.filter((one) => one.scrollWidth > one.clientWidth).length);
+      assert.equal(cut, 0);
     }));
+
+  it("share a label when they are of one second, so that none is out of reach", async () => {
+    const run = await daemon.start("burst.py", 1, training(80));
+    const texts = ["a", "b", "c", "d"];
+    await run.moreRows(5);
+    await Promise.all(texts.map((text) => daemon.command("mark", "--job", run.id, text)));
+    await run.moreRows(5);
+    const { id } = await run.stop();
+    await visit(browser, `${daemon.url}job/${id}`, {}, (page) =>
+      eventually("all four", async () => (await labels(page)).join(" · ").split(" · ").sort().join() === texts.join()),
+    );
+  });
 
   it("show with the charts in the frame that a notebook has", async () => {
     const file = join(daemon.folder, "notebook.html");

@@ -10,12 +10,19 @@ import { offset } from "../text/time";
 import { useWidth } from "../widgets/useWidth";
 import type { Run } from "./runs";
 
-/** The least room for a label. */
-const LABEL_PIXELS = 56;
+/** The room that a label needs. A longer one than 14 letters may be cut. */
+const labelPixels = ({ text }: Mark) => 10 + 7.5 * Math.min(text.length, 14);
+
+/** No zoom can part the marks of one moment, so they share a label. */
+function joinSimultaneous(marks: Mark[]): Mark[] {
+  const moments = new Map<number, string[]>();
+  for (const { time, text } of marks) moments.set(time, [...(moments.get(time) ?? []), text]);
+  return [...moments].map(([time, texts]) => ({ time, text: texts.join(" · ") }));
+}
 
 /** Those of all runs, in order. One made after the last sample stands at the end. */
 export function marksOf(runs: Run[]): Mark[] {
-  return runs
+  const marks = runs
     .flatMap(({ job, origin, label, whole }) =>
       (job.marks ?? []).map(({ time, text }) => ({
         time: clamp(epoch(time) - origin, whole.from, whole.to),
@@ -23,14 +30,27 @@ export function marksOf(runs: Run[]): Mark[] {
       })),
     )
     .sort((one, other) => one.time - other.time);
+  return joinSimultaneous(marks);
 }
+
+const pixelsBetween = (from: number, to: number, view: Span, pixels: number) => ((to - from) / length(view)) * pixels;
+
+/** Its label has no room on the right, and takes half the stretch on its left. */
+const isAtEdge = (mark: Mark, view: Span, pixels: number) =>
+  pixelsBetween(mark.time, view.to, view, pixels) < labelPixels(mark);
 
 /** As many as have room. Zooming in brings out the rest. */
 function legibleMarks(marks: Mark[], view: Span, pixels: number): Mark[] {
-  const room = (length(view) * LABEL_PIXELS) / Math.max(pixels, LABEL_PIXELS);
   const shown: Mark[] = [];
   for (const mark of marks.filter(({ time }) => time >= view.from && time <= view.to)) {
-    if (mark.time - (shown.at(-1)?.time ?? -Infinity) >= room) shown.push(mark);
+    const before = shown.at(-1);
+    if (before) {
+      const room = isAtEdge(mark, view, pixels)
+        ? 2 * Math.max(labelPixels(before), labelPixels(mark))
+        : labelPixels(before);
+      if (pixelsBetween(before.time, mark.time, view, pixels) < room) continue;
+    }
+    shown.push(mark);
   }
   return shown;
 }
@@ -50,9 +70,10 @@ export function useMarks(marks: Mark[], view: Span) {
         {hidden > 0 && <span class="tag">zoom in for {hidden} more</span>}
       </div>
       <ul ref={host} class="mark-labels" style={{ margin: `0 ${MARGIN.right}px 0 ${MARGIN.left}px` }}>
-        {shown.map(({ time, text }, i) => {
+        {shown.map((mark, i) => {
+          const { time, text } = mark;
           const next = shown[i + 1]?.time ?? view.to;
-          const atEdge = ((next - time) / length(view)) * pixels < LABEL_PIXELS - 1;
+          const atEdge = isAtEdge(mark, view, pixels);
           const span = atEdge ? { from: shown[i - 1]?.time ?? view.from, to: time } : { from: time, to: next };
           return (
             <li key={i} class={atEdge ? "leftward" : undefined} style={across(view, span)}>
