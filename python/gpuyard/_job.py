@@ -23,13 +23,17 @@ LONGEST_MARK = 100
 LONGEST_OUTAGE_SECONDS = 600
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     print("gpuyard:", "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), file=sys.stderr, flush=True)
 
 
+def _sendable(text: str) -> str:
+    """A file's name can hold lone surrogates, which JSON cannot."""
+    return text.encode(errors="replace").decode()
+
+
 def _send_mark(daemon: Daemon, ids: list[str], text: object) -> None:
-    # A file's name can hold lone surrogates, which JSON cannot.
-    label = str(text)[:LONGEST_MARK].encode(errors="replace").decode()
+    label = _sendable(str(text)[:LONGEST_MARK])
     if slurm_job := os.environ.get("SLURM_JOB_ID"):
         ids = [*ids, slurm_job]
     daemon.tell("mark", text=label, ids=ids, monotonic_time=clock.monotonic())
@@ -61,7 +65,7 @@ def await_grant(daemon: Daemon, op: str, /, **fields: Any) -> dict[str, Any]:
             waiting, last_in_line = grant["waiting"], clock.monotonic()
             if place != waiting["place"]:
                 place = waiting["place"]
-                _say(f"waiting, place {place} of {waiting['length']}: {waiting['reason']}")
+                say(f"waiting, place {place} of {waiting['length']}: {waiting['reason']}")
             clock.sleep(waiting["pause_seconds"])
     except KeyboardInterrupt:
         # A kernel outlives Ctrl-C, and must keep neither its place nor a grant that it never heard of.
@@ -69,7 +73,7 @@ def await_grant(daemon: Daemon, op: str, /, **fields: Any) -> dict[str, Any]:
             daemon.tell("deactivate", pid=os.getpid())
         raise
     for note in grant["notes"]:
-        _say(note)
+        say(note)
     return grant
 
 
@@ -134,7 +138,7 @@ class Job:
         try:
             self.daemon.ask("deactivate", pid=os.getpid(), id=self.id)
         except Error as error:
-            _say(f"job {self.id} keeps its booking until this process ends: {error}")
+            say(f"job {self.id} keeps its booking until this process ends: {error}")
 
     def __enter__(self) -> Job:
         return self
@@ -197,7 +201,11 @@ def activate(
     seconds = time.total_seconds() if time is not None and not isinstance(time, (str, int, float)) else time
     script = os.path.basename(sys.argv[0]) if sys.argv and not sys.argv[0].startswith("-") else ""
     return Job.book(
-        config={"name": name or script or "python", "gpus": count, "gpu_memory": _size_text(gpu_memory)},
+        config={
+            "name": _sendable(str(name or script or "python")),
+            "gpus": count,
+            "gpu_memory": _size_text(gpu_memory),
+        },
         gpus=count,
         wait=wait,
         time=seconds if seconds is None or isinstance(seconds, str) else f"{seconds:f}s",

@@ -8,7 +8,7 @@ from ._daemon import Daemon
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from datetime import datetime
+    from datetime import date
     from typing import Any
 
 JOBS_ON_A_PAGE = 1000
@@ -31,8 +31,13 @@ class Report(dict[str, "Any"]):
     def __str__(self) -> str:
         return self._daemon.run(*self._words).rstrip("\n")
 
+    def __repr__(self) -> str:
+        return f"<gpuyard report of job {self['id']}: {self['name']!r} of {self['user']}, started {self['start']}>"
+
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
-        printer.text(str(self))
+        # The full text runs the command, which a list of jobs would do for each.
+        is_nested = len(printer.stack) > 1
+        printer.text(repr(self) if is_nested else str(self))
 
     def _repr_html_(self) -> str:
         from html import escape
@@ -43,10 +48,13 @@ class Report(dict[str, "Any"]):
         return f'<iframe title="{title}" sandbox="allow-scripts" style="{FRAME_STYLE}" srcdoc="{page}"></iframe>'
 
 
-def _time_text(time: datetime | float | str | None) -> str | None:
-    if time is None or isinstance(time, str):
-        return time
-    return f"{time if isinstance(time, (int, float)) else time.timestamp():.6f}"
+def _time_text(time: date | float | str | None) -> str | None:
+    if isinstance(time, (int, float)):
+        return f"{time:.6f}"
+    # Text, or a date without a time of day.
+    if time is None or not hasattr(time, "timestamp"):
+        return None if time is None else str(time)
+    return f"{time.timestamp():.6f}"
 
 
 def _flags(**values: object) -> list[str]:
@@ -102,8 +110,8 @@ def jobs(
     *,
     user: str | None = None,
     partition: str | None = None,
-    since: datetime | float | str | None = None,
-    until: datetime | float | str | None = None,
+    since: date | float | str | None = None,
+    until: date | float | str | None = None,
     limit: int = JOBS_ON_A_PAGE,
 ) -> list[Report]:
     """The jobs that ran in that range, newest first. A time may be text such as "2h" or "yesterday"."""
@@ -123,13 +131,11 @@ def jobs(
     return found
 
 
-def report(id: str | int, *, at: datetime | float | str | None = None, cluster: str | None = None) -> Report:
+def report(id: str | int, *, at: date | float | str | None = None, cluster: str | None = None) -> Report:
     """The newest job of that id, or the one that ran `at` that time."""
     return read_report(Daemon.chosen(), str(id), _time_text(at), cluster)
 
 
-def series(
-    id: str | int, *, at: datetime | float | str | None = None, cluster: str | None = None
-) -> dict[str, list[Any]]:
+def series(id: str | int, *, at: date | float | str | None = None, cluster: str | None = None) -> dict[str, list[Any]]:
     """The columns of `gpuyard export`, which `pandas.DataFrame` accepts. A missing reading is None."""
     return read_series(Daemon.chosen(), str(id), _time_text(at), cluster)

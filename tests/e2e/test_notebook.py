@@ -59,6 +59,9 @@ def test_a_kernel_books_shows_its_report_and_frees_the_gpu_when_it_dies(node, no
     assert saved["job"]["marks"][0]["text"] == "</script> epoch 1"
     assert 70 in saved["series"]["nodes"][0]["gpus"][0]["columns"]["gpu_utilization_percent"]
 
+    listed = notebook.run("import gpuyard; gpuyard.jobs()")["text/plain"]
+    assert re.fullmatch(r"\[<gpuyard report of job e1: 'notebook' of .*>\]", listed)
+
     assert notebook.run("%gpuyard release\n%gpuyard --gpus 2")["stdout"].startswith("job e2 has GPU 0, 1 while")
     notebook.kernel.signal_kernel(9)
     eventually(lambda: node.gpu_states() == ["free", "free"])

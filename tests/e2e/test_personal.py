@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from harness import ADA, eventually, fetch, is_running
+from scripts import run_script
 
 
 class Newcomer:
@@ -117,3 +118,26 @@ def test_top_waste_and_report_need_no_set_up(newcomer):
     newcomer.gpuyard("run", "--name", "fit", "--", "gpuyard-workload", "--seconds", "2.5", "--gpu-load", "31")
     assert re.search(r"e1 .*fit", newcomer.gpuyard("waste").stdout)
     assert "Too little to judge" in newcomer.gpuyard("report", "e1").stdout
+
+
+@pytest.mark.parametrize(
+    "env", [{}, {"XDG_STATE_HOME": "state-home"}, {"SLURM_JOB_ID": "7", "CUDA_VISIBLE_DEVICES": "0"}]
+)
+def test_the_python_package_starts_the_daemon_that_the_command_finds(newcomer, env):
+    newcomer.configure('[gpus]\nsimulate = "1x16GiB"\n')
+    env = {name: value.replace("state-home", f"{newcomer.machine.folder}/elsewhere") for name, value in env.items()}
+    script = """
+        with gpuyard.activate(gpu_memory="4GiB", name="fit") as job:
+            gpuyard.mark("epoch 1")
+            eventually(lambda: gpuyard.series(job.id)["time"] and job.report()["marks"])
+        assert [one["name"] for one in gpuyard.jobs(since="1h")] == ["fit"]
+        assert gpuyard.report(job.id) == job.report()
+        try:
+            gpuyard.report("e9")
+        except gpuyard.NotFound:
+            print(job.report())
+    """
+    ran = run_script(newcomer.machine, script, user=newcomer.user, env=env)
+    assert "the last is 'epoch 1'" in ran.stdout
+    assert ran.stdout == newcomer.gpuyard("report", "e1", env=env).stdout
+    assert newcomer.stop_daemons() == 1

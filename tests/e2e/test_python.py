@@ -34,7 +34,10 @@ def test_a_with_block_books_reports_and_restores(node):
         assert gpuyard.devices()[0]["holders"] == []
         assert job.report() == gpuyard.report(job.id)
         assert [one["name"] for one in gpuyard.jobs(since="1h", limit=5)] == ["fit"]
+        import datetime
+        assert len(gpuyard.jobs(since=datetime.date(2020, 1, 1), until=datetime.datetime(2099, 1, 1))) == 1
         print(job.report())
+        gpuyard.activate(0, name="caf\\udce9.py")
         """,
         env={"TF_FORCE_GPU_ALLOW_GROWTH": "false"},
     )
@@ -167,6 +170,8 @@ gpuyard.activate(gpus=2)
 """
     ran = run_script(node, load + sweep, status=1)
     assert (ran.stdout, "CudaInitialised" in ran.stderr) == ("e2 [1]\n", True)
+    genvs = "import genv\nwith genv.sdk.activate(): cuda.cuInit(0); genv.sdk.attach(index=0)"
+    assert "CUDA is already initialised" in run_script(node, load + genvs).stderr
 
 
 def test_a_mark_never_raises_or_waits_for_a_daemon_that_is_away(node):

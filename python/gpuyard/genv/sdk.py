@@ -12,9 +12,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from gpuyard import _cuda
 from gpuyard._daemon import Daemon
 from gpuyard._errors import Error, NotFound, Refused
-from gpuyard._job import Job, await_grant, gpus_that_cuda_sees
+from gpuyard._job import Job, await_grant, gpus_that_cuda_sees, say
 from gpuyard._variables import Variables
 
 FILES = {"name": "name", "gpu_memory": "gpu-memory", "gpus": "gpus"}
@@ -166,8 +167,12 @@ def attach(*, index: int | None = None, gpus: int | None = None, allow_over_subs
     if index is not None and gpus is not None:
         raise ValueError("give either index or gpus, not both")
     indices = None if index is None else [str(index)]
+    before = os.environ.get("CUDA_VISIBLE_DEVICES")
     with _in_genvs_words(index):
-        return _indices(_follow(_ask("attach", indices=indices, gpus=gpus, over_subscribe=allow_over_subscription)))
+        environment = _follow(_ask("attach", indices=indices, gpus=gpus, over_subscribe=allow_over_subscription))
+    if os.environ.get("CUDA_VISIBLE_DEVICES") != before and _cuda.is_initialised():
+        say("CUDA is already initialised in this process, so the booking takes effect only in programs that it starts")
+    return _indices(environment)
 
 
 def detach(index: int | None = None) -> list[int]:
