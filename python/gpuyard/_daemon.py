@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+# `socket` is slow to import, and `tell` must neither pay for that nor need more than this.
+import _socket
 import json
 import os
-import socket
 import time
 
 from ._errors import Error, Unavailable, error_for
@@ -77,10 +78,15 @@ class Daemon:
     def tell(self, op: str, /, **fields: Any) -> None:
         """Waits for nothing, and is lost if the daemon is away."""
         try:
-            with socket.socket(socket.AF_UNIX) as connection:
+            connection = _socket.socket(
+                _socket.AF_UNIX,
+            )
+            try:
                 connection.setblocking(False)
                 self._connect(connection)
-                connection.send(_line(op, fields), socket.MSG_NOSIGNAL)
+                connection.send(_line(op, fields), _socket.MSG_NOSIGNAL)
+            finally:
+                connection.close()
         except (OSError, Error):
             pass
 
@@ -105,7 +111,7 @@ class Daemon:
         is_absent = "no job " in message or "has expired" in message
         raise error_for("invalid" if ran.returncode == 2 else "not-found" if is_absent else "unavailable", message)
 
-    def _connect(self, connection: socket.socket) -> None:
+    def _connect(self, connection: _socket.socket) -> None:
         if self.personal:
             folder = os.lstat(_personal_folder())
             if folder.st_uid != os.geteuid() or folder.st_mode & 0o077:
@@ -122,6 +128,8 @@ class Daemon:
 
     def _deliver(self, line: bytes) -> bytes:
         """Every request may be repeated, so one that a restart of the daemon cuts off is sent again."""
+        import socket
+
         deadline = None
         while True:
             try:

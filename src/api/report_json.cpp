@@ -103,7 +103,7 @@ void describe(Json& json, JobReport& job) {
   json("pressure", job.pressure);
   json("gpus", job.gpus);
   json("events", job.events);
-  json.if_set("marks", job.marks);
+  json("marks", job.marks);
   json("findings", job.findings);
   json.if_set("array_summary", job.array_summary);
 }

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -56,7 +57,7 @@ bool write_all(int fd, std::string_view bytes) {
 }
 
 Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mode) {
-  const std::string draft = fmt::format("{}.{}.tmp", path, ::gettid());
+  const std::string draft = fmt::format("{}.{}.tmp", path, ::syscall(SYS_gettid));
   const UniqueFd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL, mode);
   if (file && write_all(file.get(), bytes) && ::rename(draft.c_str(), path.c_str()) == 0) return {};
   Error error = fail_errno("cannot write {}", printable(path));

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/indented_json.h"
+#include "base/json_depth.h"
 
 namespace gpuyard {
 namespace {
@@ -152,6 +153,17 @@ JsonDocument::JsonDocument(std::string_view text)
 }
 
 JsonDocument::~JsonDocument() = default;
+
+bool nests_deeper_than(std::string_view json, int depth) {
+  if (std::ranges::count_if(json, [](char letter) { return letter == '[' || letter == '{'; }) <= depth) return false;
+  bool deeper = false;
+  const auto keep = [&](int level, nlohmann::json::parse_event_t /*event*/, nlohmann::json& /*value*/) {
+    deeper |= level > depth;
+    return !deeper;
+  };
+  const auto ignored = nlohmann::json::parse(json, keep, false);
+  return deeper;
+}
 
 std::string indented_json(std::string_view json) {
   return nlohmann::ordered_json::parse(json).dump(2, ' ', true) + "\n";

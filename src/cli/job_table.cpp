@@ -85,6 +85,7 @@ std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading
                fmt::format("{}{}", job.gpus.size(), is_simulated(job) ? " simulated" : ""),
                percent_text(mean_gpu_load(job)), memory ? size_text(*memory) : "-", job.outcome.value_or("running")}));
   }
+  table.fit_terminal({"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD"});
   return table.text();
 }
 

@@ -1,9 +1,11 @@
 #include "cli/output.h"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -36,12 +38,29 @@ void Table::add(std::vector<std::string> cells) {
   rows_.push_back(std::move(cells));
 }
 
-std::string Table::text() const {
+std::vector<std::size_t> Table::widths() const {
   std::vector<std::size_t> widths(to_the_right_.size());
   for (const auto& row : rows_) {
     for (std::size_t column = 0; column < row.size(); ++column)
       widths[column] = std::max(widths[column], text_width(row[column]));
   }
+  return widths;
+}
+
+void Table::fit_terminal(std::initializer_list<std::string_view> dispensable) {
+  winsize terminal{};
+  if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) != 0 || terminal.ws_col == 0) return;
+  for (const std::string_view heading : dispensable) {
+    const std::vector<std::size_t> now = widths();
+    if (std::reduce(now.begin(), now.end(), 2 * (now.size() - 1)) <= terminal.ws_col) return;
+    const auto column = std::ranges::find(rows_.front(), heading) - rows_.front().begin();
+    for (auto& row : rows_) row.erase(row.begin() + column);
+    to_the_right_.erase(to_the_right_.begin() + column);
+  }
+}
+
+std::string Table::text() const {
+  const std::vector<std::size_t> widths = this->widths();
   std::string result;
   for (const auto& row : rows_) {
     for (std::size_t column = 0; column < row.size(); ++column) {

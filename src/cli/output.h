@@ -19,9 +19,12 @@ class Table {
   explicit Table(std::vector<std::string> headings);
 
   void add(std::vector<std::string> cells);
+  /// Leaves out these columns, in this order, for as long as a terminal on stdout is too narrow for the table.
+  void fit_terminal(std::initializer_list<std::string_view> dispensable);
   [[nodiscard]] std::string text() const;
 
  private:
+  [[nodiscard]] std::vector<std::size_t> widths() const;
   std::vector<bool> to_the_right_;
   std::vector<std::vector<std::string>> rows_;
 };

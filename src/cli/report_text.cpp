@@ -226,9 +226,9 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
     lines.push_back({"I/O", fmt::format("{} read, {} written", metric_text(*job.io.read_bytes, "B"),
                                         metric_text(*job.io.written_bytes, "B"))});
   }
-  if (detail == Detail::kFull && job.marks && !job.marks->empty()) {
-    const Mark& last = job.marks->back();
-    lines.push_back({"Marks", fmt::format("{}; the last is {}", job.marks->size(),
+  if (detail == Detail::kFull && !job.marks.empty()) {
+    const Mark& last = job.marks.back();
+    lines.push_back({"Marks", fmt::format("{}; the last is {}", job.marks.size(),
                                           note_text(job, {last.time, "", quote(last.text)}))});
   }
   const std::size_t shown = detail == Detail::kFull ? job.events.size() : std::min(job.events.size(), kEventsInBrief);

@@ -8,7 +8,13 @@ namespace {
 Result<std::string> attempt(const Archive::Work& work, History* history) {
   if (history == nullptr) return fail(Fault::kUnavailable, "the daemon is stopping: try again once it is back");
   try {
-    return work(*history);
+    try {
+      return work(*history);
+    } catch (const Damage& damage) {
+      history->recover(damage);
+      return fail(Fault::kUnavailable,
+                  "the history was damaged, and has been replaced by what could be read of it: try again");
+    }
   } catch (const Failure& failure) {
     return failure.error;
   } catch (const std::exception& error) {
@@ -49,11 +55,13 @@ bool Archive::failing() const {
 }
 
 void Archive::checkpoint(std::vector<JobUpdate> updates, const Retention& retention) {
-  submit([updates = std::move(updates), retention](History& history) mutable {
+  submit([this, loop = loop_, updates = std::move(updates), retention](History& history) mutable {
     stage_all(history, std::move(updates));
     // First, since it may free the space that the commit needs.
-    history.prune(retention, wall_now());
+    const bool has_more = history.prune(retention, history.trusted_time(wall_now(), instant_now()));
     history.commit();
+    // Behind whatever has come meanwhile.
+    if (has_more) loop.post([this, retention] { checkpoint({}, retention); });
     return "";
   });
 }

@@ -6,12 +6,17 @@
 
 #include "api/connection.h"
 #include "api/messages.h"
+#include "base/json_depth.h"
 #include "base/text.h"
 
 namespace gpuyard {
 namespace {
 
 constexpr std::size_t kMostConnectionsOfAUser = 512;
+constexpr int kMostRequestsASecond = 1000;
+constexpr int kDeepestRequest = 16;
+constexpr Bytes kMostUnsentToAUser = 64_MiB;
+constexpr int kAcceptedAtOnce = 64;
 constexpr Duration kLongestSilence = 30s;
 
 }  // namespace
@@ -54,12 +59,14 @@ ControlServer::ControlServer(EventLoop loop, UniqueFd listener, Handler handler)
 }
 
 void ControlServer::accept() {
-  UniqueFd socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
-  if (!socket && errno != EAGAIN) return loop_.after(100ms, [this] { accept(); });  // Out of descriptors.
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (socket && ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) {
-    adopt(std::move(socket), {.pid = Pid{peer.pid}, .uid = Uid{peer.uid}});
+  for (int count = 0; count < kAcceptedAtOnce; ++count) {
+    UniqueFd socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    if (!socket && errno == EAGAIN) break;
+    if (!socket) return loop_.after(100ms, [this] { accept(); });  // Out of descriptors.
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
+      adopt(std::move(socket), {.pid = Pid{peer.pid}, .uid = Uid{peer.uid}});
   }
   loop_.when_readable(listener_.get(), [this] { accept(); });
 }
@@ -69,8 +76,8 @@ void ControlServer::adopt(UniqueFd socket, Caller caller) {
       std::make_shared<Session>(Session{.socket = std::move(socket), .caller = caller, .silent_since = instant_now()});
   if (!caller.web) {
     // Its client takes the hang-up for a restart, and tries again.
-    if (sessions_[caller.uid].size() >= kMostConnectionsOfAUser) return;
-    sessions_[caller.uid].insert(session);
+    if (users_[caller.uid].sessions.size() >= kMostConnectionsOfAUser) return;
+    users_[caller.uid].sessions.insert(session);
   }
   read(session);
 }
@@ -89,11 +96,59 @@ void ControlServer::read(const SessionPtr& session) {
     session->last_reply = true;
     return reply(session, error_line(fail(Fault::kInvalid, "a request may have at most {} bytes", kLongestRequest)));
   }
+  session->silent_since.reset();
+  if (session->caller.web) return serve(session);
+  User& user = users_[session->caller.uid];
+  user.ready.push_back(session);
+  if (!std::exchange(user.in_turn, true)) take_turn(session->caller.uid);
+}
+
+/// One request, and then the loop's other work, sampling included.
+void ControlServer::take_turn(Uid uid) {
+  User& user = users_[uid];
+  if (user.ready.empty()) {
+    user.in_turn = false;
+    return forget_if_gone(uid);
+  }
+  const SessionPtr session = std::move(user.ready.front());
+  user.ready.pop_front();
+  loop_.post([this, uid] { take_turn(uid); });
+  serve(session);
+}
+
+void ControlServer::serve(const SessionPtr& session) {
+  const std::size_t end = session->input.find('\n');
   std::string line = session->input.substr(0, end);
   session->input.erase(0, end + 1);
-  session->silent_since.reset();
+  if (!session->caller.web && is_too_quick(session->caller.pid)) {
+    return reply(session,
+                 error_line(fail(Fault::kPending, "a process may make {} requests a second: ask again in a moment",
+                                 kMostRequestsASecond)));
+  }
+  if (nests_deeper_than(line, kDeepestRequest))
+    return reply(session, error_line(fail(Fault::kInvalid, "a request may nest at most {} deep", kDeepestRequest)));
   handler_(session->caller, std::move(line),
            [this, session](std::string answer) { reply(session, std::move(answer)); });
+}
+
+bool ControlServer::is_too_quick(Pid pid) {
+  if (const Instant now = instant_now(); now - counted_since_ >= 1s) {
+    counted_since_ = now;
+    requests_.clear();
+  }
+  return ++requests_[pid] > kMostRequestsASecond;
+}
+
+/// Whoever asks for long answers and reads none must not fill the daemon's memory.
+void ControlServer::bound_unsent(const SessionPtr& newest) {
+  const auto user = users_.find(newest->caller.uid);
+  if (user == users_.end()) return;
+  std::size_t unsent = newest->output.size();
+  for (const SessionPtr& session : user->second.sessions) {
+    if (session == newest || session->output.empty()) continue;
+    unsent += session->output.size();
+    if (unsent > kMostUnsentToAUser.count) ::shutdown(session->socket.get(), SHUT_RDWR);
+  }
 }
 
 void ControlServer::reply(const SessionPtr& session, std::string line) {
@@ -101,6 +156,7 @@ void ControlServer::reply(const SessionPtr& session, std::string line) {
   session->written = 0;
   session->silent_since = instant_now();
   write(session);
+  if (!session->output.empty() && !session->caller.web) bound_unsent(session);
 }
 
 void ControlServer::write(const SessionPtr& session) {
@@ -119,14 +175,18 @@ void ControlServer::write(const SessionPtr& session) {
 }
 
 void ControlServer::close(const SessionPtr& session) {
-  const auto of_user = sessions_.find(session->caller.uid);
-  if (of_user != sessions_.end() && of_user->second.erase(session) > 0 && of_user->second.empty())
-    sessions_.erase(of_user);
+  if (session->caller.web) return;
+  users_[session->caller.uid].sessions.erase(session);
+  forget_if_gone(session->caller.uid);
+}
+
+void ControlServer::forget_if_gone(Uid uid) {
+  if (const User& user = users_[uid]; user.sessions.empty() && !user.in_turn) users_.erase(uid);
 }
 
 void ControlServer::drop_idle(Instant now) {
-  for (const auto& [uid, sessions] : sessions_) {
-    for (const SessionPtr& session : sessions) {
+  for (const auto& [uid, user] : users_) {
+    for (const SessionPtr& session : user.sessions) {
       if (session->silent_since && now - *session->silent_since > kLongestSilence)
         ::shutdown(session->socket.get(), SHUT_RDWR);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 
@@ -19,7 +20,8 @@ struct Caller {
 /// Listens on `path`, in place of any socket that a dead daemon left there.
 Result<UniqueFd> listen_on_path(const std::string& path, mode_t mode, std::string_view setting = "--socket");
 
-/// Carries lines between clients and a handler, one request at a time on each connection. No client can make it wait.
+/// Carries lines between clients and a handler, one request at a time on each connection. No client can make it wait,
+/// and users take turns.
 class ControlServer {
  public:
   using Reply = std::function<void(std::string)>;
@@ -37,7 +39,18 @@ class ControlServer {
   struct Session;
   using SessionPtr = std::shared_ptr<Session>;
 
+  struct User {
+    std::set<SessionPtr> sessions;
+    std::deque<SessionPtr> ready;  // Each has a whole request.
+    bool in_turn = false;
+  };
+
   void accept();
+  void take_turn(Uid uid);
+  void serve(const SessionPtr& session);
+  bool is_too_quick(Pid pid);
+  void bound_unsent(const SessionPtr& newest);
+  void forget_if_gone(Uid uid);
   void read(const SessionPtr& session);
   void reply(const SessionPtr& session, std::string line);
   void write(const SessionPtr& session);
@@ -46,7 +59,9 @@ class ControlServer {
   EventLoop loop_;
   UniqueFd listener_;
   Handler handler_;
-  std::map<Uid, std::set<SessionPtr>> sessions_;
+  std::map<Uid, User> users_;
+  std::map<Pid, int> requests_;  // Within the second from `counted_since_`.
+  Instant counted_since_;
 };
 
 }  // namespace gpuyard

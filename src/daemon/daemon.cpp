@@ -145,7 +145,7 @@ int start_and_run(const DaemonFlags& flags, const Launch& launch) {
   start.node.socket = start.locations.socket;
   start.node.driver = driver_options(start.node.config, start.locations);
   start.history = open_history(start.locations.state_dir, start.node.config.thresholds);
-  start.node.inheritance = Inheritance::read(*start.history);
+  start.node.inheritance = Inheritance::read(*start.history, start.locations.state_dir);
   start.site = open_site(start.node.config, start.locations.personal, *start.history).or_throw();
   start.node.links = start.site.links;
   start.control_listener = listen_on_path(start.locations.socket, start.locations.personal ? 0600 : 0666).or_throw();

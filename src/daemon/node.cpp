@@ -24,12 +24,21 @@ std::vector<std::string> job_variables(const Node::Setup& setup) {
 
 }  // namespace
 
-Inheritance Inheritance::read(History& history) {
-  return {
-      .running = history.resume(),
-      .highest_key = history.highest_key(),
-      .last_environment = to_number<std::int64_t>(history.setting(Bookings::kLastIdSetting).value_or("")).value_or(0),
-      .line = history.setting(WaitingRoom::kSetting).value_or("")};
+Inheritance Inheritance::read(History& history, const std::string& state_dir) {
+  const auto read_all = [&] {
+    Inheritance found{.running = history.resume_with_spares(state_dir + "/bookings"),
+                      .highest_key = history.highest_key(),
+                      .line = history.setting(WaitingRoom::kSetting).value_or("")};
+    const auto last = to_number<std::int64_t>(history.setting(Bookings::kLastIdSetting).value_or(""));
+    found.last_environment = std::max(last.value_or(0), history.last_spare());
+    return found;
+  };
+  try {
+    return read_all();
+  } catch (const Damage& damage) {
+    history.recover(damage);
+    return read_all();
+  }
 }
 
 Node::Node(const EventLoop& loop, Accounts& accounts, Archive& archive, Setup setup)
@@ -80,7 +89,23 @@ Moment Node::moment() {
   return {.now = now, .interval = config_.interval, .machine_cores = kCores, .driver = driver_};
 }
 
+/// A job's times go on from its start by a clock that never steps, so they no longer match the date.
+void Node::notice_clock_steps() {
+  const Instant now = instant_now();
+  const Duration lead = wall_now().time_since_epoch() - now.time_since_epoch();
+  // The two readings are not of one instant if this process was stopped between them.
+  if (instant_now() - now > 1s) return;
+  const Duration step = lead - std::exchange(clock_lead_, lead).value_or(lead);
+  if (std::chrono::abs(step) < 5s) return;
+  const std::string text = fmt::format("the machine's clock jumped {} by {}", step > 0s ? "ahead" : "back",
+                                       duration_text(std::chrono::abs(step)));
+  say("{}", text);
+  for (LiveJob* live : live_jobs())
+    live->job().note(live->time_at(now), "clock", text + ", which this job's times leave out");
+}
+
 void Node::sample() {
+  notice_clock_steps();
   const Moment now = moment();
   occupants_.update(*now.driver);
   if (!now.driver->gpus.empty() && !std::exchange(exclusions_checked_, true))

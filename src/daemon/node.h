@@ -18,7 +18,7 @@ struct Inheritance {
   std::int64_t last_environment = 0;
   std::string line;
 
-  static Inheritance read(History& history);
+  static Inheritance read(History& history, const std::string& state_dir);
 };
 
 /// This machine: its GPUs, its jobs, and the decisions about them.
@@ -62,6 +62,7 @@ class Node {
 
  private:
   Moment moment();
+  void notice_clock_steps();
   NodeStatus survey(const Moment& moment);
   Result<std::string> slurm_job_around(Pid pid);
   void save(JobUpdate update, const EventLoop::Task& then);
@@ -82,6 +83,7 @@ class Node {
   Bookings bookings_;
   std::optional<SlurmJobs> slurm_;
   std::map<std::string, Instant> vacated_;  // By UUID.
+  std::optional<Duration> clock_lead_;      // Of the date over the clock that never steps.
   bool exclusions_checked_ = false;
   std::int64_t last_key_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "daemon/requests.h"
 
 #include "api/series_json.h"
+#include "api/usage_messages.h"
 #include "api/waste_messages.h"
 #include "base/child.h"
 #include "base/text.h"
@@ -13,6 +14,11 @@
 
 namespace gpuyard {
 namespace {
+
+/// These are answered even while the history's disk hangs. Slurm's hooks must never wait in line.
+constexpr auto kOpsWithoutHistory =
+    std::to_array({PingRequest::kOp, NodeRequest::kOp, NodesRequest::kOp, UsageRequest::kOp, SharingRequest::kOp,
+                   EnvironmentRequest::kOp, MarkRequest::kOp, TaskEndRequest::kOp, EpilogRequest::kOp});
 
 /// A link that was made at a job's end names a later time than a view has heard of yet.
 bool awaits_scrape(const Job& job, const JobChoice& choice) { return !job.end && choice.at > job.start + job.elapsed; }
@@ -31,10 +37,25 @@ void Requests::handle(const Caller& caller, const std::string& line, const Contr
 
 void Requests::admit(const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
   try {
-    dispatch({caller, std::make_shared<JsonDocument>(line), reply, instant_now()});
+    Call call{caller, std::make_shared<JsonDocument>(line), reply, instant_now()};
+    if (std::ranges::count(kOpsWithoutHistory, call.request->as<Envelope>().op) > 0) return dispatch(call);
+    const Lane lane{caller.uid, caller.web};
+    lanes_[lane].push_back(std::move(call));
+    if (lanes_[lane].size() == 1) advance(lane);
   } catch (const Failure& failure) {
     reply(error_line(failure.error));
   }
+}
+
+/// A user has one request's work before the history at a time, so everyone else waits for that much at most.
+void Requests::advance(Lane lane) {
+  const Call& call = lanes_.at(lane).front();
+  attempt(call, [&] { dispatch(call); });
+  archive_.submit([](History& /*history*/) { return ""; },
+                  [this, lane](const Result<std::string>& /*passed*/) {
+                    lanes_.at(lane).pop_front();
+                    lanes_.at(lane).empty() ? (void)lanes_.erase(lane) : advance(lane);
+                  });
 }
 
 void Requests::dispatch(const Call& call) {
@@ -100,9 +121,11 @@ void Requests::ask_about_job(const Call& call, const JobChoice& choice, JobWork 
         if (absence && absence->fault == Fault::kPending && awaits_scrape(*job, wanted)) throw Failure{*absence};
         return work(history, history.parts_of(std::move(*job)));
       }
-      throw Failure{
-          absence.value_or(fail(Fault::kNotFound, "there is no job {}{}: `gpuyard jobs` lists those in the history",
-                                quote(wanted.id), wanted.at || wanted.cluster ? " at that time and place" : ""))};
+      const auto damage = history.last_damage();
+      throw Failure{absence.value_or(
+          fail(Fault::kNotFound, "there is no job {}{}: `gpuyard jobs` lists those in the history{}", quote(wanted.id),
+               wanted.at || wanted.cluster ? " at that time and place" : "",
+               damage ? fmt::format(", which may lack some from before it was found damaged ({})", *damage) : ""))};
     });
   });
 }
@@ -143,7 +166,7 @@ void Requests::jobs(const Call& call) {
       Job& job = parts.front().job;
       // A listing is asked for again and again, and a long job's findings change slowly.
       if (wants_findings) history.add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
-      list.jobs.emplace_back(report_for(caller, parts, links)).marks.reset();
+      list.jobs.push_back(report_for(caller, parts, links));
     }
     return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact, filter.fields);
   });

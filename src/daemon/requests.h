@@ -54,10 +54,12 @@ class Requests {
   [[nodiscard]] const Links& links() const { return links_; }
 
  private:
+  using Lane = std::pair<Uid, bool>;  // Whether it is the web process's.
   /// The parts come without their series.
   using JobWork = std::function<std::string(History&, std::vector<JobPart>)>;
 
   void admit(const Caller& caller, const std::string& line, const ControlServer::Reply& reply);
+  void advance(Lane lane);
   void dispatch(const Call& call);
   void ask_about_job(const Call& call, const JobChoice& choice, JobWork work);
 
@@ -73,6 +75,7 @@ class Requests {
   Config config_;
   Links links_;
   ControlServer::Handler gate_;
+  std::map<Lane, std::deque<Call>> lanes_;
   Instant last_use_ = instant_now();
 };
 

@@ -113,7 +113,8 @@ void SlurmJobs::begin(const JobCgroup& cgroup, const Moment& moment) {
   SlurmProcesses processes;
   processes.update(found);
   std::string id = cgroup.id;
-  if (id.empty()) id = processes.job_id().value_or(records_.find_sluid(cgroup.sluid).value_or(PrologRecord{}).id);
+  if (id.empty()) id = processes.job_id().value_or("");
+  if (id.empty()) id = records_.find_sluid(cgroup.sluid).value_or(PrologRecord{}).id;
   if (id.empty()) return;
 
   const auto oldest = processes.oldest();
@@ -128,9 +129,9 @@ void SlurmJobs::begin(const JobCgroup& cgroup, const Moment& moment) {
   const bool goes_on =
       same_place && !earlier->second.for_good && !has_script && !(record && record->time > earlier->second.when);
 
-  SlurmJob job =
-      goes_on ? std::move(earlier->second.job)
-              : new_job(id, node, oldest ? std::optional{birth_instant(*oldest, moment.now)} : std::nullopt, moment);
+  SlurmJob job = goes_on ? std::move(earlier->second.job)
+                         : new_job(id, node, record,
+                                   oldest ? std::optional{birth_instant(*oldest, moment.now)} : std::nullopt, moment);
   if (goes_on) job.go_on();
   if (!goes_on && same_place && !job.state().record) job.take_over_from(earlier->second.job);
   if (earlier != gone_.end()) gone_.erase(earlier);
@@ -140,13 +141,12 @@ void SlurmJobs::begin(const JobCgroup& cgroup, const Moment& moment) {
   job.state().cgroup_inode = cgroup.inode;
   Watched& watched =
       live_.try_emplace(cgroup.path, Watched{std::move(job), std::move(reader), std::move(processes)}).first->second;
-  survey(watched, moment);
+  take_in(watched, found, moment);
 }
 
 /// It starts with its Prolog, or else with its oldest process.
-SlurmJob SlurmJobs::new_job(const std::string& id, const std::string& node, std::optional<Instant> born,
-                            const Moment& moment) {
-  const auto record = records_.read(id);
+SlurmJob SlurmJobs::new_job(const std::string& id, const std::string& node, const std::optional<PrologRecord>& record,
+                            std::optional<Instant> born, const Moment& moment) {
   const Instant started = std::min(moment.now, record ? record->time : born.value_or(moment.now));
   SlurmJob job{{.key = services_.new_key(),
                 .kind = JobKind::kSlurm,
@@ -195,7 +195,7 @@ void SlurmJobs::job_ended(const std::string& id) {
   }
   if (known || !record) return;
   // It came and went unseen. That it ran, and on which GPUs, is still known.
-  Watched unseen{new_job(id, node_, std::nullopt, moment)};
+  Watched unseen{new_job(id, node_, record, std::nullopt, moment)};
   unseen.job.live().job().elapsed = moment.now - unseen.job.state().started;
   identify(unseen, moment);
   end(live_.try_emplace("", std::move(unseen)).first, moment, true);

@@ -69,8 +69,10 @@ class SlurmJobs {
   void look_again_soon();
   void discover(const Moment& moment, bool thorough);
   void begin(const JobCgroup& cgroup, const Moment& moment);
-  SlurmJob new_job(const std::string& id, const std::string& node, std::optional<Instant> born, const Moment& moment);
+  SlurmJob new_job(const std::string& id, const std::string& node, const std::optional<PrologRecord>& record,
+                   std::optional<Instant> born, const Moment& moment);
   void survey(Watched& watched, const Moment& moment);
+  void take_in(Watched& watched, const CgroupSurvey& found, const Moment& moment);
   void identify(Watched& watched, const Moment& moment);
   void ask_for_claims(Watched& watched, const Process& task);
   void follow_gpu_processes(const Moment& moment);

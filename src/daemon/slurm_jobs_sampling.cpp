@@ -44,10 +44,14 @@ void SlurmJobs::sample_all(const Moment& moment) {
 
 void SlurmJobs::survey(Watched& watched, const Moment& moment) {
   const CgroupSurvey found = watched.reader->survey();
+  watched.processes.update(found);
+  take_in(watched, found, moment);
+}
+
+void SlurmJobs::take_in(Watched& watched, const CgroupSurvey& found, const Moment& moment) {
   watched.surveyed = moment.now;
   watched.empty_since =
       found.processes.empty() ? std::optional{watched.empty_since.value_or(moment.now)} : std::nullopt;
-  watched.processes.update(found);
   // Under PrologFlags=RunInJob, the Prolog runs after the cgroup has been made.
   if (const auto record = watched.job.state().record ? std::nullopt : records_.read(watched.job.job().id)) {
     watched.job.learn(*record);

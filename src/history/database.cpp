@@ -16,7 +16,7 @@ std::string_view remedy(int status) {
       return "close the other program that has it open";
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-      return "move the file away to start a new history";
+      return "check its disk, and restart the daemon";
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
     case SQLITE_PERM:
@@ -29,8 +29,10 @@ std::string_view remedy(int status) {
 void check(int status, sqlite3* connection) {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
   const char* path = ::sqlite3_db_filename(connection, "main");
-  throw Failure{fail(Fault::kUnavailable, "cannot use the history {}: {}; {}", printable(path == nullptr ? "" : path),
-                     ::sqlite3_errmsg(connection), remedy(status))};
+  const Error error = fail(Fault::kUnavailable, "cannot use the history {}: {}; {}",
+                           printable(path == nullptr ? "" : path), ::sqlite3_errmsg(connection), remedy(status));
+  if ((status & 0xff) == SQLITE_CORRUPT || (status & 0xff) == SQLITE_NOTADB) throw Damage{error};
+  throw Failure{error};
 }
 
 }  // namespace
@@ -79,6 +81,17 @@ Database::Database(const std::string& path) : connection_(nullptr, ::sqlite3_clo
                        errno_text(::sqlite3_system_errno(opened)), remedy(status))};
   }
   ::sqlite3_busy_timeout(opened, 1000);
+}
+
+void Database::abandon_for(const std::string& path) {
+  Database next{path};
+  leave_untouched(true);
+  statements_.clear();
+  connection_ = std::move(next.connection_);
+}
+
+void Database::leave_untouched(bool untouched) {
+  ::sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, untouched ? 1 : 0, nullptr);
 }
 
 void Database::run_script(const std::string& sql) {

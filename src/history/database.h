@@ -14,6 +14,11 @@ struct sqlite3_stmt;
 
 namespace gpuyard {
 
+/// The file holds what SQLite or we cannot read.
+struct Damage : Failure {
+  using Failure::Failure;
+};
+
 struct Blob {
   std::string_view bytes;
 };
@@ -55,6 +60,11 @@ class Query {
 class Database {
  public:
   explicit Database(const std::string& path);
+
+  /// Closes the file as it is, without moving its log into it, and opens `path` in its place.
+  void abandon_for(const std::string& path);
+  /// Whether closing or detaching a file leaves it as it is.
+  void leave_untouched(bool untouched);
 
   void run_script(const std::string& sql);
 

@@ -9,9 +9,15 @@
 
 namespace gpuyard {
 
-History::History(const std::string& path, Disk disk, Judge judge) : database_(path), judge_(std::move(judge)) {
-  prepare_history(database_, path, disk);
-  charge_stored_jobs();
+History::History(const std::string& path, Disk disk, Judge judge)
+    : path_(path), disk_(disk), database_(path), judge_(std::move(judge)) {
+  try {
+    prepare_history(database_, path, disk);
+    charge_stored_jobs();
+  } catch (const Damage& damage) {
+    staged_.clear();
+    recover(damage);
+  }
 }
 
 void History::stage(JobUpdate update) {
@@ -28,24 +34,36 @@ void History::stage(JobUpdate update) {
 void History::commit(Outlasting outlasting) {
   const auto changed = [](const auto& entry) { return entry.second.changed; };
   if (staged_settings_.empty() && std::ranges::none_of(staged_, changed)) return;
-  database_.run_script(outlasting == Outlasting::kThePower ? "PRAGMA synchronous = FULL"
-                                                           : "PRAGMA synchronous = NORMAL");
-  database_.transaction([&] {
-    for (const auto& [name, value] : staged_settings_)
-      database_.run("REPLACE INTO settings VALUES (?, ?)", name, value);
-    Ledger ledger{database_};
-    for (const auto& [key, staged] : staged_) {
-      if (staged.replaces_series) drop_series(key);
-      if (staged.changed) write(staged.update, ledger);
-    }
-    ledger.save_sums();
-  });
+  const auto write_all_staged = [&] {
+    database_.run_script(outlasting == Outlasting::kThePower ? "PRAGMA synchronous = FULL"
+                                                             : "PRAGMA synchronous = NORMAL");
+    database_.transaction([&] { write_staged(); });
+  };
+  try {
+    write_all_staged();
+  } catch (const Damage& damage) {
+    recover(damage);
+    write_all_staged();
+  }
+  for (const auto& [key, staged] : staged_) {
+    if (spares_ && staged.changed) spares_->follow(staged.update);
+  }
   staged_settings_.clear();
   std::erase_if(staged_, [](const auto& entry) { return entry.second.update.job.end.has_value(); });
   for (auto& [key, staged] : staged_) {
     staged.changed = staged.replaces_series = false;
     staged.update.samples = {};
   }
+}
+
+void History::write_staged() {
+  for (const auto& [name, value] : staged_settings_) database_.run("REPLACE INTO settings VALUES (?, ?)", name, value);
+  Ledger ledger{database_};
+  for (const auto& [key, staged] : staged_) {
+    if (staged.replaces_series) drop_series(key);
+    if (staged.changed) write(staged.update, ledger);
+  }
+  ledger.save_sums();
 }
 
 void History::write(const JobUpdate& update, Ledger& ledger) {
@@ -63,6 +81,7 @@ void History::write(const JobUpdate& update, Ledger& ledger) {
     database_.run("DELETE FROM running WHERE job = ?", job.key);
     if (is_charged(job)) ledger.enter(ended.job, charge_of(ledger, ended.job, ended.series));
     ledger.enter_tenancies(job);
+    if (footprints_) (*footprints_)[job.user] += footprint_of(job.key);
     return;
   }
   // Appending keeps writes small. The loose rows are merged into the rest only once there are many.
@@ -141,7 +160,8 @@ void History::add_findings(Job& job, Duration slack) {
 }
 
 JobKey History::highest_key() {
-  return JobKey{database_.number("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'").value_or(0)};
+  const JobKey stored{database_.number("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'").value_or(0)};
+  return staged_.empty() ? stored : std::max(stored, staged_.rbegin()->first);
 }
 
 std::optional<std::string> History::setting(std::string_view name) {

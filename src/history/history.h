@@ -4,6 +4,7 @@
 #include <map>
 
 #include "history/schema.h"
+#include "history/spares.h"
 #include "model/enforcement.h"
 #include "model/job.h"
 #include "model/retention.h"
@@ -28,6 +29,14 @@ class History {
 
   /// The jobs that were running at the last commit of an earlier daemon.
   std::vector<JobUpdate> resume();
+  /// The same, with the environments that the file has lost. From now on they have spares in `folder`.
+  std::vector<JobUpdate> resume_with_spares(std::string folder);
+  /// The number of the newest environment that has had a spare.
+  [[nodiscard]] std::int64_t last_spare() const { return spares_ ? spares_->last_number() : 0; }
+  /// Sets the file aside, and goes on with a new one that has all that could be read, and all that is staged.
+  void recover(const Damage& damage);
+  /// When that last happened.
+  std::optional<std::string> last_damage();
   /// No job has ever had a higher key.
   JobKey highest_key();
 
@@ -42,8 +51,11 @@ class History {
 
   /// If it throws, all stays staged for the next try.
   void commit(Outlasting outlasting = Outlasting::kThePower);
-  /// Deletes a bounded amount of what is past its age or over the size cap: series first, then whole jobs.
-  void prune(const Retention& retention, WallTime now);
+  /// Deletes a bounded amount of what is past its age or over the size cap: series first, then whole jobs. Over the
+  /// cap, it takes from the user who has the most. True if there is more to delete.
+  bool prune(const Retention& retention, WallTime now);
+  /// The time to prune by. It follows a clock that has leapt ahead only slowly, since that may be a mistake.
+  WallTime trusted_time(WallTime now, Instant steady_now);
 
   JobPage list(const JobFilter& filter);
   std::optional<Job> find(const JobChoice& choice);
@@ -97,12 +109,28 @@ class History {
   PartCharge charge_of(Ledger& ledger, const Job& job, const Series& rows);
   void charge_stored_jobs();
   bool prune_incidents(const Retention& retention, WallTime now, int count);
-  bool prune_oldest(bool has_series, WallTime ended_before, int count);
+  std::size_t prune_oldest(bool has_series, WallTime ended_before, int count,
+                           const std::optional<std::string>& user = {});
+  bool prune_largest_user(int count);
+  std::int64_t footprint_of(JobKey job);
+  void write_staged();
 
+  struct Trust {
+    WallTime time;
+    Instant at;
+    Instant saved;
+  };
+
+  std::string path_;
+  Disk disk_;
   Database database_;
   Judge judge_;
   std::map<JobKey, Staged> staged_;  // Every running job, and those whose end is not on disk yet.
   std::map<std::string, std::string> staged_settings_;
+  std::optional<Spares> spares_;
+  std::optional<Instant> recovered_;
+  std::optional<Trust> trust_;
+  std::optional<std::map<std::string, std::int64_t>> footprints_;  // Bytes by user, from when the cap is first reached.
 };
 
 }  // namespace gpuyard

@@ -19,18 +19,23 @@ std::vector<Incident> History::incidents(std::optional<Uid> user, int limit) {
   return found;
 }
 
-/// They are kept as long as jobs are, but to about an eighth of the history, so that a flood cannot push jobs out.
+/// They are kept as long as jobs are, but to about an eighth of the history. Over that, whoever has most loses theirs.
 bool History::prune_incidents(const Retention& retention, WallTime now, int count) {
   constexpr std::uint64_t kUsualSize = 512;
   const auto most = static_cast<std::int64_t>(retention.max_size.count / 8 / kUsualSize);
-  const std::int64_t newest = database_.number("SELECT max(rowid) FROM incidents").value_or(0);
-  const auto last = database_.number(
-      "SELECT max(place) FROM (SELECT rowid AS place FROM incidents WHERE rowid <= ?1"
-      " UNION ALL SELECT rowid FROM incidents WHERE time < ?2 LIMIT ?3)",
-      newest - most, now - retention.jobs, count);
-  if (!last) return false;
-  database_.run("DELETE FROM incidents WHERE rowid <= ?1 AND (rowid <= ?2 OR time < ?3)", last, newest - most,
-                now - retention.jobs);
+  const auto deleted = [&] { return database_.number("SELECT changes()") > 0; };
+  database_.run("DELETE FROM incidents WHERE rowid IN (SELECT rowid FROM incidents WHERE time < ? LIMIT ?)",
+                now - retention.jobs, count);
+  const bool any_old = deleted();
+  // Counting takes a scan, which the span of the rowids mostly spares.
+  if (database_.number("SELECT (SELECT max(rowid) FROM incidents) - (SELECT min(rowid) FROM incidents)") < most)
+    return any_old;
+  const std::int64_t excess = *database_.number("SELECT count(*) FROM incidents") - most;
+  if (excess <= 0) return any_old;
+  database_.run(
+      "DELETE FROM incidents WHERE rowid IN (SELECT rowid FROM incidents WHERE uid ="
+      " (SELECT uid FROM incidents GROUP BY uid ORDER BY count(*) DESC LIMIT 1) ORDER BY rowid LIMIT ?)",
+      std::min<std::int64_t>(excess, count));
   return true;
 }
 

@@ -1,5 +1,7 @@
 #include "history/job_detail.h"
 
+#include "history/database.h"
+
 namespace gpuyard {
 
 // These names are stored: add to them, and never rename one.
@@ -48,6 +50,8 @@ static void describe(Json& json, Job& job) {
 
 std::string encode_detail(const Job& job) { return to_json(job, Json::Times::kExact); }
 
-Job decode_detail(std::string_view text) { return from_json<Job>(text); }
+Job decode_detail(std::string_view text) try { return from_json<Job>(text); } catch (const Failure&) {
+  throw Damage{fail(Fault::kUnavailable, "a stored job is damaged")};
+}
 
 }  // namespace gpuyard

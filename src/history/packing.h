@@ -3,7 +3,7 @@
 #include <bit>
 #include <string>
 
-#include "base/result.h"
+#include "history/database.h"
 
 // Numbers as they are stored in blobs.
 
@@ -16,8 +16,10 @@ void put(std::string& bytes, T value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
+inline Damage damaged_readings() { return Damage{fail(Fault::kUnavailable, "this job's stored readings are damaged")}; }
+
 inline std::string_view take_bytes(std::string_view& bytes, std::size_t count) {
-  if (bytes.size() < count) throw Failure{fail(Fault::kUnavailable, "this job's stored readings are damaged")};
+  if (bytes.size() < count) throw damaged_readings();
   return std::exchange(bytes, bytes.substr(count)).substr(0, count);
 }
 

@@ -80,6 +80,10 @@ CREATE TABLE causes (code TEXT PRIMARY KEY, title TEXT NOT NULL) STRICT, WITHOUT
 
 -- History::charge_stored_jobs fills these tables in, and takes this away.
 INSERT INTO settings SELECT 'charges_due', '' WHERE EXISTS (SELECT 1 FROM jobs);
+)sql",
+                                 R"sql(
+CREATE INDEX jobs_by_owner ON jobs (user, partition, start);
+CREATE INDEX jobs_by_user_and_end ON jobs (user, has_series, end) WHERE end IS NOT NULL;
 )sql"};
 
 }  // namespace

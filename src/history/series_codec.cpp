@@ -34,6 +34,8 @@ void put_cells(std::string& bytes, const Cells& cells, std::optional<double> row
   }
 }
 
+constexpr Duration kFurthestTime = std::chrono::years{10'000};
+
 Cells take_cells(std::string_view& bytes, double row_seconds) {
   Cells cells;
   for (auto left = take<std::uint16_t>(bytes); left > 0; --left) {
@@ -66,6 +68,9 @@ void decode_rows(std::string_view bytes, Series& rows) {
   while (!bytes.empty()) {
     Row row{.start = WallTime{Duration{take<std::int64_t>(bytes)}},
             .end = WallTime{Duration{take<std::int64_t>(bytes)}}};
+    if (std::min(row.start, row.end) < WallTime{-kFurthestTime} ||
+        std::max(row.start, row.end) > WallTime{kFurthestTime})
+      throw damaged_readings();
     row.cells = take_cells(bytes, row.seconds());
     rows.push_back(std::move(row));
   }

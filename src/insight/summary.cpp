@@ -71,7 +71,7 @@ void add_node(JobReport& report, const JobReport& node) {
   report.node_count = std::max(report.node_count, node.node_count);
   report.gpus.insert(report.gpus.end(), node.gpus.begin(), node.gpus.end());
   report.events.insert(report.events.end(), node.events.begin(), node.events.end());
-  for (const Mark& mark : *node.marks) add_mark(*report.marks, mark);
+  for (const Mark& mark : node.marks) add_mark(report.marks, mark);
 }
 
 }  // namespace

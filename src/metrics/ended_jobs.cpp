@@ -1,5 +1,7 @@
 #include "metrics/ended_jobs.h"
 
+#include <map>
+
 #include "insight/summary.h"
 
 namespace gpuyard {
@@ -14,7 +16,11 @@ void EndedJobs::add(Job job, Instant ended) {
   jobs_.insert(std::ranges::upper_bound(jobs_, ended, {}, &EndedJob::ended),
                {std::move(job), report.outcome.value_or(""), ended});
   if (jobs_.size() <= kMost) return;
-  jobs_.pop_front();
+  // From whoever has most, so that a flood of short jobs costs nobody else their last figures.
+  std::map<Uid, int> counts;
+  for (const EndedJob& kept : jobs_) ++counts[kept.job.uid];
+  const Uid largest = std::ranges::max_element(counts, {}, [](const auto& one) { return one.second; })->first;
+  jobs_.erase(std::ranges::find(jobs_, largest, [](const EndedJob& kept) { return kept.job.uid; }));
   ++dropped_;
 }
 

@@ -71,7 +71,7 @@ struct JobReport {
   std::optional<Pressure> pressure;
   std::vector<Gpu> gpus;
   std::vector<Event> events;
-  std::optional<std::vector<Mark>> marks;  // Listings leave them out.
+  std::vector<Mark> marks;
   std::vector<Finding> findings;
   std::optional<ArraySummary> array_summary;  // Only when the array was asked for, by its id.
 };

@@ -1,8 +1,8 @@
 #include "probe/procfs.h"
 
-#include <ctime>
+#include <unistd.h>
 
-#include "base/file.h"
+#include <ctime>
 #include "base/text.h"
 
 namespace gpuyard {
@@ -54,6 +54,11 @@ std::optional<Process> read_process(Pid pid) {
 bool is_alive(ProcessId process) {
   const auto stat = read_stat(process.pid);
   return stat && stat->start_ticks == process.start_ticks && !stat->ended();
+}
+
+UniqueFd open_process(Pid pid) {
+  constexpr long kPidfdOpen = 434;  // Older headers lack the number.
+  return UniqueFd{static_cast<int>(::syscall(kPidfdOpen, raw(pid), 0))};
 }
 
 std::optional<Bytes> kibibytes_after(std::string_view text, std::string_view key) {

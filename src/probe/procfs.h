@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/file.h"
 #include "model/process.h"
 
 namespace gpuyard {
@@ -28,6 +29,8 @@ std::optional<ProcessStat> parse_stat(std::string_view text);
 std::optional<ProcessStat> read_stat(Pid pid);
 std::optional<Process> read_process(Pid pid);
 bool is_alive(ProcessId process);
+/// A pidfd. Empty before Linux 5.3.
+UniqueFd open_process(Pid pid);
 
 /// A line such as `RssAnon:  1024 kB`.
 std::optional<Bytes> kibibytes_after(std::string_view text, std::string_view key);

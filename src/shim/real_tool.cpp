@@ -7,10 +7,13 @@
 #include <array>
 #include <csignal>
 #include "base/child.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "shim/wrapped.h"
 
 namespace gpuyard::shim {
+
+constexpr int kCannotRun = 126;
 
 Result<RealTool> RealTool::find() {
   const auto found = find_wrapped("nvidia-smi");
@@ -29,14 +32,22 @@ RealTool::Output RealTool::run(std::span<const std::string> words) const {
   const UniqueFd reading{ends[0]};
   UniqueFd writing{ends[1]};
   std::signal(SIGCHLD, SIG_DFL);  // If it is inherited as ignored, the status is lost.
-  const pid_t child = ::fork();
+  std::vector<std::string> arguments{path_};
+  arguments.insert(arguments.end(), words.begin(), words.end());
+  const std::vector<char*> argv = exec_list(arguments);
+  // Copying this process would be a tenth of the view's time.
+  volatile int cause = 0;
+  const pid_t child = ::vfork();
   if (child < 0) throw Failure{fail_errno("cannot run {}", printable(path_))};
   if (child == 0) {
     // `timeout nvidia-smi` must not leave the real one behind in a hung driver.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     ::dup2(writing.get(), STDOUT_FILENO);
-    ::_exit(become(words));
+    ::execv(argv[0], argv.data());
+    cause = errno;
+    ::_exit(kCannotRun);
   }
+  if (cause != 0) say("cannot run {}: {}", printable(path_), errno_text(cause));
   writing = {};
   Output output;
   std::array<char, 16384> block;

@@ -16,8 +16,10 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
+#include <deque>
 #include <list>
 #include <optional>
+#include <ranges>
 #include <thread>
 
 namespace gpuyard {
@@ -35,6 +37,7 @@ constexpr std::uint32_t kLargestHeader = 8192;
 constexpr std::uint64_t kLargestBody = 4096;
 constexpr std::size_t kMostConnections = 256;
 constexpr std::size_t kMostSlowRequests = 128;
+constexpr std::size_t kMostUnsent = std::size_t{128} << 20U;
 constexpr auto kTimeToAsk = 20s;
 constexpr auto kTimeToTakeAnswer = 120s;
 
@@ -81,6 +84,12 @@ class Server {
 
  private:
   using Place = std::list<Session>::iterator;
+
+  struct SlowRequest {
+    Place session;
+    HttpRequest request;
+    bool keep_alive = false;
+  };
 
   void accept(tcp::acceptor& acceptor) {
     acceptor.async_accept([this, &acceptor](const error_code& error, tcp::socket socket) {
@@ -147,17 +156,43 @@ class Server {
                             .authorization = std::string{request[http::field::authorization]}};
     const bool keep_alive = request.keep_alive();
     if (!handler_.may_be_slow(asked)) return write(session, handler_.answer(asked), keep_alive);
-    if (slow_requests_ >= kMostSlowRequests)
-      return write(session, {503, "text/plain", "too many requests are waiting: try again\n"}, false);
-    ++slow_requests_;
     session->deadline = Clock::now() + kTimeToTakeAnswer;
-    // Only the end of a read or a write erases a session, so this one stays.
-    asio::post(slow_lane_, [this, session, asked, keep_alive, home = timer_.get_executor()] {
-      asio::post(home, [this, session, keep_alive, response = handler_.answer(asked)]() mutable {
-        --slow_requests_;
-        write(session, std::move(response), keep_alive);
+    waiting_.push_back({session, asked, keep_alive});
+    if (waiting_.size() > kMostSlowRequests) {
+      write(waiting_.front().session, {503, "text/plain", "too many requests are waiting: try again\n"}, false);
+      waiting_.pop_front();
+    }
+    if (!answering_) answer_next();
+  }
+
+  /// The oldest and the newest in turn. Visitors cannot be told apart, but one who comes during a flood is its newest.
+  void answer_next() {
+    // Only the end of a read or a write erases a session, so these stay until they are answered.
+    while (!waiting_.empty() && !waiting_.front().session->socket.is_open()) {
+      sessions_.erase(waiting_.front().session);
+      waiting_.pop_front();
+    }
+    answering_ = !waiting_.empty();
+    if (!answering_) return;
+    takes_newest_ = !takes_newest_;
+    const auto next = takes_newest_ ? waiting_.end() - 1 : waiting_.begin();
+    asio::post(slow_lane_, [this, slow = std::move(*next), home = timer_.get_executor()] {
+      asio::post(home, [this, slow, response = handler_.answer(slow.request)]() mutable {
+        bound_unsent(response.body.size());
+        write(slow.session, std::move(response), slow.keep_alive);
+        answer_next();
       });
     });
+    waiting_.erase(next);
+  }
+
+  /// Hangs up on the oldest connections that have not taken their answers.
+  void bound_unsent(std::size_t more) {
+    for (Session& session : std::views::reverse(sessions_)) {
+      if (session.response.body().empty()) continue;
+      more += session.response.body().size();
+      if (more > kMostUnsent) session.hang_up();
+    }
   }
 
   void write(Place session, HttpResponse answer, bool keep_alive) {
@@ -181,7 +216,9 @@ class Server {
   const HttpHandler& handler_;
   std::list<Session> sessions_;
   bool sweeping_ = false;
-  std::size_t slow_requests_ = 0;
+  std::deque<SlowRequest> waiting_;
+  bool answering_ = false;
+  bool takes_newest_ = false;
   asio::thread_pool slow_lane_{1};
 };
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from cluster import Cluster
-from harness import BUILD, Machine
+from harness import BUILD, DAEMON_BUILD, Machine
 from pool import Pool
 
 NEEDS_ROOT = "needs root"
@@ -21,6 +21,8 @@ def programs():
     root.chmod(0o755)
     for folder in ("bin", "lib", "libexec"):
         shutil.copytree(BUILD / folder, root / folder, symlinks=True)
+        if DAEMON_BUILD:
+            shutil.copytree(f"{DAEMON_BUILD}/{folder}", root / "daemon" / folder, symlinks=True)
     yield root / "bin"
     shutil.rmtree(root)
 

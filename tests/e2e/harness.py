@@ -13,11 +13,14 @@ import socket
 import subprocess
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUYARD_BIN_DIR", REPOSITORY / "build/bin")).resolve().parent
+# Another build for the daemons alone: one with TSan.
+DAEMON_BUILD = os.environ.get("GPUYARD_TEST_DAEMON_BUILD")
 PYTHON = "/usr/bin/python3"
 # Nobody has these ids, so they stand for users without touching the machine's own.
 ADA, BEN = 61101, 61102
@@ -39,6 +42,10 @@ def eventually(check, seconds=20):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return result
+
+
+def epoch(text):
+    return datetime.fromisoformat(text).timestamp()
 
 
 def children_of(pid):
@@ -85,6 +92,8 @@ class Machine:
             "LANG": "C.UTF-8",
             "GPUYARD_SOCKET": str(self.socket),
         }
+        if DAEMON_BUILD:
+            self.env["TSAN_OPTIONS"] = f"log_path={self.folder}/race"
         self.daemon = None
         self.url = None
         self._started = []
@@ -118,15 +127,16 @@ class Machine:
 
     def daemon_command(self, *flags):
         usual = ["--config", "/dev/null", "--state-dir", self.state, "--listen", "127.0.0.1:0", "--interval", "200ms"]
-        return ["gpuyard", "daemon", *usual, *flags]
+        program = self.programs.parent / "daemon/bin/gpuyard" if DAEMON_BUILD else "gpuyard"
+        return [program, "daemon", *usual, *flags]
 
-    def start_daemon(self, *flags, config=None, **options):
-        """Later flags override the usual ones. `config` is the text of its file."""
+    def start_daemon(self, *flags, config=None, prefix=(), **options):
+        """Later flags override the usual ones. `config` is the text of its file; `prefix` runs the daemon."""
         if config is not None:
             (self.folder / "gpuyard.toml").write_text(config)
             flags = (*flags, "--config", self.folder / "gpuyard.toml")
         with self.log.open("w") as log:
-            self.daemon = self.start(*self.daemon_command(*flags), stdout=log, stderr=log, **options)
+            self.daemon = self.start(*prefix, *self.daemon_command(*flags), stdout=log, stderr=log, **options)
 
         def ready():
             assert self.daemon.poll() is None, self.log.read_text()
@@ -197,4 +207,6 @@ class Machine:
 
     def clean_up(self):
         self.end_processes()
+        races = "".join(report.read_text() for report in self.folder.glob("race.*"))
         shutil.rmtree(self.folder, ignore_errors=True)
+        assert not races, races

@@ -77,7 +77,7 @@ def test_a_read_only_state_folder(machine):
     assert "cannot write to the state folder" in refusal(machine, *machine.daemon_command(), user=user)
 
 
-def test_a_history_that_is_newer_locked_or_damaged_is_left_as_it_is(node):
+def test_a_history_that_is_newer_or_locked_is_left_as_it_is(node):
     node.run_job("true")
     node.stop_daemon()
     path = node.state / "history.db"
@@ -87,10 +87,9 @@ def test_a_history_that_is_newer_locked_or_damaged_is_left_as_it_is(node):
         assert "close the other program" in refusal(node, *node.daemon_command())
         database.execute("PRAGMA user_version = 99")
         database.execute("COMMIT")
-    for content, cause in ((path.read_bytes(), "from a newer version"), (b"damaged" * 999, "move the file away")):
-        path.write_bytes(content)
-        assert cause in refusal(node, *node.daemon_command())
-        assert path.read_bytes() == content
+    newer = path.read_bytes()
+    assert "from a newer version" in refusal(node, *node.daemon_command())
+    assert path.read_bytes() == newer
     path.write_bytes(whole)
     node.start_daemon()
     assert node.report("e1")["exit_code"] == 0

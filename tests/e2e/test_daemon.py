@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import signal
 import socket
@@ -56,11 +55,6 @@ def test_a_clean_stop_saves_every_sample(node):
     assert node.stop_daemon() == 0
     node.start_daemon()
     assert node.rows(job.id)[: len(rows)] == rows
-
-
-def test_a_killed_web_process_is_replaced(node):
-    os.kill(eventually(lambda: children_of(node.daemon.pid).get("gpuyard-web")), signal.SIGKILL)
-    assert fetch(f"{node.url}/healthz")[0] == 200
 
 
 @pytest.mark.root

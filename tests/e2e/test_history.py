@@ -6,6 +6,7 @@ import json
 import socket
 from urllib.parse import urlsplit
 
+import pexpect
 import pytest
 from harness import eventually, fetch
 
@@ -18,6 +19,15 @@ def test_a_running_job_can_be_listed_reported_and_exported(node):
     assert node.report(job.id)["end"] is None
     assert "has been running for" in node.gpuyard("report", job.id).stdout
     assert node.gpuyard("jobs").stdout.splitlines()[1].endswith("running")
+
+
+def test_a_listing_fits_a_terminal_of_80_columns(node):
+    node.run_job("true", gpus=1)
+    node.gpuyard("run", "--name", "a" * 40, "--", "sh", "-c", "kill $$", status=None)
+    shown = pexpect.run(f"{node.programs}/gpuyard jobs", env=node.env, dimensions=(24, 80)).decode().splitlines()
+    assert max(map(len, shown)) <= 80
+    assert "simulated" in shown[1]
+    assert "GPU MEMORY" in node.gpuyard("jobs").stdout
 
 
 def test_a_cpu_only_job_exports_rows_without_a_gpu(node):

@@ -21,7 +21,7 @@ def test_marks_are_kept_with_the_job_as_text(node):
     node.start_daemon("--simulate", "2x16GiB")
     assert node.report(job["id"])["marks"] == job["marks"]
     assert "3; the last is '-5 dB'" in node.gpuyard("report", job["id"]).stdout
-    assert "marks" not in node.json("jobs")["jobs"][0]
+    assert node.json("jobs")["jobs"][0]["marks"] == job["marks"]
 
 
 def test_a_mark_fails_outside_a_job_and_never_inside_one(node):

@@ -173,6 +173,54 @@ TEST_F(Stored, ShrinksToItsSizeCapOldestSeriesFirstAndNeverReusesAKey) {
   EXPECT_EQ(history->highest_key(), JobKey{40});
 }
 
+TEST_F(Stored, TakesFromWhoeverFloodsIt) {
+  const Job modest = add("e0", 0h, 1h, "ada", 1000);
+  history->record({.time = kMorning, .uid = Uid{7}, .text = "ada's"});
+  for (int number = 1; number < 600; ++number) {
+    add(fmt::format("e{}", number), 2h, 3h, "ben", 20);
+    history->record({.time = kMorning + 2h, .uid = Uid{8}});
+    while (number % 100 == 99 && history->prune({.max_size = 400_KiB}, kMorning)) continue;
+  }
+  EXPECT_LT(ids().size(), 600);
+  EXPECT_EQ(history->series(modest).value().size(), 1000);
+  EXPECT_EQ(history->incidents(Uid{7}, 10).size(), 1);
+}
+
+TEST_F(Stored, FollowsAClockThatLeapsAheadOnlySlowly) {
+  const Instant boot{};
+  constexpr Duration kDecade = 24h * 3650;
+  EXPECT_EQ(history->trusted_time(kMorning, boot), kMorning);
+  EXPECT_EQ(history->trusted_time(kMorning + 1h, boot + 1h), kMorning + 1h);
+  EXPECT_EQ(history->trusted_time(kMorning + kDecade, boot + 2h), kMorning + 3h);
+  EXPECT_EQ(history->trusted_time(kMorning - kDecade, boot + 3h), kMorning - kDecade);
+  history->commit();
+  for (int restart = 0; restart < 2; ++restart) {
+    reopen();
+    EXPECT_EQ(history->trusted_time(kMorning + kDecade, boot), kMorning + 3h + 24h * 7);
+    history->commit();
+  }
+}
+
+TEST_F(Stored, SalvagesAllButTheRowsOfADamagedPageAndLeavesTheFileAsItIs) {
+  constexpr int kJobs = 100;
+  for (int number = 0; number < kJobs; ++number) add(fmt::format("job-{}-", number), number * 1h, number * 1h + 1h);
+  history.reset();
+  std::string bytes = read_file(path, 1U << 24U).value();
+  constexpr std::size_t kPage = 4096;
+  bytes.replace(bytes.find("labjob-50-environment") / kPage * kPage, kPage, kPage, 'x');
+  ASSERT_TRUE(replace_file(path, bytes));
+  reopen();
+  try {
+    ids();
+    FAIL() << "the damage went unnoticed";
+  } catch (const Damage& damage) {
+    history->recover(damage);
+  }
+  EXPECT_THAT(ids().size(), testing::AllOf(testing::Gt(kJobs - 30), testing::Lt(kJobs)));
+  EXPECT_EQ(history->series(history->find({"job-99-"}).value()).value().size(), 1);
+  EXPECT_TRUE(read_file(path + ".damaged-1", 1U << 24U) == bytes);
+}
+
 TEST_F(Stored, KeepsWhatItCouldNotWriteForTheNextTry) {
   Job job = add("e1", 0h, std::nullopt);
   job.end = kMorning + 2s;

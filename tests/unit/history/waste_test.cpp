@@ -200,6 +200,7 @@ TEST_F(Waste, IsFilledInForAHistoryOfTheFormatBefore) {
   store({"4", 0h, 1h});
   history.reset();
   Database{path}.run_script(
+      "DROP INDEX jobs_by_owner; DROP INDEX jobs_by_user_and_end;"
       "DROP TABLE charges; DROP TABLE charge_sums; DROP TABLE tenancies; DROP TABLE causes; PRAGMA user_version = 2;"
       "UPDATE jobs SET detail = 'damaged' WHERE id = '4'");
   for (int start = 0; start < 2; ++start) {

@@ -88,6 +88,7 @@ class Lab {
  private:
   [[nodiscard]] std::vector<GpuStatus> survey() const {
     std::vector<GpuStatus> gpus;
+    gpus.reserve(cards.size());
     for (const Bytes size : cards) {
       gpus.push_back(
           {.index = static_cast<int>(gpus.size()), .uuid = std::to_string(gpus.size()), .memory_limit = size});

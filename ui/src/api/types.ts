@@ -67,7 +67,6 @@ export interface Job {
   io: { read_bytes: Reading; written_bytes: Reading };
   gpus: JobGpu[];
   events: JobEvent[];
-  /** Absent in listings. */
   marks?: { time: string; text: string }[];
   findings: Finding[];
 }

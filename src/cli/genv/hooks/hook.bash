@@ -1,14 +1,8 @@
 # shellcheck shell=bash
-# What bash adds to hook.sh: the check at each prompt, and completion.
+# What bash adds to hook.sh: the check at each prompt.
 
 # First, so that prompt themes see the new variables. `&& :` hands $? on without tripping `set -e`.
 [[ ${PROMPT_COMMAND[*]-} == *_gpuyard_at_prompt* ]] || PROMPT_COMMAND=$'_gpuyard_at_prompt && :\n'${PROMPT_COMMAND-}
-
-_gpuyard_complete() {
-  mapfile -t COMPREPLY < <("${_gpuyard_program:?}" internal-complete "${COMP_WORDS[@]:1:COMP_CWORD}")
-  COMPREPLY=("${COMPREPLY[@]%%$'\t'*}")
-}
-complete -o default -F _gpuyard_complete genv gpuyard
 
 _gpuyard_unplug() {
   PROMPT_COMMAND=${PROMPT_COMMAND/$'_gpuyard_at_prompt && :\n'/}

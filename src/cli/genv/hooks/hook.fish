@@ -50,18 +50,6 @@ function _gpuyard_unmark
     set -g _gpuyard_prefix
 end
 
-function _gpuyard_complete
-    set -l words (commandline -opc)
-    set -l typed (commandline -ct)
-    $_gpuyard_program internal-complete $words[2..] "$typed"; or __fish_complete_path "$typed"
-end
-
-for _gpuyard_name in genv gpuyard
-    complete -c $_gpuyard_name -e
-    complete -c $_gpuyard_name -f -a '(_gpuyard_complete)'
-end
-set -e _gpuyard_name
-
 function _gpuyard_deinit
     complete -c genv -e
     complete -c gpuyard -e

@@ -1,11 +1,4 @@
-# What zsh adds to hook.sh: the check at each prompt, and completion.
-
-_gpuyard_complete() {
-  local -a found
-  found=(${(f)"$("$_gpuyard_program" internal-complete "${(@)words[2,CURRENT]}")"})
-  found=("${(@)found/$'\t'/:}")
-  _describe gpuyard found || _files
-}
+# What zsh adds to hook.sh: the check at each prompt.
 
 _gpuyard_precmd() {
   emulate -L zsh
