@@ -22,12 +22,14 @@ def show(measure: str, value: float, unit: str, budget: float | None) -> None:
     print(f"{measure:52} {value:8.2f} {unit:12} {verdict}", flush=True)
 
 
-def median_times(stage: Stage, commands: list[str]) -> list[float]:
+def median_times(stage: Stage, commands: list[str], runs: int = 40) -> list[float]:
     """In short alternating rounds, so that a slow spell of the machine hits all alike."""
     results = stage.folder / "times.json"
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(10):
-        stage.output("hyperfine", "-N", "--warmup", "5", "--runs", "40", "--export-json", str(results), *commands)
+        stage.output(
+            "hyperfine", "-N", "--warmup", str(runs // 8), "--runs", str(runs), "--export-json", str(results), *commands
+        )
         for kept, result in zip(times, json.loads(results.read_text())["results"], strict=True):
             kept += result["times"]
     return [statistics.median(kept) for kept in times]
@@ -83,25 +85,30 @@ def serve_pages(stage: Stage) -> None:
             response.read()
 
 
+def start_own_copy(stage: Stage, *flags: str) -> int:
+    """Or the jobs' `gpuyard run` processes would take a share of the daemon's pages out of its PSS."""
+    for folder in ("bin", "lib"):
+        shutil.copytree(PROGRAMS.parent / folder, stage.folder / folder)
+    return stage.start_daemon(stage.folder / "bin/gpuyard", "--simulate", f"{GPUS}x80GiB", *flags)
+
+
+def load_machine(stage: Stage) -> None:
+    for _ in range(OTHER_PROCESSES - 1):
+        stage.start(["sleep", "1d"])
+    # A machine on which no process is ever born would spare the daemon its listing of /proc.
+    stage.start(["sh", "-c", "while sleep 0.5; do :; done"])
+    for _ in range(GPUS):
+        stage.start(["gpuyard", "run", "--", "sh", "-c", f"{WORKLOAD} & " * PROCESSES_PER_GPU + "wait"])
+    time.sleep(10)
+    loads = [gpu["memory_used_bytes"] >> 30 for gpu in json.loads(stage.output("gpuyard", "gpus", "--json"))["gpus"]]
+    if loads != [PROCESSES_PER_GPU] * GPUS:
+        raise SystemExit(f"the GPUs do not have their processes: {loads}")
+
+
 def daemon_at_work(seconds: float) -> None:
     with staged() as stage:
-        # A copy of its own, or the jobs' `gpuyard run` processes would take a share of its pages out of its PSS.
-        for folder in ("bin", "lib"):
-            shutil.copytree(PROGRAMS.parent / folder, stage.folder / folder)
-        daemon = stage.start_daemon(stage.folder / "bin/gpuyard", "--simulate", f"{GPUS}x80GiB")
-        for _ in range(OTHER_PROCESSES - 1):
-            stage.start(["sleep", "1d"])
-        # A machine on which no process is ever born would spare the daemon its listing of /proc.
-        stage.start(["sh", "-c", "while sleep 0.5; do :; done"])
-        for _ in range(GPUS):
-            stage.start(["gpuyard", "run", "--", "sh", "-c", f"{WORKLOAD} & " * PROCESSES_PER_GPU + "wait"])
-        time.sleep(10)
-        loads = [
-            gpu["memory_used_bytes"] >> 30 for gpu in json.loads(stage.output("gpuyard", "gpus", "--json"))["gpus"]
-        ]
-        if loads != [PROCESSES_PER_GPU] * GPUS:
-            raise SystemExit(f"the GPUs do not have their processes: {loads}")
-
+        daemon = start_own_copy(stage)
+        load_machine(stage)
         pids = family(daemon)
         cpu_before = [cpu_seconds(pid) for pid in pids]
         written_before = sum(proc_figure(pid, "io", "write_bytes:") for pid in pids)

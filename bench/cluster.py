@@ -19,7 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from stage import PROGRAMS, Stage, cpu_seconds, proc_figure, staged
-from waste import DAYS, WITHOUT_PROXY, fill_history
+
+from history import DAYS, WITHOUT_PROXY, fill_history
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 from made_up_scrapes import Part, node_lines

@@ -43,7 +43,7 @@ def main() -> None:
                 # Without `site`, whose hooks may import some of the same modules beforehand.
                 stage.output(sys.executable, "-S", "-c", code)
                 times.append(1000 * (time.perf_counter() - began))
-        bare, importing = map(statistics.median, starts.values())
+        bare, importing = (statistics.median(times) for times in starts.values())
         show(f"`import gpuyard` adds to a start of {bare:.1f} ms", importing - bare, "ms", 20)
         for state, times in json.loads(stage.output(sys.executable, "-c", MARKING, str(daemon))).items():
             show(f"`mark` with the daemon {state}", statistics.median(times), "ms", 1)

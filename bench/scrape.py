@@ -7,7 +7,7 @@ import statistics
 import time
 from urllib.parse import urlsplit
 
-from budgets import GPUS, OTHER_PROCESSES, PROCESSES_PER_GPU, WORKLOAD, show
+from budgets import GPUS, PROCESSES_PER_GPU, load_machine, show
 from stage import PROGRAMS, Stage, cpu_seconds, family, staged
 
 MANY_JOBS = 256
@@ -72,11 +72,7 @@ def busy_gpus(seconds: int, nvitop: bool) -> None:
     print(f"{GPUS} GPUs, {GPUS * PROCESSES_PER_GPU} processes, nvitop = {str(nvitop).lower()}")
     with staged() as stage:
         daemon = start_daemon(stage, nvitop)
-        for _ in range(OTHER_PROCESSES - 1):
-            stage.start(["sleep", "1d"])
-        stage.start(["sh", "-c", "while sleep 0.5; do :; done"])
-        for _ in range(GPUS):
-            stage.start(["gpuyard", "run", "--", "sh", "-c", f"{WORKLOAD} & " * PROCESSES_PER_GPU + "wait"])
+        load_machine(stage)
         measure(stage, daemon, seconds, ("gpuyard_gpu_processes", GPUS * PROCESSES_PER_GPU), 3)
 
 

@@ -20,8 +20,12 @@ class Stage:
         self.started: list[subprocess.Popen[bytes]] = []
         self.url = ""
 
-    def start(self, words: Sequence[str]) -> subprocess.Popen[bytes]:
-        self.started.append(subprocess.Popen(words, env=self.env, start_new_session=True, stderr=subprocess.DEVNULL))
+    def start(self, words: Sequence[str], streams: int | None = None) -> subprocess.Popen[bytes]:
+        self.started.append(
+            subprocess.Popen(
+                words, env=self.env, start_new_session=True, stdin=streams, stdout=streams, stderr=subprocess.DEVNULL
+            )
+        )
         return self.started[-1]
 
     def output(self, *words: str) -> str:

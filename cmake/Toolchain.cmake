@@ -20,6 +20,10 @@ endif()
 # that are not there.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-restrict -Wno-maybe-uninitialized
                     -fstack-protector-strong -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # It knows two of those not, and objects to a function that libstdc++ 12 itself calls.
+  add_compile_options(-Wno-unknown-warning-option -Wno-deprecated-declarations)
+endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-Wl,--gc-sections,--as-needed,-z,relro,-z,now)
 

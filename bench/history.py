@@ -1,4 +1,4 @@
-"""How long `gpuyard waste` and its page's request take with many stored jobs, and how that grows."""
+"""How long `jobs`, `report`, `waste` and the pages' requests take with many stored jobs, and how that grows."""
 
 import argparse
 import contextlib
@@ -10,7 +10,7 @@ import struct
 import subprocess
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from stage import PROGRAMS, Stage, cpu_seconds, staged
@@ -28,13 +28,20 @@ CAUSES = {
     "small-workload": "Too little work for this GPU",
     "gpu-low": "GPU load is low",
 }
-QUESTIONS: dict[str, dict[str, str]] = {
-    "the last 30 days": {},
-    "the last hour": {"since": "1h"},
-    "a year, by account": {"since": "365d", "by": "account"},
-    "all of it": {"since": f"{DAYS + 30}d"},
-    "all of it, for one user": {"since": f"{DAYS + 30}d", "user": "user150"},
-}
+JOB = "10050000"
+# A command's words, or the paths that a page asks for.
+QUESTIONS = [
+    "jobs",
+    "jobs --user=user150 --since=365d",
+    "jobs --user=user150 --partition=part3",
+    f"report {JOB}",
+    "waste",
+    "waste --since=365d --by=account",
+    f"waste --since={DAYS + 30}d",
+    "/ /api/v1/nodes /api/v1/node /api/v1/owners /api/v1/jobs?limit=100",
+    f"/job/{JOB} /api/v1/jobs/{JOB} /api/v1/jobs/{JOB}/series",
+    "/waste /api/v1/owners /api/v1/waste",
+]
 
 
 def generated_jobs(count: int, now: float) -> Iterator[tuple[object, ...]]:
@@ -92,19 +99,16 @@ def serve_history(stage: Stage, count: int) -> None:
     assert json.loads(stage.output("gpuyard", "waste", "--json", "--since", "1000d"))["total"]["jobs"] == count
 
 
-def by_command(stage: Stage, question: dict[str, str]) -> None:
-    stage.output("gpuyard", "waste", *(f"--{name}={value}" for name, value in question.items()))
+def ask(stage: Stage, question: str) -> None:
+    if not question.startswith("/"):
+        stage.output("gpuyard", *question.split())
+        return
+    for path in question.split():
+        with WITHOUT_PROXY.open(stage.url + path) as reply:
+            reply.read()
 
 
-def by_http(stage: Stage, question: dict[str, str]) -> None:
-    query = "&".join(f"{name}={value}" for name, value in question.items())
-    with WITHOUT_PROXY.open(f"{stage.url}/api/v1/waste?{query}") as reply:
-        reply.read()
-
-
-def measure(
-    stages: list[Stage], ask: Callable[[Stage, dict[str, str]], None], question: dict[str, str]
-) -> tuple[list[float], list[float]]:
+def measure(stages: list[Stage], question: str) -> tuple[list[float], list[float]]:
     """Each stage's median time, and its daemon's mean CPU time, in ms. They take turns, so noise hits them alike."""
     times: list[list[float]] = [[] for _ in stages]
     cpu = [0.0 for _ in stages]
@@ -131,10 +135,9 @@ def main() -> None:
         serve_history(small, jobs // 10)
         serve_history(large, jobs)
         print(f"budgets: {BUDGET_MS} ms, and {MOST_GROWTH} times the smaller history's time")
-        for name, question in QUESTIONS.items():
-            for way, ask in (("command", by_command), ("HTTP", by_http)):
-                times, cpu = measure([small, large], ask, question)
-                print(f"{name:25}{way:9}{compared(*times)}; the daemon's CPU {compared(*cpu)}")
+        for question in QUESTIONS:
+            times, cpu = measure([small, large], question)
+            print(f"{question[:38]:40}{compared(*times)}; the daemon's CPU {compared(*cpu)}")
 
 
 if __name__ == "__main__":

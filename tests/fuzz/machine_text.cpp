@@ -1,0 +1,124 @@
+// What comes from other programs, other machines, the kernel and the disk.
+
+#include <fcntl.h>
+
+#include "api/enforcement_messages.h"
+#include "api/messages.h"
+#include "api/waste_messages.h"
+#include "base/json_depth.h"
+#include "cli/launch/link.h"
+#include "cli/launch/order.h"
+#include "formats/genv_state.h"
+#include "history/charge_codec.h"
+#include "history/job_detail.h"
+#include "history/series_codec.h"
+#include "parser.h"
+#include "probe/containers.h"
+#include "probe/procfs.h"
+#include "probe/prometheus/answer.h"
+#include "probe/prometheus/part_builder.h"
+#include "remote/question.h"
+#include "shim/details.h"
+#include "shim/lists.h"
+#include "shim/table.h"
+
+namespace gpuyard {
+namespace {
+
+template <class... Messages>
+void read_as_each(std::string_view text) {
+  nests_deeper_than(text, 4);
+  const JsonDocument document{text};
+  (to_json(document.as<Messages>()), ...);
+}
+
+void read_proc_files(std::string_view text) {
+  parse_stat(text);
+  kibibytes_after(text, "RssAnon:");
+  (void)Variables{std::string{text}}.find("A");
+  container_id(container_in(text, ""));
+}
+
+void read_nvidia_smi(std::string_view text) {
+  const shim::View view{{{{0}, 4_GiB}, {{1, 0}, std::nullopt}}, [](Pid pid) { return raw(pid) % 2 == 0; }, 2};
+  const shim::Shares shares = usage_in_table(text, view).shares;
+  rewrite_table(text, view, shares);
+  rewrite_details(text, view, shares);
+  rewrite_list(text, view);
+  shim::places_in_list(text);
+  rewrite_gpu_query(text, {{"index", "memory.used", "name"}}, view, shares);
+  rewrite_process_query(text, {{"pid", "name"}}, view, true);
+}
+
+void read_prometheus(std::string_view text) {
+  PartBuilder builder;
+  (void)read_answer(text, [&](const TimeSeries& series) { builder.add(series); });
+  builder.finish();
+}
+
+void read_hosts_words(std::string_view text) {
+  if (const auto answer = marked_answer({"g1"}, text, text, "M")) failure_of(*answer);
+  connection_problem({"g1"}, text, 255);
+  Link link{file_with(text), open_file("/dev/null", O_WRONLY), "hello\n"};
+  link.read();
+  while (link.next()) continue;
+}
+
+void read_stored(std::string_view text) {
+  const auto bytes = text.substr(std::min<std::size_t>(1, text.size()));
+  Series rows;
+  Tally tally;
+  if (text.starts_with('r')) decode_rows(bytes, rows);
+  if (text.starts_with('t')) decode_totals(bytes);
+  if (text.starts_with('p')) decode_parts(bytes);
+  if (text.starts_with('s')) decode_tally(bytes, tally);
+  if (text.starts_with('{')) decode_detail(text);
+}
+
+std::string stored_row() {
+  Row row{.end = WallTime{1s}};
+  row.set(kHost, Channel::kCpuCores, 2);
+  return "r" + encode_rows({&row, 1});
+}
+
+}  // namespace
+
+std::vector<Parser> machine_text_parsers() {
+  return {
+      {"requests",
+       {R"({"op":"activate","pid":1,"config":{"gpus":1},"time":"1h","time_seconds":1e3,"until":"2h","since":1.5,"indices":["0"],"monotonic_time":9,"claims":{},"command":[{"hex":"41"}]})"},
+       read_as_each<ActivateRequest, ExtendRequest, JobsRequest, FinishRequest, TaskEndRequest, MarkRequest,
+                    WasteRequest, EnforceRequest, ExecuteRequest, Order>},
+      {"replies",
+       {to_json(JobReport{.gpus = {{}}, .findings = {{}}}), to_json(Sharing{.environments = {{}}})},
+       read_as_each<JobReport, Sharing, Grant>},
+      {"genv",
+       {R"({"envs":{"envs":[{"eid":"1","uid":2,"creation":"25/12/2026 10:59:57","config":{"gpu_memory":"4g"},"pids":[2]}]},"devices":{"devices":[{"index":1,"total_memory":"16384mi","attachments":[]}]},"processes":{"processes":[]}})"},
+       [](std::string_view text) { (void)read_genv_state(text, GenvPart::kAll); }},
+      {"proc",
+       {"1 (a) b) S 0 1 1 0 -1 64 1 2 3 4 5 6 7 8 20 0 1 0 9 10 11 12\nRssAnon: 4 kB\n0::/docker-" +
+        std::string(64, 'a') + ".scope"},
+       read_proc_files},
+      {"nvidia-smi",
+       {"+------+\n| NVIDIA-SMI |\n|======|\n|   0  T4   Off | 00:05.0 Off |  0 |\n| N/A 41C P0 |  5MiB /  16MiB | 3% "
+        "Default |\n+------+\n\n+------+\n| Processes: |\n|  GPU   GI   CI   PID   Type   Process name   GPU Memory "
+        "|\n|======|\n|    0   N/A  N/A    2      C   python   4MiB |\n+------+\n",
+        "Attached GPUs : 2\nGPU 00:05.0\n    FB Memory Usage\n        Used : 5 MiB\n    Processes\n        Process ID "
+        ": 2\n",
+        "<?xml?>\n<attached_gpus>2</attached_gpus>\n\t<gpu id=\"0\">\n\t\t<fb_memory_usage>\n\t\t\t<used>5 "
+        "MiB</used>\n\t\t</fb_memory_usage>\n\t</gpu>\n",
+        "GPU 1: A100 (UUID: GPU-a)\n  MIG 1g.5gb Device 0: (UUID: MIG-b)\n",
+        "index, memory.used [MiB], name\n0, 5 MiB, T4\n"},
+       read_nvidia_smi},
+      {"prometheus",
+       {R"({"status":"success","data":{"resultType":"matrix","result":[{"metric":{"__name__":"gpuyard_job_info","job_id":"1"},"values":[[1,"1"]]},{"metric":{"__name__":"gpuyard_job_start_time_seconds","start":"9"},"value":[1,"9"]},{"metric":{"__name__":"gpuyard_job_elapsed_seconds_total"},"value":[1,"9"]},{"metric":{"__name__":"gpuyard_job_gpu_info","uuid":"a","gpu":"1:0"},"value":[1,"1"]}]}})"},
+       read_prometheus},
+      {"ssh", {"banner\nhello\n" + framed(Frame::kNote, "x"), "\nM begin\nwords\nM 0\n"}, read_hosts_words},
+      {"history",
+       {stored_row(), "t" + encode_totals({}), "p" + encode_parts({{}}), "s" + encode_tally({}),
+        encode_detail({.gpus = {{}}})},
+       read_stored},
+  };
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,100 @@
+"""What `./dev package` has left in dist/, installed as docs/install.md says."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from conftest import REPOSITORY
+
+pytestmark = pytest.mark.timeout(900)
+
+WORK = "gpuyard-workload --gpu-load 90 --gpu-memory 2GiB --memory 50MiB"
+CONFIGURE = """mkdir -p /etc/gpuyard; cat >/etc/gpuyard/gpuyard.toml <<END
+[gpus]
+simulate = "2x16GiB"
+[enforce]
+env_memory = "stop"
+grace = "1s"
+END
+"""
+AWAIT = "until gpuyard gpus >/dev/null 2>&1; do sleep 0.1; done"
+NEWER = """
+dpkg-deb -R /dist/*.deb /tmp/newer && sed -i 's/^Version: .*/&.1/' /tmp/newer/DEBIAN/control
+dpkg-deb -b /tmp/newer /tmp/newer.deb && dpkg -i /tmp/newer.deb
+"""
+
+
+def start_and_run_the_main_job(debian):
+    debian.run(f"{CONFIGURE}\nsystemctl enable --now gpuyard && {AWAIT}")
+    told = debian.run(f"gpuyard run --gpus 1 -- {WORK} --seconds 3", "ada")
+    link = re.search(r"http\S+", told)[0]
+    assert "<title>gpuyard" in debian.run(f"curl -fsS {link}", "ada")
+    job = json.loads(debian.run("gpuyard report e1 --json", "ada"))
+    assert (job["user"], job["gpus"][0]["peak_memory_bytes"]) == ("ada", 2 << 30)
+    assert job["io"]["read_bytes"] > 0
+
+
+def test_the_deb_is_installed_used_upgraded_and_removed(debian):
+    debian.run("echo peer >/usr/bin/nvitop-exporter; apt-get install -y /dist/*.deb")
+    assert debian.run("systemctl is-active gpuyard", status=3) == "inactive\n"
+    start_and_run_the_main_job(debian)
+    assert "\nnobody" in debian.run("ps -o user -C gpuyard-web")
+    assert "waste" in debian.run("man gpuyard", "ada")
+    shell = 'eval "$(genv shell --init)"; genv activate --gpus 1 --gpu-memory 4g; nvidia-smi'
+    assert "3814MiB" in debian.run(shell, "ada")
+    # The hardened unit can still reach a user's terminal, and stop their process.
+    over = debian.run(f"script -qec 'gpuyard run --gpu-memory 1g -- {WORK} --seconds 60' /dev/null", "ada", status=143)
+    assert "warning: job e3 uses 2.0 GiB" in over
+
+    debian.run(f"setsid gpuyard run --name long -- {WORK} --seconds 600 >/dev/null 2>&1 & sleep 1", "ada")
+    before = debian.run("systemctl show -P MainPID gpuyard")
+    debian.run(f"{NEWER}\n{AWAIT}")
+    assert debian.run("systemctl show -P MainPID gpuyard") != before
+    assert "held by ada (job e4, long)" in debian.run("genv gpus")
+
+    debian.run("mkdir /etc/slurm; echo Prolog=/usr/libexec/gpuyard/prolog >/etc/slurm/slurm.conf")
+    assert "would drain this node" in debian.run("dpkg --remove gpuyard", status=1)
+    debian.run("rm -r /etc/slurm; dpkg --purge gpuyard; ! pgrep -f 'gpuyard [d]aemon'; pgrep -f 'gpuyard-[w]orkload'")
+    assert debian.run("ls /usr/bin | grep -E 'gpuyard|genv'; cat /usr/bin/nvitop-exporter") == "peer\n"
+    debian.run(f"dpkg -i /dist/*.deb; systemctl start gpuyard; {AWAIT}")
+    assert "exit 0" in debian.run("gpuyard report e1", "ada")
+
+
+def test_the_rpm(debian):
+    debian.run("rpm --install --nodeps /dist/*.rpm")
+    assert "libnvidia-ml" not in debian.run("rpm --query --provides gpuyard")
+    start_and_run_the_main_job(debian)
+    debian.run("rpm --reinstall --nodeps /dist/*.rpm; genv version")
+    assert debian.run("rpm --erase gpuyard 2>/dev/null; ls /usr/bin | grep -cE 'gpuyard|genv'", status=1) == "0\n"
+    debian.run("test -s /var/lib/gpuyard/history.db")
+
+
+def test_the_archive_for_one_user_and_for_all(debian):
+    own = "mkdir -p ~/.local ~/.config/gpuyard; tar -xf /dist/*.tar.gz -C ~/.local --strip-components=1"
+    debian.run(f"{own}; printf '[gpus]\\nsimulate = \"1x16GiB\"' >~/.config/gpuyard/gpuyard.toml", "ada")
+    assert "GPU 0" in debian.run(f"gpuyard run -- {WORK} --seconds 1", "ada")
+    debian.run("pkill -u ada; rm -r ~ada/.local/bin")
+    debian.run("tar -xf /dist/*.tar.gz -C /usr/local --strip-components=1 && /usr/local/libexec/gpuyard/link-names")
+    start_and_run_the_main_job(debian)
+
+
+def test_it_runs_on_glibc_2_28(tmp_path):
+    [archive] = (REPOSITORY / "dist").glob("*.tar.gz")
+    subprocess.run(["tar", "-xf", archive, "-C", tmp_path, "--strip-components=1"], check=True)
+    [sysroot] = (REPOSITORY / "build-tools/glibc-2.28").glob("*/sysroot")
+    subprocess.run(["cp", "-a", sysroot / "lib64", tmp_path], check=True)
+    tmp_path.chmod(0o755)
+    for folder in ("proc", "dev", "tmp", "etc"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "etc/passwd").write_text("root:x:0:0::/:\nnobody:x:65534:65534::/:\n")
+    script = f"""
+        ip link set lo up; mount -t proc none proc; mount --rbind /dev dev
+        chroot . gpuyard daemon --simulate 1x16GiB &
+        until test -S run/gpuyard/gpuyard.sock; do sleep 0.1; done
+        chroot . gpuyard run -- {WORK} --seconds 2 && curl -fsS http://127.0.0.1:9847/api/v1/jobs/e1
+    """
+    command = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-ec", script]
+    ran = subprocess.run(command, cwd=tmp_path, env={"PATH": "/bin:/usr/sbin"}, capture_output=True, timeout=60)
+    assert ran.returncode == 0, ran.stderr
+    assert json.loads(ran.stdout)["gpus"][0]["peak_memory_bytes"] == 2 << 30
