@@ -58,7 +58,13 @@ void Archive::checkpoint(std::vector<JobUpdate> updates, const Retention& retent
   submit([this, loop = loop_, updates = std::move(updates), retention](History& history) mutable {
     stage_all(history, std::move(updates));
     // First, since it may free the space that the commit needs.
-    const bool has_more = history.prune(retention, history.trusted_time(wall_now(), instant_now()));
+    bool has_more = false;
+    try {
+      has_more = history.prune(retention, history.trusted_time(wall_now(), instant_now()));
+    } catch (const Failure&) {
+      history.commit();
+      throw;
+    }
     history.commit();
     // Behind whatever has come meanwhile.
     if (has_more) loop.post([this, retention] { checkpoint({}, retention); });

@@ -31,13 +31,27 @@ void History::stage(JobUpdate update) {
   if (samples.size() > 3 * kMostRows) samples = thin_running(std::move(samples), staged.update.job.start);
 }
 
+void History::stage_booking(JobUpdate update) {
+  if (spares_) spares_->outdate(update.job);
+  stage(std::move(update));
+}
+
+void History::transaction(const std::function<void()>& work) {
+  try {
+    database_.transaction(work);
+  } catch (const Failure&) {
+    footprints_.reset();  // They count what has been rolled back.
+    throw;
+  }
+}
+
 void History::commit(Outlasting outlasting) {
   const auto changed = [](const auto& entry) { return entry.second.changed; };
   if (staged_settings_.empty() && std::ranges::none_of(staged_, changed)) return;
   const auto write_all_staged = [&] {
     database_.run_script(outlasting == Outlasting::kThePower ? "PRAGMA synchronous = FULL"
                                                              : "PRAGMA synchronous = NORMAL");
-    database_.transaction([&] { write_staged(); });
+    transaction([&] { write_staged(); });
   };
   try {
     write_all_staged();

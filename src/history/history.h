@@ -41,6 +41,8 @@ class History {
   JobKey highest_key();
 
   void stage(JobUpdate update);
+  /// For a change that its owner asked for, which its spare must have too.
+  void stage_booking(JobUpdate update);
   /// With its samples in place of the job's whole series.
   void restage(JobUpdate update);
   /// Newer figures of a running job, and a row to follow its series, which need not reach the disk.
@@ -113,6 +115,7 @@ class History {
                            const std::optional<std::string>& user = {});
   bool prune_largest_user(int count);
   std::int64_t footprint_of(JobKey job);
+  void transaction(const std::function<void()>& work);
   void write_staged();
 
   struct Trust {
@@ -128,7 +131,7 @@ class History {
   std::map<JobKey, Staged> staged_;  // Every running job, and those whose end is not on disk yet.
   std::map<std::string, std::string> staged_settings_;
   std::optional<Spares> spares_;
-  std::optional<Instant> recovered_;
+  Instant next_recovery_;
   std::optional<Trust> trust_;
   std::optional<std::map<std::string, std::int64_t>> footprints_;  // Bytes by user, from when the cap is first reached.
 };

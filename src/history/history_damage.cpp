@@ -6,27 +6,22 @@
 #include "history/salvage.h"
 
 namespace gpuyard {
-namespace {
-
-constexpr const char* kDamageSetting = "damaged_at";
-
-}  // namespace
 
 void History::recover(const Damage& damage) {
   // A failing disk must not be filled with copies.
-  if (recovered_ && instant_now() - *recovered_ < 1h) throw Failure{damage.error};
-  recovered_ = instant_now();
+  if (instant_now() < next_recovery_) throw Failure{damage.error};
+  next_recovery_ = instant_now() + 1min;
   database_.abandon_for(":memory:");
   std::string aside;
   try {
-    aside = replace_damaged(path_, disk_);
+    aside = replace_damaged(path_);
   } catch (const Failure&) {
     database_.abandon_for(path_);
     throw;
   }
   database_.abandon_for(path_);
   prepare_history(database_, path_, disk_);
-  database_.run("REPLACE INTO settings VALUES (?, ?)", std::string_view{kDamageSetting}, rfc3339(wall_now()));
+  next_recovery_ = instant_now() + 1h;
   say("the history was damaged, and is kept as {}. The new one has the {} that could be read from it", printable(aside),
       counted(static_cast<std::size_t>(*database_.number("SELECT count(*) FROM jobs")), "job"));
   footprints_.reset();

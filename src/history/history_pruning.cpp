@@ -35,12 +35,23 @@ WallTime History::trusted_time(WallTime now, Instant steady_now) {
 }
 
 bool History::prune(const Retention& retention, WallTime now) {
+  // Running jobs cannot be pruned, so others must not pay for them. Half-empty pages can double their size.
+  std::optional<std::int64_t> of_running;
   const auto over_size = [&] {
     const auto pages = *database_.number("PRAGMA page_count") - *database_.number("PRAGMA freelist_count");
-    return std::cmp_greater(pages * *database_.number("PRAGMA page_size"), retention.max_size.count);
+    const std::int64_t size = pages * *database_.number("PRAGMA page_size");
+    if (std::cmp_less_equal(size, retention.max_size.count)) return false;
+    if (!of_running) {
+      of_running = database_
+                       .number(fmt::format("SELECT sum(length(resume_state) + {}) FROM (SELECT job AS key, detail, "
+                                           "totals, resume_state FROM running)",
+                                           kFootprint))
+                       .value_or(0);
+    }
+    return std::cmp_greater(size - 2 * *of_running, retention.max_size.count);
   };
   int over_the_cap = 0;
-  database_.transaction([&] {
+  transaction([&] {
     bool pruned = prune_oldest(true, now - std::min(retention.series, retention.jobs), kMostPrunedAtOnce) > 0;
     pruned |= prune_oldest(false, now - retention.jobs, kMostPrunedAtOnce) > 0;
     pruned |= prune_incidents(retention, now, kMostPrunedAtOnce);

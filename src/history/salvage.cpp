@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <filesystem>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -41,10 +42,30 @@ void copy_rows(Database& fresh, std::string_view table) {
   }
 }
 
-void copy_tables(Database& fresh, const std::string& path) {
+bool attach(Database& fresh, const std::string& path) {
+  works([&] { fresh.run("DETACH damaged"); });
+  return works([&] { fresh.run("ATTACH ? AS damaged", path); });
+}
+
+/// SQLite reads nothing of a file whose header is wrong, though every history's says much the same.
+void copy_with_new_header(const std::string& path, const std::string& fresh, const std::string& copy) {
+  constexpr std::size_t kHeaderSize = 100;
+  constexpr std::size_t kPageCountAt = 28;
+  std::error_code missing;
+  for (const char* suffix : {"", "-wal"}) std::filesystem::copy_file(path + suffix, copy + suffix, missing);
+  std::string header = read_file(fresh, kHeaderSize).value_or("");
+  header.resize(kHeaderSize);
+  header.replace(kPageCountAt, 4, 4, '\0');  // Then it goes by the file's size.
+  write_all(open_file(copy, O_WRONLY).get(), header);
+}
+
+void copy_tables(Database& fresh, const std::string& path, const std::string& next, const std::string& mended) {
   // Otherwise SQLite refuses a file that has been cut short.
   fresh.run_script("PRAGMA writable_schema = ON");
-  fresh.run("ATTACH ? AS damaged", path);
+  if (!attach(fresh, path) || !works([&] { fresh.number("SELECT 1 FROM damaged.settings"); })) {
+    copy_with_new_header(path, next, mended);
+    if (!attach(fresh, mended)) return;
+  }
   if (fresh.number("PRAGMA damaged.user_version") > fresh.number("PRAGMA main.user_version")) return;
   works([&] { fresh.run("INSERT OR IGNORE INTO main.settings SELECT * FROM damaged.settings"); });
   for (const char* table : {"jobs", "running", "series", "incidents"}) copy_rows(fresh, table);
@@ -84,31 +105,61 @@ void make_whole(Database& fresh) {
     REPLACE INTO settings VALUES ('charges_due', ''))sql");
 }
 
+/// A database's files that must not outlast the salvage.
+struct Scratch {
+  explicit Scratch(std::string its_path) : path(std::move(its_path)) { remove(); }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() { remove(); }
+
+  void remove() const {
+    for (const char* suffix : kHistoryFiles) ::unlink((path + suffix).c_str());
+  }
+
+  std::string path;
+};
+
+/// Beforehand, since a row that finds no room would pass for one that cannot be read.
+void require_room(const std::string& path) {
+  std::error_code unknown;
+  const Bytes needed = Bytes{2 * std::filesystem::file_size(path, unknown)} + 2_MiB;
+  if (unknown || std::filesystem::space(path, unknown).available >= needed.count) return;
+  throw Failure{fail(Fault::kUnavailable,
+                     "the history {} is damaged, and saving what is left of it takes {}: free that much on its disk, "
+                     "or move the file away",
+                     printable(path), size_text(needed))};
+}
+
+void fill(const std::string& next, const std::string& path) {
+  if (!open_file(next, O_WRONLY | O_CREAT | O_EXCL, 0600)) throw Failure{fail_errno("cannot make {}", printable(next))};
+  const Scratch mended{path + ".mended"};
+  Database fresh{next};
+  // Without a log beside it, which would hold every row once more.
+  prepare_history(fresh, next, Disk::kNetwork);
+  fresh.leave_untouched(true);
+  works([&] { copy_tables(fresh, path, next, mended.path); });
+  works([&] { fresh.run("DETACH damaged"); });
+  fresh.transaction([&] {
+    make_whole(fresh);
+    fresh.run("REPLACE INTO settings VALUES (?, ?)", kDamageSetting, rfc3339(wall_now()));
+  });
+}
+
 }  // namespace
 
-std::string replace_damaged(const std::string& path, Disk disk) {
-  // Beside it, so that a crash meanwhile leaves things as they were.
-  const std::string next = path + ".new";
-  for (const char* suffix : kHistoryFiles) ::unlink((next + suffix).c_str());
-  if (!open_file(next, O_WRONLY | O_CREAT | O_EXCL, 0600)) throw Failure{fail_errno("cannot make {}", printable(next))};
-  {
-    Database fresh{next};
-    prepare_history(fresh, next, disk);
-    fresh.leave_untouched(true);
-    works([&] { copy_tables(fresh, path); });
-    works([&] { fresh.run("DETACH damaged"); });
-    fresh.leave_untouched(false);
-    fresh.transaction([&] { make_whole(fresh); });
-    fresh.run("PRAGMA wal_checkpoint(TRUNCATE)");
-  }
+std::string replace_damaged(const std::string& path) {
+  const Scratch next{path + ".new"};
+  require_room(path);
+  fill(next.path, path);
   std::string aside;
   for (int number = 1; aside.empty() || ::access(aside.c_str(), F_OK) == 0; ++number)
     aside = fmt::format("{}.damaged-{}", path, number);
-  for (const char* suffix : kHistoryFiles) {
-    if (std::rename((path + suffix).c_str(), (aside + suffix).c_str()) != 0 && errno != ENOENT)
-      throw Failure{fail_errno("cannot set the damaged history {} aside", printable(path))};
-  }
-  if (std::rename(next.c_str(), path.c_str()) != 0) throw Failure{fail_errno("cannot make {}", printable(path))};
+  // A link first, so that no crash finds the place empty.
+  bool moved = ::link(path.c_str(), aside.c_str()) == 0;
+  for (const char* suffix : std::span{kHistoryFiles}.subspan(1))
+    moved = moved && (std::rename((path + suffix).c_str(), (aside + suffix).c_str()) == 0 || errno == ENOENT);
+  if (!moved || std::rename(next.path.c_str(), path.c_str()) != 0)
+    throw Failure{fail_errno("cannot set the damaged history {} aside", printable(path))};
   return aside;
 }
 

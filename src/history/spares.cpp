@@ -71,6 +71,8 @@ void Spares::follow(const JobUpdate& update) {
   if (file && write_all(file.get(), to_json(spare, Json::Times::kExact))) written_[number] = booking;
 }
 
+void Spares::outdate(const Job& job) { written_.erase(number_in(job.id)); }
+
 std::vector<JobUpdate> Spares::read() const {
   std::vector<JobUpdate> found;
   for (const std::string& name : list_folder(folder_)) {

@@ -14,6 +14,8 @@ class Spares {
 
   /// Writes only if its booking has changed, and forgets one that has ended.
   void follow(const JobUpdate& update);
+  /// The next `follow` of this job writes in any case.
+  void outdate(const Job& job);
   [[nodiscard]] std::vector<JobUpdate> read() const;
   /// The 17 of `e17`, for the newest that there has been.
   [[nodiscard]] std::int64_t last_number() const { return last_number_; }

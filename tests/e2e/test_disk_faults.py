@@ -7,6 +7,7 @@ import time
 
 import pytest
 from harness import eventually, fetch
+from offenders import Shell
 from witnesses import Witnesses
 
 
@@ -71,14 +72,15 @@ def page_of(path, table):
         return database.execute("SELECT rootpage FROM sqlite_schema WHERE name = ?", [table]).fetchone()[0]
 
 
-@pytest.mark.parametrize("part", ["running", "jobs_by_id", "everything"])
+@pytest.mark.parametrize("part", ["running", "jobs_by_id", "header", "everything"])
 def test_a_damaged_history_is_set_aside_and_no_booking_lost(machine, part):
     witnesses = Witnesses(machine)
     began = time.monotonic()
     machine.stop_daemon()
     path = machine.state / "history.db"
     damaged = bytearray(path.read_bytes())
-    start, size = (0, len(damaged)) if part == "everything" else ((page_of(path, part) - 1) * 4096, 4096)
+    from_the_start = {"header": 100, "everything": len(damaged)}.get(part)
+    start, size = (0, from_the_start) if from_the_start else ((page_of(path, part) - 1) * 4096, 4096)
     damaged[start : start + size] = b"x" * size
     path.write_bytes(damaged)
     (machine.state / "history.db.damaged-1").write_text("an earlier one")
@@ -91,7 +93,32 @@ def test_a_damaged_history_is_set_aside_and_no_booking_lost(machine, part):
     if part == "everything":
         assert "it was found damaged" in machine.gpuyard("report", "e1", status=1).stderr
     told = witnesses.check(time.monotonic() - began, finished_is_kept=part != "everything")
-    assert ("the history was damaged" in told) == (part != "jobs_by_id")
+    assert ("the history was damaged" in told) == (part in ("running", "everything"))
+
+
+@pytest.mark.root
+def test_a_damaged_history_without_room_to_salvage_it_is_left_as_it_is(disk):
+    disk.start_daemon()
+    disk.run_job("true")
+    disk.stop_daemon()
+    with (disk.state / "history.db").open("r+b") as history:
+        history.write(b"X")
+    disk.call("dd", "if=/dev/zero", f"of={disk.state}/ballast", "bs=1k", "conv=fsync", status=1)
+    assert "free that much" in disk.call(*disk.daemon_command(), status=1).stderr
+    assert [file.name for file in disk.state.glob("history.db.*")] == []
+    (disk.state / "ballast").unlink()
+    disk.start_daemon()
+    assert disk.report("e1")["outcome"] == "exit 0"
+
+
+def test_a_holder_that_joined_later_keeps_a_booking_that_the_history_lost(node):
+    first, second = (Shell(node).activate(eid="ours") for _ in range(2))
+    first.process.kill()
+    node.stop_daemon(signal.SIGKILL)
+    for file in node.state.glob("history.db*"):
+        file.unlink()
+    node.start_daemon("--simulate", "2x16GiB")
+    eventually(lambda: [one["holders"] for one in node.json("envs")["environments"]] == [[second.process.pid]])
 
 
 def test_a_history_that_is_deleted_costs_no_booking_and_no_id(machine):

@@ -186,6 +186,19 @@ TEST_F(Stored, TakesFromWhoeverFloodsIt) {
   EXPECT_EQ(history->incidents(Uid{7}, 10).size(), 1);
 }
 
+TEST_F(Stored, TakesNothingFromOthersForAFloodOfRunningJobs) {
+  const Job modest = add("e0", 0h, 1h, "ada", 100);
+  for (int number = 1; number < 250; ++number)
+    history->stage({{.key = JobKey{++last_key},
+                     .id = fmt::format("e{}", number),
+                     .command = std::string(4096, 'x'),
+                     .user = "ben"}});
+  history->commit();
+  history->prune({.max_size = 400_KiB}, kMorning);
+  EXPECT_TRUE(history->series(modest));
+  EXPECT_TRUE(history->find({"e0"}));
+}
+
 TEST_F(Stored, FollowsAClockThatLeapsAheadOnlySlowly) {
   const Instant boot{};
   constexpr Duration kDecade = 24h * 3650;
