@@ -123,6 +123,7 @@ class Server {
 
   void read(Place session) {
     session->deadline = Clock::now() + kTimeToAsk;
+    std::string{}.swap(session->response.body());  // Assigning would keep its memory.
     session->response = {};
     session->parser.emplace();
     session->parser->header_limit(kLargestHeader);

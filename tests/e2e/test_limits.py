@@ -5,10 +5,11 @@ import json
 import resource
 import socket
 import subprocess
+import time
 from urllib.parse import urlsplit
 
 import pytest
-from harness import ADA, BEN, PYTHON, eventually, fetch
+from harness import ADA, BEN, MIB, PYTHON, eventually, fetch
 from witnesses import Witnesses
 
 # Keeps every connection that it may have busy, from enough processes that no rate limit holds it back.
@@ -45,7 +46,7 @@ def connections(count, family, address):
         clients = [stack.enter_context(socket.socket(family)) for _ in range(count)]
         for client in clients:
             client.connect(address)
-            client.settimeout(20)
+            client.settimeout(40)
         yield clients
 
 
@@ -100,6 +101,31 @@ def test_users_take_turns_with_one_who_floods(machine, line):
     assert sorted(flood_answers_during_one_request() for _ in range(21))[10] < 200
     witnesses.check()
     assert flood.poll() is None
+
+
+def test_whoever_is_silent_is_hung_up_on(node):
+    web = urlsplit(node.url).hostname, urlsplit(node.url).port
+    with connections(1, socket.AF_UNIX, str(node.socket)) as asking, connections(1, socket.AF_INET, web) as visiting:
+        for client in visiting + asking:
+            client.sendall(b"GET /")
+        assert [client.recv(1) for client in visiting + asking] == [b"", b""]
+
+
+def test_answers_that_a_user_does_not_take_are_bounded(node):
+    for _ in range(10):
+        job = node.start_job("sleep", "100")
+        for number in range(200):
+            while "error" in node.ask({"op": "mark", "ids": [job.id], "text": f"{number}" + "<" * 97}):
+                pass
+    time.sleep(1)  # The marks have used up this second's requests.
+    size = len(node.gpuyard("jobs", "--json").stdout)
+    with connections(80 * MIB // size, socket.AF_UNIX, str(node.socket)) as clients:
+        for client in clients:
+            client.sendall(b'{"op":"jobs"}\n')
+        for client in clients:
+            client.recv(1, socket.MSG_PEEK)
+        whole = [client.makefile("rb").readline().endswith(b"\n") for client in clients]
+    assert 60 * MIB < whole.count(True) * size <= 64 * MIB + size
 
 
 def http_status(address, request):
