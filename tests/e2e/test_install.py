@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from harness import BUILD
+from harness import BUILD, fetch
 from shells import lines
 
 
@@ -22,6 +22,8 @@ def test_an_installation_under_another_prefix(machine):
     shim, gpu = lines(machine, "genv activate --index 1; command -v nvidia-smi; nvidia-smi -L")
     assert shim == f"{prefix}/libexec/gpuyard/shims/nvidia-smi"
     assert gpu.startswith("GPU 1: Simulated GPU")
+    job = machine.run_job("gpuyard-workload", "--gpu-memory", "2GiB", "--seconds", "1", gpus=1)
+    assert (job["gpus"][0]["peak_memory_bytes"], fetch(job["url"])[0]) == (2 << 30, 200)
     assert (prefix / "bin/nvitop-exporter").read_text() == "the peer"
 
     manual = machine.call("man", "gpuyard", env={"MANWIDTH": "200"}).stdout
