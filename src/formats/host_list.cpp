@@ -119,7 +119,8 @@ Result<std::vector<Host>> parse_hosts(std::string_view given) {
       }
     } catch (const Failure& failure) {
       if (text.find('\n') == std::string::npos) return failure.error;
-      return fail(Fault::kInvalid, "line {}: {}", std::count(text.data(), line.data(), '\n') + 1, failure.what());
+      return fail(Fault::kInvalid, "line {}: {}", std::count(std::string_view{text}.begin(), line.begin(), '\n') + 1,
+                  failure.what());
     }
   }
   return hosts;

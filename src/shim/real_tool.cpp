@@ -37,7 +37,7 @@ RealTool::Output RealTool::run(std::span<const std::string> words) const {
   const std::vector<char*> argv = exec_list(arguments);
   // Copying this process would be a tenth of the view's time.
   volatile int cause = 0;
-  const pid_t child = ::vfork();
+  const pid_t child = ::vfork();  // NOLINT(bugprone-unsafe-functions): posix_spawn cannot set the signal below.
   if (child < 0) throw Failure{fail_errno("cannot run {}", printable(path_))};
   if (child == 0) {
     // `timeout nvidia-smi` must not leave the real one behind in a hung driver.

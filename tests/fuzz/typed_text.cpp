@@ -6,6 +6,7 @@
 #include "cli/genv/llm.h"
 #include "cli/top/view.h"
 #include "formats/config.h"
+#include "formats/genv_folder.h"
 #include "formats/host_list.h"
 #include "formats/link_template.h"
 #include "formats/logs/log.h"
@@ -29,6 +30,8 @@ void read_values(std::string_view text) {
   url_address(text);
   (void)fill_link(text, {});
   ServedModel::from_name(text);
+  EnvironmentConfig config;
+  for (const std::string_view field : kGenvFields) (void)set_genv_field(config, field, std::string{text});
   top::keys_in(text);
   const std::string shown = printable(text);
   const bool has_control = std::ranges::any_of(shown, [](unsigned char byte) { return byte < ' '; });

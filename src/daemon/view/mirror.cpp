@@ -22,6 +22,11 @@ bool has_grown(const Job& part, Duration drawn) {
   return part.elapsed - drawn > std::clamp<Duration>(part.elapsed / 4, 1min, 6h);
 }
 
+void keep_what_polls_lack(Job& polled, Job stored) {
+  polled.marks = std::move(stored.marks);
+  polled.findings = std::move(stored.findings).value_or(std::vector<Finding>{});
+}
+
 void end_as_lost(Job& part) {
   part.end = last_sample_of(part);
   part.ending = {.remark = std::string{kLostRemark}};
@@ -74,8 +79,7 @@ std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart>
     if (has_grown(job, known.drawn.elapsed())) errands.push_back({name, window, Errand::Reason::kGrew});
     if (before && !is_news(job, *before)) continue;
     job.key = known.key;
-    if (before) job.marks = std::move(before->marks);  // A poll does not read them.
-    job.findings = before && before->findings ? std::move(*before->findings) : std::vector<Finding>{};
+    keep_what_polls_lack(job, std::move(before).value_or(Job{}));
     auto rest =
         job.elapsed > known.drawn.elapsed() ? std::optional{counters.since(known.drawn, job.start)} : std::nullopt;
     history.refresh(std::move(job), std::move(rest));
