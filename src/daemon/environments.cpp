@@ -165,9 +165,7 @@ void Environments::sample(JobKey job, const Moment& moment) {
   environment.sample(moment, members, is_alive, [&] {
     return moment.driver->settled ? living_on_gpus(*moment.driver, members) > 0 : !environment.held_gpus().empty();
   });
-  // `docker run -d` may be gone a moment before its container has been recognised.
-  const bool awaits_holder = std::ranges::count(environment.tickets(), true, &ContainerTicket::awaits_holder) > 0;
-  if (environment.over() && !(awaits_holder && environment.in_doubt() && ticket_reads_ > 0)) end(job);
+  if (environment.over() && !may_find_container(environment, moment.now)) end(job);
 }
 
 void Environments::end(JobKey job) {

@@ -52,6 +52,7 @@ class Environments {
   void holder_ended(ProcessId holder);
   void look_for_kernels(Environment& environment);
   void follow_containers();
+  bool may_find_container(Environment& environment, Instant now) const;
   void ask_for_tickets(Containers strangers);
   void redeem(const ShownTicket& shown);
   void sample(JobKey job, const Moment& moment);
@@ -68,6 +69,7 @@ class Environments {
   std::map<JobKey, JobKey> outer_of_;  // For a `run` inside another environment.
   int ticket_reads_ = 0;               // Under way.
   bool taking_tickets_ = false;
+  bool has_young_strangers_ = false;  // Containers that may yet show a ticket.
 };
 
 }  // namespace gpuyard

@@ -10,6 +10,7 @@ namespace gpuyard {
 namespace {
 
 constexpr std::size_t kMostTickets = 256;
+constexpr Duration kTimeToShowTicket = 3s;
 
 }  // namespace
 
@@ -61,7 +62,15 @@ void Environments::follow_containers() {
     }
   }
   std::erase_if(strangers, [&](const auto& one) { return one.second.begin()->start_ticks < oldest_unused; });
-  if (!strangers.empty() && !taking_tickets_) ask_for_tickets(std::move(strangers));
+  has_young_strangers_ = !strangers.empty();
+  if (has_young_strangers_ && !taking_tickets_) ask_for_tickets(std::move(strangers));
+}
+
+/// `docker run -d` may be gone before its container's command has started, and so before the ticket can be read.
+bool Environments::may_find_container(Environment& environment, Instant now) const {
+  if (!environment.in_doubt() || std::ranges::none_of(environment.tickets(), &ContainerTicket::awaits_holder))
+    return false;
+  return ticket_reads_ > 0 || (has_young_strangers_ && environment.time_in_doubt(now) < kTimeToShowTicket);
 }
 
 /// At every discovery while a ticket is unused, since a container gets its variables only when its command starts.

@@ -60,6 +60,7 @@ class Environment {
   [[nodiscard]] bool over() const { return over_; }
   /// It has no known process, but is not over yet.
   [[nodiscard]] bool in_doubt() const { return empty_since_.has_value(); }
+  [[nodiscard]] Duration time_in_doubt(Instant now) const { return now - empty_since_.value_or(now); }
 
   JobUpdate take_update();
   [[nodiscard]] EnvironmentStatus status(Instant now) const;

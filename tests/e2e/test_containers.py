@@ -11,6 +11,7 @@ from offenders import incidents
 
 pytestmark = pytest.mark.root
 
+TICKET = "GPUYARD_CONTAINER_TICKET"
 STRICT = '[enforce]\nnon_env_processes = "stop"\nenv_memory = "stop"\ngrace = "1s"\nexempt_users = []\n'
 
 
@@ -73,7 +74,7 @@ def test_nobody_can_charge_another_user(machine, engine):
 
     # Whoever can use the engine can read a used ticket, and the ids are public.
     settings = json.loads(engine.podman("inspect", "adas").stdout)[0]["Config"]["Env"]
-    [ticket] = [setting for setting in settings if setting.startswith("GPUYARD_CONTAINER_TICKET=")]
+    [ticket] = [setting for setting in settings if setting.startswith(f"{TICKET}=")]
     machine.ask_as(ADA, {"op": "container", "id": job.id})
     copied = ["-e", ticket, "-e", f"GPUYARD_JOB_ID={job.id}", "-e", f"GENV_ENVIRONMENT_ID={job.pid}"]
     stray = machine.call("docker", "run", "-d", *copied, "--gpus", "device=1", *work(engine), user=BEN).stdout.strip()
@@ -95,7 +96,7 @@ def test_a_later_process_shows_a_ticket_only_for_a_container_of_its_own_user(mac
     bens = machine.start_job("sleep", "100", user=BEN)
     ticket = machine.ask_as(BEN, {"op": "container", "id": bens.id})["ticket"]
     engine.podman("run", "-d", "--name", "hub", "--device", "nvidia.com/gpu=0", *work(engine))
-    engine.podman("exec", "-d", f"--user={user}", "-e", f"GPUYARD_CONTAINER_TICKET={ticket}", "hub", "sleep", "100")
+    engine.podman("exec", "-d", f"--user={user}", "-e", f"{TICKET}={ticket}", "hub", "sleep", "100")
     # Tickets are read in one go, so once a younger container is charged, this one has been looked at.
     adas = machine.start_job("docker", "run", "--gpus", "all", *work(engine), gpus=1, flags=["--index", "1"], user=ADA)
     assert charged(machine, 1) == adas.id
@@ -115,8 +116,11 @@ def test_genv_docker_books_within_the_quota_while_a_detached_container_lives(mac
     words = ["genv-docker", "run", "-d", "--gpus", "1", "--gpu-memory", "4g", "--name", "fit"]
     # It is idle at first, so only the container itself can keep the booking.
     script = f"until test -e {machine.state}/simulation/go; do sleep 0.1; done; exec {shlex.join(work(engine)[2:])}"
-    machine.call(*words, *engine.image, "sh", "-c", script, user=ADA)
-    eventually(lambda: len(machine.rows("e1")) > 3)
+    # On a busy machine, a container's command may start only after `docker run -d` has ended.
+    late = f"""exec env -u {TICKET} sh -c 'sleep 1; exec env {TICKET}=$0 sh -c "$1"' "${TICKET}" "$0\""""
+    machine.call(*words, *engine.image, "sh", "-c", late, script, user=ADA)
+    rows = len(machine.rows("e1"))
+    eventually(lambda: len(machine.rows("e1")) > rows + 8)
     [environment] = machine.json("envs")["environments"]
     assert (environment["uid"], environment["name"], environment["gpus"][0]["fraction_bytes"]) == (ADA, "fit", 4e9)
     refused = machine.call("genv-docker", "run", "--gpus", "2", *work(engine), user=ADA, status=1)
