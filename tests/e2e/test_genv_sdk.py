@@ -110,7 +110,8 @@ def test_each_call_of_a_ray_function_has_an_environment(node):
             assert genv.sdk.attached() == [int(gpu) for gpu in ray.get_gpu_ids()]
             return text, config.gpus, config.gpu_memory
 
-        print(*ray.get([half.remote("a"), half.remote("b"), half.options(num_gpus=2).remote("c")]), sep="\\n")
+        halves = ray.get([half.remote("a"), half.remote("b")])
+        print(*halves, ray.get(half.options(num_gpus=2).remote("c")), sep="\\n")
         try:
             genv.ray.remote(num_cpus=1)
         except ValueError as error:

@@ -65,8 +65,12 @@ def test_each_job_gets_its_own_gpu_and_an_untouched_one_shows_at_0(cluster):
 
 
 def test_a_cpu_only_job_counts_shared_memory_but_not_the_page_cache(cluster):
-    script = "head -c 60M /dev/zero >/dev/shm/held; head -c 80M /dev/zero >cached; sleep 1; rm /dev/shm/held cached"
-    job = cluster.submit(script, "--mem=500M")
+    fill = "head -c 80M /dev/zero >cached; head -c 60M /dev/zero >/dev/shm/held"
+    seen = cluster.folder / "seen"
+    job = cluster.submit(f"{fill}; until test -e {seen}; do sleep 0.1; done; rm /dev/shm/held cached", "--mem=500M")
+    cluster.wait_until_started(job)
+    eventually(lambda: (cluster.report(job)["memory"]["peak_bytes"] or 0) > 60 * MIB)
+    seen.touch()
     report = cluster.wait_until_ended(job)
     assert report["gpus"] == []
     assert "GPU" not in cluster.output(job)

@@ -35,6 +35,7 @@ before(async () => {
     await start("other.py", 2, "--seconds 6 --gpu-load 90,0"),
     await start("train.py", 1, "--seconds 6 --gpu-load 92"),
   ];
+  await daemon.command("mark", "--job", runs[0].id, "epoch 1");
   browser = await startBrowser();
   [slow, uneven, fast] = await Promise.all(runs.map((run) => run.ended()));
   assert.deepEqual(
