@@ -1,7 +1,19 @@
+# Not for the release build, since clang-tidy cannot read what g++ has precompiled.
+if(GPUYARD_SANITIZE)
+  add_compile_options(-fPIC)  # Programs too, so that one precompiled header fits all.
+  file(CONFIGURE OUTPUT standard_headers.cpp CONTENT "")
+  add_library(standard_headers OBJECT ${CMAKE_BINARY_DIR}/standard_headers.cpp)
+  target_precompile_headers(standard_headers PRIVATE <algorithm> <chrono> <deque> <fmt/core.h> <functional> <map> <memory>
+                            <optional> <random> <ranges> <set> <span> <string> <thread> <unordered_map> <variant> <vector>)
+endif()
+
 # Most of a file's compile and lint time goes into standard headers, so a folder's files are compiled together.
 # Their private names must therefore differ.
 function(gpuyard_compile_together target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  if(GPUYARD_SANITIZE)
+    target_precompile_headers(${target} REUSE_FROM standard_headers)
+  endif()
 endfunction()
 
 # gpuyard_part(NAME [USES target...] [APART file...]): the sources of this folder, as the static library NAME.

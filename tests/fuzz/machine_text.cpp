@@ -30,6 +30,10 @@ constexpr const char* kExampleTable =
     "Default |\n+------+\n\n+------+\n| Processes: |\n|  GPU   GI   CI   PID   Type   Process name   GPU Memory "
     "|\n|======|\n|    0   N/A  N/A    2      C   python   4MiB |\n+------+\n";
 
+constexpr const char* kExampleQuery =
+    "Attached GPUs : 2\nGPU 00:05.0\n    FB Memory Usage\n        Used : 5 MiB\n    Processes\n        Process ID "
+    ": 2\n";
+
 constexpr const char* kExampleXml =
     "<?xml?>\n<attached_gpus>2</attached_gpus>\n\t<gpu id=\"0\">\n\t\t<fb_memory_usage>\n\t\t\t<used>5 "
     "MiB</used>\n\t\t</fb_memory_usage>\n\t</gpu>\n";
@@ -109,10 +113,7 @@ std::vector<Parser> machine_text_parsers() {
         std::string(64, 'a') + ".scope"},
        read_proc_files},
       {"nvidia-smi",
-       {kExampleTable,
-        "Attached GPUs : 2\nGPU 00:05.0\n    FB Memory Usage\n        Used : 5 MiB\n    Processes\n        Process ID "
-        ": 2\n",
-        kExampleXml, "GPU 1: A100 (UUID: GPU-a)\n  MIG 1g.5gb Device 0: (UUID: MIG-b)\n",
+       {kExampleTable, kExampleQuery, kExampleXml, "GPU 1: A100 (UUID: GPU-a)\n  MIG 1g.5gb Device 0: (UUID: MIG-b)\n",
         "index, memory.used [MiB], name\n0, 5 MiB, T4\n"},
        read_nvidia_smi},
       {"prometheus",
