@@ -177,13 +177,15 @@ void Environment::sample(const Moment& moment, std::vector<ProcessUsage> members
     if (member.id == wrapper_) leave_out_own_use(member, command_end_);
     if (!member.ended) most_mapped_files_ = std::max(most_mapped_files_, member.mapped_files);
   }
-  if (members.empty() && !held) {
-    // Its last sample stays the last that is known of it.
+  const bool members_left = std::ranges::count(members, false, &ProcessUsage::ended) > 0;
+  // A holder that has not been waited for yet may have left orphans, as one that is gone may.
+  if (!held && (members.empty() || (!members_left && !command_end_ && !released_))) {
     empty_since_ = empty_since_.value_or(moment.now);
     over_ = released_ || moment.now - *empty_since_ >= kTimeToFindOrphans;
-    return;
+    if (members.empty()) return;  // Its last sample stays the last that is known of it.
+  } else {
+    empty_since_.reset();
   }
-  empty_since_.reset();
 
   const double cpu_before = tree_.cpu_seconds();
   const Duration elapsed_before = job().elapsed;
@@ -198,7 +200,7 @@ void Environment::sample(const Moment& moment, std::vector<ProcessUsage> members
 
   const bool cpu_at_work = tree_.cpu_seconds() - cpu_before > kCoresAtWork * to_seconds(job().elapsed - elapsed_before);
   if (held || cpu_at_work || (live_.gpu_at_work() && on_gpu())) last_at_work_ = moment.now;
-  const bool members_left = std::ranges::count(members, false, &ProcessUsage::ended) > 0;
+  if (in_doubt()) return;
   over_ = !held && (!members_left || (released_ && !on_gpu()) || moment.now - last_at_work_ >= kIdleWithoutHolder);
 }
 

@@ -109,10 +109,10 @@ def test_a_command_stopped_and_continued_from_outside_takes_run_along(node):
 def test_killing_run_itself_does_not_harm_the_command(node):
     job = node.start_job("sleep", "60", gpus=1)
     command = eventually(lambda: children_of(job.pid).get("sleep"))
-    job.kill()
-    job.wait()
+    job.kill()  # And it stays a zombie meanwhile.
     rows = len(node.rows(job.id))
     eventually(lambda: len(node.rows(job.id)) > rows + 2)
+    job.wait()
     assert is_running(command)
     assert node.gpu_states()[0] == "booked"
     os.kill(command, signal.SIGKILL)
