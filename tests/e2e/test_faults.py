@@ -151,6 +151,7 @@ def test_a_pid_that_is_used_again_inherits_neither_booking_nor_signal(machine):
 
 
 @pytest.mark.root
+@pytest.mark.alone
 def test_ten_thousand_processes_in_one_job(machine):
     witnesses = Witnesses(machine, "--interval", "1s")
     # Forks of one small process, which cost little.

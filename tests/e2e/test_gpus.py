@@ -66,8 +66,9 @@ def test_readings_match_what_the_workload_declared(machine, driver, reserve_in_u
 def test_a_reading_that_the_card_lacks_is_null(machine):
     machine.simulate("gpm = no", "errors = nvmlDeviceGetPower:3, nvmlDeviceGetTotalEnergy:3, nvmlDeviceGetPcie:3")
     machine.start_daemon("--simulate", "1x16GiB")
-    (gpu,) = machine.run_job("gpuyard-workload", "--seconds", "1", *TRAINING, gpus=1)["gpus"]
-    assert gpu["mean_utilization_percent"] > 0
+    job = machine.start_job("gpuyard-workload", *TRAINING, gpus=1)
+    eventually(lambda: machine.report(job.id)["gpus"][0]["mean_utilization_percent"])
+    (gpu,) = machine.report(job.id)["gpus"]
     assert [gpu["mean_power_watts"], gpu["energy_joules"], gpu["mean_pcie_to_gpu_bytes_per_second"]] == [None] * 3
 
 
