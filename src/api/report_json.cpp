@@ -39,6 +39,10 @@ static void describe(Json& json, JobReport::Gpu& gpu) {
   null_if_empty(json, "name", gpu.name);
   json("simulated", gpu.simulated);
   json("shared", gpu.shared);
+  json("fraction", gpu.fraction);
+  json("card_figures", gpu.card_figures);
+  json("contended_seconds", gpu.contended);
+  json("not_measured", gpu.not_measured);
   json("mean_utilization_percent", gpu.mean_utilization_percent);
   json("mean_sm_activity_percent", gpu.mean_sm_activity_percent);
   json("peak_memory_bytes", gpu.peak_memory);
@@ -93,6 +97,7 @@ void describe(Json& json, JobReport& job) {
   json("start", job.start);
   json("end", job.end);
   json("elapsed_seconds", job.elapsed);
+  json("state", job.state);
   json("outcome", job.outcome);
   json("exit_code", job.exit_code);
   json("signal", job.signal);
@@ -102,6 +107,7 @@ void describe(Json& json, JobReport& job) {
   json("io", job.io);
   json("pressure", job.pressure);
   json("gpus", job.gpus);
+  json("wrong_gpus", job.wrong_gpus);
   json("events", job.events);
   json("marks", job.marks);
   json("findings", job.findings);

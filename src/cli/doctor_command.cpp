@@ -9,6 +9,7 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/driver_checks.h"
 #include "cli/output.h"
 #include "cli/slurm_checks.h"
 #include "cli/web_client.h"
@@ -40,23 +41,6 @@ std::vector<HookScript> read_scripts(const std::string& pattern) {
   }
   ::globfree(&found);
   return scripts;
-}
-
-void check_driver(const NodeStatus& node, bool on_slurm, Checks& checks) {
-  if (node.gpus.empty()) {
-    checks.push_back({on_slurm ? kAdvice : kFault, "driver",
-                      "only CPU and memory are watched: " + node.driver.problem.value_or("the driver lists no GPU")});
-    return;
-  }
-  checks.push_back({kFine, "driver",
-                    fmt::format("{}{}, {}", node.driver.version.value_or("unknown version"),
-                                node.driver.simulated ? " (simulated)" : "", counted(node.gpus.size(), "GPU"))});
-  for (const GpuStatus& gpu : node.gpus) {
-    if (gpu.problem)
-      checks.push_back(
-          {kFault, "driver",
-           fmt::format("GPU {} is {}: {}", gpu_label(gpu.index, gpu.mig_slot), name_of(gpu.state), *gpu.problem)});
-  }
 }
 
 /// The address that the daemon listens on, not the link's, which may be a proxy's.

@@ -55,12 +55,14 @@ HistoryClient::HistoryClient(Arguments& arguments) {
 }
 
 std::string HistoryClient::jobs(const JobsRequest& request) {
-  return ask([&] { return daemon_.ask(request); }, api_route("jobs", {{"user", request.user},
-                                                                      {"partition", request.partition},
-                                                                      {"since", epoch_parameter(request.since)},
-                                                                      {"until", epoch_parameter(request.until)},
-                                                                      {"limit", std::to_string(request.limit)},
-                                                                      {"cursor", request.cursor}}));
+  return ask([&] { return daemon_.ask(request); },
+             api_route("jobs", {{"user", request.user},
+                                {"partition", request.partition},
+                                {"since", epoch_parameter(request.since)},
+                                {"until", epoch_parameter(request.until)},
+                                {"limit", std::to_string(request.limit)},
+                                {"cursor", request.cursor},
+                                {"state", unless_empty(states_text(request.states))}}));
 }
 
 std::string HistoryClient::waste(const WasteRequest& request) {

@@ -74,10 +74,12 @@ int jobs_command(Arguments& arguments) {
   std::optional<std::string> since;
   std::optional<std::string> until;
   std::optional<std::string> limit;
+  std::optional<std::string> states;
   bool json = false;
   bool csv = false;
   arguments.option("--user", "USER", request.user, "Only this user's jobs");
   arguments.option("--partition", "NAME", request.partition, "Only this partition's jobs");
+  arguments.option("--state", "STATE,...", states, "Only jobs in these states, such as running or failed");
   arguments.option("--since", "TIME", since, "Only jobs that ran since then: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
   arguments.option("--until", "TIME", until, "Only jobs that had started by then");
   arguments.option("--limit", "N", limit, "At most this many; 20 in a table, otherwise 1000");
@@ -89,6 +91,7 @@ int jobs_command(Arguments& arguments) {
   arguments.parse();
   request.since = time_from(since);
   request.until = time_from(until);
+  if (states) request.states = parse_states(*states).or_throw();
   if (!json && !csv) {
     request.limit = kJobsOnAScreen;
     request.fields = jobs_table_fields();

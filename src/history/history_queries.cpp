@@ -1,6 +1,9 @@
+#include <set>
+
 #include "base/text.h"
 #include "history/history.h"
 #include "history/job_detail.h"
+#include "history/schema.h"
 #include "history/series_codec.h"
 
 namespace gpuyard {
@@ -26,6 +29,23 @@ Cursor parse_cursor(std::string_view text) {
         fail(Fault::kInvalid, "cannot read the cursor {}: pass the 'next' of the previous page", quote(text))};
   }
   return {WallTime{Duration{*start}}, *key};
+}
+
+/// One SELECT for each state, so that SQLite merges them in the order of the index, and sorts nothing.
+std::string listing_query(const JobFilter& filter) {
+  const std::string select = fmt::format(
+      "SELECT {}, detail, totals FROM jobs{} WHERE start BETWEEN ?1 AND ?2 AND (start, key) < (?3, ?4)"
+      " AND (end IS NULL OR end >= ?5){}{}",
+      kColumns, filter.states.empty() ? "" : " INDEXED BY jobs_by_state", filter.user ? " AND user = ?6" : "",
+      filter.partition ? " AND partition = ?7" : "");
+  std::vector<std::string> selects;
+  for (const JobState state : std::set<JobState>{filter.states.begin(), filter.states.end()})
+    selects.push_back(fmt::format("{} AND {} = '{}'", select, kStateOfJob, name_of(state)));
+  return (selects.empty() ? select : join(selects, " UNION ALL ")) + " ORDER BY start DESC, key DESC";
+}
+
+bool admits(const JobFilter& filter, JobState state) {
+  return filter.states.empty() || std::ranges::count(filter.states, state) > 0;
 }
 
 }  // namespace
@@ -73,7 +93,7 @@ std::vector<JobUpdate> History::resume() {
 bool History::is_listed_as_another(const Job& job, const JobFilter& filter) {
   if (job.kind != JobKind::kSlurm) return false;
   return std::ranges::any_of(keys_of_parts(job), [&](JobKey other) {
-    return other != job.key &&
+    return other != job.key && (filter.states.empty() || admits(filter, with_key(other).value().state())) &&
            database_.number(
                "SELECT 1 FROM jobs WHERE key = ?1 AND (start, key) < (?2, ?3) AND coalesce(end >= ?4, true)"
                " AND coalesce(user = ?5, true) AND coalesce(partition = ?6, true)",
@@ -93,15 +113,15 @@ JobPage History::list(const JobFilter& filter) {
                Duration{database_.number("SELECT max(end - start) FROM jobs WHERE end IS NOT NULL").value_or(0)};
     for (const auto& [key, staged] : staged_) earliest = std::min(earliest, staged.update.job.start);
   }
-  Query rows = database_.query(
-      fmt::format("SELECT {}, detail, totals FROM jobs WHERE start BETWEEN ?1 AND ?2 AND (start, key) < (?3, ?4)"
-                  " AND (end IS NULL OR end >= ?5){}{} ORDER BY start DESC, key DESC",
-                  kColumns, filter.user ? " AND user = ?6" : "", filter.partition ? " AND partition = ?7" : ""),
-      earliest, std::min(cursor.start, filter.until.value_or(WallTime::max())), cursor.start, cursor.key,
-      filter.since.value_or(WallTime::min()), filter.user, filter.partition);
+  Query rows =
+      database_.query(listing_query(filter), earliest, std::min(cursor.start, filter.until.value_or(WallTime::max())),
+                      cursor.start, cursor.key, filter.since.value_or(WallTime::min()), filter.user, filter.partition);
   JobPage page;
   while (rows.next_row()) {
     Job job = read_job(rows);
+    // Whether a running job will reach into a range that has not begun is not known.
+    if (filter.since && *filter.since > job.end.value_or(std::max(wall_now(), job.start + job.elapsed))) continue;
+    if (!filter.states.empty() && !admits(filter, telling_part(parts_of(job)).state())) continue;
     if (is_listed_as_another(job, filter)) continue;
     if (std::ssize(page.jobs) == filter.limit) {
       page.next = fmt::format("{}.{}", page.jobs.back().start.time_since_epoch().count(), raw(page.jobs.back().key));

@@ -23,6 +23,8 @@ static void describe(Json& json, JobGpu& gpu) {
   json.if_set("usable_memory", gpu.usable_memory);
   json("holds", gpu.holds);
   json.if_set("joules", gpu.energy_joules);
+  if (json.reading() || gpu.worked_here) json("worked_here", gpu.worked_here);
+  json.if_set("unread", gpu.unread);
 }
 
 static void describe(Json& json, Job& job) {
@@ -31,6 +33,7 @@ static void describe(Json& json, Job& job) {
   json.if_set("exit_code", job.ending.exit_code);
   json.if_set("signal", job.ending.signal);
   json("remark", job.ending.remark);
+  json.if_set("state", job.ending.state);
   json.if_set("cores", job.allowance.cores);
   json.if_set("memory", job.allowance.memory);
   json("requested", job.allowance.requested);
@@ -43,6 +46,7 @@ static void describe(Json& json, Job& job) {
   if (json.reading() || !job.slurm_job.empty()) json("slurm_job", job.slurm_job);
   json.if_set("until", job.until);
   json("gpus", job.gpus);
+  if (json.reading() || !job.wrong_gpus.empty()) json("wrong_gpus", job.wrong_gpus);
   json("events", job.events);
   if (json.reading() || !job.marks.empty()) json("marks", job.marks);
   json.if_set("findings", job.findings);

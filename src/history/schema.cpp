@@ -84,7 +84,8 @@ INSERT INTO settings SELECT 'charges_due', '' WHERE EXISTS (SELECT 1 FROM jobs);
                                  R"sql(
 CREATE INDEX jobs_by_owner ON jobs (user, partition, start);
 CREATE INDEX jobs_by_user_and_end ON jobs (user, has_series, end) WHERE end IS NOT NULL;
-)sql"};
+)sql",
+                                 "CREATE INDEX jobs_by_state ON jobs ({state}, start);"};
 
 }  // namespace
 
@@ -104,7 +105,8 @@ void prepare_history(Database& database, const std::string& path, Disk disk) {
       "PRAGMA wal_autocheckpoint = 250; PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY");
   // Written even when nothing changes, so that a history that cannot be written is found out now.
   database.transaction([&] {
-    for (std::size_t step = version; step < kMigrations.size(); ++step) database.run_script(kMigrations.at(step));
+    for (std::size_t step = version; step < kMigrations.size(); ++step)
+      database.run_script(fmt::format(fmt::runtime(kMigrations.at(step)), fmt::arg("state", kStateOfJob)));
     database.run_script(fmt::format("PRAGMA user_version = {}", kMigrations.size()));
   });
 }

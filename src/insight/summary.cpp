@@ -16,12 +16,48 @@ std::optional<Bytes> as_bytes(std::optional<double> value) {
 
 std::string outcome_text(const Job& job) {
   const Ending& ending = job.ending;
+  if (job.state() == JobState::kOutOfMemory) return "out of memory";
   if (ending.signal) return "killed by " + signal_name(*ending.signal);
   if (ending.exit_code) return fmt::format("exit {}", *ending.exit_code);
-  if (job.oom_kills > 0U) return "out of memory";
   if (!ending.remark.empty()) return ending.remark;
   // Slurm tells a node's hooks `0:0` for a job that was cancelled or timed out, so success is never claimed.
   return job.kind == JobKind::kEnvironment ? "exit status unknown" : "ended";
+}
+
+/// For how long a channel that is 0 or 100 % in each sample was 100 %.
+double seconds_of(const Job& job, Source source, Channel share) {
+  const Stat* stat = job.totals.find(source, share);
+  return stat == nullptr ? 0 : stat->integral() / 100;
+}
+
+bool has_card_figures(const Job& job, Source source) {
+  constexpr double kLeastShare = 0.05;
+  const double seconds = seconds_of(job, source, Channel::kGpuCardFigures);
+  const Stat* load = job.totals.find(source, Channel::kGpuUtilization);
+  return seconds > 0 && (load == nullptr || seconds >= kLeastShare * load->seconds);
+}
+
+std::optional<std::string> why_not_measured(const Job& job, Source source) {
+  if (job.totals.find(source, Channel::kGpuUtilization) != nullptr) return std::nullopt;
+  const auto has = [&](std::string_view kind) { return std::ranges::count(job.events, kind, &Event::kind) > 0; };
+  if (job.kind == JobKind::kFile) return "the log has no load for it";
+  const std::optional<Unread> unread = job.gpus[raw(source)].unread;
+  if (unread == Unread::kNoLoadFromDriver) return "the driver gives no load for this GPU";
+  if (unread == Unread::kProcessesAlike) return "the driver does not tell the load of single processes here";
+  if (unread == Unread::kOutsideServer) return "the work was done by a process outside the job";
+  if (unread == Unread::kNoReading || has(kGpuFaultEvent)) return "the GPU gave no readings";
+  if (has(kNotMeasuredEvent) || has(kGapEvent)) return "the daemon was not watching";
+  // A row that is stored with a job says how often it was sampled, and a job's totals do not.
+  constexpr Duration kUsualWaitForASample = 3s;
+  if (job.elapsed > kUsualWaitForASample) return std::nullopt;
+  return job.end ? "too short for a sample" : "no sample yet";
+}
+
+/// The peak may be from before a fraction was lowered, so it stands beside the most that the job had.
+std::optional<Bytes> highest_limit(const JobGpu& gpu) {
+  std::optional<Bytes> highest = gpu.memory_limit();
+  for (const Hold& hold : gpu.holds) highest = std::max(highest, hold.fraction ? hold.fraction : gpu.usable_memory);
+  return highest;
 }
 
 JobReport::Gpu summarize_gpu(const Job& job, Source source) {
@@ -34,10 +70,14 @@ JobReport::Gpu summarize_gpu(const Job& job, Source source) {
           .name = gpu.name,
           .simulated = gpu.simulated,
           .shared = gpu.shared,
+          .fraction = gpu.is_part(),
+          .card_figures = has_card_figures(job, source),
+          .contended = from_seconds(rounded(seconds_of(job, source, Channel::kGpuContended), 3)),
+          .not_measured = why_not_measured(job, source),
           .mean_utilization_percent = mean(Channel::kGpuUtilization),
           .mean_sm_activity_percent = mean(Channel::kGpuSmActivity),
           .peak_memory = as_bytes(job.totals.max(source, Channel::kGpuMemoryUsed)),
-          .memory_limit = gpu.memory_limit(),
+          .memory_limit = highest_limit(gpu),
           .mean_power_watts = mean(Channel::kGpuPower),
           .energy_joules = round_to(gpu.energy_joules, 1),
           .mean_pcie_to_gpu = mean(Channel::kPcieToGpu),
@@ -54,7 +94,6 @@ void add_node(JobReport& report, const JobReport& node) {
   report.start = std::min(report.start, node.start);
   report.elapsed = std::chrono::round<std::chrono::milliseconds>(last - report.start);
   report.end = report.end && node.end ? std::max(report.end, node.end) : std::nullopt;
-  if (!report.end || node.memory.oom_kills > 0U) report.outcome = report.end ? node.outcome : std::nullopt;
   for (const auto figure : {&JobReport::Cpu::allocated_cores, &JobReport::Cpu::seconds, &JobReport::Cpu::mean_cores,
                             &JobReport::Cpu::peak_cores}) {
     add_to(report.cpu.*figure, node.cpu.*figure);
@@ -70,6 +109,7 @@ void add_node(JobReport& report, const JobReport& node) {
   report.nodes.insert(report.nodes.end(), node.nodes.begin(), node.nodes.end());
   report.node_count = std::max(report.node_count, node.node_count);
   report.gpus.insert(report.gpus.end(), node.gpus.begin(), node.gpus.end());
+  report.wrong_gpus.insert(report.wrong_gpus.end(), node.wrong_gpus.begin(), node.wrong_gpus.end());
   report.events.insert(report.events.end(), node.events.begin(), node.events.end());
   for (const Mark& mark : node.marks) add_mark(report.marks, mark);
 }
@@ -93,6 +133,7 @@ JobReport summarize(const Job& job) {
       .start = job.start,
       .end = job.end,
       .elapsed = std::chrono::round<std::chrono::milliseconds>(job.elapsed),
+      .state = job.state(),
       .outcome = job.end ? std::optional{outcome_text(job)} : std::nullopt,
       .exit_code = job.ending.exit_code,
       .signal = job.ending.signal,
@@ -107,6 +148,7 @@ JobReport summarize(const Job& job) {
                  .mean = memory != nullptr && memory->seconds > 0 ? as_bytes(memory->mean) : std::nullopt,
                  .oom_kills = job.oom_kills},
       .pressure = job.pressure,
+      .wrong_gpus = job.wrong_gpus,
       .events = job.events,
       .marks = job.marks,
       .findings = job.findings.value_or(std::vector<Finding>{}),
@@ -128,6 +170,11 @@ JobReport summarize(std::span<const JobPart> parts) {
   JobReport report = summarize(parts.front().job);
   for (const JobPart& part : parts.subspan(1)) add_node(report, summarize(part.job));
   std::erase(report.nodes, "");
+  const Job& telling = telling_part(parts);
+  report.state = telling.state();
+  report.outcome = telling.end ? std::optional{outcome_text(telling)} : std::nullopt;
+  report.exit_code = telling.ending.exit_code;
+  report.signal = telling.ending.signal;
   return report;
 }
 

@@ -36,6 +36,11 @@ struct GpuIdentity {
 
 enum class GpuHealth { kWorking, kHung, kLost, kForbidden };
 
+/// In a container, an old driver lists the host's PIDs, and one of those may well be an innocent process's here. So
+/// they are moved past Linux's largest PID, where they match no process.
+constexpr std::int32_t kHostPidOffset = 1 << 23;
+constexpr bool is_host_pid(Pid pid) { return raw(pid) > kHostPidOffset; }
+
 struct GpuProcess {
   Pid pid{};
   bool computes = false;  // Otherwise it only draws.

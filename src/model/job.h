@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "model/finding.h"
+#include "model/job_state.h"
 #include "model/marks.h"
 #include "model/process.h"
 #include "model/series.h"
@@ -30,6 +31,16 @@ struct Hold {
   bool with_others = false;  // Other jobs may use the GPU too, though nobody has a stated fraction of it.
 };
 
+/// Why a sample had no load for a job's GPU.
+enum class Unread { kNoReading, kNoLoadFromDriver, kProcessesAlike, kOutsideServer };
+
+constexpr auto names(Unread /*unused*/) {
+  return std::to_array<Named<Unread>>({{Unread::kNoReading, "no-reading"},
+                                       {Unread::kNoLoadFromDriver, "no-load-from-driver"},
+                                       {Unread::kProcessesAlike, "processes-alike"},
+                                       {Unread::kOutsideServer, "outside-server"}});
+}
+
 struct JobGpu {
   std::string uuid;
   std::string name;
@@ -41,6 +52,8 @@ struct JobGpu {
   std::vector<Hold> holds;
   std::optional<double> energy_joules;
   std::optional<WallTime> idle_since;  // Every sample since then has read no load. Not stored.
+  bool worked_here = false;            // The job's own processes have had load or a model on it.
+  std::optional<Unread> unread;        // Of the last sample that had no load.
 
   [[nodiscard]] bool held() const { return !holds.empty() && !holds.back().to; }
   /// Without a break, whatever became of its fraction.
@@ -61,6 +74,24 @@ struct JobGpu {
   }
 };
 
+/// A GPU that a job's processes were on, though the job was not given it.
+struct WrongGpu {
+  std::string uuid;
+  std::string label;  // As gpu_label writes it.
+  WallTime from;
+  WallTime to;
+  Duration time{};  // Of the samples between those two in which they were on it.
+  std::optional<double> peak_utilization_percent;
+  std::optional<Bytes> peak_memory;
+};
+
+// The kinds of event that more than one part of the program knows.
+constexpr std::string_view kXidEvent = "xid";
+constexpr std::string_view kGpuFaultEvent = "gpu-fault";
+constexpr std::string_view kGapEvent = "gap";
+/// The job ran or ended while no daemon watched it.
+constexpr std::string_view kNotMeasuredEvent = "not-measured";
+
 struct Event {
   WallTime time;
   std::string kind;
@@ -71,7 +102,8 @@ struct Event {
 struct Ending {
   std::optional<int> exit_code;
   std::optional<int> signal;
-  std::string remark;  // Stands in when neither is known.
+  std::string remark;             // Stands in when neither is known.
+  std::optional<JobState> state;  // Where more is known than those two tell, as after a time limit.
 };
 
 /// The cores and RAM that a job may use.
@@ -118,6 +150,7 @@ struct Job {
   Ending ending;
   Allowance allowance;
   std::vector<JobGpu> gpus;  // A GPU keeps its place, which is its Source.
+  std::vector<WrongGpu> wrong_gpus;
   std::optional<double> cpu_seconds;
   std::optional<Transferred> io;
   std::optional<Pressure> pressure;
@@ -127,12 +160,10 @@ struct Job {
   std::vector<Mark> marks;
   std::optional<std::vector<Finding>> findings;  // The history fills them in, and keeps those of an ended job.
 
-  /// Keeps the first events, and the last, which may say why the job ended. A failing GPU must not fill the history.
-  void note(WallTime time, std::string_view event_kind, std::string text) {
-    constexpr std::size_t kMostEvents = 50;
-    if (events.size() >= kMostEvents) events.pop_back();
-    events.push_back({time, std::string{event_kind}, std::move(text)});
-  }
+  [[nodiscard]] JobState state() const;
+  /// A failing GPU must not fill the history. So this keeps the first events, the first of each Xid on each GPU, and
+  /// the last event, which may say why the job ended.
+  void note(WallTime time, std::string_view event_kind, std::string text);
 };
 
 struct JobPart {
@@ -140,11 +171,17 @@ struct JobPart {
   Series series;
 };
 
+/// The part whose state and ending are the whole job's. A job runs while any part does, and a failure on one node
+/// outweighs the others' success.
+const Job& telling_part(std::span<const JobPart> parts);
+
 /// What has happened to a job since the history last heard of it.
 struct JobUpdate {
   Job job;
   Series samples;
   std::string resume_state;  // What a restarted daemon needs to go on with it. Empty: as before.
+  /// GPUs whose earlier rows have turned out to show somebody else's work, and must go through `disown`.
+  std::vector<Source> disowned;
 };
 
 /// Picks one job: the newest with this id, unless the rest says otherwise.
@@ -163,6 +200,7 @@ struct JobFilter {
   std::optional<WallTime> until;
   int limit = 1000;
   std::optional<std::string> cursor;
+  std::vector<JobState> states;  // Empty: any but waiting.
 };
 
 struct Owner {
@@ -174,6 +212,17 @@ inline void describe(Json& json, Event& event) {
   json("time", event.time);
   json("kind", event.kind);
   json("text", event.text);
+}
+
+// These names are stored too.
+inline void describe(Json& json, WrongGpu& gpu) {
+  json("uuid", gpu.uuid);
+  json("label", gpu.label);
+  json("from", gpu.from);
+  json("to", gpu.to);
+  json("seconds", gpu.time);
+  json("peak_utilization_percent", gpu.peak_utilization_percent);
+  json("peak_memory_bytes", gpu.peak_memory);
 }
 
 inline void describe(Json& json, Pressure& pressure) {

@@ -36,6 +36,10 @@ struct JobReport {
     std::string name;
     bool simulated = false;
     bool shared = false;
+    bool fraction = false;      // At some time it was booked in part, or together with other jobs.
+    bool card_figures = false;  // Load and memory are the whole card's, for a twentieth of the time or more.
+    Duration contended{};
+    std::optional<std::string> not_measured;  // Why there is no load, where that is known.
     std::optional<double> mean_utilization_percent;
     std::optional<double> mean_sm_activity_percent;
     std::optional<Bytes> peak_memory;
@@ -61,6 +65,7 @@ struct JobReport {
   WallTime start;
   std::optional<WallTime> end;
   Duration elapsed{};
+  JobState state = JobState::kEnded;
   std::optional<std::string> outcome;
   std::optional<int> exit_code;
   std::optional<int> signal;
@@ -70,6 +75,7 @@ struct JobReport {
   Io io;
   std::optional<Pressure> pressure;
   std::vector<Gpu> gpus;
+  std::vector<WrongGpu> wrong_gpus;
   std::vector<Event> events;
   std::vector<Mark> marks;
   std::vector<Finding> findings;

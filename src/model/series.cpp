@@ -37,6 +37,14 @@ void Cells::merge(const Cells& more) {
   for (const Cell& cell : more.cells_) merge(cell.source, cell.channel, cell.stat);
 }
 
+std::optional<Stat> Cells::take(Source source, Channel channel) {
+  const auto at = std::ranges::find(cells_, std::pair{source, channel}, place_of);
+  if (at == cells_.end()) return std::nullopt;
+  const Stat stat = at->stat;
+  cells_.erase(at);
+  return stat;
+}
+
 const Stat* Cells::find(Source source, Channel channel) const {
   const auto at = std::ranges::lower_bound(cells_, std::pair{source, channel}, {}, place_of);
   return at != cells_.end() && place_of(*at) == std::pair{source, channel} ? &at->stat : nullptr;

@@ -38,6 +38,11 @@ enum class Channel : std::uint8_t {
   kCpuPressure,
   kMemoryPressure,
   kIoPressure,
+  // A job has these from the first sample in which they apply.
+  kGpuCardFigures,  // The share of the time for which load and memory are the whole card's.
+  kGpuContended,    // The share of the time for which a process without a booking was on the card.
+  kGpuIntrudersUtilization,
+  kGpuIntrudersMemory,
 };
 
 struct ChannelInfo {
@@ -76,6 +81,10 @@ constexpr auto kChannels = std::to_array<ChannelInfo>({
     {Channel::kCpuPressure,         "cpu_pressure_percent",              false, 1},
     {Channel::kMemoryPressure,      "memory_pressure_percent",           false, 1},
     {Channel::kIoPressure,          "io_pressure_percent",               false, 1},
+    {Channel::kGpuCardFigures,      "gpu_card_figures_percent",          true,  1},
+    {Channel::kGpuContended,        "gpu_contended_percent",             true,  1},
+    {Channel::kGpuIntrudersUtilization, "gpu_intruders_utilization_percent", true, 2},
+    {Channel::kGpuIntrudersMemory,  "gpu_intruders_memory_bytes",        true,  0},
 });
 // clang-format on
 
@@ -112,6 +121,8 @@ class Cells {
 
   void merge(Source source, Channel channel, const Stat& stat);
   void merge(const Cells& more);
+  /// Removes the cell, and gives what it held.
+  std::optional<Stat> take(Source source, Channel channel);
   [[nodiscard]] const Stat* find(Source source, Channel channel) const;
   [[nodiscard]] std::optional<double> mean(Source source, Channel channel) const;
   [[nodiscard]] std::optional<double> max(Source source, Channel channel) const;

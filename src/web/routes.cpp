@@ -85,6 +85,7 @@ class Routes::Target {
                      .until = time("until"),
                      .cursor = text("cursor")};
     if (const auto limit = text("limit")) filter.limit = parse_count(*limit, "limit").or_throw();
+    if (const auto states = text("state")) filter.states = parse_states(*states).or_throw();
     return filter;
   }
 

@@ -48,9 +48,11 @@ int remote_jobs_command(Arguments& arguments, const PoolFlags& flags) {
   std::optional<std::string> since;
   std::optional<std::string> until;
   std::optional<std::string> limit;
+  std::optional<std::string> states;
   bool json = false;
   arguments.option("--user", "USER", user, "Only this user's jobs");
   arguments.option("--partition", "NAME", partition, "Only this partition's jobs");
+  arguments.option("--state", "STATE,...", states, "Only jobs in these states, such as running or failed");
   arguments.option("--since", "TIME", since, "Only jobs that ran since then: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
   arguments.option("--until", "TIME", until, "Only jobs that had started by then");
   arguments.option("--limit", "N", limit, "At most this many in all; 20 in a table, otherwise 1000");
@@ -62,6 +64,7 @@ int remote_jobs_command(Arguments& arguments, const PoolFlags& flags) {
   Question question{.words = {"jobs", "--local", "--json", fmt::format("--limit={}", most)}};
   if (user) question.words.insert(question.words.end(), {"--user", *user});
   if (partition) question.words.insert(question.words.end(), {"--partition", *partition});
+  if (states) question.words.insert(question.words.end(), {"--state", states_text(parse_states(*states).or_throw())});
   pass_on_time(question.words, "--since", since);
   pass_on_time(question.words, "--until", until);
 
