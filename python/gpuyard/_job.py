@@ -156,7 +156,7 @@ def gpus_that_cuda_sees(count: int, indices: list[str]) -> list[str]:
         return []
     earlier = Job.latest
     seen = [str(index) for index in earlier.gpus] if earlier is not None and earlier.binds_cuda else []
-    if earlier is None or not seen or len(seen) != count or not set(indices) <= set(seen):
+    if earlier is None or not seen or len(seen) != count or (indices and not set(seen) <= set(indices)):
         raise CudaInitialised(
             "CUDA is already initialised in this process, so a booking cannot take effect: "
             "book before the first use of a GPU, or restart the kernel",
@@ -196,6 +196,8 @@ def activate(
     count = max(1, len(indices)) if gpus is None else gpus
     if not isinstance(count, int) or count < 0:
         raise Invalid(f"gpus={gpus!r} is no count: for part of a GPU, give gpu_memory", "invalid")
+    if count == 0 and indices:
+        raise Invalid("gpus=0 books no GPU, but index names one: leave one of the two out", "invalid")
     if count > 0:
         indices = gpus_that_cuda_sees(count, indices) or indices
     seconds = time.total_seconds() if time is not None and not isinstance(time, (str, int, float)) else time

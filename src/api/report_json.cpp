@@ -82,7 +82,7 @@ static void describe(Json& json, ArraySummary& array) {
 }
 
 void describe(Json& json, JobReport& job) {
-  json("id", job.id);
+  null_if_empty(json, "id", job.id);
   null_if_empty(json, "cluster", job.cluster);
   json("kind", job.kind);
   json("name", job.name);

@@ -12,7 +12,7 @@ static void describe(Json& json, Terms& terms) {
   json.if_set("time", time);
   json.if_set("min_memory", min_memory);
   if (time) terms.time = parse_duration(*time).or_throw();
-  if (min_memory) terms.min_memory = parse_size(*min_memory).or_throw();
+  if (min_memory) terms.min_memory = parse_gpu_memory(*min_memory).or_throw();
 }
 
 static void describe(Json& json, Attachment& gpu) {
@@ -59,11 +59,12 @@ static void describe(Json& json, Departures::From& from) {
 }
 
 void describe(Json& json, BookRequest& request) {
+  describe(json, static_cast<Terms&>(request));
+  if (json.reading() && !request.indices.empty()) request.gpus = static_cast<std::uint16_t>(request.indices.size());
   json("gpus", request.gpus);
   json.if_set("gpu_memory", request.gpu_memory);
   json("name", request.name);
   json("command", request.command);
-  describe(json, static_cast<Terms&>(request));
 }
 
 void describe(Json& json, ActivateRequest& request) {

@@ -30,7 +30,7 @@ struct ActivateRequest : Terms {
   std::optional<std::string> kernel_id;
   std::optional<Uid> uid;                   // Must be the caller's, unless that is root.
   std::optional<EnvironmentConfig> config;  // Replaces the whole of it.
-  std::uint16_t gpus = 0;                   // How many it must have at least, beside those in `indices`.
+  std::uint16_t gpus = 0;                   // How many it must have at least. With `indices`, 0 means all of those.
 };
 
 /// Names a live environment: by the job's id, else by Genv's (the caller's own first), else the one that the caller

@@ -16,6 +16,7 @@ struct JobUsage {
   std::optional<double> memory_bytes;
   std::optional<double> gpu_percent;       // The mean of its GPUs.
   std::optional<double> gpu_memory_bytes;  // Their sum.
+  bool card_figures = false;               // Those two are the whole card's, for one GPU or more.
 };
 
 struct UsageList {
@@ -28,6 +29,7 @@ inline void describe(Json& json, JobUsage& usage) {
   json("memory_used_bytes", usage.memory_bytes);
   json("gpu_utilization_percent", usage.gpu_percent);
   json("gpu_memory_used_bytes", usage.gpu_memory_bytes);
+  json("card_figures", usage.card_figures);
 }
 
 inline void describe(Json& json, UsageList& list) { json("jobs", list.jobs); }

@@ -43,6 +43,21 @@ Result<Bytes> parse_size(std::string_view text) {
   return Bytes{static_cast<std::uint64_t>(std::llround(*amount * *factor))};
 }
 
+Result<Bytes> parse_gpu_memory(std::string_view text) {
+  // The smallest CUDA context that has been reported takes about 100 MiB.
+  constexpr Bytes kLeast = 64_MiB;
+  auto size = parse_size(text);
+  if (!size || *size >= kLeast) return size;
+  std::string_view rest = trim(text);
+  const double amount = take_decimal(rest).value_or(1);
+  // No card has this many GiB, so it is a figure from nvidia-smi.
+  constexpr double kLikelyMebibytes = 256;
+  std::string remedy = "ask for at least " + size_text(kLeast);
+  if (amount < 1e6) remedy = fmt::format("did you mean {:g}{}?", amount, amount < kLikelyMebibytes ? "GiB" : "MiB");
+  return fail(Fault::kInvalid, "{} of GPU memory is {}, in which no program can run: {}", quote(text),
+              size->count < 1024 ? counted(size->count, "byte") : size_text(*size), remedy);
+}
+
 Result<std::uint16_t> parse_count(std::string_view text, std::string_view what) {
   if (const auto count = to_number<std::uint16_t>(trim(text))) return *count;
   return fail(Fault::kInvalid, "cannot read {} {}: write a whole number from 0 to 65535", what, quote(text));

@@ -31,6 +31,9 @@ constexpr Bytes operator""_GiB(unsigned long long count) { return {count << 30U}
 /// A size above zero as people type it: `4g`, `4 GB` and `1.5G` count in thousands, `4Gi` and `4GiB` in 1024s.
 Result<Bytes> parse_size(std::string_view text);
 
+/// The same, but no less than a program on a GPU needs. A number without a unit counts bytes, which nobody means.
+Result<Bytes> parse_gpu_memory(std::string_view text);
+
 /// A whole number from 0 to 65535. `what` names it in the error.
 Result<std::uint16_t> parse_count(std::string_view text, std::string_view what);
 

@@ -47,7 +47,9 @@ std::string slurm_gpus_prefix() { return environment_variable("SLURM_JOB_ID").va
 }  // namespace
 
 ChoiceFlags::ChoiceFlags(Arguments& arguments) {
-  arguments.option("--index", "I[,I...]", index_, "Book these very GPUs: indices, MIG labels such as 1:0, or UUIDs");
+  arguments.option(
+      "--index", "I[,I...]", index_,
+      "Book these GPUs, or the first --gpus of them that are free: indices, MIG labels such as 1:0, or UUIDs");
   arguments.option("--gpu-type", "NAME", gpu_type_, "Only cards with this in their name, such as a100");
   arguments.option("--min-memory", "SIZE", min_memory_, "Only cards with at least this much memory");
   arguments.flag("-o,--over-subscribe", over_subscribe_, "If too few are free, share GPUs that are booked already");
@@ -55,11 +57,18 @@ ChoiceFlags::ChoiceFlags(Arguments& arguments) {
 
 GpuChoice ChoiceFlags::choice() const {
   GpuChoice choice{.gpu_type = gpu_type_, .over_subscribe = over_subscribe_, .among = slurm_gpus()};
-  if (min_memory_) choice.min_memory = parse_size(*min_memory_).or_throw();
+  if (min_memory_) choice.min_memory = parse_gpu_memory(*min_memory_).or_throw();
   if (!index_) return choice;
   for (const std::string_view name : split(*index_, ',')) choice.indices.emplace_back(trim(name));
   if (choice.indices.empty()) throw Failure{fail(Fault::kInvalid, "--index names no GPU: write one such as 0")};
   return choice;
+}
+
+std::uint16_t parse_gpu_count(const std::string& text, const GpuChoice& choice) {
+  const std::uint16_t count = parse_count(text, "--gpus").or_throw();
+  if (count == 0 && !choice.indices.empty())
+    throw Failure{fail(Fault::kInvalid, "--gpus 0 books no GPU, but --index names one: leave one of the two out")};
+  return count;
 }
 
 TermsFlags::TermsFlags(Arguments& arguments) : choice_(arguments) {

@@ -40,6 +40,9 @@ class TermsFlags {
   bool wait_ = false;
 };
 
+/// The value of `--gpus`. Throws Failure if it contradicts `--index`.
+std::uint16_t parse_gpu_count(const std::string& text, const GpuChoice& choice);
+
 /// Inside a Slurm job, its GPUs as Slurm has told them.
 std::optional<std::vector<std::string>> slurm_gpus();
 

@@ -27,6 +27,8 @@ std::optional<Bytes> peak_gpu_memory(const JobReport& job) {
 
 bool is_simulated(const JobReport& job) { return std::ranges::any_of(job.gpus, &JobReport::Gpu::simulated); }
 
+bool has_card_figures(const JobReport& job) { return std::ranges::any_of(job.gpus, &JobReport::Gpu::card_figures); }
+
 std::string short_name(const std::string& name) {
   return name.size() <= kLongestName ? name : valid_utf8(name, kLongestName - 3) + "...";
 }
@@ -50,7 +52,11 @@ std::vector<std::string> jobs_table_fields() {
           "nodes",
           "start",
           "elapsed_seconds",
+          "state",
           "outcome",
+          "exit_code",
+          "signal",
+          "card_figures",
           "cpu",
           "mean_cores",
           "gpus",
@@ -77,13 +83,14 @@ std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading
   for (std::size_t row = 0; row < jobs.size(); ++row) {
     const JobReport& job = jobs[row];
     const auto memory = peak_gpu_memory(job);
-    table.add(
-        after(places[row],
-              {job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : job.id, short_name(job.name),
-               job.user, local_time_text(job.start), duration_text(job.elapsed),
-               job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
-               fmt::format("{}{}", job.gpus.size(), is_simulated(job) ? " simulated" : ""),
-               percent_text(mean_gpu_load(job)), memory ? size_text(*memory) : "-", job.outcome.value_or("running")}));
+    const char* whose = has_card_figures(job) ? " (card)" : "";
+    table.add(after(
+        places[row],
+        {job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : unless_empty(job.id).value_or("-"),
+         short_name(job.name), job.user, local_time_text(job.start), duration_text(job.elapsed),
+         job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
+         fmt::format("{}{}", job.gpus.size(), is_simulated(job) ? " simulated" : ""),
+         percent_text(mean_gpu_load(job)) + whose, memory ? size_text(*memory) + whose : "-", outcome_words(job)}));
   }
   table.fit_terminal({"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD"});
   return table.text();
@@ -93,7 +100,8 @@ std::string jobs_csv(std::span<const JobReport> jobs) {
   CsvWriter csv;
   for (const std::string_view heading :
        {"id", "cluster", "name", "user", "partition", "start", "end", "outcome", "elapsed_seconds", "cpu_seconds",
-        "memory_peak_bytes", "gpus", "gpu_mean_utilization_percent", "gpu_peak_memory_bytes", "simulated"}) {
+        "memory_peak_bytes", "gpus", "gpu_mean_utilization_percent", "gpu_peak_memory_bytes", "simulated", "state",
+        "gpu_card_figures"}) {
     csv.text(heading);
   }
   csv.end_row();
@@ -108,6 +116,8 @@ std::string jobs_csv(std::span<const JobReport> jobs) {
       csv.number(figure, 3);
     }
     csv.text(is_simulated(job) ? "true" : "false");
+    csv.text(name_of(job.state));
+    csv.text(has_card_figures(job) ? "true" : "false");
     csv.end_row();
   }
   return csv.take();

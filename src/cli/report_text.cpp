@@ -62,7 +62,7 @@ std::string headline(const JobReport& job, Detail detail) {
     return fmt::format("{} has {} for {}", title, detail == Detail::kBrief ? "run" : "been running",
                        duration_text(job.elapsed));
   return fmt::format("{} ended after {}{}", title, duration_text(job.elapsed),
-                     job.outcome == "ended" ? "" : ", " + job.outcome.value_or(""));
+                     job.outcome == "ended" ? "" : ", " + outcome_words(job));
 }
 
 /// A node knows only its own part of a job, and a view only the parts that were scraped.
@@ -90,8 +90,17 @@ std::string label_of(const GpuReport& gpu) { return "GPU " + gpu_label(gpu.index
 
 Line load_line(const GpuReport& gpu) {
   const auto& load = gpu.mean_utilization_percent;
-  return {label_of(gpu), load ? percent_text(load) : std::string{kNotMeasured},
-          load ? std::optional{*load / 100} : std::nullopt, gpu.simulated ? "(simulated)" : ""};
+  Line line{label_of(gpu), std::string{kNotMeasured}, {}, gpu.simulated ? "(simulated)" : ""};
+  if (gpu.not_measured) line.value += ": " + *gpu.not_measured;
+  if (!load) return line;
+  line.value = percent_text(load);
+  line.share = *load / 100;
+  if (gpu.card_figures) {
+    line.value += ", the whole card's";
+  } else if (gpu.contended > 0s) {
+    line.value += ", its own processes'";
+  }
+  return line;
 }
 
 /// Over the GPUs that have the figure.
@@ -117,7 +126,10 @@ void add_gpu_memory(std::span<const GpuReport> gpus, std::vector<Line>& lines) {
   });
   if (!fullest.peak_memory) return;
   lines.push_back(peak_line("GPU memory", fullest.peak_memory, fullest.memory_limit));
-  if (gpus.size() > 1) lines.back().remark = fmt::format("({}, the fullest)", label_of(fullest));
+  std::vector<std::string> remarks;
+  if (gpus.size() > 1) remarks.push_back(label_of(fullest) + ", the fullest");
+  if (fullest.card_figures) remarks.emplace_back("the whole card's");
+  if (!remarks.empty()) lines.back().remark = "(" + join(remarks, "; ") + ")";
 }
 
 void add_device_figures(std::span<const GpuReport> gpus, Detail detail, std::vector<Line>& lines) {
@@ -143,10 +155,9 @@ void add_gpus(const JobReport& job, Detail detail, std::vector<Line>& lines) {
   if (job.gpus.empty()) return;
   for (const GpuReport& gpu : job.gpus) {
     lines.push_back(load_line(gpu));
-    if (!gpu.mean_utilization_percent && !gpu.peak_memory && job.events.empty() && job.kind != JobKind::kFile)
-      lines.back().value += ": too short for a sample";
     if (detail == Detail::kBrief) continue;
     lines.push_back(peak_line("  memory", gpu.peak_memory, gpu.memory_limit));
+    if (gpu.card_figures && gpu.peak_memory) lines.back().remark = "(the whole card's)";
     if (const auto& activity = gpu.mean_sm_activity_percent)
       lines.push_back({"  SM activity", percent_text(activity), *activity / 100});
     std::vector<std::string> card{gpu.name, gpu.uuid, job.nodes.size() > 1 ? "on " + gpu.node : ""};
@@ -176,6 +187,13 @@ std::string note_text(const JobReport& job, const Event& event) {
   if (since < 1s) return event.text + ", at the start";
   if (job.end && since + 1s > job.elapsed) return event.text + ", at the end";
   return fmt::format("{}, {} into the job", event.text, duration_text(std::min(since, job.elapsed)));
+}
+
+/// The last few, and the first of each fault of a GPU.
+bool is_shown_in_brief(std::span<const Event> events, const Event& event) {
+  if (static_cast<std::size_t>(&events.back() - &event) < kEventsInBrief) return true;
+  return (event.kind == kXidEvent || event.kind == kGpuFaultEvent) &&
+         &*std::ranges::find(events, event.text, &Event::text) == &event;
 }
 
 std::string array_text(const JobReport& job, const ArraySummary& array) {
@@ -214,6 +232,15 @@ std::string array_text(const JobReport& job, const ArraySummary& array) {
 
 }  // namespace
 
+std::string outcome_words(const JobReport& job) {
+  const std::string state{name_of(job.state)};
+  if (!job.outcome) return state;
+  // An exit status does not show these.
+  const bool says_more =
+      job.state == JobState::kTimeout || job.state == JobState::kPreempted || job.state == JobState::kRequeued;
+  return says_more && (job.exit_code || job.signal) ? fmt::format("{} ({})", *job.outcome, state) : *job.outcome;
+}
+
 std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel) {
   if (job.array_summary) return array_text(job, *job.array_summary);
   std::vector<Line> lines;
@@ -231,9 +258,9 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
     lines.push_back({"Marks", fmt::format("{}; the last is {}", job.marks.size(),
                                           note_text(job, {last.time, "", quote(last.text)}))});
   }
-  const std::size_t shown = detail == Detail::kFull ? job.events.size() : std::min(job.events.size(), kEventsInBrief);
-  for (const Event& event : std::span{job.events}.last(shown)) {
-    lines.push_back({"Note", note_text(job, event)});
+  for (const Event& event : job.events) {
+    if (detail == Detail::kFull || is_shown_in_brief(job.events, event))
+      lines.push_back({"Note", note_text(job, event)});
   }
   std::vector<Finding> findings = job.findings;
   if (detail == Detail::kBrief) {

@@ -9,6 +9,9 @@ enum class Detail { kBrief, kFull };
 /// A job's report for a terminal, its link included. `tunnel` is the line that makes that link work, if any.
 std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel);
 
+/// How the job ended, or else that it runs or waits.
+std::string outcome_words(const JobReport& job);
+
 /// The `ssh -L` command by which someone logged in over SSH reaches a loopback link from their own computer.
 /// `ssh_connection` is the value of SSH_CONNECTION.
 std::optional<std::string> tunnel_command(std::string_view url, std::string_view ssh_connection, std::string_view user);

@@ -27,6 +27,12 @@ std::string command_line(const std::vector<std::string>& command) {
   return valid_utf8(join(words, " "), kLongestText);
 }
 
+std::string_view shell_syntax_remedy(const std::string& program) {
+  if (program.find(' ') != std::string::npos)
+    return ". Leave out the quotes around the command, or put `sh -c` before it";
+  return program.find('=') == std::string::npos ? "" : ". Set variables before `gpuyard run`, or put `env` before them";
+}
+
 std::string ending_text(int wait_status) {
   return WIFSIGNALED(wait_status) ? "killed by " + signal_name(WTERMSIG(wait_status))
                                   : fmt::format("exit {}", WEXITSTATUS(wait_status));
@@ -71,9 +77,9 @@ BookRequest RunFlags::request() const {
   static_cast<Terms&>(request) = terms_->terms();
   const bool wants_one =
       usual_ == Usual::kOneGpu || request.gpu_memory || request.gpu_type || request.min_memory || request.wait;
-  request.gpus = gpus_ ? parse_count(*gpus_, "--gpus").or_throw()
+  request.gpus = gpus_ ? parse_gpu_count(*gpus_, request)
                        : static_cast<std::uint16_t>(std::max<std::size_t>(wants_one ? 1 : 0, request.indices.size()));
-  if (request.gpu_memory) parse_size(*request.gpu_memory).or_throw();
+  if (request.gpu_memory) parse_gpu_memory(*request.gpu_memory).or_throw();
   return request;
 }
 
@@ -97,7 +103,8 @@ void run_booked(Client& client, const Grant& grant, const std::vector<std::strin
   const CommandOutcome outcome = supervise(command, variable_changes(grant));
   if (outcome.start_error != 0) {
     const bool searched = outcome.start_error == ENOENT && command.front().find('/') == std::string::npos;
-    say("cannot run {}: {}", quote(command.front()), searched ? "command not found" : errno_text(outcome.start_error));
+    say("cannot run {}: {}{}", quote(command.front()), searched ? "command not found" : errno_text(outcome.start_error),
+        outcome.start_error == ENOENT ? shell_syntax_remedy(command.front()) : "");
   }
   try {
     report_end(client, grant, outcome, tunnel);

@@ -36,7 +36,17 @@ void check_bounds(const EnvironmentConfig& config, const Terms& terms) {
     throw Failure{fail(Fault::kInvalid, "--time must be above 0 and under ten years: write one such as 8h")};
 }
 
-/// What must be added to an environment for it to have the named GPUs, and `total` in all.
+/// Genv lets an environment that has no GPU be configured with any size, so there only a forgotten unit is refused.
+void check_fraction(const EnvironmentConfig& config, const Environment* known, bool books) {
+  if (!config.gpu_memory) return;
+  const bool is_new = known == nullptr || known->terms().config.gpu_memory != config.gpu_memory;
+  const bool resizes = is_new && known != nullptr && !known->held_gpus().empty();
+  const bool lacks_unit = to_number<double>(trim(*config.gpu_memory)).has_value();
+  if (books || resizes || (is_new && lacks_unit)) parse_gpu_memory(*config.gpu_memory).or_throw();
+}
+
+/// What must be added to an environment for it to have `total` GPUs in all, of the named ones if any are. A total of 0
+/// asks for all of those.
 Demand demand_for(const NodeStatus& node, const GpuChoice& choice, std::size_t total, const std::string& job_id) {
   const auto is_held = [&](const GpuStatus& gpu) {
     return std::ranges::any_of(gpu.bookings, [&](const Booking& booking) { return booking.job_id == job_id; });
@@ -59,7 +69,7 @@ Demand demand_for(const NodeStatus& node, const GpuChoice& choice, std::size_t t
     throw Failure{fail(Fault::kInvalid, "--index names {}, but {} are wanted: name them all, as in --index 0,1",
                        counted(named.size(), "GPU"), total)};
   }
-  demand.gpus = missing;
+  if (total == 0 || total >= named.size()) demand.gpus = missing;
   return demand;
 }
 
@@ -106,6 +116,8 @@ bool Bookings::stays_in_line(const Process& asker, const Terms& terms, const Eve
 
 void Bookings::apply(const Application& application, const Admit& admit, const Done& done) {
   check_bounds(application.config, application.terms);
+  check_fraction(application.config, application.environment,
+                 application.gpus > 0 || !application.terms.indices.empty());
   const auto decision = decide(application);
   if (!decision) {
     // A holder may have died a moment ago.

@@ -15,6 +15,15 @@ std::size_t living_on_gpus(const DriverView& driver, std::span<const ProcessUsag
       members, [&](const ProcessUsage& member) { return !member.ended && listed.contains(member.id.pid); }));
 }
 
+/// Whether one of these GPUs has a process that may be anybody's.
+bool has_unnamed_process(const DriverView& driver, std::span<const std::string> uuids) {
+  return std::ranges::any_of(uuids, [&](const std::string& uuid) {
+    const Gpu* gpu = find_gpu(driver.gpus, uuid);
+    return gpu != nullptr && gpu->reading && gpu->reading->processes &&
+           std::ranges::any_of(*gpu->reading->processes, is_host_pid, &GpuProcess::pid);
+  });
+}
+
 Environment* first_that(std::map<JobKey, Environment>& environments, auto holds) {
   const auto found = std::ranges::find_if(environments, [&](const auto& entry) { return holds(entry.second); });
   return found == environments.end() ? nullptr : &found->second;
@@ -38,7 +47,9 @@ void Environments::resume(JobUpdate saved, Instant now) {
   Environment& environment = live_.emplace(key, Environment::resume(std::move(saved), now, recalled)).first->second;
   processes_.recall(std::move(recalled));
   if (environment.boot() != boot_) {
-    environment.live().job().ending.remark = "the machine restarted";
+    Ending& ending = environment.live().job().ending;
+    ending.remark = "the machine restarted";
+    if (!ending.exit_code && !ending.signal) ending.state = JobState::kNodeFailure;
     return end(key);
   }
   for (const Holder& holder : environment.claim().holders) exits_.watch(holder.process);
@@ -163,14 +174,15 @@ void Environments::sample(JobKey job, const Moment& moment) {
   const std::vector<ProcessUsage> members = processes_.usage_of(job);
   // Until the driver has been heard, anyone may be on a GPU.
   environment.sample(moment, members, is_alive, [&] {
-    return moment.driver->settled ? living_on_gpus(*moment.driver, members) > 0 : !environment.held_gpus().empty();
+    if (!moment.driver->settled) return !environment.held_gpus().empty();
+    return living_on_gpus(*moment.driver, members) > 0 || has_unnamed_process(*moment.driver, environment.held_gpus());
   });
   if (environment.over() && !may_find_container(environment, moment.now)) end(job);
 }
 
 void Environments::end(JobKey job) {
   Environment& environment = live_.at(job);
-  environment.live().end();
+  environment.end();
   if (const auto outer = outer_of_.find(job); outer != outer_of_.end() && live_.contains(outer->second)) {
     live_.at(outer->second).tree_meter().discount(environment.job().cpu_seconds.value_or(0));
   }

@@ -12,6 +12,7 @@ UsageList latest_usage(std::span<LiveJob* const> jobs) {
     Stat load;
     for (const Cells::Cell& cell : latest.all()) {
       if (cell.channel == Channel::kGpuUtilization) load.merge(cell.stat);
+      usage.card_figures |= cell.channel == Channel::kGpuCardFigures && cell.stat.mean > 0;
       if (cell.channel == Channel::kGpuMemoryUsed)
         usage.gpu_memory_bytes = usage.gpu_memory_bytes.value_or(0) + cell.stat.mean;
     }

@@ -16,6 +16,24 @@ void warn_of_idle_exclusions(std::span<const std::string> names, const DriverVie
   }
 }
 
+Relation relation_to(const Job& job, const Gpu& gpu, const GpuProcess& process, const Occupant& occupant) {
+  if (occupant.sight == Occupant::Sight::kJustEnded) return Relation::kEnded;
+  if (is_mps_server(occupant)) return Relation::kMpsServer;
+  // The Slurm job around an environment holds its GPU too, but is no neighbour.
+  const Job* other = occupant.job != nullptr && occupant.job->id != job.slurm_job ? occupant.job : nullptr;
+  const auto holds_it = [&](const JobGpu& booked) { return booked.uuid == gpu.identity.uuid && booked.held(); };
+  if (other != nullptr && std::ranges::any_of(other->gpus, holds_it))
+    return other->key == job.key ? Relation::kMember : Relation::kNeighbour;
+  if (is_display_program(process, occupant, *gpu.reading)) return Relation::kDisplay;
+  if (occupant.sight == Occupant::Sight::kUnseen) {
+    // With hidepid, /proc shows no other user's process.
+    const bool is_hidden = ::getpgid(raw(process.pid)) >= 0 && !read_stat(process.pid);
+    return is_hidden ? Relation::kStranger : Relation::kUnknown;
+  }
+  const bool has_own_gpus = other != nullptr && std::ranges::any_of(other->gpus, &JobGpu::held);
+  return occupant.uid == job.uid && !has_own_gpus ? Relation::kOwners : Relation::kStranger;
+}
+
 std::vector<std::string> job_variables(const Node::Setup& setup) {
   std::vector<std::string> variables = setup.driver.variables;
   variables.push_back(fmt::format("{}={}", kDaemonVariable, setup.socket));
@@ -86,7 +104,29 @@ Moment Node::moment() {
   static const double kCores = machine_cores();
   const Instant now = instant_now();
   driver_ = &gpus_.update(now);
-  return {.now = now, .interval = config_.interval, .machine_cores = kCores, .driver = driver_};
+  return {.now = now,
+          .interval = config_.interval,
+          .machine_cores = kCores,
+          .driver = driver_,
+          .relation = [this, now](const Job& job, const Gpu& gpu, const GpuProcess& process) {
+            return relation_to(job, gpu, process, occupant(process.pid, now));
+          }};
+}
+
+Occupant Node::occupant(Pid pid, Instant now) {
+  Occupant occupant = occupants_.identify(pid, now, 2 * config_.interval + 1s);
+  occupant.job = environments_.job_of(pid);
+  // The rules and their exemptions go by whose container it is, not by who it runs as.
+  if (occupant.job != nullptr && occupant.container) {
+    occupant.uid = occupant.job->uid;
+    occupant.user = occupant.job->user;
+  }
+  if (const auto key = occupant.job == nullptr && slurm_ ? slurm_->job_on_gpu(pid) : std::nullopt) {
+    for (const SlurmJob* job : slurm_->all()) {
+      if (job->job().key == *key) occupant.job = &job->job();
+    }
+  }
+  return occupant;
 }
 
 /// A job's times go on from its start by a clock that never steps, so they no longer match the date.
@@ -130,20 +170,7 @@ NodeStatus Node::survey(const Moment& moment) {
   if (occupants_.update(driver)) environments_.discover();
   SurveyInput input{.driver = &driver, .now = moment.now, .excluded = config_.excluded_gpus};
   for (const LiveJob* live : live_jobs()) input.jobs.push_back(&live->job());
-  input.occupant = [&](Pid pid) {
-    Occupant occupant = occupants_.identify(pid, moment.now, 2 * moment.interval + 1s);
-    occupant.job = environments_.job_of(pid);
-    // The rules and their exemptions go by whose container it is, not by who it runs as.
-    if (occupant.job != nullptr && occupant.container) {
-      occupant.uid = occupant.job->uid;
-      occupant.user = occupant.job->user;
-    }
-    if (const auto key = occupant.job == nullptr && slurm_ ? slurm_->job_on_gpu(pid) : std::nullopt) {
-      const auto found = std::ranges::find(input.jobs, *key, &Job::key);
-      if (found != input.jobs.end()) occupant.job = *found;
-    }
-    return occupant;
-  };
+  input.occupant = [&](Pid pid) { return occupant(pid, moment.now); };
   input.just_vacated = [&](const Gpu& gpu) {
     const auto found = vacated_.find(gpu.identity.uuid);
     return found != vacated_.end() && gpu.reading->taken < found->second;

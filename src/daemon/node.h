@@ -63,6 +63,7 @@ class Node {
  private:
   Moment moment();
   void notice_clock_steps();
+  Occupant occupant(Pid pid, Instant now);
   NodeStatus survey(const Moment& moment);
   Result<std::string> slurm_job_around(Pid pid);
   void save(JobUpdate update, const EventLoop::Task& then);

@@ -117,6 +117,20 @@ std::vector<Job> NodeRequests::charged_now() {
   return running;
 }
 
+std::vector<JobReport> NodeRequests::waiting_jobs() {
+  std::vector<JobReport> jobs;
+  for (const PlaceInLine& waiter : node_.bookings().waiting_room().listing()) {
+    jobs.push_back({.name = waiter.name,
+                    .user = waiter.user,
+                    .partition = unless_empty(accounts_.of(waiter.uid).group),
+                    .nodes = {node_.name()},
+                    .start = waiter.since,
+                    .state = JobState::kWaiting});
+  }
+  std::ranges::stable_sort(jobs, std::greater{}, &JobReport::start);
+  return jobs;
+}
+
 void NodeRequests::environment(const Call& call) {
   if (!wait_for_driver(&NodeRequests::environment, call, is_settled))
     call.reply(

@@ -18,6 +18,7 @@ class NodeRequests : public Requests {
   void introduce(Pong& pong) override;
   std::vector<JobUpdate> take_updates(std::optional<std::string_view> id) override { return node_.take_updates(id); }
   std::vector<Job> charged_now() override;
+  std::vector<JobReport> waiting_jobs() override;
 
   void attempt(Operation operation, const Call& call);
   bool wait_for_driver(Operation operation, const Call& call, bool (*ready)(const DriverView&));

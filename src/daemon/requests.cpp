@@ -23,6 +23,12 @@ constexpr auto kOpsWithoutHistory =
 /// A link that was made at a job's end names a later time than a view has heard of yet.
 bool awaits_scrape(const Job& job, const JobChoice& choice) { return !job.end && choice.at > job.start + job.elapsed; }
 
+bool passes(const JobReport& waiting, const JobFilter& filter) {
+  return (!filter.user || waiting.user == *filter.user) &&
+         (!filter.partition || waiting.partition == filter.partition) &&
+         waiting.start <= filter.until.value_or(waiting.start) && filter.since.value_or(waiting.start) <= wall_now();
+}
+
 }  // namespace
 
 Requests::Requests(Archive& archive, const Config& config, Links links)
@@ -157,9 +163,12 @@ void Requests::ping(const Call& call) {
 
 void Requests::jobs(const Call& call) {
   const auto filter = call.request->as<JobsRequest>();
-  ask_history(call, take_updates({}), [filter, caller = call.caller, links = links_](History& history) {
+  const bool wants_waiting = std::ranges::count(filter.states, JobState::kWaiting) > 0 && !filter.cursor;
+  std::vector<JobReport> waiting = wants_waiting ? waiting_jobs() : std::vector<JobReport>{};
+  std::erase_if(waiting, [&](const JobReport& job) { return !passes(job, filter); });
+  ask_history(call, take_updates({}), [filter, waiting, caller = call.caller, links = links_](History& history) {
     JobPage page = history.list(filter);
-    JobList list{.next = std::move(page.next)};
+    JobList list{.jobs = waiting, .next = std::move(page.next)};
     const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
     for (Job& listed : page.jobs) {
       std::vector<JobPart> parts = history.parts_of(std::move(listed));

@@ -1,4 +1,4 @@
-gpuyard_part(formats USES model APART toml_entries.cpp)
+gpuyard_part(formats USES logs model APART toml_entries.cpp)
 target_include_directories(formats SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 
 include(${PROJECT_SOURCE_DIR}/cmake/Pages.cmake)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/csv.h"
+#include "formats/logs/job_cells.h"
 #include "model/gpu.h"
 
 namespace gpuyard {
@@ -33,13 +34,19 @@ std::vector<Column> columns() {
   return list;
 }
 
-constexpr std::array kTrailingColumns{
-    "duration_seconds", "gpu_uuid",      "gpu_name", "gpu_label",   "gpu_booking",
-    "gpu_shared",       "gpu_simulated", "job_kind", "job_running", "job_requested_resources",
-    "job_oom_kills"};
+constexpr std::array kTrailingColumns{"duration_seconds", "gpu_uuid",
+                                      "gpu_name",         "gpu_label",
+                                      "gpu_booking",      "gpu_shared",
+                                      "gpu_simulated",    "job_kind",
+                                      "job_running",      "job_requested_resources",
+                                      "job_oom_kills",    "job_id",
+                                      "job_state",        "job_exit_code",
+                                      "job_signal",       "job_is_run",
+                                      "job_node_count",   "gpu_card_memory_bytes",
+                                      "job_events",       "job_wrong_gpus"};
 
 /// What findings read of the job itself, so that the file is diagnosed as the job was.
-void write_particulars(CsvWriter& csv, const Job& job, const JobGpu* gpu) {
+void write_particulars(CsvWriter& csv, const Job& job, const JobGpu* gpu, bool is_first_row) {
   const auto flag = [](bool is_so) { return is_so ? "true" : "false"; };
   csv.text(gpu == nullptr ? "" : gpu_label(gpu->index, gpu->mig_slot));
   csv.text(gpu == nullptr ? "" : gpu->is_part() ? "part" : "whole");
@@ -48,10 +55,19 @@ void write_particulars(CsvWriter& csv, const Job& job, const JobGpu* gpu) {
   csv.text(name_of(job.kind));
   csv.text(flag(!job.end));
   csv.text(flag(job.allowance.requested));
-  csv.text(job.oom_kills ? std::to_string(*job.oom_kills) : "");
+  csv.number(job.oom_kills, 0);
+  csv.text(job.id);
+  csv.text(name_of(job.state()));
+  for (const auto number : {job.ending.exit_code, job.ending.signal}) csv.number(number, 0);
+  csv.text(flag(job.is_run));
+  csv.number(job.node_count, 0);
+  csv.number(gpu == nullptr ? std::nullopt : real(gpu->usable_memory), 0);
+  csv.text(is_first_row ? events_cell(job) : "");
+  csv.text(is_first_row ? wrong_gpus_cell(job) : "");
 }
 
-void write_row(CsvWriter& csv, std::span<const Column> figures, const Job& job, const Row& row, Source source) {
+void write_row(CsvWriter& csv, std::span<const Column> figures, const Job& job, const Row& row, Source source,
+               bool is_first) {
   const JobGpu* gpu = source == kHost ? nullptr : &job.gpus[raw(source)];
   csv.text(rfc3339_milliseconds(row.start));
   csv.text(job.node);
@@ -67,7 +83,7 @@ void write_row(CsvWriter& csv, std::span<const Column> figures, const Job& job, 
   csv.number(row.seconds(), 3);
   csv.text(gpu == nullptr ? "" : gpu->uuid);
   csv.text(gpu == nullptr ? "" : gpu->name);
-  write_particulars(csv, job, gpu);
+  write_particulars(csv, job, gpu, is_first);
   csv.end_row();
 }
 
@@ -82,6 +98,7 @@ bool has_readings(const Row& row, Source source) {
 
 void write_part(CsvWriter& csv, std::span<const Column> figures, const Job& job, const Series& series) {
   std::vector<bool> written(job.gpus.size());
+  bool is_first = true;
   for (const Row& row : series) {
     bool any_gpu = false;
     for (std::size_t place = 0; place < job.gpus.size(); ++place) {
@@ -90,9 +107,9 @@ void write_part(CsvWriter& csv, std::span<const Column> figures, const Job& job,
       const bool is_last_chance = !written[place] && &row == &series.back();
       if (!held_during(job.gpus[place], row) && !has_readings(row, source) && !is_last_chance) continue;
       any_gpu = written[place] = true;
-      write_row(csv, figures, job, row, source);
+      write_row(csv, figures, job, row, source, std::exchange(is_first, false));
     }
-    if (!any_gpu) write_row(csv, figures, job, row, kHost);
+    if (!any_gpu) write_row(csv, figures, job, row, kHost, std::exchange(is_first, false));
   }
 }
 

@@ -4,6 +4,7 @@
 #include "history/job_detail.h"
 #include "history/ledger.h"
 #include "history/series_codec.h"
+#include "model/gpu_row.h"
 #include "model/slurm.h"
 #include "model/thinning.h"
 
@@ -23,6 +24,15 @@ History::History(const std::string& path, Disk disk, Judge judge)
 void History::stage(JobUpdate update) {
   Staged& staged = staged_[update.job.key];
   staged.changed = true;
+  if (!update.disowned.empty()) {
+    Series rows = staged.replaces_series ? Series{} : stored_series(update.job.key);
+    std::ranges::move(staged.update.samples, std::back_inserter(rows));
+    for (Row& row : rows) {
+      for (const Source source : update.disowned) disown(row.cells, source);
+    }
+    staged.update.samples = std::move(rows);
+    staged.replaces_series = true;
+  }
   staged.update.job = std::move(update.job);
   if (!update.resume_state.empty()) staged.update.resume_state = std::move(update.resume_state);
   Series& samples = staged.update.samples;

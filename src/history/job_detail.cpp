@@ -29,6 +29,9 @@ static void describe(Json& json, JobGpu& gpu) {
 
 static void describe(Json& json, Job& job) {
   json("command", job.command);
+  // Only `gpuyard run` records a command.
+  if (json.reading()) job.is_run = !job.command.empty();
+  if (json.reading() || job.is_run != !job.command.empty()) json("is_run", job.is_run);
   json("elapsed", job.elapsed);
   json.if_set("exit_code", job.ending.exit_code);
   json.if_set("signal", job.ending.signal);

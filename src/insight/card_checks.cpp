@@ -42,7 +42,7 @@ void check_gpu_memory(Examination& job) {
     peak = own;
     fullest = &gpu;
   }
-  if (fullest == nullptr) return;
+  if (fullest == nullptr || job.has("mostly-idle")) return;
   const Column fill = fill_of(*fullest);
   Weights when = fill.where(seconds, [&](double percent) { return percent >= full; });
   const double bytes = fullest->peak_memory.peak(when).value_or(0);
@@ -50,15 +50,18 @@ void check_gpu_memory(Examination& job) {
                                          bytes_text(100 * bytes / peak), peak);
   constexpr std::string_view kCode = "gpu-memory-full";
   if (fullest->is_part) {
-    return job.add({kCode, peak > 100 ? Rank::kNote : Rank::kAside, figure + ", which is all that the job may use.",
-                    fmt::format("If it needs more, book more: {}.", ask_for_fraction(job.kind, bytes)), std::move(when),
-                    gpus});
+    return job.add(
+        {kCode, peak > 100 ? Rank::kNote : Rank::kAside, figure + ", which is all that the job may use.",
+         fmt::format("If it needs more, book more: {}.", ask_for_fraction(job.setting, bytes, fullest->card_memory)),
+         std::move(when), gpus});
   }
   if (!job.is_young() && filled_late(fill, seconds, peak)) {
     return job.add(
         {kCode, Rank::kWarning,
          fmt::format("{}, and grew to that late in the job. {}", figure,
-                     job.running ? "It is likely to run out." : "If it failed, it likely ran out."),
+                     job.running                     ? "It is likely to run out."
+                     : job.state == JobState::kEnded ? "If it failed, it likely ran out."
+                                                     : "A longer run would likely run out."),
          "Use a smaller batch with gradient accumulation, or mixed precision. If memory grows from step to step, "
          "look for tensors that are kept, as in a sum of losses without `loss.item()`.",
          std::move(when), gpus});

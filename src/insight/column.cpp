@@ -42,6 +42,22 @@ Weights Column::stretch_below(const Weights& weights, double level) const {
   return stretch;
 }
 
+Weights Column::last_stretch_below(Weights weights, double level) const {
+  double best = 0;
+  double deficit = 0;
+  std::size_t start = weights.size();
+  for (std::size_t row = weights.size(); row-- > 0;) {
+    deficit += weights[row] * (level - (*this)[row].value_or(level));
+    // It has been above that level since.
+    if (deficit < 0) break;
+    if (deficit <= best) continue;
+    best = deficit;
+    start = row;
+  }
+  std::fill_n(weights.begin(), start, 0.0);
+  return weights;
+}
+
 bool Column::covers(const Weights& weights) const { return total(known(weights)) > total(weights) / 3; }
 
 std::optional<double> Column::mean(const Weights& weights) const {

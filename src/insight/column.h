@@ -35,9 +35,21 @@ class Column {
     }
     return weights;
   }
+  /// Makes the reading missing in the rows that pass the test, and counts those that had one.
+  std::size_t drop(const auto& test) {
+    std::size_t dropped = 0;
+    for (std::size_t row = 0; row < values_.size(); ++row) {
+      if (std::isnan(values_[row]) || !test(row)) continue;
+      values_[row] = NAN;
+      ++dropped;
+    }
+    return dropped;
+  }
   [[nodiscard]] Weights known(Weights weights) const;
   /// The weights of the run of rows that falls furthest short of `level`.
   [[nodiscard]] Weights stretch_below(const Weights& weights, double level) const;
+  /// The same, of the runs that reach to the last row.
+  [[nodiscard]] Weights last_stretch_below(Weights weights, double level) const;
   /// Whether it was read for enough of that time to speak for it.
   [[nodiscard]] bool covers(const Weights& weights) const;
 

@@ -28,7 +28,7 @@ std::optional<Sign> sign_of_waiting(const Examination& job, const GpuReadings& g
   const Thresholds& thresholds = job.thresholds;
   // At a load that a lenient site calls high, little power is no surprise.
   const double high = std::max(thresholds.high_load_percent, Thresholds{}.high_load_percent);
-  if (gpu.load.mean(when) < high || gpu.is_part) return std::nullopt;
+  if (gpu.load.mean(when).value_or(0) < high || gpu.is_part) return std::nullopt;
   const Weights busy = gpu.load.where(when, [&](double load) { return load >= high; });
   if (gpu.sm_activity.covers(busy)) {
     const double activity = gpu.sm_activity.median(busy).value_or(0);
@@ -77,7 +77,8 @@ std::optional<Spinners> find_hang(const Examination& job) {
                        [&](std::size_t row) { return 100 * watts[row].value_or(NAN) / limit[row].value_or(NAN); }};
   const Weights stretch = percent.stretch_below(steady, job.thresholds.idle_power_percent);
   const double share = total(stretch) / total(steady);
-  if (total(stretch) < kLeastSeconds || share < 0.2 || share > 0.9) return std::nullopt;
+  const bool is_long = total(stretch) >= Examination::kLongSeconds || (total(stretch) >= kLeastSeconds && share >= 0.2);
+  if (!is_long || share > 0.9) return std::nullopt;
   Spinners spinners = find_spinners(job, stretch);
   return spinners.sign.is_clear ? std::optional{std::move(spinners)} : std::nullopt;
 }
@@ -102,13 +103,19 @@ void add_unused(Examination& job, const GpuSet& gpus) {
     evidence += fmt::format(", while the job used {}", cores_text(*cores, std::nullopt));
   evidence += job.is_young() ? ". It may still be starting." : ".";
   const std::string fewer =
-      ask_for_gpus(job.kind, job.per_node(static_cast<double>(job.readings.gpus.size() - gpus.size())));
+      ask_for_gpus(job.setting, job.per_node(static_cast<double>(job.readings.gpus.size() - gpus.size())));
   std::string advice;
-  if (is_all && job.readings.cores.covers(when) && job.readings.cores.mean(when) < Examination::kRestingCores) {
+  if (is_all && job.readings.cores.covers(when) && *job.readings.cores.mean(when) < Examination::kRestingCores) {
     advice = fmt::format(
-        "The CPU was idle too, so likely this is a forgotten shell or notebook, or a program that hangs. {} If it "
-        "needs no GPU, ask for none: {}.",
-        give_gpus_back(job.kind), fewer);
+        "The CPU was idle too, so likely this is {}a program that waits or hangs. {} If it needs no GPU, ask for "
+        "none: {}.",
+        job.setting == Setting::kRun ? "" : "a forgotten shell or notebook, or ", give_gpus_back(job.setting, job.id),
+        fewer);
+  } else if (is_all && !job.readings.cores.covers(when)) {
+    advice = fmt::format(
+        "Either nothing ran, or the code runs on the CPU: check that `torch.cuda.is_available()` is "
+        "true inside the job. If it needs no GPU, ask for none: {}.",
+        fewer);
   } else if (is_all) {
     advice = fmt::format("The code likely runs on the CPU. Check {}. If it needs no GPU, ask for none: {}.",
                          has_context ? "that the model and each batch are moved with `.to(\"cuda\")`"
@@ -222,8 +229,10 @@ void check_cooperation(Examination& job) {
     // One that holds its share of the model while the others spin is what they wait for.
     if (!gpu->is_part) (spinners.sign.is_clear && holds_much_memory(gpu) ? team : unused).push_back(gpu);
   }
-  if (!unused.empty()) add_unused(job, unused);
-  if (job.has("gpu-throttled") || 2 * rows_in(job.shape.steady) < job.thresholds.fewest_samples) return;
+  if (!unused.empty() && !job.warns_of("wrong-gpu")) add_unused(job, unused);
+  if (job.has("gpu-throttled") || job.warns_of("gpu-contended") || job.has("mostly-idle") ||
+      2 * rows_in(job.shape.steady) < job.thresholds.fewest_samples)
+    return;
   std::ranges::sort(team, {}, &GpuReadings::place);
   check_balance(job, team, spinners);
   if (job.has("gpu-imbalance")) return;

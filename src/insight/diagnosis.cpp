@@ -12,6 +12,9 @@ std::string lack_of_readings(const Examination& job) {
   const Readings& readings = job.readings;
   if (!readings.impossible.empty())
     return fmt::format("Many readings of {} are impossible, so none is trusted.", readings.impossible);
+  if (const auto untrusted = job.events_of(kUntrustedEvent); !untrusted.empty())
+    return "Most values of one column are impossible, so no column is trusted.";
+  if (readings.rows() == 0 && !job.events_of(kNotMeasuredEvent).empty()) return "It was not measured.";
   const std::size_t fewest = job.thresholds.fewest_samples;
   if (readings.rows() < fewest) {
     return fmt::format("It has {}{}, and judging takes {}.", counted(readings.rows(), "sample"),
@@ -22,26 +25,51 @@ std::string lack_of_readings(const Examination& job) {
   return job.shape.working.empty() && job.shape.unused.empty() ? "It has too few readings of GPU load." : "";
 }
 
+/// On all its nodes, on all its GPUs, for most of its time, and up to now.
+bool is_seen_whole(const Examination& job) {
+  constexpr double kMost = 2.0 / 3;
+  constexpr Duration kLately = 5min;
+  const Readings& readings = job.readings;
+  const auto misses_nodes = [&](const JobPart& part) { return part.job.node_count.value_or(1) > job.nodes; };
+  if (std::ranges::any_of(job.parts, misses_nodes) || !job.events_of(kNotMeasuredEvent).empty()) return false;
+  // A log's gaps lie between its jobs.
+  const WallTime last = readings.end_of(readings.rows() - 1);
+  if (job.setting != Setting::kUnknown && total(readings.seconds) < kMost * to_seconds(last - readings.starts.front()))
+    return false;
+  return std::ranges::all_of(readings.gpus, [&](const GpuReadings& gpu) {
+    if (total(gpu.booked) <= 0 || total(gpu.held) < kMost * total(gpu.booked)) return false;
+    return !job.running || gpu.booked.back() <= 0 ||
+           last - readings.end_of(runs_in(gpu.held).back().second - 1) < kLately;
+  });
+}
+
 void check_health(Examination& job) {
   const Shape& shape = job.shape;
   const Readings& readings = job.readings;
-  if (job.has_warning() || job.has("gpu-busy-waiting")) return;
+  const auto kNotesAgainst = {"failed", "gpu-busy-waiting", "gpu-contended", "wrong-gpu", "mostly-idle"};
+  if (job.has_warning() || !job.may_praise() || !is_seen_whole(job) ||
+      std::ranges::any_of(kNotesAgainst, [&](const char* code) { return job.has(code); }))
+    return;
+  const std::string_view caveat = job.state == JobState::kEnded && job.setting == Setting::kSlurm
+                                      ? " Whether the job succeeded is not known here."
+                                      : "";
   if (readings.gpus.empty()) {
     const auto used = readings.cores.median(readings.seconds);
     const auto allocated = readings.allocated_cores.median(readings.seconds);
     if (!used || !allocated || 100 * *used < job.thresholds.busy_cpu_percent * *allocated) return;
     return job.add({"healthy", Rank::kGood,
-                    fmt::format("The job used {} for most of the time.", cores_text(*used, allocated)), ""});
+                    fmt::format("The job used {} for most of the time.{}", cores_text(*used, allocated), caveat), ""});
   }
   const double load = shape.load.mean(shape.steady).value_or(0);
   if (load < job.thresholds.high_load_percent || 2 * rows_in(shape.steady) < job.thresholds.fewest_samples) return;
   const double paused = 100 * total(shape.pauses) / (total(shape.pauses) + total(shape.steady));
   job.add({"healthy", Rank::kGood,
            fmt::format(
-               "GPU load averaged {:.0f} % over {} of work{}.", load, seconds_text(total(shape.steady)),
+               "GPU load averaged {:.0f} % over {} of work{}.{}", load, seconds_text(total(shape.steady)),
                paused < 1
                    ? ""
-                   : fmt::format("; pauses, likely for checkpoints or validation, took {:.0f} % of the time", paused)),
+                   : fmt::format("; pauses, likely for checkpoints or validation, took {:.0f} % of the time", paused),
+               caveat),
            "", shape.steady, shape.working});
 }
 
@@ -49,13 +77,14 @@ void check_health(Examination& job) {
 
 std::vector<Finding> diagnose(std::span<const JobPart> parts, const Thresholds& thresholds) {
   Examination job{parts, thresholds};
-  check_out_of_memory(job);
+  // These need no more than a sample.
+  for (const auto check : {check_outcome, check_out_of_memory, check_contention, check_wrong_gpus}) check(job);
   if (std::string lack = lack_of_readings(job); !lack.empty()) {
-    if (!job.has_warning()) job.add({"too-short", Rank::kNote, std::move(lack), ""});
+    if (!job.has("out-of-memory")) job.add({"too-short", Rank::kNote, std::move(lack), ""});
     return job.findings();
   }
-  for (const auto check : {check_gpu_memory, check_throttling, check_cooperation, check_idle_ends, check_starvation,
-                           check_cores, check_ram, check_health})
+  for (const auto check : {check_bursts, check_gpu_memory, check_throttling, check_cooperation, check_idle_ends,
+                           check_starvation, check_last_standstill, check_cores, check_ram, check_health})
     check(job);
   return job.findings();
 }

@@ -5,9 +5,8 @@
 
 namespace gpuyard {
 
-/// What to tell a job's owner, the most important first. Of the jobs it reads only what `export` writes down: `kind`
-/// or `exported_from`, `node`, whether there is an `end`, `allowance.requested`, `oom_kills`, and each GPU's label,
-/// `shared` and `is_part()`. Everything else comes from the series.
+/// What to tell a job's owner, the most important first. Of the jobs it reads only what `export` writes down: what kind
+/// of job each is, how it ended, its faults and wrong GPUs, and how it had each GPU. The rest comes from the series.
 std::vector<Finding> diagnose(std::span<const JobPart> parts, const Thresholds& thresholds);
 
 /// Empty for a job whose GPUs did no work.

@@ -30,10 +30,34 @@ constexpr auto kFindingKinds = std::to_array<FindingKind>({
     {"cpu-overallocated", "More cores than it uses"},
     {"memory-overallocated", "More RAM than it uses"},
     {"out-of-memory", "Out of RAM", true},
+    {"failed", "The job did not succeed"},
+    {"gpu-fault", "A GPU had a fault", true},
+    {"hung", "The job seems to hang", true},
+    {"wrong-gpu", "The job is on the wrong GPU", true},
+    {"gpu-contended", "Another process was on its GPU", true},
+    {"mostly-idle", "The GPU is held, but mostly idle"},
 });
 
 const FindingKind& kind_of(std::string_view code) {
   return *std::ranges::find(kFindingKinds, code, &FindingKind::code);
+}
+
+Setting setting_of(const Job& job) {
+  const JobKind kind = job.exported_from.value_or(job.kind);
+  if (kind == JobKind::kEnvironment) return job.is_run ? Setting::kRun : Setting::kShell;
+  return kind == JobKind::kSlurm ? Setting::kSlurm : Setting::kUnknown;
+}
+
+/// A file can claim any id, and this one goes into a line to paste.
+std::string id_to_paste(const Job& job) {
+  const auto is_plain = [](char letter) { return letter == 'e' || (letter >= '0' && letter <= '9'); };
+  return !job.id.empty() && std::ranges::all_of(job.id, is_plain) ? job.id : "ID";
+}
+
+/// How a job ended may be unknown, as it is in Slurm's TaskEpilog. Then only what was measured is praised.
+std::string_view title_of(std::string_view code, const Examination& job) {
+  if (code != "healthy" || job.state != JobState::kEnded) return kind_of(code).title;
+  return job.readings.gpus.empty() ? "The cores were busy" : "GPU load was high";
 }
 
 Severity severity_of(Rank rank) {
@@ -45,9 +69,16 @@ Severity severity_of(Rank rank) {
 }  // namespace
 
 Examination::Examination(std::span<const JobPart> parts, const Thresholds& thresholds)
-    : thresholds(thresholds), readings(parts), shape(readings, thresholds), nodes(static_cast<double>(parts.size())) {
+    : thresholds(thresholds),
+      readings(parts),
+      shape(readings, thresholds),
+      parts(parts),
+      nodes(static_cast<double>(parts.size())) {
+  if (parts.empty()) return;
+  setting = setting_of(parts.front().job);
+  state = telling_part(parts).state();
+  if (state == JobState::kRunning) id = id_to_paste(parts.front().job);
   for (const auto& [job, series] : parts) {
-    kind = job.exported_from.value_or(job.kind);
     running |= !job.end;
     requested |= job.allowance.requested;
     oom_kills += job.oom_kills.value_or(0);
@@ -56,6 +87,34 @@ Examination::Examination(std::span<const JobPart> parts, const Thresholds& thres
 
 bool Examination::has_warning() const {
   return std::ranges::any_of(claims_, [](const Claim& claim) { return claim.rank <= Rank::kWarning; });
+}
+
+bool Examination::warns_of(std::string_view code) const {
+  return std::ranges::any_of(claims_,
+                             [&](const Claim& claim) { return claim.code == code && claim.rank <= Rank::kWarning; });
+}
+
+void Examination::retract(std::string_view code) {
+  std::erase_if(claims_, [&](const Claim& claim) { return claim.code == code; });
+}
+
+void Examination::retract_within(const Weights& when) {
+  std::erase_if(claims_, [&](const Claim& claim) {
+    if (!claim.gpu_seconds || kind_of(claim.code).is_urgent) return false;
+    double within = 0;
+    for (std::size_t row = 0; row < claim.when.size(); ++row) within += when[row] > 0 ? claim.when[row] : 0;
+    return 2 * within > total(claim.when);
+  });
+}
+
+std::vector<const Event*> Examination::events_of(std::string_view kind) const {
+  std::vector<const Event*> found;
+  for (const JobPart& part : parts) {
+    for (const Event& event : part.job.events) {
+      if (event.kind == kind) found.push_back(&event);
+    }
+  }
+  return found;
 }
 
 bool Examination::has_only_parts() const {
@@ -67,13 +126,14 @@ std::vector<Finding> Examination::findings() const {
   sorted.reserve(claims_.size());
   for (const Claim& claim : claims_) sorted.push_back(&claim);
   std::ranges::sort(sorted, {}, [](const Claim* claim) {
-    return std::tuple{claim->rank, !kind_of(claim->code).is_urgent, -claim->gpu_seconds.value_or(0), claim};
+    return std::tuple{claim->code != "failed", claim->rank, !kind_of(claim->code).is_urgent,
+                      -claim->gpu_seconds.value_or(0), claim};
   });
   std::vector<Finding> found;
   for (const Claim* claim : sorted) {
     Finding& finding = found.emplace_back(Finding{.code = std::string{claim->code},
                                                   .severity = severity_of(claim->rank),
-                                                  .title = std::string{kind_of(claim->code).title},
+                                                  .title = std::string{title_of(claim->code, *this)},
                                                   .evidence = claim->evidence,
                                                   .advice = claim->advice});
     const Weights& when = claim->when.empty() ? readings.seconds : claim->when;
@@ -83,6 +143,9 @@ std::vector<Finding> Examination::findings() const {
       finding.to = readings.end_of(row);
     }
     for (const GpuReadings* gpu : claim->gpus) finding.gpus.push_back(gpu->place);
+    const auto is_cards = [&](const GpuReadings* gpu) { return gpu->has_card_figures(when); };
+    if (claim->code != "gpu-contended" && std::ranges::any_of(claim->gpus, is_cards))
+      finding.evidence += " These are the whole card's figures, since the job's own cannot be told from them.";
     if (claim->gpu_seconds) finding.gpu_hours = rounded(*claim->gpu_seconds / 3600, 4);
   }
   return found;
@@ -99,10 +162,7 @@ std::string Examination::named(const GpuSet& gpus) const {
       gpus.size() == 1
           ? "GPU " + labels.front()
           : fmt::format("GPUs {} and {}", join(std::span{labels}.first(gpus.size() - 1), ", "), labels.back());
-  // A backtick would make part of a name look like a line to paste.
-  std::string plain_node = printable(node);
-  std::ranges::replace(plain_node, '`', '\'');
-  return nodes > 1 ? fmt::format("{} of node {}", list, plain_node) : list;
+  return nodes > 1 ? fmt::format("{} of node {}", list, plain_text(node)) : list;
 }
 
 double idle_gpu_seconds(const GpuSet& gpus, const Weights& when) {

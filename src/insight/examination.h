@@ -1,5 +1,6 @@
 #pragma once
 
+#include "insight/phrases.h"
 #include "insight/shape.h"
 
 namespace gpuyard {
@@ -27,6 +28,14 @@ class Examination {
   void add(Claim claim) { claims_.push_back(std::move(claim)); }
   [[nodiscard]] bool has(std::string_view code) const { return std::ranges::count(claims_, code, &Claim::code) > 0; }
   [[nodiscard]] bool has_warning() const;
+  [[nodiscard]] bool warns_of(std::string_view code) const;
+  void retract(std::string_view code);
+  /// Takes back what was found about the GPUs' load mainly in this stretch, which is better explained now.
+  void retract_within(const Weights& when);
+  /// For what rules out `healthy` though it is no warning.
+  void withhold_praise() { may_praise_ = false; }
+  [[nodiscard]] bool may_praise() const { return may_praise_; }
+  [[nodiscard]] std::vector<const Event*> events_of(std::string_view kind) const;
   /// In order of importance.
   [[nodiscard]] std::vector<Finding> findings() const;
 
@@ -40,13 +49,18 @@ class Examination {
   [[nodiscard]] int per_node(double amount) const { return static_cast<int>(std::ceil(amount / nodes)); }
 
   static constexpr double kYouthSeconds = 600;
+  /// A standstill or a slow stretch of this length counts however long the job is.
+  static constexpr double kLongSeconds = 1200;
   /// With less, no program is at work.
   static constexpr double kRestingCores = 0.1;
 
   const Thresholds& thresholds;
   Readings readings;
   Shape shape;
-  JobKind kind = JobKind::kFile;
+  std::span<const JobPart> parts;
+  Setting setting = Setting::kUnknown;
+  std::string id;  // For commands that end the job, so it is empty once that has ended.
+  JobState state = JobState::kEnded;
   double nodes = 1;
   bool running = false;
   bool requested = false;
@@ -54,6 +68,7 @@ class Examination {
 
  private:
   std::vector<Claim> claims_;
+  bool may_praise_ = true;
 };
 
 /// The GPU time in `when` for which these did nothing.
@@ -61,13 +76,21 @@ double idle_gpu_seconds(const GpuSet& gpus, const Weights& when);
 /// The GPU time in `when` for which the job had them.
 double held_gpu_seconds(const GpuSet& gpus, const Weights& when);
 
+/// For GPUs that were idle in `when`, after all work.
+std::string idle_tail_advice(const Examination& job, const Weights& when);
+
 // In the order in which they run. A check leaves out what follows from an earlier finding.
+void check_outcome(Examination& job);
 void check_out_of_memory(Examination& job);
+void check_contention(Examination& job);
+void check_wrong_gpus(Examination& job);
+void check_bursts(Examination& job);
 void check_gpu_memory(Examination& job);
 void check_throttling(Examination& job);
 void check_cooperation(Examination& job);
 void check_idle_ends(Examination& job);
 void check_starvation(Examination& job);
+void check_last_standstill(Examination& job);
 void check_cores(Examination& job);
 void check_ram(Examination& job);
 

@@ -11,9 +11,11 @@ constexpr double kHeadroom = 1.2;
 
 /// What a GPU job asks for should rise with its load, so only one that is well fed has too much.
 bool has_settled_needs(const Examination& job) {
-  if (!job.requested || job.is_young()) return false;
-  return job.readings.gpus.empty() || (!job.has_warning() && !job.has("gpu-busy-waiting") && !job.has_only_parts() &&
-                                       job.shape.load.mean(job.shape.steady) >= job.thresholds.high_load_percent);
+  // One that did not get to its end may not have reached its peak.
+  if (!job.requested || job.is_young() || is_failure(job.state)) return false;
+  return job.readings.gpus.empty() ||
+         (!job.has_warning() && !job.has("gpu-busy-waiting") && !job.has_only_parts() &&
+          job.shape.load.mean(job.shape.steady).value_or(0) >= job.thresholds.high_load_percent);
 }
 
 void add_spare_cores(Examination& job, Rank rank, double used, double needed, double allocated) {

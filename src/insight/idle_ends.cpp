@@ -33,16 +33,18 @@ std::string meanwhile(const Examination& job, const Weights& when) {
                      rate >= kRateWorthNaming ? " and read " + metric_text(rate, "B/s") : "");
 }
 
-std::string_view in_a_cpu_job(JobKind kind) {
-  return kind == JobKind::kEnvironment
+std::string_view in_a_cpu_job(Setting setting) {
+  return setting == Setting::kRun || setting == Setting::kShell
              ? "without a GPU, `gpuyard run --gpus 0 -- COMMAND`"
              : "in a job without GPUs, and chain the two with `sbatch --dependency=afterok:ID SCRIPT`";
 }
 
 std::string restart_advice(const Examination& job) {
   if (cpu_was_at_work(job, job.shape.start_up) == false) {
+    if (job.setting == Setting::kRun)
+      return "It waited between its runs. Give each a `gpuyard run -- COMMAND` of its own.";
     return fmt::format("It likely waited for a person. Hold the GPUs only while a program runs: {}.",
-                       job.kind == JobKind::kEnvironment ? "`gpuyard run -- COMMAND`" : "`sbatch SCRIPT` for each run");
+                       job.setting == Setting::kSlurm ? "`sbatch SCRIPT` for each run" : "`gpuyard run -- COMMAND`");
   }
   return "Likely each run loads its libraries and data anew. Do the runs in one process that loads them once, or keep "
          "two going at a time on each GPU, if both fit in its memory.";
@@ -53,22 +55,25 @@ std::string start_advice(const Examination& job) {
   if (cpu_was_at_work(job, job.shape.start_up) == false) {
     return fmt::format(
         "It likely waited for a download, a slow disk or a person. Fetch and unpack the data beforehand, {}.",
-        in_a_cpu_job(job.kind));
+        in_a_cpu_job(job.setting));
   }
-  return fmt::format("It likely prepared data. Do that once and save the result, {}.", in_a_cpu_job(job.kind));
+  return fmt::format("It likely prepared data. Do that once and save the result, {}.", in_a_cpu_job(job.setting));
 }
 
-std::string tail_advice(const Examination& job) {
-  if (cpu_was_at_work(job, job.shape.tail) == true)
-    return fmt::format("It likely went on with work that needs no GPU. Do that part {}.", in_a_cpu_job(job.kind));
-  return fmt::format("The work had likely ended or hung. {}", give_gpus_back(job.kind));
-}
+std::string tail_advice(const Examination& job) { return idle_tail_advice(job, job.shape.tail); }
 
 }  // namespace
 
+std::string idle_tail_advice(const Examination& job, const Weights& when) {
+  if (cpu_was_at_work(job, when) == true)
+    return fmt::format("It likely went on with work that needs no GPU. Do that part {}.", in_a_cpu_job(job.setting));
+  return fmt::format("The work had likely ended{}. {}", job.state == JobState::kSucceeded ? "" : " or hung",
+                     give_gpus_back(job.setting, job.id));
+}
+
 void check_idle_ends(Examination& job) {
   const Shape& shape = job.shape;
-  if (job.has_only_parts() || shape.working.empty()) return;
+  if (job.has_only_parts() || shape.working.empty() || job.has("mostly-idle")) return;
   const double whole = total(shape.load.known(job.readings.seconds));
   const auto check = [&](std::string_view code, const Weights& when, const std::string& which, const auto& advice) {
     const double percent = 100 * total(when) / whole;

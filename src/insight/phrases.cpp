@@ -1,9 +1,16 @@
 #include "insight/phrases.h"
 
+#include "base/text.h"
+
 namespace gpuyard {
 namespace {
 
 long whole_gibibytes(double bytes) { return std::max(1L, std::lround(std::ceil(bytes / (1_GiB).real()))); }
+
+std::string booking_line(Setting setting, std::string_view flags) {
+  return setting == Setting::kShell ? fmt::format("`gpuyard activate {}`", flags)
+                                    : fmt::format("`gpuyard run {} -- COMMAND`", flags);
+}
 
 }  // namespace
 
@@ -16,18 +23,27 @@ std::string cores_text(double used, std::optional<double> allocated) {
   return fmt::format("{:.1f} of {:g} core{}", used, *allocated, allocated == 1 ? "" : "s");
 }
 
-std::string ask_for_gpus(JobKind kind, int gpus) {
-  const std::string of_slurm = fmt::format("`#SBATCH --gres={}`", gpus == 0 ? "none" : fmt::format("gpu:{}", gpus));
-  const std::string of_ours = fmt::format("`gpuyard run --gpus {} -- COMMAND`", gpus);
-  if (kind == JobKind::kFile) return fmt::format("{} or {}", of_slurm, of_ours);
-  return kind == JobKind::kSlurm ? of_slurm : of_ours;
+std::string plain_text(std::string_view text) {
+  std::string plain = printable(text);
+  std::ranges::replace(plain, '`', '\'');
+  return plain;
 }
 
-std::string ask_for_fraction(JobKind kind, double bytes) {
+std::string ask_for_gpus(Setting setting, int gpus) {
+  const std::string of_slurm = fmt::format("`#SBATCH --gres={}`", gpus == 0 ? "none" : fmt::format("gpu:{}", gpus));
+  const std::string of_ours = booking_line(setting, fmt::format("--gpus {}", gpus));
+  if (setting == Setting::kUnknown) return fmt::format("{} or {}", of_slurm, of_ours);
+  return setting == Setting::kSlurm ? of_slurm : of_ours;
+}
+
+std::string ask_for_fraction(Setting setting, double bytes, std::optional<double> most) {
   constexpr double kHeadroom = 1.5;
   const long size = whole_gibibytes(bytes * kHeadroom);
-  if (kind == JobKind::kSlurm) return fmt::format("a MIG instance or a shard of {} GiB, if the cluster has them", size);
-  return fmt::format("`gpuyard run --gpu-memory {}GiB -- COMMAND`", size);
+  if (most && static_cast<double>(size) * (1_GiB).real() > *most) return "a whole card, " + ask_for_gpus(setting, 1);
+  if (setting == Setting::kSlurm)
+    return fmt::format("a MIG instance or a shard of {} GiB, if the cluster has them", size);
+  return booking_line(setting,
+                      fmt::format("{}--gpu-memory {}GiB", setting == Setting::kShell ? "--gpus 1 " : "", size));
 }
 
 std::string ask_for_cores(int cores, bool may_have_tasks) {
@@ -37,11 +53,26 @@ std::string ask_for_cores(int cores, bool may_have_tasks) {
 
 std::string ask_for_ram(double bytes) { return fmt::format("`#SBATCH --mem={}G`", whole_gibibytes(bytes)); }
 
-std::string_view give_gpus_back(JobKind kind) {
-  return kind == JobKind::kEnvironment
-             ? "Give the GPUs back with `gpuyard deactivate`, or let `gpuyard run -- COMMAND` do so at the command's "
-               "end."
-             : "Let the script end with the work, and end an interactive job with `scancel ID`.";
+std::string give_gpus_back(Setting setting, std::string_view job_id) {
+  const bool runs = !job_id.empty();
+  if (setting == Setting::kRun) {
+    return runs ? "To give the GPUs back, end the command, with Ctrl-C or `kill PID`."
+                : "Let the command end with the work, and set a limit in case it does not: `gpuyard run --time "
+                  "DURATION -- COMMAND`.";
+  }
+  if (setting == Setting::kShell) {
+    return runs ? fmt::format(
+                      "To give the GPUs back, end the program, and then `gpuyard deactivate` in its shell, or "
+                      "`gpuyard release {}` anywhere.",
+                      job_id)
+                : "Give the GPUs back with `gpuyard deactivate`, or let `gpuyard run -- COMMAND` do so at the "
+                  "command's end.";
+  }
+  if (setting == Setting::kSlurm) {
+    return runs ? fmt::format("To give the GPUs back, end the job: `scancel {}`.", job_id)
+                : "Let the script end with the work, and leave an interactive job when you are done.";
+  }
+  return "Give the GPUs back when the work is done.";
 }
 
 }  // namespace gpuyard

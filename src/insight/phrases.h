@@ -11,13 +11,19 @@ std::string bytes_text(double bytes);
 /// `7.6 of 8 cores`, or `7.6 cores`
 std::string cores_text(double used, std::optional<double> allocated);
 
+/// Somebody's text inside a finding. A backtick would make part of it look like a line to paste.
+std::string plain_text(std::string_view text);
+
+/// How a job got its GPUs, which decides what its owner can type.
+enum class Setting { kRun, kShell, kSlurm, kUnknown };
+
 /// Each gives the line for that kind of job, between backticks. Counts are for each node.
-std::string ask_for_gpus(JobKind kind, int gpus);
-/// Enough for a job that peaked at `bytes`.
-std::string ask_for_fraction(JobKind kind, double bytes);
+std::string ask_for_gpus(Setting setting, int gpus);
+/// Enough for a job that peaked at `bytes`, and no more than a card of the size `most` has.
+std::string ask_for_fraction(Setting setting, double bytes, std::optional<double> most);
 std::string ask_for_cores(int cores, bool may_have_tasks);
 std::string ask_for_ram(double bytes);
 /// A whole sentence.
-std::string_view give_gpus_back(JobKind kind);
+std::string give_gpus_back(Setting setting, std::string_view job_id);
 
 }  // namespace gpuyard

@@ -1,5 +1,7 @@
 #include "insight/readings.h"
 
+#include "model/report.h"
+
 #include "model/gpu.h"
 
 namespace gpuyard {
@@ -59,7 +61,7 @@ class PartReader {
                     impossible += value == 0 ? 0 : 1;
                     return std::nullopt;
                   }};
-    doubt(impossible, info(channel).column);
+    doubt(impossible, info(channel).column, channel == Channel::kGpuUtilization ? kStrayLoads : kStrayOthers);
     return column;
   }
 
@@ -69,46 +71,69 @@ class PartReader {
                       .node = part_.job.node,
                       .label = gpu_label(gpu.index, gpu.mig_slot),
                       .is_part = gpu.is_part(),
+                      .card_memory = real(gpu.usable_memory),
                       .load = read(source, Channel::kGpuUtilization),
                       .peak_load = read(source, Channel::kGpuUtilization, &Stat::max),
                       .peak_memory = read(source, Channel::kGpuMemoryUsed, &Stat::max),
                       .memory_limit = read(source, Channel::kGpuMemoryLimit),
                       .sm_activity = read(source, Channel::kGpuSmActivity),
                       .heat_throttle = read(source, Channel::kThrottledByHeat),
-                      .brake_throttle = read(source, Channel::kThrottledByHardware)};
+                      .brake_throttle = read(source, Channel::kThrottledByHardware),
+                      .of_card = read(source, Channel::kGpuCardFigures),
+                      .contended = read(source, Channel::kGpuContended),
+                      .intruders_load = read(source, Channel::kGpuIntrudersUtilization),
+                      .intruders_memory = read(source, Channel::kGpuIntrudersMemory)};
+    find_booked_rows(source, found);
     // A MIG instance has no load of its own.
     if (!found.load.mean(readings_.seconds)) found.load = found.peak_load = std::exchange(found.sm_activity, {});
+    // What has an intruder's work in it is not the job's.
+    const auto is_contended = [&](std::size_t row) { return found.contended[row].value_or(0) > kMostOfARow; };
+    const auto is_mixed = [&](std::size_t row) {
+      return is_contended(row) && found.of_card[row].value_or(0) > kMostOfARow;
+    };
+    for (Column* column : {&found.load, &found.peak_load, &found.peak_memory, &found.sm_activity})
+      column->drop(is_mixed);
     found.held = found.load.known(readings_.seconds);
     if (found.is_part) return found;
     // The driver's own reserve is in some figures and not in others.
     constexpr double kLeeway = 1.1;
-    doubt(rows_over(found.peak_memory, found.memory_limit, kLeeway), "GPU memory, which is over its limit,");
-    if (gpu.shared) return found;
+    const std::size_t over = found.peak_memory.drop([&](std::size_t row) {
+      return found.peak_memory[row].value_or(0) > kLeeway * found.memory_limit[row].value_or(HUGE_VAL);
+    });
+    doubt(over, "GPU memory, which is over its limit,", kStrayOthers);
+    const bool had_intruder = found.contended.peak(readings_.seconds).value_or(0) > 0;
+    if (gpu.mig_slot || (gpu.shared && !had_intruder)) return found;
     found.power = read(source, Channel::kGpuPower);
     found.power_limit = read(source, Channel::kGpuPowerLimit);
-    doubt_far_over(found.power, found.power_limit, "power, which is far over its limit,");
     found.to_gpu = read(source, Channel::kPcieToGpu);
     found.from_gpu = read(source, Channel::kPcieFromGpu);
+    const auto has_others_work = [&](std::size_t row) { return is_contended(row) && found.intruders_load[row] != 0.0; };
+    for (Column* column : {&found.power, &found.to_gpu, &found.from_gpu}) column->drop(has_others_work);
     return found;
   }
 
-  /// A job that nothing confines can take more than it was given. In a log from elsewhere, a wrong unit is likelier.
-  void doubt_far_over(const Column& used, const Column& limit, std::string_view reading) {
-    if (part_.job.exported_from.value_or(part_.job.kind) == JobKind::kFile) doubt(rows_over(used, limit, 2), reading);
-  }
-
  private:
-  [[nodiscard]] std::size_t rows_over(const Column& used, const Column& limit, double leeway) const {
-    std::size_t count = 0;
-    for (std::size_t row = 0; row < rows_.size(); ++row)
-      count += used[row] > leeway * limit[row].value_or(HUGE_VAL) ? 1 : 0;
-    return count;
+  // The shares of a column's rows that may be impossible. Every verdict rests on load, and can do without the rest.
+  static constexpr double kStrayLoads = 0.05;
+  static constexpr double kStrayOthers = 0.5;
+  static constexpr double kMostOfARow = 50;
+
+  /// A row has a GPU's memory limit for as long as the job has the GPU, whether or not that answers.
+  void find_booked_rows(Source source, GpuReadings& gpu) const {
+    gpu.booked.resize(rows_.size());
+    gpu.fell_silent = true;
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+      if (rows_[row] == nullptr) continue;
+      const auto cells = std::ranges::count(rows_[row]->cells.all(), source, &Cells::Cell::source);
+      if (cells == 0) continue;
+      gpu.booked[row] = readings_.seconds[row];
+      gpu.fell_silent = cells == 1 && gpu.memory_limit[row];
+    }
   }
 
   /// A stray value is dropped, but many say that the column is not what its name says.
-  void doubt(std::size_t impossible, std::string_view reading) {
-    constexpr std::size_t kRowsForEachStray = 20;
-    if (impossible * kRowsForEachStray > rows_.size()) readings_.impossible = reading;
+  void doubt(std::size_t impossible, std::string_view reading, double most) {
+    if (static_cast<double>(impossible) > most * static_cast<double>(rows_.size())) readings_.impossible = reading;
   }
 
   const JobPart& part_;
@@ -146,10 +171,15 @@ Readings::Readings(std::span<const JobPart> parts) {
   allocated_cores = over_nodes(Channel::kCpuAllocatedCores, Merge::kSum);
   peak_memory = over_nodes(Channel::kMemoryUsed, Merge::kHighest, &Stat::max);
   memory_limit = over_nodes(Channel::kMemoryLimit, Merge::kHighest);
-  readers.front().doubt_far_over(cores, allocated_cores, "CPU use, which is far over the cores allocated,");
-  readers.front().doubt_far_over(peak_memory, memory_limit, "RAM, which is far over its limit,");
   read_rate = over_nodes(Channel::kIoRead, Merge::kSum);
   io_pressure = over_nodes(Channel::kIoPressure, Merge::kMean);
+}
+
+bool GpuReadings::has_card_figures(const Weights& when) const {
+  const Weights read = load.known(when);
+  double seconds = 0;
+  for (std::size_t row = 0; row < read.size(); ++row) seconds += read[row] * of_card[row].value_or(0) / 100;
+  return seconds > 0 && seconds >= kCardFiguresWorthAMark * total(read);
 }
 
 Weights Readings::between(std::size_t first, std::size_t last) const {

@@ -10,7 +10,10 @@ struct GpuReadings {
   std::string node;
   std::string label;
   bool is_part = false;
-  Weights held;
+  bool fell_silent = false;  // It gave no reading in the last row in which the job had it.
+  std::optional<double> card_memory;
+  Weights booked;  // The rows in which the job had it.
+  Weights held;    // Those of them that have a load.
   Column load;
   Column peak_load;
   Column peak_memory;
@@ -18,11 +21,18 @@ struct GpuReadings {
   Column sm_activity;
   Column heat_throttle;
   Column brake_throttle;
-  // These are empty for a card that others use too.
+  Column of_card;
+  Column contended;
+  Column intruders_load;
+  Column intruders_memory;
+  // These are missing where others used the card too.
   Column power;
   Column power_limit;
   Column to_gpu;
   Column from_gpu;
+
+  /// For a twentieth of that time or more.
+  [[nodiscard]] bool has_card_figures(const Weights& when) const;
 };
 
 /// A job's series as columns on one row of times, rounded as `export` writes them, so that a job and its file are

@@ -10,7 +10,7 @@ constexpr double kBlipPercent = 10;
 bool did_real_work(const GpuReadings& gpu, const Thresholds& thresholds) {
   constexpr double kEnoughSeconds = 30;
   constexpr double kEnoughShare = 0.01;
-  if (gpu.load.mean(gpu.held) >= thresholds.idle_load_percent) return true;
+  if (gpu.load.mean(gpu.held).value_or(0) >= thresholds.idle_load_percent) return true;
   // A card that draws most of its power is at work, whatever its load says.
   if (gpu.power.median(gpu.held) > 0.6 * gpu.power_limit.median(gpu.held).value_or(HUGE_VAL)) return true;
   const Weights busy = gpu.load.where(gpu.held, [](double load) { return load > kBlipPercent; });

@@ -15,7 +15,9 @@ struct Clues {
   double unevenness = 0;       // The spread of the middle half of the CPU's readings, as a share of their median.
   std::optional<double> pcie;  // What each GPU moved for most of the time.
   bool mostly_to_gpu = true;
+  bool of_card = false;  // The load is the card's, and so may be anybody's.
   std::optional<double> memory;
+  std::optional<double> memory_limit;
   std::optional<double> memory_percent;
   std::optional<double> io_pressure;
   std::optional<double> read_rate;
@@ -51,15 +53,18 @@ Clues gather_clues(const Examination& job, const Weights& when) {
               .cores = mean(readings.cores),
               .allocated = readings.allocated_cores.median(waiting),
               .memory = highest_of(gpus, &GpuReadings::peak_memory).peak(when),
+              .memory_limit = highest_of(gpus, &GpuReadings::memory_limit).peak(when),
               .io_pressure = mean(readings.io_pressure),
               .read_rate = mean(readings.read_rate),
               .standstill = longest_standstill(job, when, waiting)};
-  if (const auto middle = readings.cores.median(waiting); middle > 0)
+  clues.of_card = std::ranges::any_of(gpus, [&](const GpuReadings* gpu) { return gpu->has_card_figures(when); });
+  if (const auto middle = readings.cores.median(waiting); middle && *middle > 0)
     clues.unevenness =
         (readings.cores.quantile(waiting, 0.75).value_or(0) - readings.cores.quantile(waiting, 0.25).value_or(0)) /
         *middle;
-  if (const auto limit = highest_of(gpus, &GpuReadings::memory_limit).peak(when); limit && clues.memory)
-    clues.memory_percent = 100 * *clues.memory / *limit;
+  // A GPU at work has memory in use, so a 0 is a logger's stand-in for no reading.
+  if (clues.memory_limit && clues.memory.value_or(0) > 0)
+    clues.memory_percent = 100 * *clues.memory / *clues.memory_limit;
   const Column to_gpu = mean_over(gpus, &GpuReadings::to_gpu);
   const Column from_gpu = mean_over(gpus, &GpuReadings::from_gpu);
   const Column both{when.size(), [&](std::size_t row) {
@@ -68,7 +73,7 @@ Clues gather_clues(const Examination& job, const Weights& when) {
   // The driver gives a 20 ms glimpse of PCIe, so single rows say little, and a burst must not count as a stream.
   constexpr double kMostOfTheTime = 0.4;
   if (both.covers(waiting)) clues.pcie = both.quantile(waiting, kMostOfTheTime);
-  clues.mostly_to_gpu = to_gpu.mean(waiting) >= from_gpu.mean(waiting);
+  clues.mostly_to_gpu = to_gpu.mean(waiting).value_or(0) >= from_gpu.mean(waiting).value_or(0);
   return clues;
 }
 
@@ -87,7 +92,7 @@ Cause full_cores(const Examination& job, const Clues& clues, double load) {
       "while it waited the job used {}. Loading and preprocessing likely cannot keep up", used_cores(clues));
   constexpr std::string_view kDoLess =
       "do less for each item: decode and resize once, beforehand, or augment on the GPU";
-  if (job.kind == JobKind::kEnvironment || !job.requested)
+  if (job.setting == Setting::kRun || job.setting == Setting::kShell || !job.requested)
     return {"cpu-bound", evidence, fmt::format("There are no more cores to be had, so {}.", kDoLess)};
   // More than four times as many is a guess too far.
   const double has = clues.allocated.value_or(0) / clues.gpus;
@@ -164,15 +169,15 @@ Cause stall(const Examination& job, const Clues& clues) {
         "stalled",
         fmt::format("{}, and read {}. Likely it waits for I/O", cpu, metric_text(clues.read_rate.value_or(0), "B/s")),
         faster_data};
-  if (clues.standstill > 0 && clues.cores < Examination::kRestingCores) {
+  if (clues.standstill > 0 && clues.cores && *clues.cores < Examination::kRestingCores) {
     return {"stalled",
             fmt::format(
                 "{}. It stood still for up to {} at a time, so likely it waited for a person or for requests, or hung",
                 cpu, seconds_text(clues.standstill)),
             fmt::format("{}If it should have been at work, see where it waits with `py-spy dump --pid PID`.",
-                        clues.memory_percent < 50
+                        clues.memory_percent && *clues.memory_percent < 50
                             ? fmt::format("For a notebook or a server, take only part of a card: {}. ",
-                                          ask_for_fraction(job.kind, clues.memory.value_or(0)))
+                                          ask_for_fraction(job.setting, *clues.memory, clues.memory_limit))
                             : "Give a notebook's GPU back between uses, and run its long steps as jobs. ")};
   }
   return {
@@ -192,12 +197,13 @@ std::string missing_readings(const Clues& clues) {
 Cause small_workload(const Examination& job, const Clues& clues) {
   const double percent = clues.memory_percent.value_or(100);
   const std::string missing = missing_readings(clues);
-  return {"small-workload",
-          fmt::format("the job used only {} of GPU memory ({:.0f} %). Likely the batch or the model is too small{}",
-                      bytes_text(clues.memory.value_or(0)), percent,
-                      missing.empty() ? "" : fmt::format(", though {} to rule out other causes", missing)),
-          fmt::format("Try a batch {} times as large. If it must stay small, take only part of a card: {}.",
-                      percent > 15 ? 3 : 4, ask_for_fraction(job.kind, clues.memory.value_or(0)))};
+  return {
+      "small-workload",
+      fmt::format("the job used only {} of GPU memory ({:.0f} %). Likely the batch or the model is too small{}",
+                  bytes_text(clues.memory.value_or(0)), percent,
+                  missing.empty() ? "" : fmt::format(", though {} to rule out other causes", missing)),
+      fmt::format("Try a batch {} times as large. If it must stay small, take only part of a card: {}.",
+                  percent > 15 ? 3 : 4, ask_for_fraction(job.setting, clues.memory.value_or(0), clues.memory_limit))};
 }
 
 Cause unknown_cause(const Clues& clues) {
@@ -235,6 +241,10 @@ Cause find_cause(const Examination& job, const Clues& clues, double load) {
   const bool is_one_for_all = cores >= 0.9 && cores <= 1.25 && clues.unevenness <= 0.15;
   if (waits_for_io(clues)) return stall(job, clues);
   if (is_one_each || is_one_for_all) return single_core(clues, load);
+  if (each < 0.6 && clues.of_card) {
+    return {"gpu-low", "the job's own processes did little, so likely a server outside it did the work",
+            "Send that server more requests at once, or let others share it."};
+  }
   if (each < 0.6) return stall(job, clues);
   constexpr double kManyCores = 12;
   const bool is_whole = std::abs(each - std::round(each) - 0.05) <= 0.25;
@@ -249,6 +259,26 @@ struct Slowness {
   Rank rank = Rank::kWarning;
   bool is_all_the_work = true;
 };
+
+/// A running job that has been slow for long, and for longer than in any pause, however well it did before.
+std::optional<Slowness> find_present_slowness(const Examination& job) {
+  const Shape& shape = job.shape;
+  const Weights known = shape.load.known(job.readings.seconds);
+  Weights stretch = shape.load.last_stretch_below(known, job.thresholds.low_load_percent);
+  Weights before = shape.steady;
+  Weights pauses = shape.pauses;
+  for (std::size_t row = 0; row < stretch.size(); ++row) {
+    if (stretch[row] > 0) before[row] = pauses[row] = 0;
+    // A standstill is a finding of its own.
+    if (shape.tail[row] > 0) stretch[row] = 0;
+  }
+  double least = Examination::kLongSeconds;
+  for (const auto& [first, last] : runs_in(pauses))
+    least = std::max(least, 1.1 * total(job.readings.between(first, last)));
+  if (total(stretch) < least || shape.load.mean(before).value_or(0) < job.thresholds.high_load_percent)
+    return std::nullopt;
+  return Slowness{std::move(stretch), Rank::kWarning, false};
+}
 
 std::optional<Slowness> find_slowness(const Examination& job) {
   const Shape& shape = job.shape;
@@ -282,10 +312,12 @@ std::optional<Slowness> find_slowness(const Examination& job) {
 
 void check_starvation(Examination& job) {
   const Shape& shape = job.shape;
-  if (job.has_only_parts() || job.has("gpu-imbalance") || job.has("gpu-busy-waiting") ||
-      2 * rows_in(shape.steady) < job.thresholds.fewest_samples)
+  // An intruder holds the job's load down, whatever the job does.
+  if (job.has_only_parts() || job.has("gpu-imbalance") || job.has("gpu-busy-waiting") || job.has("mostly-idle") ||
+      job.warns_of("gpu-contended") || 2 * rows_in(shape.steady) < job.thresholds.fewest_samples)
     return;
-  const auto slow = find_slowness(job);
+  auto slow = job.running ? find_present_slowness(job) : std::nullopt;
+  if (!slow) slow = find_slowness(job);
   if (!slow) return;
   const double load = shape.load.mean(slow->when).value_or(0);
   const Cause cause = find_cause(job, gather_clues(job, slow->when), load);

@@ -20,6 +20,7 @@ std::string outcome_text(const Job& job) {
   if (ending.signal) return "killed by " + signal_name(*ending.signal);
   if (ending.exit_code) return fmt::format("exit {}", *ending.exit_code);
   if (!ending.remark.empty()) return ending.remark;
+  if (is_failure(job.state())) return std::string{name_of(job.state())};
   // Slurm tells a node's hooks `0:0` for a job that was cancelled or timed out, so success is never claimed.
   return job.kind == JobKind::kEnvironment ? "exit status unknown" : "ended";
 }
@@ -31,10 +32,9 @@ double seconds_of(const Job& job, Source source, Channel share) {
 }
 
 bool has_card_figures(const Job& job, Source source) {
-  constexpr double kLeastShare = 0.05;
   const double seconds = seconds_of(job, source, Channel::kGpuCardFigures);
   const Stat* load = job.totals.find(source, Channel::kGpuUtilization);
-  return seconds > 0 && (load == nullptr || seconds >= kLeastShare * load->seconds);
+  return seconds > 0 && (load == nullptr || seconds >= kCardFiguresWorthAMark * load->seconds);
 }
 
 std::optional<std::string> why_not_measured(const Job& job, Source source) {
@@ -47,7 +47,6 @@ std::optional<std::string> why_not_measured(const Job& job, Source source) {
   if (unread == Unread::kOutsideServer) return "the work was done by a process outside the job";
   if (unread == Unread::kNoReading || has(kGpuFaultEvent)) return "the GPU gave no readings";
   if (has(kNotMeasuredEvent) || has(kGapEvent)) return "the daemon was not watching";
-  // A row that is stored with a job says how often it was sampled, and a job's totals do not.
   constexpr Duration kUsualWaitForASample = 3s;
   if (job.elapsed > kUsualWaitForASample) return std::nullopt;
   return job.end ? "too short for a sample" : "no sample yet";

@@ -1,5 +1,6 @@
 #include "jobs/environment.h"
 
+#include <csignal>
 #include <unordered_set>
 
 #include "base/text.h"
@@ -106,6 +107,7 @@ void Environment::add_holder(const Holder& holder, const ProcessUsage& so_far) {
   std::erase(leavers_, holder.process);
   tree_.admit(so_far);
   if (holder.wrapper) wrapper_ = holder.process;
+  live_.job().is_run |= holder.wrapper;
   if (wrapper_ != ProcessId{}) return;
   released_ = false;
   live_.job().ending.remark.clear();
@@ -154,7 +156,18 @@ void Environment::drop_dead_holders(std::span<const ProcessUsage> members, const
 void Environment::command_ended(const CommandEnd& end) {
   command_end_ = end;
   released_ = true;
-  live_.job().ending = end.ending;
+  Ending& ending = live_.job().ending = end.ending;
+  if (ending.signal == SIGINT) ending.state = JobState::kCancelled;
+}
+
+void Environment::end() {
+  live_.end();
+  Job& job = live_.job();
+  if (!terms_.deadline || *job.end < *terms_.deadline || job.ending.state) return;
+  // A command may finish by itself in the moment before it is stopped, or exit with 0 because it was.
+  const bool was_stopped = std::ranges::any_of(
+      job.events, [&](const Event& event) { return event.kind == kStopEvent && event.time >= *terms_.deadline; });
+  if (was_stopped || job.ending.exit_code != 0) job.ending.state = JobState::kTimeout;
 }
 
 void Environment::sample(const Moment& moment, std::vector<ProcessUsage> members, const IsAlive& is_alive,

@@ -62,6 +62,8 @@ class Environment {
   [[nodiscard]] bool in_doubt() const { return empty_since_.has_value(); }
   [[nodiscard]] Duration time_in_doubt(Instant now) const { return now - empty_since_.value_or(now); }
 
+  /// Ends it at its last sample.
+  void end();
   JobUpdate take_update();
   [[nodiscard]] EnvironmentStatus status(Instant now) const;
   [[nodiscard]] Claim claim() const { return {job().key, job().id, job().uid, holders_, leavers_, tickets_}; }

@@ -26,18 +26,11 @@ const GpuReading* fresh_reading(const Gpu* gpu, const Moment& moment, Instant he
   return taken >= std::max(held_from, moment.now - patience(moment)) && taken <= moment.now ? &*gpu->reading : nullptr;
 }
 
-/// Unknown if any member's figure is.
-std::optional<double> sum_of_members(const GpuReading& reading, const LiveJob::IsMember& is_member, auto figure) {
-  if (!reading.processes) return std::nullopt;
-  double sum = 0;
-  for (const GpuProcess& process : *reading.processes) {
-    if (!is_member(process.pid)) continue;
-    const std::optional<double> value = figure(process);
-    if (!value) return std::nullopt;
-    sum += *value;
-  }
-  return sum;
+bool has_member(const std::map<Pid, Relation>& listed) {
+  return std::ranges::any_of(listed, [](const auto& entry) { return entry.second == Relation::kMember; });
 }
+
+bool has_load(const GpuProcess& process) { return process.utilization_percent && *process.utilization_percent > 0; }
 
 }  // namespace
 
@@ -52,10 +45,13 @@ void LiveJob::attach(const Gpu& gpu, bool simulated, std::optional<Bytes> fracti
   }
   add_hold(*place, {.fraction = fraction, .from = time_at(now)});
   place->idle_since.reset();
+  // Slurm gave it from the start, however late that is learnt.
+  if (job_.kind == JobKind::kSlurm)
+    std::erase_if(job_.wrong_gpus, [&](const WrongGpu& wrong) { return wrong.uuid == gpu.identity.uuid; });
   place->shared |= gpu.identity.mig.has_value();
   if (gpu.reading) place->usable_memory = gpu.reading->memory_usable;
   tracks_[Source{static_cast<std::uint8_t>(place - job_.gpus.begin())}] = {
-      .xid_counts = gpu.xid_counts, .busy_before = gpu.reading && gpu.reading->utilization_percent > 0};
+      .xid_counts = gpu.xid_counts, .busy_before = gpu.reading && gpu.reading->utilization_percent != 0.0};
 }
 
 void LiveJob::detach(const std::string& uuid, Instant now) {
@@ -101,8 +97,9 @@ void LiveJob::sample(const Moment& moment, const HostUsage& usage, const IsMembe
         idle ? std::optional{gpu.idle_since.value_or(std::max(row.start, gpu.holds.back().from))} : std::nullopt;
   }
   if (row.end - row.start > patience(moment)) {
-    job_.note(row.start, "gap", fmt::format("nothing was sampled for {}", duration_text(row.end - row.start)));
+    job_.note(row.start, kGapEvent, fmt::format("nothing was sampled for {}", duration_text(row.end - row.start)));
   } else if (row.end > row.start) {
+    note_wrong_gpus(moment, is_member, row);
     job_.totals.merge(row.cells);
     latest_ = row.cells;
     samples_.push_back(std::move(row));
@@ -150,23 +147,30 @@ void LiveJob::sample_gpu(const Moment& moment, Source source, const IsMember& is
   const GpuReading* reading = fresh_reading(gpu, moment, held_from);
   if (reading != nullptr && reading->memory_usable) booked.usable_memory = reading->memory_usable;
   row.set(source, Channel::kGpuMemoryLimit, real(booked.memory_limit()));
-  if (reading == nullptr) return;
-
-  const bool by_process = hold.fraction || hold.with_others;
-  row.set(source, Channel::kGpuMemoryUsed,
-          by_process || gpu->identity.unified_memory
-              ? sum_of_members(*reading, is_member, [](const GpuProcess& process) { return real(process.memory); })
-              : real(reading->memory_used));
-  const bool mixed_with_earlier_work = tracks_[source].busy_before && reading->utilization_percent > 0 &&
-                                       reading->taken < held_from + std::min(moment.interval, kDriverWindow);
-  if (mixed_with_earlier_work && !by_process) return;
-
-  if (!by_process) {
-    set_activity(*reading, source, row);
-  } else if (const auto load = sum_of_members(*reading, is_member, std::mem_fn(&GpuProcess::utilization_percent))) {
-    row.set(source, Channel::kGpuUtilization, std::min(100.0, *load));
+  if (reading == nullptr) {
+    gpu_at_work_ = true;
+    // Just after the GPU was booked, its newest reading is from before.
+    if (moment.now - held_from > patience(moment)) booked.unread = Unread::kNoReading;
+    return;
   }
-  gpu_at_work_ |= row.cells.max(source, Channel::kGpuUtilization) > 0;
+
+  const Attribution share = attribute_reading(moment, *gpu, source, is_member);
+  if (share.own_work) begin_own_work(source);
+  if (share.unread) booked.unread = share.unread;
+  tracks_[source].served |= share.served;
+  booked.shared |= share.contended;
+  gpu_at_work_ |= share.load != 0.0;
+  row.set(source, Channel::kGpuMemoryUsed, share.memory);
+  if (share.load || share.memory) set_provenance(share, source, row);
+  if (share.source == Attribution::Load::kOfProcesses) {
+    row.set(source, Channel::kGpuUtilization, share.load);
+  } else if (tracks_[source].busy_before && reading->utilization_percent != 0.0 &&
+             reading->taken < held_from + std::min(moment.interval, kDriverWindow)) {
+    return;  // The card's averages still have earlier work in them.
+  } else {
+    set_activity(*reading, source, row);
+  }
+
   const auto& mig = gpu->identity.mig;
   if (const GpuReading* card =
           mig ? fresh_reading(find_gpu(moment.driver->gpus, mig->parent_uuid), moment, held_from) : reading) {
@@ -175,12 +179,100 @@ void LiveJob::sample_gpu(const Moment& moment, Source source, const IsMember& is
   }
 }
 
+/// A sample gets no figures where they could be false for a reason that the next one will not have.
+Attribution LiveJob::attribute_reading(const Moment& moment, const Gpu& gpu, Source source, const IsMember& is_member) {
+  const GpuReading& reading = *gpu.reading;
+  const JobGpu& booked = job_.gpus[raw(source)];
+  const Tenure tenure{.is_part = booked.holds.back().fraction || booked.holds.back().with_others,
+                      .worked_here = booked.worked_here,
+                      .unified_memory = gpu.identity.unified_memory};
+  std::map<Pid, Relation>& now = tracks_[source].last_listed;
+  const std::map<Pid, Relation> before = std::exchange(now, {});
+  std::vector<RelatedProcess> listed;
+  bool has_living_member = false;
+  bool has_newcomer = false;
+  const auto add = [&](const GpuProcess& process, Relation relation) {
+    const auto earlier = before.find(process.pid);
+    has_living_member |= relation == Relation::kMember;
+    if (earlier == before.end()) {
+      // It may be a member that is known only by its variables, or one that ended before it was seen.
+      has_newcomer |= relation == Relation::kOwners || (relation == Relation::kUnknown && !is_host_pid(process.pid));
+    } else if (earlier->second == Relation::kMember && relation != Relation::kUnknown) {
+      relation = Relation::kMember;
+    }
+    listed.push_back({process, now[process.pid] = relation});
+  };
+  for (const GpuProcess& process : reading.processes.value_or(std::vector<GpuProcess>{})) {
+    if (is_member(process.pid)) {
+      add(process, Relation::kMember);
+    } else {
+      add(process, moment.relation ? moment.relation(job_, gpu, process) : Relation::kUnknown);
+    }
+  }
+  if (const auto hidden = has_member(now) && !tenure.unified_memory ? hidden_process(reading) : std::nullopt)
+    add(*hidden, Relation::kUnknown);
+
+  Attribution share = attribute(reading, listed, tenure);
+  if (has_newcomer && !tenure.is_part) return {.own_work = share.own_work};
+  // The job's last process there ended at some time in this sample, and the reading shows only what came after.
+  if (has_member(before) && !has_living_member && (!has_member(now) || share.load == 0.0)) return {};
+  return share;
+}
+
+/// From now on, another process of the owner's on this GPU is an intruder. So it was all along.
+void LiveJob::begin_own_work(Source source) {
+  JobGpu& booked = job_.gpus[raw(source)];
+  if (std::exchange(booked.worked_here, true) || !tracks_[source].served) return;
+  booked.shared = true;
+  disown(job_.totals, source);
+  for (Row& row : samples_) disown(row.cells, source);
+  disowned_.push_back(source);
+}
+
+/// Most jobs never need these channels, so each begins with the first sample that does.
+void LiveJob::set_provenance(const Attribution& share, Source source, Row& row) {
+  const auto has_begun = [&](Channel channel) { return job_.totals.find(source, channel) != nullptr; };
+  const bool of_card = share.source == Attribution::Load::kOfCard;
+  if (of_card || has_begun(Channel::kGpuCardFigures)) row.set(source, Channel::kGpuCardFigures, of_card ? 100 : 0);
+  if (!share.contended && !has_begun(Channel::kGpuContended)) return;
+  row.set(source, Channel::kGpuContended, share.contended ? 100 : 0);
+  row.set(source, Channel::kGpuIntrudersUtilization, share.intruders_load);
+  row.set(source, Channel::kGpuIntrudersMemory, share.intruders_memory);
+}
+
+void LiveJob::note_wrong_gpus(const Moment& moment, const IsMember& is_member, const Row& row) {
+  // An environment that books nothing inside a Slurm job only watches what that job was given.
+  if (job_.gpus.empty() && !job_.slurm_job.empty()) return;
+  for (const Gpu& gpu : moment.driver->gpus) {
+    if (!gpu.reading || !gpu.reading->processes || gpu.identity.partitioned) continue;
+    for (const GpuProcess& process : *gpu.reading->processes) {
+      // A graphics library opens GPUs that it never uses.
+      if (!(process.computes || has_load(process)) || !is_member(process.pid)) continue;
+      const auto had = std::ranges::find(job_.gpus, gpu.identity.uuid, &JobGpu::uuid);
+      // A process keeps its context on a GPU that the job has given up, and the reading may be from before.
+      if (had != job_.gpus.end() &&
+          (had->held() || !has_load(process) || time_at(gpu.reading->taken) < *had->holds.back().to + kDriverWindow))
+        continue;
+      if (fresh_reading(&gpu, moment, started_) == nullptr) continue;
+      auto wrong = std::ranges::find(job_.wrong_gpus, gpu.identity.uuid, &WrongGpu::uuid);
+      if (wrong == job_.wrong_gpus.end()) {
+        wrong = job_.wrong_gpus.insert(
+            wrong, {gpu.identity.uuid, gpu_label(gpu.identity.index, mig_slot(gpu.identity)), row.start, row.start});
+      }
+      if (std::exchange(wrong->to, row.end) != row.end) wrong->time += row.end - row.start;
+      wrong->peak_utilization_percent = std::max(wrong->peak_utilization_percent, process.utilization_percent);
+      wrong->peak_memory = std::max(wrong->peak_memory, process.memory);
+    }
+  }
+}
+
 /// The counter's difference is true even across a gap. Its readings come a little before our samples, so it gives the
 /// mean power, which is then charged for the sample's own length.
 void LiveJob::charge_energy(const GpuReading& card, Source source, double seconds, bool after_gap) {
   std::optional<GpuReading>& before = tracks_[source].energy_baseline;
-  std::optional<double> watts = after_gap ? std::nullopt : card.power_watts;
-  if (before && before->energy_joules && card.energy_joules >= before->energy_joules && card.taken > before->taken) {
+  std::optional<double> watts = after_gap ? std::nullopt : possible_watts(card);
+  if (before && before->energy_joules && card.energy_joules && *card.energy_joules >= *before->energy_joules &&
+      card.taken > before->taken) {
     watts = (*card.energy_joules - *before->energy_joules) / to_seconds(card.taken - before->taken);
   }
   before = GpuReading{.taken = card.taken, .energy_joules = card.energy_joules};
@@ -194,7 +286,7 @@ void LiveJob::note_gpu_events(const Gpu* gpu, Source source, WallTime time) {
   const auto label = [&] { return "GPU " + gpu_label(booked.index, booked.mig_slot); };
   const bool faulty = gpu == nullptr || gpu->health != GpuHealth::kWorking;
   if (faulty && !track.faulty) {
-    job_.note(time, "gpu-fault",
+    job_.note(time, kGpuFaultEvent,
               fmt::format("{} gave no readings: {}", label(),
                           gpu == nullptr ? "the driver no longer lists it" : gpu->problem));
   }
@@ -202,7 +294,7 @@ void LiveJob::note_gpu_events(const Gpu* gpu, Source source, WallTime time) {
   if (gpu == nullptr) return;
   for (const auto& [code, count] : gpu->xid_counts) {
     if (count > std::exchange(track.xid_counts[code], count)) {
-      job_.note(time, "xid", fmt::format("{} reported Xid {}", label(), code));
+      job_.note(time, kXidEvent, fmt::format("{} reported Xid {}", label(), code));
     }
   }
 }
@@ -228,6 +320,8 @@ void LiveJob::go_on() {
   job_.end.reset();
 }
 
-JobUpdate LiveJob::take_update() { return {.job = job_, .samples = std::exchange(samples_, {})}; }
+JobUpdate LiveJob::take_update() {
+  return {.job = job_, .samples = std::exchange(samples_, {}), .disowned = std::exchange(disowned_, {})};
+}
 
 }  // namespace gpuyard

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "jobs/attribution.h"
 #include "model/gpu.h"
 #include "model/job.h"
 
@@ -22,6 +23,8 @@ struct Moment {
   Duration interval{};
   double machine_cores = 0;
   const DriverView* driver = nullptr;
+  /// Of a process on one of the job's GPUs that the job does not know as a member.
+  std::function<Relation(const Job&, const Gpu&, const GpuProcess&)> relation;
 };
 
 /// Turns readings into a running job's samples and totals, the same for every kind of job.
@@ -64,7 +67,7 @@ class LiveJob {
   [[nodiscard]] bool overdue(const Moment& moment) const;
   /// Whether there are too few samples yet to have seen its peaks.
   [[nodiscard]] bool is_young(const Moment& moment) const { return job_.elapsed < 3 * moment.interval; }
-  /// Whether one of its GPUs was busy in the last sample.
+  /// Whether one of its GPUs was busy in the last sample, or may have been.
   [[nodiscard]] bool gpu_at_work() const { return gpu_at_work_; }
 
  private:
@@ -73,16 +76,23 @@ class LiveJob {
     std::map<int, std::uint64_t> xid_counts;
     bool busy_before = false;  // Someone else's work is in the driver's averages at first.
     bool faulty = false;
+    bool served = false;                  // Some sample had the figures of an outside server.
+    std::map<Pid, Relation> last_listed;  // In the last sample.
   };
 
   void sample_host(const Moment& moment, const HostUsage& usage, Row& row);
   void sample_gpu(const Moment& moment, Source source, const IsMember& is_member, Row& row);
+  Attribution attribute_reading(const Moment& moment, const Gpu& gpu, Source source, const IsMember& is_member);
+  void begin_own_work(Source source);
+  void set_provenance(const Attribution& share, Source source, Row& row);
+  void note_wrong_gpus(const Moment& moment, const IsMember& is_member, const Row& row);
   void note_gpu_events(const Gpu* gpu, Source source, WallTime time);
   void charge_energy(const GpuReading& card, Source source, double seconds, bool after_gap);
 
   Job job_;
   Instant started_;
   Series samples_;
+  std::vector<Source> disowned_;  // Since the last update.
   Cells latest_;
   std::optional<WallTime> io_read_at_;
   std::map<Source, GpuTrack> tracks_;

@@ -48,6 +48,8 @@ std::optional<Bytes> MemoryMeter::update(std::span<const ProcessUsage> members) 
     largest.shared = std::max(largest.shared, tracked.shared);
     if (tracked.walked && tracked.inherited.count > 0) ++forks_left;
   }
+  // Every living process has some, so it was not read.
+  if (sum.anonymous + sum.shared == Bytes{}) return std::nullopt;
   // Copied pages go with the workers that copied them.
   const double correction =
       forks_walked_ == 0 ? 0 : anonymous_correction_ * forks_left / static_cast<double>(forks_walked_);

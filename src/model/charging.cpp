@@ -56,6 +56,14 @@ std::vector<WallTime> cuts_of(const Job& job, std::span<const Tenancy> others) {
   return cuts;
 }
 
+/// A card's load that has an intruder's in it says nothing of the job's.
+double own_seconds(const Row& row, Source source, const Stat& load) {
+  const Stat* of_card = row.cells.find(source, Channel::kGpuCardFigures);
+  const Stat* contended = row.cells.find(source, Channel::kGpuContended);
+  if (of_card == nullptr || contended == nullptr) return load.seconds;
+  return std::max(0.0, load.seconds - (std::min(of_card->integral(), contended->integral()) / 100));
+}
+
 /// Calls `take` with each reading that reaches into `piece`, and its seconds there.
 void each_reading(std::span<const Row> rows, const Job& job, Source source, Channel channel, Period piece, auto take) {
   for (auto row = std::ranges::upper_bound(rows, piece.from, {}, &Row::end); row != rows.end() && row->start < piece.to;
@@ -67,7 +75,8 @@ void each_reading(std::span<const Row> rows, const Job& job, Source source, Chan
     double held = 0;
     for (const Hold& hold : job.gpus[raw(source)].holds)
       held += to_seconds(read.overlap(period_of(hold, period_of(job))));
-    if (held > 0) take(stat->mean, std::min(1.0, stat->seconds / held) * to_seconds(read.overlap(piece)));
+    const double seconds = channel == Channel::kGpuUtilization ? own_seconds(*row, source, *stat) : stat->seconds;
+    if (held > 0) take(stat->mean, std::min(1.0, seconds / held) * to_seconds(read.overlap(piece)));
   }
 }
 

@@ -9,7 +9,7 @@ namespace gpuyard {
 
 /// Which GPUs will do. GPUs are named by index, MIG label or UUID.
 struct GpuChoice {
-  std::vector<std::string> indices;     // These very GPUs.
+  std::vector<std::string> indices;     // Only these, and the first that are free.
   std::optional<std::string> gpu_type;  // Part of the card's name, in any letter case.
   std::optional<Bytes> min_memory;
   bool over_subscribe = false;

@@ -89,6 +89,10 @@ struct WrongGpu {
 constexpr std::string_view kXidEvent = "xid";
 constexpr std::string_view kGpuFaultEvent = "gpu-fault";
 constexpr std::string_view kGapEvent = "gap";
+/// A rule or a time limit had one of the job's processes sent SIGTERM.
+constexpr std::string_view kStopEvent = "terminated";
+/// Most values of one of a log's columns were impossible, so its other columns may not be what they seem either.
+constexpr std::string_view kUntrustedEvent = "untrusted-column";
 /// The job ran or ended while no daemon watched it.
 constexpr std::string_view kNotMeasuredEvent = "not-measured";
 
@@ -131,6 +135,7 @@ struct Job {
   JobKey key{};
   JobKind kind = JobKind::kEnvironment;
   std::optional<JobKind> exported_from;  // Of a file that says what kind of job it was.
+  bool is_run = false;                   // An environment that `gpuyard run` made for one command.
   std::string cluster;
   std::string id;
   std::string node;

@@ -5,6 +5,9 @@
 
 namespace gpuyard {
 
+/// A sample or two cannot be told apart in many jobs, as a process comes or goes.
+constexpr double kCardFiguresWorthAMark = 0.05;
+
 /// A job as people and programs are told of it. docs/api.md explains the fields.
 struct JobReport {
   struct Cpu {

@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "probe/procfs.h"
 
@@ -21,10 +22,17 @@ std::optional<double> own_cpu_seconds(Pid pid) {
 
 std::optional<Transferred> parse_io(std::string_view text) {
   // Not the block counters, which miss NFS and Lustre.
-  const auto read = number_after(text, "rchar:");
+  // gVisor has been known to leave out the first letter.
+  const auto read = number_after(text, text.starts_with("char:") ? "char:" : "rchar:");
   const auto written = number_after(text, "wchar:");
   if (!read || !written) return std::nullopt;
   return Transferred{static_cast<double>(*read), static_cast<double>(*written)};
+}
+
+/// The vector holds addresses that each exec draws anew.
+bool has_parents_image(Pid pid, Pid parent) {
+  const auto own = read_file(proc_path(pid, "auxv"));
+  return own && own == read_file(proc_path(parent, "auxv"));
 }
 
 }  // namespace
@@ -47,15 +55,18 @@ std::optional<ProcessUsage> UsageReader::read() {
                               usage_.page_faults != stat->minor_faults;
   usage_.parent = stat->parent;
   usage_.ended = stat->ended();
-  usage_.forked = stat->forked;
   usage_.own_seconds = *seconds;
   usage_.children_seconds = static_cast<double>(stat->children_ticks) * to_seconds(kClockTick);
   usage_.page_faults = stat->minor_faults;
   usage_.io = parse_io(io_.read().value_or(""));
   if (memory_changed || full) {
     const std::string_view status = status_.read().value_or("");
+    const auto anonymous = kibibytes_after(status, "RssAnon:");
+    // gVisor tells only the sum of all kinds, and not whether a process has called exec.
+    const auto resident = anonymous ? std::nullopt : kibibytes_after(status, "VmRSS:");
+    usage_.forked = resident ? has_parents_image(usage_.id.pid, stat->parent) : stat->forked;
     // A process that is leaving has no such lines.
-    usage_.anonymous = kibibytes_after(status, "RssAnon:").value_or(usage_.anonymous);
+    usage_.anonymous = anonymous.value_or(resident.value_or(usage_.anonymous));
     usage_.shared = kibibytes_after(status, "RssShmem:").value_or(usage_.shared);
     usage_.mapped_files = kibibytes_after(status, "RssFile:").value_or(usage_.mapped_files);
   }

@@ -81,12 +81,12 @@ void check_idleness(Inspection& inspection, const EnvironmentStatus& environment
   const Rulebook& rules = inspection.rules;
   const auto excuses = [&](const GpuUse& use) {
     if (use.job_id == environment.id) return rules.spares_program(use);
-    return !use.job_id && use.uid == environment.uid && !use.is_service &&
-           (use.utilization_percent > 0 || rules.spares_program(use));
+    const bool is_idle = use.utilization_percent && *use.utilization_percent == 0;
+    return !use.job_id && use.uid == environment.uid && !use.is_service && (!is_idle || rules.spares_program(use));
   };
   Duration shortest = Duration::max();
   for (const Attachment& held : environment.gpus) {
-    if (held.idle < rules.policy.idle_after) return;
+    if (!held.idle || *held.idle < rules.policy.idle_after) return;
     const GpuStatus* gpu = inspection.fresh_gpu(held.uuid);
     if (gpu == nullptr || std::ranges::any_of(gpu->processes, excuses)) return;
     shortest = std::min(shortest, *held.idle);

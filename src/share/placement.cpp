@@ -13,7 +13,9 @@ bool named_by_any(const GpuStatus& gpu, std::span<const std::string> names) {
   return std::ranges::any_of(names, [&](const std::string& name) { return is_named(gpu, name); });
 }
 
-bool works(const GpuStatus& gpu) { return gpu.state != GpuState::kHung && gpu.state != GpuState::kLost; }
+bool works(const GpuStatus& gpu) {
+  return !gpu.problem && gpu.state != GpuState::kHung && gpu.state != GpuState::kLost;
+}
 
 bool held_by_job(const GpuStatus& gpu, const std::string& job_id) {
   return !job_id.empty() && std::ranges::count(gpu.bookings, job_id, &Booking::job_id) > 0;
@@ -118,22 +120,32 @@ class Chooser {
     if (demand_.gpu_type && !gpu.name.empty() &&
         letters_of(gpu.name).find(letters_of(*demand_.gpu_type)) == std::string::npos)
       return false;
-    return !works(gpu) ||
-           (demand_.min_memory <= std::max(gpu.memory_total, gpu.memory_limit) && demand_.fraction <= gpu.memory_limit);
+    const auto has = [](std::optional<Bytes> size, std::optional<Bytes> wanted) {
+      return !wanted || (size && *size >= *wanted);
+    };
+    return !works(gpu) || (has(gpu.memory_total ? gpu.memory_total : gpu.memory_limit, demand_.min_memory) &&
+                           has(gpu.memory_limit, demand_.fraction));
   }
 
-  [[nodiscard]] bool has_room(std::size_t at) const {
+  [[nodiscard]] bool is_unbooked_enough(std::size_t at) const {
     const Standing& standing = standings_[at];
-    return !standing.others_strays && (demand_.fraction ? *demand_.fraction <= standing.room
-                                                        : standing.bookings == 0 && !standing.fractions_on_its_memory);
+    return demand_.fraction ? *demand_.fraction <= standing.room
+                            : standing.bookings == 0 && !standing.fractions_on_its_memory;
   }
+
+  [[nodiscard]] bool has_room(std::size_t at) const { return !standings_[at].others_strays && is_unbooked_enough(at); }
 
   [[nodiscard]] bool may_crowd(std::size_t at) const {
     return demand_.over_subscribe &&
            (asker_.may_crowd_others || !(standings_[at].others_bookings || standings_[at].others_strays));
   }
 
-  /// A fraction goes where it leaves the least room, so that whole cards stay free.
+  [[nodiscard]] std::ptrdiff_t place_in_indices(std::size_t at) const {
+    return std::ranges::find_if(demand_.indices, [&](const std::string& name) { return is_named(gpus_[at], name); }) -
+           demand_.indices.begin();
+  }
+
+  /// The asker's own order comes first. A fraction goes where it leaves the least room, so that whole cards stay free.
   [[nodiscard]] Places in_order_of_preference(Places places) const {
     std::erase_if(places, [&](std::size_t at) { return kept_.contains(at) || !(has_room(at) || may_crowd(at)); });
     std::ranges::stable_sort(places, {}, [&](std::size_t at) {
@@ -142,6 +154,7 @@ class Chooser {
       const bool packs = demand_.fraction && !crowds;
       return std::tuple{crowds,
                         crowds ? standing.bookings : 0,
+                        place_in_indices(at),
                         !standing.runs_its_job,
                         standing.own_strays,
                         packs && standing.bookings == 0,
@@ -198,16 +211,40 @@ class Chooser {
     std::erase_if(wanted,
                   [&](std::size_t at) { return std::ranges::count(hoped_for, at) > 0 && within_quota({at}).empty(); });
     const std::size_t free = within_quota(cheapest_first(holdings_, open)).size();
-    const std::string_view state = demand_.fraction ? (free > 1 ? "have that much left" : "has that much left")
-                                                    : (free > 1 ? "are free" : "is free");
+    return {Obstacle::kBusy, wanted, busy_text(working, free)};
+  }
+
+  /// A card can have room and still not be had, so each such obstacle is named.
+  [[nodiscard]] std::string busy_text(const Places& working, std::size_t free) const {
+    std::vector<std::string> obstacles;
+    const auto name_those = [&](std::string_view obstacle, auto holds) {
+      std::vector<std::string> labels;
+      for (const std::size_t at : working) {
+        if (holds(at)) labels.push_back(gpu_label(gpus_[at].index, gpus_[at].mig_slot));
+      }
+      const bool many = labels.size() > 1;
+      if (!labels.empty())
+        obstacles.push_back(
+            fmt::format("GPU{} {} {} {}", many ? "s" : "", join(labels, ", "), many ? "are" : "is", obstacle));
+    };
+    name_those("in use without a booking",
+               [&](std::size_t at) { return standings_[at].others_strays && is_unbooked_enough(at); });
+    name_those("over your quota", [&](std::size_t at) { return has_room(at) && within_quota({at}).empty(); });
+    if (std::ranges::any_of(working, [&](std::size_t at) { return kept_.contains(at) && has_room(at); }))
+      obstacles.emplace_back("others are ahead of you in line");
+
+    std::string_view state = free > 1 ? "are free" : "is free";
+    if (demand_.fraction)
+      state = !obstacles.empty() ? "can be had"
+              : free > 1         ? "have that much left to book"
+                                 : "has that much left to book";
     std::string reason = free == 0 ? fmt::format("none {}", state) : fmt::format("only {} {}", free, state);
     if (working.size() < gpus_.size() && (demand_.gpu_type || demand_.min_memory || !demand_.indices.empty()))
       reason += " of those that you asked for";
-    if (std::ranges::any_of(working, [&](std::size_t at) { return kept_.contains(at) && has_room(at); }))
-      reason += ", as others are ahead of you in line";
+    if (!obstacles.empty()) reason += ", as " + join(obstacles, ", and ");
     if (demand_.over_subscribe && !asker_.may_crowd_others)
       reason += ", and sharing another user's card needs the admin's `[limits] over_subscribe = true`";
-    return {Obstacle::kBusy, wanted, reason};
+    return reason;
   }
 
   [[nodiscard]] std::string shortage_text(std::size_t suitable) const {
@@ -216,6 +253,9 @@ class Chooser {
     if (demand_.gpu_type) conditions.push_back(fmt::format("has {} in its name", quote(*demand_.gpu_type)));
     if (const auto memory = std::max(demand_.min_memory, demand_.fraction))
       conditions.push_back(fmt::format("has {}", size_text(*memory)));
+    if (demand_.fraction &&
+        std::ranges::any_of(gpus_, [](const GpuStatus& gpu) { return works(gpu) && !gpu.memory_limit; }))
+      conditions.emplace_back("tells the size of its memory");
     if (demand_.among) conditions.emplace_back("is among your Slurm job's GPUs");
     std::string text = fmt::format(
         "the machine has {}{} GPU{} to hand out{}{}", suitable == 0 ? "no" : fmt::format("only {}", suitable),

@@ -124,6 +124,12 @@ std::vector<GpuStatus> survey_gpus(const SurveyInput& input) {
   return statuses;
 }
 
+bool is_display_program(const GpuProcess& process, const Occupant& occupant, const GpuReading& reading) {
+  return serves_display(process, occupant, reading);
+}
+
+bool is_mps_server(const Occupant& occupant) { return occupant.name == kMpsServer; }
+
 bool names_gpu(std::string_view name, const GpuIdentity& gpu) {
   if (name == gpu_label(gpu.index, std::nullopt) || name == gpu_label(gpu.index, mig_slot(gpu))) return true;
   const std::string prefix = lower_case(name);

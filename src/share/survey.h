@@ -36,6 +36,9 @@ struct SurveyInput {
 /// Who holds and who uses each GPU, in the driver's order.
 std::vector<GpuStatus> survey_gpus(const SurveyInput& input);
 
+bool is_display_program(const GpuProcess& process, const Occupant& occupant, const GpuReading& reading);
+bool is_mps_server(const Occupant& occupant);
+
 /// Whether `name` is the GPU's index, its MIG label, its UUID or the start of that; for an instance, also its card's.
 bool names_gpu(std::string_view name, const GpuIdentity& gpu);
 

@@ -82,7 +82,7 @@ class GenvDockerFlags {
     request.among = slurm_gpus();
     if (const auto time = given_.value_of("--time")) request.time = parse_duration(*time).or_throw();
     EnvironmentConfig config{.gpu_memory = given_.value_of("--gpu-memory")};
-    if (config.gpu_memory) parse_size(*config.gpu_memory).or_throw();
+    if (config.gpu_memory) parse_gpu_memory(*config.gpu_memory).or_throw();
     if (const auto count = given_.value_of("--gpus")) config.gpus = parse_count(*count, "--gpus").or_throw();
     if (!config.gpus && (config.gpu_memory || request.wait)) config.gpus = 1;
     request.gpus = is_on("attach", true) ? config.gpus.value_or(0) : 0;

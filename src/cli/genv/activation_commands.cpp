@@ -79,10 +79,10 @@ int activate_command(Arguments& arguments) {
 
   request.pid = hook.shell();
   static_cast<Terms&>(request) = terms.terms();
-  if (config.gpu_memory) parse_size(*config.gpu_memory).or_throw();
+  if (config.gpu_memory) parse_gpu_memory(*config.gpu_memory).or_throw();
   if (config.name) config.name = unless_empty(valid_utf8(*config.name, kLongestActivationName));
   if (gpus) {
-    config.gpus = parse_count(*gpus, "--gpus").or_throw();
+    config.gpus = parse_gpu_count(*gpus, request);
   } else if (!request.indices.empty() || request.gpu_type || request.min_memory || request.wait) {
     config.gpus = static_cast<std::uint16_t>(std::max<std::size_t>(1, request.indices.size()));
   }

@@ -41,13 +41,14 @@ using JobCells = std::array<Text, kJobColumns>;
 
 JobCells job_cells(const Entry& entry) {
   const RunningJob& job = entry.job;
+  const Text whose = job.card_figures ? Text{{"card ", kFaint}} : Text{};
   return {Text{{entry.machine->name}},
           job.id.empty() ? missing() : Text{{job.id, {Ink::kCyan}}},
           Text{{job.user, kBold}},
           Text{{job.name}},
           gpu_list(entry.gpus),
-          load_figure(job.gpu_percent),
-          memory_figure(job.gpu_memory_bytes, {}),
+          whose + load_figure(job.gpu_percent),
+          whose + memory_figure(job.gpu_memory_bytes, {}),
           cores_figure(job),
           memory_figure(job.memory_bytes, job.memory_limit),
           job.elapsed > 0s ? Text{{short_duration(job.elapsed)}} : missing(),

@@ -14,6 +14,7 @@ struct PastReadings {
     struct Columns {
       std::vector<std::optional<double>> load;
       std::vector<std::optional<double>> memory;
+      std::vector<std::optional<double>> contended;
     };
     std::string uuid;
     Columns columns;
@@ -29,6 +30,7 @@ struct PastReadings {
 void describe(Json& json, PastReadings::Gpu::Columns& columns) {
   json(info(Channel::kGpuUtilization).column, columns.load);
   json(info(Channel::kGpuMemoryUsed).column, columns.memory);
+  json(info(Channel::kGpuContended).column, columns.contended);
 }
 
 void describe(Json& json, PastReadings::Gpu& gpu) {
@@ -48,10 +50,11 @@ Trail trail_from(const PastReadings::Part& part, const GpuStatus& gpu) {
   Trail trail{.uuid = gpu.uuid};
   const auto found = std::ranges::find(part.gpus, gpu.uuid, &PastReadings::Gpu::uuid);
   if (found == part.gpus.end()) return trail;
-  auto [load, memory] = found->columns;
-  load.resize(part.time.size());
-  memory.resize(part.time.size());
+  auto [load, memory, contended] = found->columns;
+  for (auto* column : {&load, &memory, &contended}) column->resize(part.time.size());
   for (std::size_t row = part.time.size(); row-- > 0;) {
+    // Beside an intruder, the job's figures were not the card's.
+    if (contended[row].value_or(0) > 0) continue;
     trail.record(std::lround(part.time[row]) + 1, std::lround(part.time[row] + part.seconds.at(row)), load[row],
                  percent_of(memory[row], real(gpu.memory_limit)));
   }
@@ -78,7 +81,7 @@ std::vector<Trail> recorded_history(Client& client, const NodeStatus& node) {
 Result<std::vector<RunningJob>> running_jobs(Client& client) {
   const auto usage = client.ask_for<UsageList>(UsageRequest{}, kPatience);
   if (!usage) return usage.error();
-  JobsRequest request{{.since = wall_now(), .limit = 10000}};
+  JobsRequest request{{.limit = 10000, .states = {JobState::kRunning}}};
   for (const std::string_view field :
        split("jobs id name user end elapsed_seconds url cpu allocated_cores requested memory limit_bytes "
              "findings code severity title evidence advice from to gpu_hours",

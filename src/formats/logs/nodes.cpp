@@ -120,6 +120,7 @@ void add_gpu(JobPart& part, const LoggedDevice& device, JobGpu gpu) {
                        .from = device.track.spans().front().start,
                        .to = part.job.end,
                        .with_others = is_part});
+  if (is_part) gpu.usable_memory = device.card_memory;
   part.job.gpus.push_back(std::move(gpu));
 }
 

@@ -10,6 +10,7 @@ struct LoggedDevice {
   std::string key;
   std::optional<JobGpu> gpu;
   std::optional<std::string> booking;  // As `export` writes it.
+  std::optional<Bytes> card_memory;
   Track track;
   std::optional<WallTime> latest;
   Duration clock_shift{};

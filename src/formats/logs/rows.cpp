@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/logs/job_cells.h"
 #include "formats/logs/lines.h"
 
 namespace gpuyard {
@@ -70,16 +71,30 @@ LoggedNode& RowSorter::node_of(const RowCells& cells) {
   node_places_.emplace(name, nodes_.size());
   LoggedNode& node = nodes_.emplace_back();
   node.job.node = name_in(name);
-  node.is_running = says_yes(cells[Role::kRunning]);
+  node.is_running = says_yes(cells[Role::kRunning]) || lower_case(cells[Role::kState]) == name_of(JobState::kRunning);
   if (!is_missing(cells[Role::kRequested])) node.requested = says_yes(cells[Role::kRequested]);
   for (const auto& [kind, word] : names(JobKind{})) {
     if (lower_case(cells[Role::kKind]) == word) node.job.exported_from = kind;
   }
-  if (const auto place = cells.layout.place(Role::kOomKills)) {
-    if (const auto kills = values_.plain_number(cells.layout, *place, cells.all[*place]))
-      node.job.oom_kills = static_cast<std::uint64_t>(*kills);
-  }
+  node.job.id = name_in(cells[Role::kJobId]);
+  node.job.is_run = says_yes(cells[Role::kIsRun]);
+  read_ending(cells, node.job);
   return node;
+}
+
+void RowSorter::read_ending(const RowCells& cells, Job& job) {
+  const auto count = [&](Role role) -> std::optional<int> {
+    const auto place = cells.layout.place(role);
+    const auto number = place ? values_.plain_number(cells.layout, *place, cells.all[*place]) : std::nullopt;
+    return number ? std::optional{static_cast<int>(*number)} : std::nullopt;
+  };
+  job.oom_kills = count(Role::kOomKills);
+  job.node_count = count(Role::kNodeCount);
+  job.ending = {.exit_code = count(Role::kExitCode), .signal = count(Role::kSignal)};
+  const auto state = from_name<JobState>(lower_case(cells[Role::kState]));
+  if (state && *state != JobState::kRunning && *state != JobState::kWaiting) job.ending.state = state;
+  if (!is_missing(cells[Role::kEvents])) read_events_cell(cells[Role::kEvents], job);
+  if (!is_missing(cells[Role::kWrongGpus])) read_wrong_gpus_cell(cells[Role::kWrongGpus], job);
 }
 
 /// An empty key stands for the node itself.
@@ -104,6 +119,7 @@ LoggedDevice& RowSorter::device_of(LoggedNode& node, std::string_view key, const
   gpu.shared = says_yes((*cells)[Role::kShared]);
   gpu.simulated = says_yes((*cells)[Role::kSimulated]) || lower_case(gpu.name).find("simulated") != std::string::npos;
   device.booking = unless_empty(lower_case(name_in((*cells)[Role::kShare])));
+  if (const auto size = to_number<std::uint64_t>((*cells)[Role::kCardMemory])) device.card_memory = Bytes{*size};
   const auto label = split((*cells)[Role::kLabel], ':');
   if (!label.empty()) gpu.index = index_in(label[0]).value_or(gpu.index);
   if (label.size() > 1) gpu.mig_slot = index_in(label[1]);
@@ -123,6 +139,8 @@ void RowSorter::add(const Layout& layout, std::span<const std::string_view> all,
     entry_.duration = seconds ? std::optional{from_seconds(*seconds)} : std::nullopt;
   }
   values_.read(layout, all, line, entry_.sample);
+  const std::string_view kind = cells[Role::kKind];
+  values_.drop_far_over(entry_.sample, facts_, line, !kind.empty() && kind != name_of(JobKind::kFile));
   LoggedNode& node = node_of(cells);
   if (!takes_turns_) return record(device_of(node, gpu_key_ ? cells[*gpu_key_] : "", &cells), entry_);
   if (node.devices.empty()) only_name_ = name_in(cells[Role::kName]);
@@ -189,6 +207,8 @@ std::vector<JobPart> RowSorter::finish() {
   std::vector<JobPart> parts = assemble(std::move(nodes_), facts_);
   Job& job = parts.front().job;
   for (const std::string& text : strays) job.note(job.start, "impossible-values", text);
+  for (const auto& [text, is_most] : values_.far_over())
+    job.note(job.start, is_most ? kUntrustedEvent : "impossible-values", text);
   if (repeats_ > 0) {
     job.note(job.start, "repeated-times",
              fmt::format("averaged {} into an earlier one of the same time and GPU, first on line {}",

@@ -35,6 +35,7 @@ class RowSorter {
   };
 
   LoggedNode& node_of(const RowCells& cells);
+  void read_ending(const RowCells& cells, Job& job);
   LoggedDevice& device_of(LoggedNode& node, std::string_view key, const RowCells* cells);
   void count_gpus_by_their_times();
   void add_in_turn(LoggedNode& node, const Entry& entry);

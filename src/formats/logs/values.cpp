@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "formats/logs/lines.h"
+#include "model/gpu_row.h"
 
 namespace gpuyard {
 namespace {
@@ -201,13 +202,46 @@ void ValueReader::read(const Layout& layout, std::span<const std::string_view> c
   }
 }
 
+void ValueReader::drop_far_over(Sample& sample, const LogFacts& facts, std::size_t line, bool is_export) {
+  const auto check = [&](Channel used, Channel limit, std::optional<double> given) {
+    std::optional<Stat>& stat = sample[slot_of(used)];
+    if (!given && sample[slot_of(limit)]) given = sample[slot_of(limit)]->mean;
+    if (!stat || !is_far_over(stat->mean, given)) return;
+    stat.reset();
+    Tally& tally = tallies_[slot_of(used)];
+    if (tally.far_over++ == 0) tally.first_far_over = line;
+  };
+  check(Channel::kGpuPower, Channel::kGpuPowerLimit, facts.power_limit_watts);
+  if (is_export) return;
+  check(Channel::kGpuMemoryUsed, Channel::kGpuMemoryLimit, real(facts.gpu_memory));
+  check(Channel::kCpuCores, Channel::kCpuAllocatedCores, facts.cores);
+  check(Channel::kMemoryUsed, Channel::kMemoryLimit, real(facts.memory));
+}
+
+std::vector<std::pair<std::string, bool>> ValueReader::far_over() const {
+  std::vector<std::pair<std::string, bool>> notes;
+  for (const ChannelInfo& known : kChannels) {
+    const Tally& tally = tallies_[slot_of(known.channel)];
+    if (tally.far_over == 0) continue;
+    // Some cards' power sensors are known to be wrong, which says nothing of the other columns.
+    notes.emplace_back(fmt::format("left out {} of {} for being over twice the limit, first on line {}",
+                                   counted(tally.far_over, "impossible value"), known.column, tally.first_far_over),
+                       known.channel != Channel::kGpuPower && 2 * tally.far_over > tally.values);
+  }
+  return notes;
+}
+
 std::vector<std::string> ValueReader::strays() const {
   constexpr std::size_t kValuesForEachStray = 20;
   constexpr std::size_t kAlwaysFew = 3;
   std::vector<std::string> notes;
   for (const Tally& tally : tallies_) {
     if (tally.impossible == 0) continue;
-    if (tally.impossible > std::max(tally.values / kValuesForEachStray, std::min(kAlwaysFew, tally.values / 2))) {
+    // Every verdict rests on load, and can do without the rest.
+    const std::size_t most = &tally == &tallies_[slot_of(Channel::kGpuUtilization)]
+                                 ? std::max(tally.values / kValuesForEachStray, std::min(kAlwaysFew, tally.values / 2))
+                                 : tally.values / 2;
+    if (tally.impossible > most) {
       refuse("line {}: {} is {}, which is impossible, as {} of its {} values are: check the column's name and unit",
              tally.first_line, tally.column, tally.first, tally.impossible, tally.values);
     }

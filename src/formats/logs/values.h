@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/logs/columns.h"
+#include "formats/logs/log.h"
 #include "model/job.h"
 
 namespace gpuyard {
@@ -17,6 +18,11 @@ bool is_missing(std::string_view cell);
 class ValueReader {
  public:
   void read(const Layout& layout, std::span<const std::string_view> cells, std::size_t line, Sample& sample);
+  /// Leaves out what is over twice its limit. A job that nothing confines can take more than it was given, so in an
+  /// export that holds only for power.
+  void drop_far_over(Sample& sample, const LogFacts& facts, std::size_t line, bool is_export);
+  /// A sentence for each reading that this was done to, and whether the log's columns are in doubt for it.
+  [[nodiscard]] std::vector<std::pair<std::string, bool>> far_over() const;
   /// A number without a unit.
   std::optional<double> plain_number(const Layout& layout, std::size_t place, std::string_view cell);
 
@@ -28,6 +34,8 @@ class ValueReader {
     std::size_t values = 0;
     std::size_t impossible = 0;
     std::size_t first_line = 0;
+    std::size_t far_over = 0;
+    std::size_t first_far_over = 0;  // Its line.
     std::string first;
     std::string column;
     std::string unit;  // The latest, with its scale.

@@ -53,6 +53,17 @@ TEST(JobName, IsTheScriptOrModuleAndNeverAnotherArgument) {
   EXPECT_EQ(name_of({"sh", "-c", "TOKEN=x ./go.sh"}), "sh");
 }
 
+TEST(JobName, HoldsNothingOfASettingAQuotedCommandOrAScriptsOwnFlag) {
+  const auto name = [](const Words& command) { return job_name(command, [](const std::string&) { return false; }); };
+  EXPECT_EQ(name({"TOKEN=a/hunter2", "python", "train.py"}), "command");
+  EXPECT_EQ(name({"python train.py --token hunter2"}), "command");
+  EXPECT_EQ(name({"python", "tool", "-m", "hunter2"}), "python");
+  EXPECT_EQ(name({"python", "-c", "pass", "-m", "hunter2"}), "python");
+  EXPECT_EQ(name({"python", "-", "-m", "hunter2"}), "python");
+  EXPECT_EQ(name({"python", "-X", "dev", "-um", "pkg.train", "-m", "hunter2"}), "pkg.train");
+  EXPECT_EQ(name({"python", "-m"}), "python");
+}
+
 TEST(Tables, StayAlignedWithWideCharactersAndEscapeCodes) {
   Table table{{"NAME", ">N"}};
   table.add({"模型", "1"});

@@ -64,6 +64,51 @@ class Stored : public testing::Test {
   std::int64_t last_key = 0;
 };
 
+TEST_F(Stored, ListsByTheStateThatEachJobHas) {
+  std::vector<Ending> endings{{.exit_code = 0}, {.exit_code = 1}, {.signal = 9}, {}};
+  for (const auto& [state, name] : names(JobState{})) {
+    if (is_failure(state)) endings.push_back({.exit_code = 0, .state = state});
+  }
+  std::map<JobState, std::vector<std::string>> wanted{{JobState::kRunning, {"runs"}}};
+  add("runs", 0h, std::nullopt);
+  for (const Ending& ending : endings) {
+    for (const std::uint64_t kills : {0, 1}) {
+      Job job = add(std::to_string(last_key), last_key * 1h, 100h);
+      std::tie(job.ending, job.oom_kills) = std::pair{ending, kills};
+      history->stage({job});
+      wanted[job.state()].insert(wanted[job.state()].begin(), job.id);
+    }
+  }
+  history->commit();
+  for (const auto& [state, name] : names(JobState{})) EXPECT_EQ(ids({.states = {state}}), wanted[state]) << name;
+  EXPECT_THAT(ids({.limit = 3, .states = {JobState::kRunning, JobState::kSucceeded}}), ElementsAre("2", "1", "runs"));
+}
+
+TEST_F(Stored, ListsNoRunningJobInARangeThatHasNotBegun) {
+  add("runs", 0h, std::nullopt);
+  EXPECT_THAT(ids({.since = std::max(wall_now(), kMorning) + 1h}), IsEmpty());
+}
+
+TEST_F(Stored, TakesBackRowsThatTurnOutToBeAnIntruders) {
+  JobUpdate update{add("e1", 0h, std::nullopt, "ada", 0)};
+  for (const bool is_saved : {true, false}) {
+    Row row = sample_at(kMorning + (is_saved ? 0s : 1s), 1s, 1);
+    row.set(Source{0}, Channel::kGpuUtilization, 70);
+    row.set(Source{0}, Channel::kGpuCardFigures, 100);
+    history->stage({update.job, {row}});
+    if (is_saved) history->commit();
+  }
+  history->stage({.job = update.job, .disowned = {Source{0}}});
+  history->commit();
+  reopen();
+  const Series rows = history->series(update.job).value();
+  ASSERT_EQ(rows.size(), 2);
+  for (const Row& row : rows) {
+    EXPECT_EQ(row.cells.max(Source{0}, Channel::kGpuUtilization), 0);
+    EXPECT_EQ(row.cells.max(Source{0}, Channel::kGpuIntrudersUtilization), 70);
+  }
+}
+
 TEST_F(Stored, ListsTheJobsThatRanInARangeNewestFirst) {
   add("long", 0h, 10h);
   add("early", 1h, 2h);

@@ -132,6 +132,23 @@ TEST_F(Placing, LetsTheOwnerOfUnbookedUseHaveThatCardLast) {
   EXPECT_THAT(*ask_for(3), ElementsAre(0, 1, 2));
 }
 
+TEST_F(Placing, TakesTheFirstFreeOfTheNamed) {
+  const GpuChoice backwards{.indices = {"2", "1", "0"}};
+  EXPECT_THAT(*ask_for(1, std::nullopt, backwards), ElementsAre(2));
+  hold(kAda, 2);
+  EXPECT_THAT(*ask_for(1, std::nullopt, backwards), ElementsAre(1));
+}
+
+TEST_F(Placing, GivesTheRealReasonWhenACardHasRoom) {
+  hold(kAda, 0);
+  hold(kAda, 1, 14_GiB);
+  occupy(2, {.pid = Pid{7}, .computes = true, .memory = 1_GiB}, {.sight = Sight::kAlive, .user = "ada", .uid = kAda});
+  EXPECT_THAT(ask_for(1, 4_GiB).error().message, HasSubstr("none can be had, as GPU 2 is in use without a booking"));
+  EXPECT_THAT(ask_for(1, 4_GiB, {.indices = {"1"}}).error().message, HasSubstr("none has that much left to book"));
+  driver.gpus[2] = idle_gpu(2);
+  EXPECT_EQ(place(node().gpus, {{}, 1, 4_GiB}, ben, {2}).reason, "none can be had, as others are ahead of you in line");
+}
+
 TEST_F(Placing, ChoosesByIndexTypeAndMemory) {
   driver.gpus[1].identity.name = "NVIDIA A100-SXM4-80GB";
   driver.gpus[2].reading->memory_usable = 40_GiB;
