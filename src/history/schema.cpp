@@ -85,7 +85,7 @@ INSERT INTO settings SELECT 'charges_due', '' WHERE EXISTS (SELECT 1 FROM jobs);
 CREATE INDEX jobs_by_owner ON jobs (user, partition, start);
 CREATE INDEX jobs_by_user_and_end ON jobs (user, has_series, end) WHERE end IS NOT NULL;
 )sql",
-                                 "CREATE INDEX jobs_by_state ON jobs ({state}, start);"};
+                                 "CREATE INDEX IF NOT EXISTS jobs_by_state ON jobs ({state}, start);"};
 
 }  // namespace
 

@@ -254,8 +254,9 @@ void check_last_standstill(Examination& job) {
                                  (job.state == JobState::kEnded && !standstill->spins && cpu_works_in(job, when));
   const bool hangs = standstill->seconds >= Examination::kLongSeconds && has_program && !may_have_finished;
   const auto kSameStretch = {"idle-tail", "gpu-busy-waiting", "gpu-imbalance"};
-  // Where the outcome is unknown, these say all that was measured.
-  if ((!hangs || job.state == JobState::kEnded) &&
+  // A job of unknown outcome that ends with much of its time like this may as well have been done, and these say so.
+  const bool is_much = standstill->seconds >= 0.2 * total(job.readings.seconds);
+  if ((!hangs || (job.state == JobState::kEnded && is_much)) &&
       std::ranges::any_of(kSameStretch, [&](const char* code) { return job.warns_of(code); }))
     return;
   if (!hangs && job.has_only_parts()) return job.withhold_praise();

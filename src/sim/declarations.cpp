@@ -29,7 +29,9 @@ bool lock(int file, off_t offset) {
 /// Nothing for a process that this PID namespace cannot see, as with recent drivers.
 std::optional<Pid> holder(int file, off_t offset) {
   struct flock held = one_byte(offset);
-  if (::fcntl(file, F_OFD_GETLK, &held) != 0 || held.l_type == F_UNLCK || held.l_pid <= 0) return std::nullopt;
+  // Only the first shows this process's own locks too, and gVisor has only the second.
+  const bool answered = ::fcntl(file, F_OFD_GETLK, &held) == 0 || ::fcntl(file, F_GETLK, &held) == 0;
+  if (!answered || held.l_type == F_UNLCK || held.l_pid <= 0) return std::nullopt;
   return Pid{held.l_pid};
 }
 

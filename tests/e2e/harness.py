@@ -158,7 +158,8 @@ class Machine:
     def start_unbooked(self, gpu, *flags, **options):
         """A workload on a GPU, behind gpuyard's back."""
         env = {"GPUYARD_SIMULATION": str(self.state / "simulation"), "CUDA_VISIBLE_DEVICES": str(gpu)}
-        return self.start("gpuyard-workload", "--gpu-memory", "500MiB", *flags, env=env, **options)
+        memory = [] if "--gpu-memory" in flags else ["--gpu-memory", "500MiB"]
+        return self.start("gpuyard-workload", *memory, *flags, env=env, **options)
 
     def run_job(self, *command, gpus=0, **options):
         """Runs a job to its end, and gives its report."""

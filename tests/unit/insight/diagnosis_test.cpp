@@ -207,15 +207,14 @@ TEST_F(Diagnosis, BlamesNoCodeForAJobInWhichNothingRuns) {
     live({.length = 2min, .loads = {70}, .gpu_gibibytes = 8});
     live({.length = 40min, .loads = {0}, .cores = 0.01, .gpu_gibibytes = 8});
   }
-  EXPECT_THAT(codes(), ElementsAre("stalled"));
-  EXPECT_THAT(first().evidence, HasSubstr("stood still for up to 40m"));
+  EXPECT_THAT(codes(), ElementsAre("mostly-idle"));
   EXPECT_THAT(first().advice, HasSubstr("12 GiB"));
 }
 
-TEST_F(Diagnosis, PutsHoursOfIdlenessBeforePraise) {
+TEST_F(Diagnosis, GivesNoPraiseAfterHoursOfIdleness) {
   live({.length = 10h});
   live({.length = 150min, .loads = {0}});
-  EXPECT_THAT(codes(), ElementsAre("idle-tail", "healthy"));
+  EXPECT_THAT(codes(), ElementsAre("idle-tail"));
 }
 
 TEST(Summary, TimesNoNoteAfterTheJobsEnd) {
