@@ -19,7 +19,7 @@ install(DIRECTORY deploy/login deploy/nginx deploy/notify deploy/prometheus DEST
         USE_SOURCE_PERMISSIONS PATTERN tests EXCLUDE)
 install(DIRECTORY deploy/grafana/dashboards deploy/grafana/provisioning DESTINATION share/gpuyard/grafana)
 install(FILES deploy/compose.yaml DESTINATION share/gpuyard)
-install(FILES LICENSE README.md DESTINATION share/doc/gpuyard)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/gpuyard)
 install(DIRECTORY docs DESTINATION share/doc/gpuyard)
 install(FILES src/cli/genv/hooks/completion.bash DESTINATION share/bash-completion/completions RENAME gpuyard)
 install(FILES src/cli/genv/hooks/completion.fish DESTINATION share/fish/vendor_completions.d RENAME gpuyard.fish)

@@ -140,7 +140,9 @@ bool add_failure(Examination& job) {
 }  // namespace
 
 void check_outcome(Examination& job) {
-  const bool has_named_fault = is_failure(job.state) && add_failure(job);
+  // A count of kills is all that a log from elsewhere has, and that is a finding of its own.
+  const bool is_guess = job.setting == Setting::kUnknown && job.state == JobState::kOutOfMemory;
+  const bool has_named_fault = is_failure(job.state) && !is_guess && add_failure(job);
   const auto fault = has_named_fault ? std::nullopt : gpu_fault(job, WallTime{});
   if (!fault) return;
   // Only a GPU that was lost is named by its place.

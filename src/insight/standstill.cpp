@@ -105,6 +105,21 @@ bool cpu_works_in(const Examination& job, const Weights& when) {
   return job.readings.cores.covers(when) && *job.readings.cores.mean(when) >= kWorkingCores;
 }
 
+/// Spot readings that lie far apart can miss the work of a job that waits in every step, for many rows on end.
+bool may_be_missed_work(const Examination& job, const Stillness& stillness, const Weights& waiting) {
+  constexpr double kShortRowSeconds = 10;
+  constexpr double kRowsOfALongSpell = 2;
+  Weights work = job.shape.load.known(job.readings.seconds);
+  for (std::size_t row = 0; row < work.size(); ++row) work[row] -= stillness.still[row];
+  const auto rows = static_cast<double>(rows_in(work));
+  if (total(work) <= kShortRowSeconds * rows) return false;
+  // CPU use is never a spot reading, so it shows whether anything changed.
+  const auto at_rest = job.readings.cores.mean(waiting);
+  const auto at_work = job.readings.cores.mean(work);
+  if (at_rest && at_work && *at_work >= Examination::kRestingCores) return *at_rest >= *at_work / 2;
+  return rows < kRowsOfALongSpell * static_cast<double>(runs_in(work).size());
+}
+
 /// The long standstills in which a program kept its memory and did nothing, if they take most of its time.
 std::optional<Weights> waits_for_people(const Examination& job, const Stillness& stillness) {
   constexpr double kLongSeconds = 120;
@@ -129,7 +144,7 @@ std::optional<Weights> waits_for_people(const Examination& job, const Stillness&
   if (resumed == 0 && !(waited_first && waits_now)) return std::nullopt;
   const auto pressure = job.readings.io_pressure.mean(waiting);
   if (share < 0.5 || cpu_works_in(job, waiting) || (pressure && *pressure >= kMuchPressurePercent)) return std::nullopt;
-  return waiting;
+  return may_be_missed_work(job, stillness, waiting) ? std::nullopt : std::optional{waiting};
 }
 
 void add_mostly_idle(Examination& job, const Weights& waiting) {
@@ -142,19 +157,17 @@ void add_mostly_idle(Examination& job, const Weights& waiting) {
   const auto limit = highest_of(gpus, &GpuReadings::memory_limit).peak(waiting);
   std::string advice = fmt::format("Between uses, let a server unload its model, and end a notebook. {}",
                                    give_gpus_back(job.setting, job.id));
-  if (!job.has_only_parts() && limit && peak < *limit / 2)
+  if (limit && peak < *limit / 2)
     advice =
         fmt::format("It would fit into part of a card: {}. {}", ask_for_fraction(job.setting, peak, limit), advice);
-  Rank rank = total(waiting) >= kSecondsWorthAWarning ? Rank::kWarning : Rank::kNote;
-  if (job.has_only_parts()) rank = Rank::kAside;
+  const Rank rank = total(waiting) >= kSecondsWorthAWarning ? Rank::kWarning : Rank::kNote;
   job.add({"mostly-idle", rank,
            fmt::format("It works in bursts, as a notebook or a server does. {} stood idle for {} of {}, and for {} at "
                        "a stretch, with {} of memory held.",
                        job.named(gpus), seconds_text(total(waiting)),
                        seconds_text(total(job.shape.load.known(job.readings.seconds))), seconds_text(longest),
                        bytes_text(memory)),
-           std::move(advice), waiting, gpus,
-           job.has_only_parts() ? std::nullopt : std::optional{held_gpu_seconds(gpus, waiting)}});
+           std::move(advice), waiting, gpus, held_gpu_seconds(gpus, waiting)});
 }
 
 /// The rows of a job of weeks are longer than a hang needs to be, so the node's own count is the better one.
@@ -235,15 +248,18 @@ std::string hang_advice(const Examination& job, const Standstill& standstill) {
 }  // namespace
 
 void check_bursts(Examination& job) {
-  if (job.shape.working.empty()) return;
+  // A fraction is the right booking for such use.
+  if (job.shape.working.empty() || job.has_only_parts()) return;
   if (const auto waiting = waits_for_people(job, Stillness{job})) add_mostly_idle(job, *waiting);
 }
 
 void check_last_standstill(Examination& job) {
   constexpr double kSecondsWorthANote = 300;
   const GpuSet& gpus = job.shape.working;
-  if (gpus.empty() || job.has("mostly-idle")) return;
-  const auto standstill = last_standstill(job, Stillness{job});
+  if (gpus.empty()) return;
+  const Stillness stillness{job};
+  if (waits_for_people(job, stillness)) return job.withhold_praise();
+  const auto standstill = last_standstill(job, stillness);
   if (!standstill || standstill->seconds < (job.running ? kSecondsWorthANote : Examination::kLongSeconds)) return;
 
   const Weights& when = standstill->when;
