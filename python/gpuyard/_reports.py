@@ -85,7 +85,12 @@ def _cell(column: str, text: str) -> object:
         from datetime import datetime
 
         return datetime.fromisoformat(text.replace("Z", "+00:00"))
-    return text == "true" if text in ("true", "false") else float(text)
+    if text in ("true", "false"):
+        return text == "true"
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def read_series(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "formats/csv.h"
 #include "formats/logs/job_cells.h"
 #include "model/gpu.h"
@@ -39,7 +40,7 @@ constexpr std::array kTrailingColumns{"duration_seconds", "gpu_uuid",
                                       "gpu_booking",      "gpu_shared",
                                       "gpu_simulated",    "job_kind",
                                       "job_running",      "job_requested_resources",
-                                      "job_oom_kills",    "job_id",
+                                      "job_oom_kills",    "job_number",
                                       "job_state",        "job_exit_code",
                                       "job_signal",       "job_is_run",
                                       "job_node_count",   "gpu_card_memory_bytes",
@@ -56,8 +57,8 @@ void write_particulars(CsvWriter& csv, const Job& job, const JobGpu* gpu, bool i
   csv.text(flag(!job.end));
   csv.text(flag(job.allowance.requested));
   csv.number(job.oom_kills, 0);
-  csv.text(job.id);
-  csv.text(name_of(job.state()));
+  csv.number(to_number<std::uint64_t>(std::string_view{job.id}.substr(job.id.starts_with('e') ? 1 : 0)), 0);
+  csv.text(job.end && job.ending.state ? name_of(*job.ending.state) : "");
   for (const auto number : {job.ending.exit_code, job.ending.signal}) csv.number(number, 0);
   csv.text(flag(job.is_run));
   csv.number(job.node_count, 0);

@@ -85,7 +85,11 @@ void check_throttling(Examination& job) {
     const double heat = gpu->heat_throttle.mean(steady).value_or(0);
     const double brake = gpu->brake_throttle.mean(steady).value_or(0);
     const double percent = std::max(heat, brake);
-    if (percent < job.thresholds.throttled_percent) continue;
+    // A running job's verdict is about now too, however long it ran well before.
+    const bool is_slowed_now =
+        job.running && total(steady) * percent / 100 >= Examination::kLongSeconds &&
+        std::max(gpu->heat_throttle[steady.size() - 1], gpu->brake_throttle[steady.size() - 1]).value_or(0) > 50;
+    if (percent < job.thresholds.throttled_percent && !is_slowed_now) continue;
     gpus.push_back(gpu);
     gpu_seconds += held_gpu_seconds({gpu}, steady) * percent / 100;
     for (std::size_t row = 0; row < when.size(); ++row) {

@@ -48,7 +48,7 @@ Setting setting_of(const Job& job) {
   return kind == JobKind::kSlurm ? Setting::kSlurm : Setting::kUnknown;
 }
 
-/// A file can claim any id, and this one goes into a line to paste.
+/// A cluster view is told any id, and this one goes into a line to paste.
 std::string id_to_paste(const Job& job) {
   const auto is_plain = [](char letter) { return letter == 'e' || (letter >= '0' && letter <= '9'); };
   return !job.id.empty() && std::ranges::all_of(job.id, is_plain) ? job.id : "ID";

@@ -40,6 +40,10 @@ Weights spinning_time(const Examination& job, const GpuReadings& gpu) {
         limit ? std::min(0.6 * at_work, 1.5 * thresholds.idle_power_percent * *limit / 100) : 0.4 * at_work;
     spinning = gpu.power.where(busy, [&](double watts) { return watts > 0 && watts < most; });
   }
+  // Slowed clocks draw less too.
+  for (std::size_t row = 0; row < busy.size(); ++row) {
+    if (gpu.heat_throttle[row].value_or(0) > 0 || gpu.brake_throttle[row].value_or(0) > 0) spinning[row] = 0;
+  }
   // If it was mostly like that between its spells of work too, then that is its work.
   double worked = 0;
   double spun = 0;

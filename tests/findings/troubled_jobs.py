@@ -128,7 +128,7 @@ def uses_one_gpu_of_several(job: Draft) -> Label:
 def spinning(job: Draft, work: Phase) -> Label:
     job.goes_wrong(one_core_each(job, replace(work, load=100, duty=1, effort=job.between(0.02, 0.12))))
     if job.has("power") or job.has("sm activity"):
-        return troubled("gpu-busy-waiting")
+        return troubled("gpu-busy-waiting", "hung")
     return unclear("healthy", NOTHING, "cpu-overallocated")
 
 

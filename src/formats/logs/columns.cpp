@@ -36,7 +36,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"job_running", Role::kRunning},
     {"job_requested_resources", Role::kRequested},
     {"job_oom_kills", Role::kOomKills},
-    {"job_id", Role::kJobId},
+    {"job_number", Role::kJobId},
     {"job_state", Role::kState},
     {"job_exit_code", Role::kExitCode},
     {"job_signal", Role::kSignal},

@@ -76,7 +76,8 @@ LoggedNode& RowSorter::node_of(const RowCells& cells) {
   for (const auto& [kind, word] : names(JobKind{})) {
     if (lower_case(cells[Role::kKind]) == word) node.job.exported_from = kind;
   }
-  node.job.id = name_in(cells[Role::kJobId]);
+  if (const auto number = to_number<std::uint64_t>(cells[Role::kJobId]))
+    node.job.id = fmt::format("{}{}", node.job.exported_from == JobKind::kEnvironment ? "e" : "", *number);
   node.job.is_run = says_yes(cells[Role::kIsRun]);
   read_ending(cells, node.job);
   return node;

@@ -130,6 +130,13 @@ TEST_F(Verdict, SeesAHangInWhichOneRankStandsAndItsPeerSpins) {
   EXPECT_THAT(codes(), ElementsAre("hung"));
 }
 
+TEST_F(Verdict, TakesNoSlowedCardForOneThatSpins) {
+  live({.length = 5h});
+  live({.watts = 120, .more = {{kThrottledByHardware, 100}}});
+  keep_running();
+  EXPECT_THAT(codes(), ElementsAre("gpu-throttled"));
+}
+
 TEST_F(Verdict, CallsNoPauseAHang) {
   const auto pausing_for = [&](Duration usual, Duration now) {
     part = kNewJob;
