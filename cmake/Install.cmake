@@ -12,7 +12,7 @@ configure_file(deploy/packaging/link-names libexec/gpuyard/link-names COPYONLY)
 configure_file(src/cli/demo-story.sh libexec/gpuyard/demo-story COPYONLY)
 
 install(TARGETS gpuyard gpuyard-workload RUNTIME DESTINATION bin)
-install(TARGETS simulated_driver LIBRARY DESTINATION lib/gpuyard)
+install(TARGETS simulated_driver simulated_stream LIBRARY DESTINATION lib/gpuyard)
 install(TARGETS simulated_smi RUNTIME DESTINATION lib/gpuyard)
 install(DIRECTORY ${CMAKE_BINARY_DIR}/libexec/gpuyard DESTINATION libexec USE_SOURCE_PERMISSIONS)
 install(DIRECTORY deploy/login deploy/nginx deploy/notify deploy/prometheus DESTINATION share/gpuyard

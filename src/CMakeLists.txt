@@ -29,7 +29,7 @@ add_subdirectory(cli/launch)
 add_executable(gpuyard main.cpp)
 target_link_libraries(gpuyard PRIVATE cli genv containers top remote_commands launch daemon view web shim)
 # --simulate and the demo find these beside the program.
-add_dependencies(gpuyard simulated_driver simulated_smi gpuyard-workload)
+add_dependencies(gpuyard simulated_driver simulated_smi simulated_stream gpuyard-workload)
 foreach(name genv genv-docker nvitop-exporter)
   add_custom_command(TARGET gpuyard POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink gpuyard $<TARGET_FILE_DIR:gpuyard>/${name})
 endforeach()

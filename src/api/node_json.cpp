@@ -56,6 +56,7 @@ static void describe(Json& json, GpuStatus& gpu) {
   json("holders", gpu.bookings);
   json("unbooked_processes", gpu.unbooked);
   json("processes", gpu.processes);
+  json("blind_spots", gpu.blind_spots);
 }
 
 static void describe(Json& json, NodeStatus::Driver& driver) {

@@ -1,6 +1,7 @@
 #include "base/host.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -16,6 +17,12 @@ std::string host_name() {
 }
 
 Uid own_uid() { return Uid{::geteuid()}; }
+
+bool in_nested_pid_namespace() {
+  constexpr ino_t kInitialNamespace = 0xEFFFFFFCU;  // Linux's PROC_PID_INIT_INO.
+  struct stat status{};
+  return ::stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != kInitialNamespace;
+}
 
 std::string signal_name(int number) {
   // glibc has sigabbrev_np only from 2.32.

@@ -8,6 +8,17 @@ constexpr Duration kBetweenSizes = 5s;
 constexpr Duration kLongestWaitForSizes = 100ms;
 constexpr Duration kOldestSizes = 1min;
 
+/// nvitop labels a process with the PID that the driver gave, whether or not it means anything here.
+DriverView with_pids_as_listed(DriverView driver) {
+  for (Gpu& gpu : driver.gpus) {
+    if (!gpu.reading || !gpu.reading->processes) continue;
+    for (GpuProcess& process : *gpu.reading->processes) {
+      if (is_host_pid(process.pid)) process.pid = Pid{raw(process.pid) - kHostPidOffset};
+    }
+  }
+  return driver;
+}
+
 }  // namespace
 
 NvitopSource::NvitopSource(EventLoop loop, Accounts& accounts, Driver driver, std::optional<std::string> hostname)
@@ -55,13 +66,14 @@ void NvitopSource::renew(EventLoop::Task then) {
 
 void NvitopSource::write() {
   const DriverView& driver = driver_();
+  const DriverView as_listed = with_pids_as_listed(driver);
   // Not before, since at boot the daemon can be up before the network.
   if (!hostname_) hostname_ = outgoing_address();
   if (file_systems_read_ && instant_now() - *file_systems_read_ > kOldestSizes) file_systems_.clear();
   NvitopScene scene{.hostname = *hostname_,
                     .host = host_.read(),
                     .file_systems = file_systems_,
-                    .driver = &driver,
+                    .driver = &as_listed,
                     .processes = processes_.read(driver)};
   measure_cpu(scene.host);
   scene.cpu_percent = cpu_percent_;

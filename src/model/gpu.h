@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/ids.h"
@@ -40,6 +41,22 @@ enum class GpuHealth { kWorking, kHung, kLost, kForbidden };
 /// they are moved past Linux's largest PID, where they match no process.
 constexpr std::int32_t kHostPidOffset = 1 << 23;
 constexpr bool is_host_pid(Pid pid) { return raw(pid) > kHostPidOffset; }
+
+/// `nvidia-cuda-mps-server`, as /proc cuts it to 15 characters.
+constexpr std::string_view kMpsServerName = "nvidia-cuda-mps";
+
+/// Old drivers count their own reserve, up to 900 MiB, as used. So only more than this shows that a process is there.
+constexpr Bytes kLargestReserve = 1_GiB;
+
+/// What the driver does not tell of a GPU's processes, where and how it is being used.
+enum class BlindSpot {
+  kOutsideProcesses,  // In a container, it leaves out the processes of other containers and of the host.
+  kProcessList,       // It lists no process, though the GPU is in use.
+  kPids,              // It has listed PIDs that are not this PID namespace's.
+  kProcessMemory,
+  kProcessLoad,
+  kMpsLoad,  // It gives the load of all MPS clients to their server.
+};
 
 struct GpuProcess {
   Pid pid{};
@@ -92,6 +109,7 @@ struct GpuReading {
   Traffic nvlink;  // Over all links.
   std::vector<Traffic> nvlinks;
   std::optional<std::vector<GpuProcess>> processes;
+  std::vector<BlindSpot> blind_spots;
 };
 
 struct Gpu {
@@ -109,7 +127,7 @@ struct DriverView {
   bool simulated = false;
   std::string version;
   std::string cuda_version;
-  std::string problem;    // Why there are no GPUs, and what to do about it.
+  std::string problem;    // Why there are no GPUs, or none that a new program can use, and what to do about it.
   std::vector<Gpu> gpus;  // By index, each card followed by its MIG instances.
 };
 

@@ -19,6 +19,15 @@ constexpr auto names(GpuState /*unused*/) {
                                          {GpuState::kForbidden, "forbidden"}});
 }
 
+constexpr auto names(BlindSpot /*unused*/) {
+  return std::to_array<Named<BlindSpot>>({{BlindSpot::kOutsideProcesses, "outside-processes"},
+                                          {BlindSpot::kProcessList, "process-list"},
+                                          {BlindSpot::kPids, "pids"},
+                                          {BlindSpot::kProcessMemory, "process-memory"},
+                                          {BlindSpot::kProcessLoad, "process-load"},
+                                          {BlindSpot::kMpsLoad, "mps-load"}});
+}
+
 /// A job's booking of one GPU.
 struct Booking {
   std::string job_id;
@@ -45,6 +54,7 @@ struct GpuUse {
   bool in_slurm_job = false;          // Whether or not it is in an environment there.
   bool is_service = false;            // A display server, a desktop's program or the MPS server.
   std::optional<std::string> container;
+  bool in_doubt = false;  // The driver may mean a process of the host that has the same PID.
 };
 
 /// Use of a GPU without a booking. The driver can know of processes that /proc does not show.
@@ -81,6 +91,7 @@ struct GpuStatus {
   std::vector<Booking> bookings;
   std::vector<UnbookedUse> unbooked;
   std::vector<GpuUse> processes;
+  std::vector<BlindSpot> blind_spots;
 };
 
 /// The machine now. docs/api.md explains the fields.

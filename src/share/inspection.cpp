@@ -56,6 +56,7 @@ Offender Inspection::offender(const GpuUse& use) const {
 }
 
 std::string Inspection::immunity(const GpuUse& use) const {
+  if (use.in_doubt) return "the driver's PIDs may be the host's here, so gpuyard stops nothing by them";
   if (use.in_slurm_job) return "gpuyard stops nothing in a Slurm job";
   if (use.is_service) return "gpuyard stops nothing that looks like a display or MPS server";
   if (rules.daemon != kRoot && rules.daemon != use.uid)

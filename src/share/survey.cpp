@@ -5,14 +5,10 @@
 namespace gpuyard {
 namespace {
 
-// Old drivers count their own reserve, up to 900 MiB, as used.
-constexpr Bytes kUnexplainedMemory = 1_GiB;
-
 /// As /proc cuts them, to 15 characters. Some of these also open a compute context.
 constexpr auto kDisplayServers =
     std::to_array<std::string_view>({"X", "Xorg", "Xwayland", "Xvnc", "gnome-shell", "gnome-remote-de", "kwin_x11",
                                      "kwin_wayland", "sway", "Hyprland"});
-constexpr std::string_view kMpsServer = "nvidia-cuda-mps";
 
 /// A desktop's programs only draw, and take little. One that takes a quarter of the card is rendering in earnest.
 bool serves_display(const GpuProcess& process, const Occupant& occupant, const GpuReading& reading) {
@@ -25,10 +21,16 @@ void charge(Booking& booking, const GpuProcess& process) {
   booking.used = booking.used && process.memory ? std::optional{*booking.used + *process.memory} : std::nullopt;
 }
 
+/// Whether the driver's list shows which of the GPU's processes are a job's. One under a host PID may be anybody's.
+bool tells_whose(const GpuReading& reading) {
+  return reading.processes && std::ranges::none_of(*reading.processes, is_host_pid, &GpuProcess::pid);
+}
+
 void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
   std::vector<Booking>& holders = status.bookings;
   const GpuReading& reading = *gpu.reading;
   const bool just_vacated = input.just_vacated(gpu);
+  const bool in_doubt = std::ranges::count(reading.blind_spots, BlindSpot::kPids) > 0;
   std::optional<Bytes> unexplained = gpu.identity.unified_memory ? std::nullopt : reading.memory_used;
   for (const GpuProcess& process : reading.processes.value_or(std::vector<GpuProcess>{})) {
     unexplained = unexplained && process.memory ? std::optional{*unexplained - *process.memory} : std::nullopt;
@@ -39,9 +41,9 @@ void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
     if (occupant.sight == Occupant::Sight::kAlive) {
       status.processes.push_back({occupant.process, occupant.uid, occupant.user, occupant.name, process.memory,
                                   process.utilization_percent, job_id, occupant.in_slurm_job,
-                                  displays || occupant.name == kMpsServer, occupant.container});
+                                  displays || occupant.name == kMpsServerName, occupant.container, in_doubt});
     }
-    if (occupant.name == kMpsServer) continue;
+    if (occupant.name == kMpsServerName) continue;
     if (const auto holder = std::ranges::find(holders, job_id, &Booking::job_id); holder != holders.end()) {
       charge(*holder, process);
     } else if (displays) {
@@ -50,11 +52,12 @@ void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
       status.unbooked.push_back({process.pid, occupant.user, occupant.name, occupant.since, process.memory,
                                  occupant.uid, occupant.container});
     } else if (holders.empty() && !just_vacated) {
-      status.unbooked.push_back({.pid = process.pid, .memory = process.memory});
+      status.unbooked.push_back(
+          {.pid = is_host_pid(process.pid) ? std::nullopt : std::optional{process.pid}, .memory = process.memory});
     }
   }
   // Inside a container, the driver leaves out the processes of other containers.
-  if (unexplained > kUnexplainedMemory && holders.empty() && status.unbooked.empty() && !just_vacated) {
+  if (unexplained > kLargestReserve && holders.empty() && status.unbooked.empty() && !just_vacated) {
     status.unbooked.push_back({.memory = unexplained});
   }
 }
@@ -69,6 +72,7 @@ void copy_reading(const GpuReading& reading, Instant now, GpuStatus& status) {
   status.power_limit_watts = reading.power_limit_watts;
   status.temperature_celsius = reading.temperature_celsius;
   status.pcie = reading.pcie;
+  status.blind_spots = reading.blind_spots;
 }
 
 GpuState state_of(const Gpu& gpu, const GpuStatus& status) {
@@ -76,6 +80,7 @@ GpuState state_of(const Gpu& gpu, const GpuStatus& status) {
   if (gpu.health == GpuHealth::kForbidden) return GpuState::kForbidden;
   if (gpu.health == GpuHealth::kHung || !gpu.reading) return GpuState::kHung;
   if (gpu.identity.partitioned) return GpuState::kPartitioned;
+  if (status.problem) return GpuState::kLost;
   if (!status.bookings.empty()) return GpuState::kBooked;
   if (status.excluded) return GpuState::kExcluded;
   return status.unbooked.empty() ? GpuState::kFree : GpuState::kInUse;
@@ -93,21 +98,26 @@ GpuStatus survey_gpu(const SurveyInput& input, const Gpu& gpu) {
   for (const Job* job : input.jobs) {
     for (const JobGpu& booked : job->gpus) {
       if (booked.uuid != gpu.identity.uuid || !booked.held()) continue;
-      status.bookings.push_back({.job_id = job->id,
-                                 .job_name = job->name,
-                                 .user = job->user,
-                                 .since = booked.held_since(),
-                                 .uid = job->uid,
-                                 .by_slurm = job->kind == JobKind::kSlurm,
-                                 .fraction = booked.holds.back().fraction,
-                                 .used = gpu.reading && gpu.reading->processes ? std::optional{Bytes{}} : std::nullopt,
-                                 .until = job->until,
-                                 .idle = booked.idle_at(job->start + job->elapsed)});
+      status.bookings.push_back(
+          {.job_id = job->id,
+           .job_name = job->name,
+           .user = job->user,
+           .since = booked.held_since(),
+           .uid = job->uid,
+           .by_slurm = job->kind == JobKind::kSlurm,
+           .fraction = booked.holds.back().fraction,
+           .used = gpu.reading && tells_whose(*gpu.reading) ? std::optional{Bytes{}} : std::nullopt,
+           .until = job->until,
+           .idle = booked.idle_at(job->start + job->elapsed)});
     }
   }
   if (gpu.reading) {
     copy_reading(*gpu.reading, input.now, status);
-    if (!gpu.identity.partitioned) find_use(input, gpu, status);
+    if (!gpu.identity.partitioned) {
+      find_use(input, gpu, status);
+      // After an upgrade of the driver, a GPU still gives readings, but is lost to every new program.
+      status.problem = unless_empty(input.driver->problem);
+    }
   } else {
     status.problem = gpu.problem.empty() ? "it has not given a reading yet" : gpu.problem;
   }
@@ -128,7 +138,7 @@ bool is_display_program(const GpuProcess& process, const Occupant& occupant, con
   return serves_display(process, occupant, reading);
 }
 
-bool is_mps_server(const Occupant& occupant) { return occupant.name == kMpsServer; }
+bool is_mps_server(const Occupant& occupant) { return occupant.name == kMpsServerName; }
 
 bool names_gpu(std::string_view name, const GpuIdentity& gpu) {
   if (name == gpu_label(gpu.index, std::nullopt) || name == gpu_label(gpu.index, mig_slot(gpu))) return true;

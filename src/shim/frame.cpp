@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/host.h"
 #include "base/text.h"
+#include "model/pid_translation.h"
 #include "shim/details.h"
 #include "shim/table.h"
 
@@ -74,6 +76,15 @@ bool needs_table(const Question& question, const View& view, std::string_view an
          });
 }
 
+/// Whether this is a container in which the driver is too old to translate the PIDs that it lists.
+bool lists_host_pids(const RealTool& tool, const View& view) {
+  if (!in_nested_pid_namespace()) return false;
+  const auto answer =
+      tool.run(std::to_array<std::string>({"--query-gpu=driver_version", "--format=csv,noheader", id_option(view)}));
+  const std::string_view version = trim(std::string_view{answer.text}.substr(0, answer.text.find('\n')));
+  return to_number<int>(version.substr(0, version.find('.'))) && !pid_translation(version, true).lists;
+}
+
 std::string rewritten(const Question& question, const RealTool::Output& real, const View& view, const Shares& shares) {
   if (question.format == Format::kTable) return rewrite_table(real.text, view, shares);
   if (question.format == Format::kList) return rewrite_list(real.text, view);
@@ -89,7 +100,9 @@ std::string rewritten(const Question& question, const RealTool::Output& real, co
 Frame make_frame(const RealTool& tool, const Question& question, const Holding& holding,
                  const HoldingSource& source) try {
   View view = locate(tool, holding);
-  view.owns = [&](Pid pid) { return std::ranges::count(holding.members, pid) > 0 || source.is_marked(pid); };
+  view.owns = [&](Pid pid) {
+    return !view.lists_host_pids && (std::ranges::count(holding.members, pid) > 0 || source.is_marked(pid));
+  };
   if (view.fractions.empty()) return {no_devices()};
   const std::string all = id_option(view);
   if (question.ids) narrow(view, tool, *question.ids);
@@ -104,6 +117,8 @@ Frame make_frame(const RealTool& tool, const Question& question, const Holding& 
   const bool is_table = question.format == Format::kTable;
   std::string table = is_table ? real.text : "";
   if (needs_table(question, view, real.text)) table = tool.run(std::array{id_option(view)}).text;
+  const bool shows_processes = question.format != Format::kList && question.format != Format::kGpuQuery;
+  if (real.status == 0 && (shows_processes || !table.empty())) view.lists_host_pids = lists_host_pids(tool, view);
   const Usage usage = usage_in_table(table, view);
 
   Frame frame{{rewritten(question, real, view, usage.shares), real.status}};
@@ -114,8 +129,8 @@ Frame make_frame(const RealTool& tool, const Question& question, const Holding& 
   }
   if (usage.processes_hidden && view.has_parts()) {
     frame.note =
-        "nvidia-smi lists no processes here, so this environment's memory use is unknown: in a container, use --pid "
-        "host";
+        "nvidia-smi lists no processes of this PID namespace, so this environment's memory use is unknown: in a "
+        "container, use --pid host";
   }
   return frame;
 } catch (const Setback& setback) {

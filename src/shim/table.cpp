@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "model/gpu.h"
 
 namespace gpuyard::shim {
 namespace {
@@ -109,8 +110,11 @@ std::optional<ProcessRow> read_process_row(std::string_view line, bool with_inst
   const auto index = to_number<int>(words[0]);
   const auto pid = to_number<std::int32_t>(words[pid_word]);
   if (!index || !pid) return std::nullopt;
+  // Every context takes some memory. In a container, a driver that cannot find the process by its PID says 0.
+  const auto mebibytes = mebibytes_in(words.back());
   return ProcessRow{*index, with_instances ? to_number<int>(words[1]) : std::nullopt,
-                    with_instances ? to_number<int>(words[2]) : std::nullopt, Pid{*pid}, mebibytes_in(words.back())};
+                    with_instances ? to_number<int>(words[2]) : std::nullopt, Pid{*pid},
+                    mebibytes == 0 ? std::nullopt : mebibytes};
 }
 
 /// Nothing if the box neither lists processes nor says that there are none.
@@ -124,6 +128,15 @@ std::optional<std::vector<ProcessRow>> read_processes(Lines lines) {
     says_none |= line.find(kNoProcesses) != std::string_view::npos;
   }
   return rows.empty() && !says_none ? std::nullopt : std::optional{rows};
+}
+
+/// Whether a card holds more memory than any driver reserves, though no process is listed on it.
+bool hides_processes(Lines lines, int index, const std::vector<ProcessRow>& rows) {
+  if (std::ranges::count(rows, index, &ProcessRow::index) > 0) return false;
+  return std::ranges::any_of(blocks_in(lines, find_box(lines, "| NVIDIA-SMI"), false), [&](const Block& card) {
+    const auto used = mebibytes_in(card.memory.substr(0, card.memory.find('/')));
+    return card.place == Place{index} && used && Bytes{*used << 20U} > kLargestReserve;
+  });
 }
 
 /// A sum with an unknown term is unknown.
@@ -175,7 +188,7 @@ std::string shown_processes(Lines lines, Box box, const View& view) {
     const auto row = read_process_row(line, with_instances);
     if (row && view.shows({row->index}) && view.owns(row->pid)) text += line;
   }
-  if (!text.empty() || !read_processes(lines)) return text;
+  if (!text.empty() || view.lists_host_pids || !read_processes(lines)) return text;
   const std::size_t width = std::max<std::size_t>(trim(lines[box.body - 1]).size(), 4);
   return fmt::format("|  {:<{}}|\n", kNoProcesses, width - 4);
 }
@@ -184,22 +197,25 @@ std::string shown_processes(Lines lines, Box box, const View& view) {
 
 Usage usage_in_table(std::string_view table, const View& view) {
   const auto lines = lines_of(table);
-  auto processes = read_processes(lines);
-  if (processes) std::erase_if(*processes, [&](const ProcessRow& row) { return !view.owns(row.pid); });
+  const auto processes = view.lists_host_pids ? std::nullopt : read_processes(lines);
+  Usage usage{.processes_hidden = !processes && find_process_box(lines).end != 0};
   const auto used_on = [&](int index, const Block* instance) {
     std::optional<std::uint64_t> sum;
     if (!processes) return sum;
+    if (hides_processes(lines, index, *processes)) {
+      usage.processes_hidden = true;
+      return sum;
+    }
     sum = 0;
     for (const ProcessRow& row : *processes) {
       const bool within = instance == nullptr || (row.gpu_instance == instance->gpu_instance &&
                                                   row.compute_instance == instance->compute_instance);
-      if (row.index == index && within) add_to(sum, row.mebibytes);
+      if (row.index == index && within && view.owns(row.pid)) add_to(sum, row.mebibytes);
     }
     return sum;
   };
   const std::vector<Block> instances = blocks_in(lines, find_box(lines, "| MIG devices:"), true);
   std::set<std::pair<int, std::optional<int>>> counted_instances;
-  Usage usage{.processes_hidden = !processes && find_process_box(lines).end != 0};
   for (const auto& [place, fraction] : view.fractions) {
     const auto found = std::ranges::find(instances, std::optional{place}, &Block::place);
     const Block* instance = found == instances.end() ? nullptr : &*found;

@@ -21,7 +21,8 @@ struct Place {
 struct View {
   std::map<Place, std::optional<Bytes>> fractions;  // All that it holds. No value means the whole of it.
   std::function<bool(Pid)> owns;
-  std::size_t card_count = 0;  // Of the environment, however few `--id` picks.
+  bool lists_host_pids = false;  // Then no process can be told to be the environment's or not.
+  std::size_t card_count = 0;    // Of the environment, however few `--id` picks.
 
   /// In order.
   [[nodiscard]] std::vector<int> cards() const;

@@ -13,6 +13,16 @@ set_target_properties(simulated_driver PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/gpuyard
   LINK_DEPENDS ${exports})
 
+set(stream_exports ${CMAKE_CURRENT_SOURCE_DIR}/stream/exports.map)
+add_library(simulated_stream SHARED stream/stream.cpp)
+gpuyard_compile_together(simulated_stream)
+target_link_libraries(simulated_stream PRIVATE sim)
+target_link_options(simulated_stream PRIVATE -Wl,--version-script=${stream_exports})
+set_target_properties(simulated_stream PROPERTIES
+  OUTPUT_NAME gpuyard-stream
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/gpuyard
+  LINK_DEPENDS ${stream_exports})
+
 file(GLOB workload_sources CONFIGURE_DEPENDS workload/*.cpp)
 add_executable(gpuyard-workload ${workload_sources})
 gpuyard_compile_together(gpuyard-workload)

@@ -17,6 +17,8 @@ namespace gpuyard::sim {
 constexpr std::uint32_t kComputeList = 1;
 constexpr std::uint32_t kGraphicsList = 2;
 constexpr std::uint32_t kMpsList = 4;
+/// Not a list: the process gets the load samples of its GPU's MPS clients.
+constexpr std::uint32_t kServesMps = 8;
 
 constexpr std::int32_t kWholeCard = -1;
 

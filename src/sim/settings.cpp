@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -42,12 +43,16 @@ constexpr std::array<Word<nvml::Counter>, 5> kThrottles{{
 
 constexpr std::array<Word<bool>, 2> kYesOrNo{{{"yes", true}, {"no", false}}};
 
-constexpr std::array<Word<bool GpuSettings::*>, 5> kSwitches{{
+constexpr std::array<Word<bool GpuSettings::*>, 9> kSwitches{{
     {"gpm", &GpuSettings::gpm},
     {"unified_memory", &GpuSettings::unified_memory},
     {"unknown_process_memory", &GpuSettings::unknown_process_memory},
     {"garbage_samples", &GpuSettings::garbage_samples},
     {"growing_lists", &GpuSettings::growing_lists},
+    {"hidden_processes", &GpuSettings::hidden_processes},
+    {"nvlink_total", &GpuSettings::nvlink_total},
+    {"events_to_any_set", &GpuSettings::events_to_any_set},
+    {"container", &GpuSettings::container},
 }};
 
 constexpr std::array<Word<int GpuSettings::*>, 3> kNumbers{{
@@ -108,6 +113,13 @@ std::optional<std::pair<std::string, Status>> parse_error(std::string_view text)
   return code ? std::optional{std::pair{std::string{call}, Status{*code}}} : std::nullopt;
 }
 
+std::optional<std::pair<unsigned, unsigned>> parse_host_pid(std::string_view text) {
+  const auto [here_text, host_text] = cut(text, ':');
+  const auto here = to_number<unsigned>(here_text);
+  const auto host = to_number<unsigned>(host_text);
+  return here && host ? std::optional{std::pair{*here, *host}} : std::nullopt;
+}
+
 bool set_throttle(GpuSettings& gpu, std::string_view value) {
   std::vector<nvml::Counter> reasons;
   if (!assign_list(reasons, value, [](std::string_view word) { return look_up(kThrottles, word); })) return false;
@@ -127,6 +139,7 @@ bool set_on_gpu(GpuSettings& gpu, std::string_view key, std::string_view value) 
   if (key == "mig") return split(value, ',').size() <= kMigSlots && assign_list(gpu.mig, value, parse_slot);
   if (key == "xids") return assign_list(gpu.xids, value, parse_xid);
   if (key == "vanished") return assign_list(gpu.vanished, value, to_number<unsigned>);
+  if (key == "host_pids") return assign_list(gpu.host_pids, value, parse_host_pid);
   if (key == "errors") return assign_list(gpu.errors, value, parse_error);
   const auto size = parse_size(value);
   return key == "memory" && size && assign(gpu.memory, std::optional{*size});
@@ -153,6 +166,18 @@ std::optional<int> GpuSettings::gpu_instance(std::optional<int> slot) const {
 
 int GpuSettings::compute_instance(int slot) const {
   return static_cast<int>(std::count(mig.begin(), mig.begin() + slot, gpu_instance(slot)));
+}
+
+Bytes GpuSettings::usable_memory(bool of_instance) const {
+  std::set instances(mig.begin(), mig.end());
+  instances.erase(std::nullopt);
+  return Bytes{(memory - kReserve).count / (of_instance ? std::max<std::size_t>(instances.size(), 1) : 1)};
+}
+
+unsigned GpuSettings::host_pid(unsigned pid) const {
+  constexpr unsigned kPids = 1U << 22U;
+  const auto chosen = std::ranges::find(host_pids, pid, &std::pair<unsigned, unsigned>::first);
+  return chosen == host_pids.end() ? (pid + kPids / 2) % kPids : chosen->second;
 }
 
 std::string GpuSettings::uuid(std::optional<int> slot) const {

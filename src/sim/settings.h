@@ -16,6 +16,7 @@ namespace gpuyard::sim {
 
 constexpr int kMostGpus = 64;
 constexpr int kMigSlots = 7;
+constexpr Bytes kReserve = 256_MiB;
 
 /// How a driver or a GPU meets every call: it hangs, or answers with this status.
 struct Condition {
@@ -42,14 +43,22 @@ struct GpuSettings {
   bool unknown_process_memory = false;
   bool garbage_samples = false;
   bool growing_lists = false;
+  bool hidden_processes = false;
+  bool nvlink_total = true;
+  bool events_to_any_set = false;
+  bool container = false;
   nvml::Counter throttle = 0;
   std::vector<std::optional<int>> mig;  // The GPU instance in each slot.
   std::vector<XidSetting> xids;
   std::vector<unsigned> vanished;
+  std::vector<std::pair<unsigned, unsigned>> host_pids;      // A PID here, and the host's for the same process.
   std::vector<std::pair<std::string, nvml::Status>> errors;  // By the start of a function's name.
 
   [[nodiscard]] std::optional<int> gpu_instance(std::optional<int> slot) const;
   [[nodiscard]] int compute_instance(int slot) const;
+  /// What can be handed out of the card, or of each of its GPU instances.
+  [[nodiscard]] Bytes usable_memory(bool of_instance) const;
+  [[nodiscard]] unsigned host_pid(unsigned pid) const;
   [[nodiscard]] std::string uuid(std::optional<int> slot = std::nullopt) const;
 };
 

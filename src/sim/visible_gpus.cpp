@@ -1,6 +1,7 @@
 #include "sim/visible_gpus.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/text.h"
 
@@ -60,6 +61,11 @@ std::vector<Use> visible_gpus(const std::vector<GpuSettings>& gpus, std::optiona
   }
   const auto instance = std::ranges::find_if(uses, [](const Use& use) { return use.mig_slot != kWholeCard; });
   return instance == uses.end() ? uses : std::vector{*instance};
+}
+
+std::vector<Use> gpus_visible_here(const std::vector<GpuSettings>& gpus) {
+  const char* variable = std::getenv("CUDA_VISIBLE_DEVICES");  // Empty is not the same as unset.
+  return visible_gpus(gpus, variable == nullptr ? std::nullopt : std::optional<std::string_view>{variable});
 }
 
 }  // namespace gpuyard::sim

@@ -57,7 +57,7 @@ void tell_if_simulated(const NodeStatus& node) {
 }
 
 void tell_driver_problem(const NodeStatus& node) {
-  if (node.driver.problem) say("no GPUs: {}", printable(*node.driver.problem));
+  if (node.driver.problem) say("no {}GPUs: {}", node.gpus.empty() ? "" : "usable ", printable(*node.driver.problem));
 }
 
 }  // namespace gpuyard

@@ -10,15 +10,21 @@
 #include <thread>
 
 #include "base/child.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/driver/reports.h"
+#include "daemon/driver/simulation.h"
+#include "daemon/driver/upgrade_watch.h"
 
 namespace gpuyard {
 namespace {
 
 constexpr Duration kLongestLeadStep = 50ms;
 constexpr int kIntervalsBetweenCounts = 5;
+constexpr const char* kUpgraded =
+    "the NVIDIA driver's library and kernel module differ in version, as after an upgrade, so running programs go on "
+    "but new ones cannot use a GPU: reboot, or stop them and the daemon and reload the module";
 
 void send(const Report& report) {
   static std::mutex turn;
@@ -34,8 +40,9 @@ Duration lead_for(Duration last_round, Duration interval) {
 }
 
 /// Reads one card at once, and then so that each round ends just before a multiple of the interval.
-void watch_card(const nvml::Library& library, int index, Duration interval) {
-  nvml::Card card{library, index, interval};
+void watch_card(const nvml::Library& library, int index, nvml::Surroundings& surroundings) {
+  const Duration interval = surroundings.interval;
+  nvml::Card card{library, index, surroundings};
   for (Instant tick{};;) {
     if (const auto identity = card.attach()) send(*identity);
     // Sent apart from the readings, as a card that has just raised an Xid is likely to hang on them.
@@ -65,19 +72,25 @@ void watch_driver(const std::string& path, Duration interval) {
   report.cuda_version = driver->cuda_version;
   report.cards = driver->cards;
   send(report);
+  nvml::Surroundings surroundings{.interval = interval,
+                                  .translation = pid_translation(driver->version, in_nested_pid_namespace())};
+  if (report.simulated) surroundings.driver_files = simulated_device_file();
   for (int index = 0; index < driver->cards; ++index) {
-    std::thread{watch_card, std::cref(*library), index, interval}.detach();
+    std::thread{watch_card, std::cref(*library), index, std::ref(surroundings)}.detach();
   }
-  for (;;) {
+  for (UpgradeWatch upgrades{*library, path, interval};;) {
     std::this_thread::sleep_for(interval * kIntervalsBetweenCounts);
-    const bool outdated = nvml::count_cards(*library).value_or(driver->cards) != driver->cards;
-    if (std::exchange(report.outdated, outdated) != outdated) send(report);
+    const DriverReport before = report;
+    report.outdated = nvml::count_cards(*library).value_or(driver->cards) != driver->cards;
+    report.problem = upgrades.check() ? kUpgraded : "";
+    if (report.outdated != before.outdated || report.problem != before.problem) send(report);
   }
 }
 
 }  // namespace
 
 int driver_process_main(std::span<const std::string> arguments) {
+  if (arguments.size() == 2 && arguments[1] == kTrialArgument) run_trial(arguments[0]);
   const auto microseconds = arguments.size() == 2 ? to_number<Duration::rep>(arguments[1]) : std::nullopt;
   if (!microseconds || *microseconds <= 0) {
     say("internal-driver is for the daemon to start; try gpuyard daemon");

@@ -32,10 +32,10 @@ void each_field(MaybeConst<GpuIdentity> auto& identity, auto& visit) {
 void each_field(MaybeConst<GpuReading> auto& reading, auto& visit) {
   auto& [taken, utilization, memory_busy, encoder, decoder, used, usable, total, power, power_limit, power_setting,
          energy, temperature, fan, sm_clock, graphics_clock, memory_clock, video_clock, throttling, sm, tensor, dram,
-         pcie, nvlink, nvlinks, processes] = reading;
+         pcie, nvlink, nvlinks, processes, blind_spots] = reading;
   visit(taken, utilization, memory_busy, encoder, decoder, used, usable, total, power, power_limit, power_setting,
         energy, temperature, fan, sm_clock, graphics_clock, memory_clock, video_clock, throttling, sm, tensor, dram,
-        pcie, nvlink, nvlinks, processes);
+        pcie, nvlink, nvlinks, processes, blind_spots);
 }
 
 void each_field(MaybeConst<Gpu> auto& gpu, auto& visit) {

@@ -9,7 +9,7 @@
 
 namespace gpuyard {
 
-/// Sent once the library is loaded, once it has started or failed to, and if the number of GPUs changes.
+/// Sent once the library is loaded, once it has started or failed to, and if the number of GPUs or the problem changes.
 struct DriverReport {
   bool simulated = false;
   std::string version;

@@ -29,6 +29,7 @@ void Roster::take(DriverView latest, GpuHealth unlisted) {
       gpu.xid_counts = counts->second;
     }
   }
+  keep_doubt(latest.gpus);
   latest.settled |= view_.settled;
   log_changes(latest);
   view_ = std::move(latest);
@@ -77,14 +78,31 @@ void Roster::recall_unlisted(DriverView& latest, GpuHealth unlisted) const {
   if (gpus.size() != listed) std::ranges::stable_sort(gpus, {}, [](const Gpu& gpu) { return gpu.identity.index; });
 }
 
-void Roster::log_changes(const DriverView& latest) const {
-  if (!latest.problem.empty()) {
-    if (latest.problem != view_.problem) say("{}", printable(latest.problem));
-    return;
+/// One PID that is not this namespace's casts doubt on every PID, on every GPU. If it was listed only for a moment, it
+/// was a process that had just ended; if it stays, the driver is not to be trusted again.
+void Roster::keep_doubt(std::vector<Gpu>& gpus) {
+  constexpr Duration kLongestLagOfLists = 3s;
+  const auto has_doubt = [](const Gpu& gpu) {
+    return std::ranges::count(gpu.reading->blind_spots, BlindSpot::kPids) > 0;
+  };
+  std::optional<Instant> newest;
+  for (const Gpu& gpu : gpus) {
+    if (gpu.reading && has_doubt(gpu)) newest = std::max(newest.value_or(gpu.reading->taken), gpu.reading->taken);
   }
-  if (!view_.problem.empty()) say("the NVIDIA driver answers now");
+  if (!newest || !doubt_since_) doubt_since_ = newest;
+  if (newest && *newest - *doubt_since_ >= kLongestLagOfLists) doubt_lasts_ = true;
+  if (!newest && !doubt_lasts_) return;
+  for (Gpu& gpu : gpus) {
+    if (gpu.reading && !has_doubt(gpu)) gpu.reading->blind_spots.push_back(BlindSpot::kPids);
+  }
+}
+
+void Roster::log_changes(const DriverView& latest) const {
+  if (latest.problem != view_.problem)
+    say("{}", latest.problem.empty() ? "the NVIDIA driver answers now" : printable(latest.problem));
   for (const Gpu& gpu : latest.gpus) {
-    if (gpu.identity.mig) continue;
+    const bool is_told = !gpu.problem.empty() && gpu.problem == latest.problem;
+    if (gpu.identity.mig || is_told) continue;
     const Gpu* earlier = find_card(view_.gpus, gpu.identity);
     if (gpu.health != GpuHealth::kWorking) {
       if (earlier == nullptr || earlier->problem != gpu.problem) say("GPU {}: {}", gpu.identity.index, gpu.problem);

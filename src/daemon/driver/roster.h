@@ -22,10 +22,13 @@ class Roster {
  private:
   void recall_identities(std::vector<Gpu>& gpus) const;
   void recall_unlisted(DriverView& latest, GpuHealth unlisted) const;
+  void keep_doubt(std::vector<Gpu>& gpus);
   void log_changes(const DriverView& latest) const;
 
   DriverView view_;
   std::map<std::string, std::map<int, std::uint64_t>> xid_counts_;  // By UUID.
+  std::optional<Instant> doubt_since_;  // Since when the lists have held a PID that is not this namespace's.
+  bool doubt_lasts_ = false;
 };
 
 }  // namespace gpuyard

@@ -67,4 +67,8 @@ Result<Simulation> prepare_simulation(std::string_view spec, const std::string& 
   return failure.error;
 }
 
+std::string simulated_device_file() {
+  return environment_variable("GPUYARD_SIMULATION").value_or("") + "/declarations";
+}
+
 }  // namespace gpuyard

@@ -17,4 +17,7 @@ struct Simulation {
 /// workloads are kept. Anyone who can reach the folder can declare GPU use there.
 Result<Simulation> prepare_simulation(std::string_view spec, const std::string& folder);
 
+/// The file that the simulated driver's users keep open, as a real one's keep /dev/nvidiactl.
+std::string simulated_device_file();
+
 }  // namespace gpuyard

@@ -94,7 +94,8 @@ std::vector<Offender> Enforcer::working_members(const Sharing& sharing, const En
     for (const GpuUse& use : gpu.processes) {
       if (use.is_service) {
         names.erase(use.process);
-      } else if (!environment.is_run && use.job_id == environment.id && is_fresh(gpu) && is_alive(use.process)) {
+      } else if (!environment.is_run && !use.in_doubt && use.job_id == environment.id && is_fresh(gpu) &&
+                 is_alive(use.process)) {
         names[use.process] = use.name;
       }
     }

@@ -54,8 +54,11 @@ void add_activity(const Activity& activity, GpuReading& reading) {
 
 }  // namespace
 
-Card::Card(const Library& library, int index, Duration interval)
-    : library_(library), interval_(interval), identity_{.index = index} {}
+Card::Card(const Library& library, int index, Surroundings& surroundings)
+    : library_(library),
+      surroundings_(surroundings),
+      pid_check_(surroundings.translation, surroundings.driver_files),
+      identity_{.index = index} {}
 
 Card::~Card() {
   if (events_ != nullptr) library_.free_events(events_);
@@ -84,6 +87,7 @@ Status Card::identify() {
     if (events_ != nullptr) library_.free_events(std::exchange(events_, nullptr));
     identity_ = {.uuid = std::move(uuid), .index = identity_.index};
     device_ = device;
+    surroundings_.names.add(device_, identity_.uuid);
   }
   read_text(identity_.name, library_.name, device_);
   if (unsigned minor = 0; library_.minor_number(device_, &minor) == Status::kSuccess) identity_.minor = minor;
@@ -111,7 +115,9 @@ std::vector<Xid> Card::take_xids() {
     Event event{.gpu_instance = kNoInstance};
     if (library_.next_event(events_, &event, 0) != Status::kSuccess) break;
     if (event.type != kXidEvents) continue;
-    xids.push_back({.card_uuid = identity_.uuid, .code = static_cast<int>(event.data)});
+    // NVIDIA's mock library gives any card's event to whichever set asks first.
+    xids.push_back({.card_uuid = surroundings_.names.uuid_of(event.device).value_or(identity_.uuid),
+                    .code = static_cast<int>(event.data)});
     if (event.gpu_instance != kNoInstance) xids.back().gpu_instance = event.gpu_instance;
   }
   return xids;
@@ -124,6 +130,7 @@ Round Card::read() {
     nvlink_.emplace(library_, device_);
     if (has_gpm(library_, device_)) gpm_.emplace(library_, std::nullopt);
   }
+  pid_check_.begin_round();
   Answers answers;
   unsigned mode = 0;
   unsigned pending_mode = 0;
@@ -154,15 +161,22 @@ std::optional<Status> Card::judge(const Answers& answers) {
   return is_refusal(*answers.error) || rounds_of_errors_ == kRoundsOfErrorsToFail ? answers.error : std::nullopt;
 }
 
-WallTime Card::load_window_start() const { return wall_now() - std::max(interval_, kShortestLoadWindow); }
+void Card::read_processes(Device device, Answers& answers, GpuReading& reading) {
+  const WallTime since = wall_now() - std::max(surroundings_.interval, kShortestLoadWindow);
+  auto found = ask_for_processes(library_, device, since, answers);
+  if (!found) return;
+  for (ListedProcess& process : found->listed) pid_check_.examine(process);
+  set_processes(*found, surroundings_.translation, reading);
+}
 
 GpuReading Card::read_card(Answers& answers) {
   GpuReading reading{.taken = instant_now()};
   const bool has_memory = read_memory(library_, device_, answers, reading);
   if (reading.memory_total || !has_memory) identity_.unified_memory = !has_memory && !identity_.partitioned;
-  if (identity_.unified_memory) read_unified_memory(reading);
   read_gauges(library_, device_, answers, reading);
-  reading.processes = read_processes(library_, device_, load_window_start(), answers);
+  read_processes(device_, answers, reading);
+  // Only now, since the machine's RAM in use is no sign of a process on the GPU.
+  if (identity_.unified_memory) read_unified_memory(reading);
   nvlink_->read(reading);
   if (gpm_) {
     const Activity& activity = gpm_->read(device_);
@@ -188,8 +202,9 @@ void Card::read_instances(Answers& answers, std::vector<Gpu>& gpus) {
     auto identity = identify_instance(instance, static_cast<int>(slot), answers);
     if (!identity) continue;
     GpuReading reading{.taken = instant_now()};
+    // Memory comes second: it may be a neighbouring instance's, so it is no sign of a process that the list hides.
+    read_processes(instance, answers, reading);
     read_memory(library_, instance, answers, reading);
-    reading.processes = read_processes(library_, instance, load_window_start(), answers);
     if (gpm_) {
       const int number = identity->mig->gpu_instance;
       const auto [activity, is_new] = activities.try_emplace(number);

@@ -7,9 +7,11 @@
 
 #include "model/gpu.h"
 #include "probe/nvml/answers.h"
+#include "probe/nvml/card_names.h"
 #include "probe/nvml/gpm.h"
 #include "probe/nvml/library.h"
 #include "probe/nvml/nvlink.h"
+#include "probe/nvml/pid_check.h"
 
 namespace gpuyard::nvml {
 
@@ -24,10 +26,18 @@ struct Xid {
   int code = 0;
 };
 
+/// What the readers of all cards have in common.
+struct Surroundings {
+  Duration interval;
+  PidTranslation translation;
+  std::string driver_files = "/dev/nvidia";  // See PidCheck.
+  CardNames names;
+};
+
 /// Reads one card and its MIG instances, on one thread. Any call can block for minutes.
 class Card {
  public:
-  Card(const Library& library, int index, Duration interval);
+  Card(const Library& library, int index, Surroundings& surroundings);
   Card(const Card&) = delete;
   Card& operator=(const Card&) = delete;
   ~Card();
@@ -43,14 +53,15 @@ class Card {
  private:
   Status identify();
   void subscribe_to_xids();
-  [[nodiscard]] WallTime load_window_start() const;
+  void read_processes(Device device, Answers& answers, GpuReading& reading);
   GpuReading read_card(Answers& answers);
   void read_instances(Answers& answers, std::vector<Gpu>& gpus);
   std::optional<GpuIdentity> identify_instance(Device instance, int slot, Answers& answers) const;
   std::optional<Status> judge(const Answers& answers);
 
   const Library& library_;
-  Duration interval_;
+  Surroundings& surroundings_;
+  PidCheck pid_check_;
   GpuIdentity identity_;
   Device device_ = nullptr;
   std::optional<Status> failure_ = Status::kUninitialized;  // Why it is not attached.

@@ -45,6 +45,15 @@ std::optional<double> bytes_per_second(const FieldValue& earlier, const FieldVal
   return (*to - *from) * 1024 / to_seconds(Duration{later.microseconds - earlier.microseconds});
 }
 
+/// For a driver that has no counter for all links together. A link that is down has no counter, and adds nothing.
+std::optional<double> sum_of_links(const std::vector<Traffic>& links, std::optional<double> Traffic::* direction) {
+  std::optional<double> sum;
+  for (const Traffic& link : links) {
+    if (const auto rate = link.*direction) sum = sum.value_or(0) + *rate;
+  }
+  return sum;
+}
+
 }  // namespace
 
 NvlinkMeter::NvlinkMeter(const Library& library, Device card) : library_(library), card_(card) {
@@ -71,6 +80,9 @@ void NvlinkMeter::read(GpuReading& reading) {
     }
     reading.nvlink = reading.nvlinks.back();
     reading.nvlinks.pop_back();
+    for (const auto direction : {&Traffic::to_gpu, &Traffic::from_gpu}) {
+      if (!(reading.nvlink.*direction)) reading.nvlink.*direction = sum_of_links(reading.nvlinks, direction);
+    }
   }
   earlier_ = std::move(later);
 }

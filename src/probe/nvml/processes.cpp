@@ -57,21 +57,27 @@ Status ask_version(const Call<Device, unsigned*, Entry*>& call, Device device, s
   });
 }
 
-void merge(const ProcessV1& entry, bool computes, std::vector<GpuProcess>& processes) {
+enum class ListKind { kCompute, kMps, kGraphics };
+
+void merge(const ProcessV1& entry, ListKind kind, std::vector<ListedProcess>& processes) {
   const Pid pid{static_cast<std::int32_t>(entry.pid)};
-  auto process = std::ranges::lower_bound(processes, pid, {}, &GpuProcess::pid);
+  auto process = std::ranges::lower_bound(processes, pid, {}, &ListedProcess::pid);
   if (process == processes.end() || process->pid != pid) process = processes.insert(process, {.pid = pid});
-  process->computes |= computes;
+  process->computes |= kind != ListKind::kGraphics;
+  process->is_mps_client |= kind == ListKind::kMps;
   // Each list gives the process's whole use, so they are not added up.
   if (entry.memory != kNotAvailable) process->memory = std::max(process->memory.value_or(Bytes{}), Bytes{entry.memory});
 }
 
-Status add_list(const ProcessCalls& calls, Device device, bool computes, std::vector<GpuProcess>& processes) {
+/// NVIDIA's mock library exports every version of a list, but supports only the newest.
+bool lacks_version(Status status) { return is_too_new(status) || status == Status::kNotSupported; }
+
+Status add_list(const ProcessCalls& calls, Device device, ListKind kind, std::vector<ListedProcess>& processes) {
   std::vector<RawProcess> list;
   std::size_t stride = sizeof(ProcessV2);
   Status status = ask_version(calls.v2, device, list);  // The one layout that has never changed.
-  if (is_too_new(status)) status = ask_version(calls.v3, device, list);
-  if (is_too_new(status)) {
+  if (lacks_version(status)) status = ask_version(calls.v3, device, list);
+  if (lacks_version(status)) {
     status = ask_version(calls.v1, device, list);
     stride = sizeof(ProcessV1);
   } else if (!makes_sense(list, stride) && makes_sense(list, kWideProcessSize)) {
@@ -79,46 +85,31 @@ Status add_list(const ProcessCalls& calls, Device device, bool computes, std::ve
   }
   for (std::size_t place = 0; place < list.size(); ++place) {
     const ProcessV1 entry = entry_at(list, place, stride);
-    if (is_possible(entry.pid)) merge(entry, computes, processes);
+    if (is_possible(entry.pid)) merge(entry, kind, processes);
   }
   return status;
 }
 
-void set_load(GpuProcess& process, const ProcessSample& sample) {
-  process.utilization_percent = sample.sm;
-  process.memory_busy_percent = sample.memory;
-  process.encoder_percent = sample.encoder;
-  process.decoder_percent = sample.decoder;
-}
-
-Status add_loads(const Library& library, Device device, WallTime since, std::vector<GpuProcess>& processes) {
+std::optional<std::vector<ProcessSample>> ask_for_samples(const Library& library, Device device, WallTime since,
+                                                          Answers& answers) {
   std::vector<ProcessSample> samples;
   const Status status = read_list(samples, kFirstSampleCapacity, [&](ProcessSample* entries, unsigned* count) {
     return library.process_samples(device, entries, count, static_cast<Counter>(since.time_since_epoch().count()));
   });
-  if (status != Status::kSuccess && status != Status::kNotFound) return status;
-  // Only a process that was busy gets a sample, so the others are known to be idle.
-  for (GpuProcess& process : processes) set_load(process, {});
-  std::ranges::sort(samples, {}, &ProcessSample::microseconds);
-  for (const ProcessSample& sample : samples) {
-    if (std::max({sample.sm, sample.memory, sample.encoder, sample.decoder}) > 100) continue;
-    const Pid pid{static_cast<std::int32_t>(sample.pid)};
-    const auto process = std::ranges::lower_bound(processes, pid, {}, &GpuProcess::pid);
-    if (process != processes.end() && process->pid == pid) set_load(*process, sample);
-  }
-  return status;
+  if (!answers.ok(status) && status != Status::kNotFound) return std::nullopt;
+  return samples;
 }
 
 }  // namespace
 
-std::optional<std::vector<GpuProcess>> read_processes(const Library& library, Device device, WallTime since,
-                                                      Answers& answers) {
-  std::vector<GpuProcess> processes;
-  if (!answers.vital(add_list(library.compute, device, true, processes))) return std::nullopt;
-  answers.ok(add_list(library.mps, device, true, processes));
-  answers.ok(add_list(library.graphics, device, false, processes));
-  if (!processes.empty()) answers.ok(add_loads(library, device, since, processes));
-  return processes;
+std::optional<ProcessAnswers> ask_for_processes(const Library& library, Device device, WallTime since,
+                                                Answers& answers) {
+  ProcessAnswers found;
+  if (!answers.vital(add_list(library.compute, device, ListKind::kCompute, found.listed))) return std::nullopt;
+  answers.ok(add_list(library.mps, device, ListKind::kMps, found.listed));
+  answers.ok(add_list(library.graphics, device, ListKind::kGraphics, found.listed));
+  if (!found.listed.empty()) found.samples = ask_for_samples(library, device, since, answers);
+  return found;
 }
 
 }  // namespace gpuyard::nvml

@@ -72,7 +72,8 @@ Status fill_field(const Card& card, nvml::FieldValue& field) {
       return fill(field, nvml::ValueType::kUnsigned, links);
     case nvml::Field::kNvlinkKibFromGpu:
     case nvml::Field::kNvlinkKibToGpu: {
-      if (field.scope != nvml::kAllLinks && field.scope >= links) return Status::kInvalidArgument;
+      if (field.scope == nvml::kAllLinks ? !card.settings.nvlink_total : field.scope >= links)
+        return Status::kInvalidArgument;
       const double kib = card.done.nvlink / 1024 / (field.scope == nvml::kAllLinks ? 1 : links);
       return fill(field, nvml::ValueType::kUnsignedLongLong, static_cast<Counter>(kib));
     }

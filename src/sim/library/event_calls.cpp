@@ -11,8 +11,16 @@ namespace {
 
 using nvml::EventSet;
 
-std::optional<nvml::Event> next_event(const Machine& machine, EventSet set) {
-  for (auto& [index, delivered] : set->delivered) {
+using Delivered = std::map<std::size_t, std::size_t>;
+
+/// For the cards whose events go to whichever set asks first.
+Delivered& delivered_to_any_set() {
+  static Delivered& delivered = *new Delivered;  // Never destroyed, like the machine that guards it.
+  return delivered;
+}
+
+std::optional<nvml::Event> next_event(const Machine& machine, Delivered& cards) {
+  for (auto& [index, delivered] : cards) {
     if (index >= machine.cards.size()) continue;
     const GpuSettings& gpu = machine.cards[index].settings;
     delivered = std::min(delivered, gpu.xids.size());
@@ -46,7 +54,8 @@ NVML_EXPORT Status nvmlDeviceRegisterEvents(Device device, Counter types, EventS
   if (set == nullptr) return Status::kInvalidArgument;
   return on_card(__func__, device, [&](const Card& card) {
     if (types != nvml::kXidEvents) return Status::kNotSupported;
-    set->delivered.try_emplace(static_cast<std::size_t>(card.settings.index), card.settings.xids.size());
+    Delivered& cards = card.settings.events_to_any_set ? delivered_to_any_set() : set->delivered;
+    cards.try_emplace(static_cast<std::size_t>(card.settings.index), card.settings.xids.size());
     return Status::kSuccess;
   });
 }
@@ -56,7 +65,9 @@ NVML_EXPORT Status nvmlEventSetWait_v2(EventSet set, nvml::Event* event, unsigne
   const Instant deadline = instant_now() + std::chrono::milliseconds{milliseconds};
   for (;; std::this_thread::sleep_for(kPollPeriod)) {
     const auto held = Machine::instance().visit();
-    if (const auto next = next_event(Machine::instance(), set)) return give(event, *next);
+    for (Delivered* cards : {&set->delivered, &delivered_to_any_set()}) {
+      if (const auto next = next_event(Machine::instance(), *cards)) return give(event, *next);
+    }
     if (instant_now() >= deadline) return Status::kTimeout;
   }
 }

@@ -1,14 +1,12 @@
 // A device's readings, which follow from what is declared on it by the rules in docs/simulator.md.
 
 #include <cmath>
-#include <set>
 
 #include "sim/library/machine.h"
 
 namespace gpuyard::sim {
 namespace {
 
-constexpr Bytes kReserve = 256_MiB;
 constexpr Duration kPcieWindow = 20ms;
 constexpr unsigned kCodecPeriodMicroseconds = 167'000;
 constexpr double kFullMegahertz = 1800;
@@ -21,9 +19,7 @@ nvml::MemoryV2 memory_of(Target target) {
   Bytes total = gpu.memory;
   Bytes reserved = std::min(kReserve, total);
   if (target.slot) {
-    std::set instances(gpu.mig.begin(), gpu.mig.end());
-    instances.erase(std::nullopt);
-    total = Bytes{(total - reserved).count / instances.size()};
+    total = gpu.usable_memory(true);
     reserved = {};
   }
   Bytes used;

@@ -112,4 +112,12 @@ int cuda_version() {
 
 bool has_wide_process_entries() { return generation().release == 535 && generation() < kWithoutThirdLists; }
 
+Translated translated(bool in_container) {
+  if (!in_container) return {};
+  const Generation played = generation();
+  return {.lists = played >= Generation{535, 113},
+          .memory = played >= Generation{565, 57},
+          .samples = played >= (played.release == 570 ? Generation{570, 148} : Generation{575, 57})};
+}
+
 }  // namespace gpuyard::sim

@@ -20,4 +20,13 @@ int cuda_version();
 /// Early R535 wrote 32 bytes for each entry of a `_v3` list.
 bool has_wide_process_entries();
 
+/// What a driver gives in the terms of a container's PID namespace, and not the host's.
+struct Translated {
+  bool lists = true;
+  bool memory = true;
+  bool samples = true;
+};
+
+Translated translated(bool in_container);
+
 }  // namespace gpuyard::sim

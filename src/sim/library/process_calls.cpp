@@ -15,12 +15,17 @@ constexpr unsigned kSampleCapacity = 100;
 
 std::vector<nvml::ProcessV2> list_processes(Target target, std::uint32_t list) {
   const GpuSettings& gpu = target.card.settings;
+  const Translated local = translated(gpu.container);
   std::vector<nvml::ProcessV2> entries;
+  if (gpu.hidden_processes) return entries;
   for (const auto& [pid, use] : target.card.processes) {
     if ((use.lists & list) == 0 || target.slot.value_or(use.mig_slot) != use.mig_slot) continue;
     nvml::ProcessV2 entry{static_cast<unsigned>(pid),
                           gpu.unknown_process_memory ? nvml::kNotAvailable : use.memory_bytes, nvml::kNoInstance,
                           nvml::kNoInstance};
+    if (!local.lists) entry.pid = gpu.host_pid(entry.pid);
+    // Memory is looked up by the listed PID, which finds nothing if only one of the two is translated.
+    if (local.lists && !local.memory) entry.memory = 0;
     if (const auto instance = gpu.gpu_instance(use.mig_slot)) {
       entry.gpu_instance = static_cast<unsigned>(*instance);
       entry.compute_instance = static_cast<unsigned>(gpu.compute_instance(use.mig_slot));
@@ -60,12 +65,29 @@ Status give_list(std::string_view call, Device device, std::uint32_t list, std::
 
 std::size_t third_stride() { return has_wide_process_entries() ? nvml::kWideProcessSize : sizeof(nvml::ProcessV2); }
 
+/// The load of MPS's clients goes to their server, or to nobody if that is not to be seen.
+std::map<Pid, double> loads_by_process(const Card& card) {
+  const auto server =
+      std::ranges::find_if(card.processes, [](const Declared& one) { return (one.use.lists & kServesMps) != 0; });
+  std::map<Pid, double> loads;
+  for (const auto& [pid, use] : card.processes) {
+    if ((use.lists & kMpsList) == 0) {
+      loads[pid] += use.load_percent;
+    } else if (server != card.processes.end()) {
+      loads[server->pid] += use.load_percent;
+    }
+  }
+  return loads;
+}
+
 std::vector<nvml::ProcessSample> list_samples(const Card& card) {
   const auto now = static_cast<Counter>(wall_now().time_since_epoch().count());
   std::vector<nvml::ProcessSample> samples;
-  for (const auto& [process, use] : card.processes) {
-    const auto pid = static_cast<unsigned>(process);
-    const auto load = static_cast<unsigned>(std::lround(use.load_percent));
+  if (card.settings.hidden_processes) return samples;
+  for (const auto& [process, percent] : loads_by_process(card)) {
+    auto pid = static_cast<unsigned>(process);
+    if (!translated(card.settings.container).samples) pid = card.settings.host_pid(pid);
+    const auto load = static_cast<unsigned>(std::lround(std::min(percent, 100.0)));
     if (load == 0) continue;
     samples.push_back({.pid = pid, .microseconds = now - 1, .sm = load, .memory = load / 2});
     if (!card.settings.garbage_samples) continue;

@@ -10,6 +10,7 @@ namespace gpuyard::sim {
 namespace {
 
 constexpr double kLongestSeconds = 1e9;
+constexpr Bytes kMpsServerMemory = 30_MiB;
 
 void add_size(CLI::App& group, const std::string& flag, Bytes& size, const std::string& help) {
   const auto store = [&size, flag](const std::string& text) {
@@ -50,6 +51,7 @@ void add_gpu_flags(CLI::App& group, Plan& plan) {
   group.add_flag_callback("--display", [&plan] { plan.lists = kGraphicsList; }, "Only draw, as a display server does");
   group.add_flag_callback("--graphics", [&plan] { plan.lists |= kGraphicsList; }, "Draw as well as compute");
   group.add_flag_callback("--mps", [&plan] { plan.lists |= kMpsList; }, "Compute as a client of MPS");
+  group.add_flag_callback("--mps-server", [&plan] { plan.lists |= kServesMps; }, "Be the MPS server, by name too");
 }
 
 void add_shape_flags(CLI::App& group, Plan& plan) {
@@ -80,6 +82,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return error.get_exit_code() == 0 ? app.exit(error) : complain(error.what(), 2);
   }
+  if (gpu_flags.count("--mps-server") > 0 && gpu_flags.count("--gpu-memory") == 0) plan.gpu_memory = kMpsServerMemory;
   plan.uses_gpus = gpu_flags.count_all() > 0;
   const auto done = work(plan);
   return done ? plan.exit_code : complain(done.error().message, 1);

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 #include <ctime>
 #include <thread>
@@ -92,9 +91,7 @@ void start_threads(const Plan& plan, const Stopwatch& watch) {
 }
 
 Result<std::vector<Use>> find_gpus(const std::string& folder) {
-  const char* variable = std::getenv("CUDA_VISIBLE_DEVICES");  // Empty is not the same as unset.
-  std::vector<Use> uses = visible_gpus(parse_settings(read_settings(folder)).gpus,
-                                       variable == nullptr ? std::nullopt : std::optional<std::string_view>{variable});
+  std::vector<Use> uses = gpus_visible_here(parse_settings(read_settings(folder)).gpus);
   if (uses.empty()) return fail(Fault::kUnavailable, "no GPU is visible: check CUDA_VISIBLE_DEVICES");
   return uses;
 }
@@ -109,6 +106,7 @@ Result<> work(const Plan& plan) try {
   const Stopwatch watch{plan.seconds};
   std::vector<Use> uses;
   Declaration declaration;
+  if ((plan.lists & kServesMps) != 0) ::prctl(PR_SET_NAME, "nvidia-cuda-mps-server");
   if (plan.uses_gpus) {
     const auto folder = simulation_folder();
     if (!folder) {

@@ -130,6 +130,14 @@ TEST_F(Readings, GiveNvlinkInAllAndByLink) {
   EXPECT_THAT(now.nvlinks.back().from_gpu, about(2e9));
 }
 
+TEST_F(Readings, AddUpTheLinksWhereNvlinkHasNoTotal) {
+  set("nvlinks = 4\ngpm = no\nnvlink_total = no");
+  start("0", "--nvlink 72GB");
+  const GpuReading now = read_rates(0).gpus.at(0).reading.value();
+  EXPECT_THAT(now.nvlink.to_gpu, about(72e9));
+  EXPECT_THAT(now.nvlink.from_gpu, about(72e9));
+}
+
 TEST_F(Readings, ShowAnEnergyCounterThatRestarts) {
   const Pid training = start("0", "--gpu-load 100");
   double before = 0;
@@ -192,6 +200,15 @@ TEST_F(Faults, RaiseEachXidOnceEvenOnACardThatIsThenLost) {
   const auto code = [](int number) { return testing::Field(&nvml::Xid::code, number); };
   EXPECT_THAT(card(0).take_xids(), testing::ElementsAre(code(31), code(31), code(79)));
   EXPECT_THAT(card(0).take_xids(), testing::IsEmpty());
+}
+
+TEST_F(Faults, CountAnXidAgainstTheCardThatTheEventNames) {
+  set("events_to_any_set = yes");
+  read(0);
+  const std::string uuid = read(1).gpus.at(0).identity.uuid;
+  set("gpu1.xids = 79\ngpu1.state = lost");
+  EXPECT_THAT(card(0).take_xids(), testing::ElementsAre(testing::Field(&nvml::Xid::card_uuid, uuid)));
+  EXPECT_THAT(card(1).take_xids(), testing::IsEmpty());
 }
 
 TEST_F(Mig, ListsInstancesAfterTheirCardWithReadingsOfTheirOwn) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
+#include "daemon/driver/upgrade_watch.h"
 #include "driver/simulated_machine.h"
 
 namespace gpuyard {
@@ -107,6 +109,28 @@ TEST_F(Watching, RecoversFromAMismatchWithAFreshLibrary) {
   set("init = working");
   EXPECT_TRUE(becomes({kWorking, kWorking}));
   EXPECT_EQ(view.problem, "");
+}
+
+TEST_F(Watching, NoticesAnUpgradeAndGoesOnReading) {
+  ASSERT_TRUE(becomes({kWorking, kWorking}));
+  set("init = mismatch");
+  ASSERT_TRUE(has_problem("new ones cannot use a GPU: reboot"));
+  EXPECT_TRUE(reads_again(0));
+  set("init = working");
+  EXPECT_TRUE(until([&] { return view.problem.empty(); }));
+}
+
+TEST_F(Watching, TriesAFreshLibraryAtOnceWhenItsFileChangesAndSeldomOtherwise) {
+  const std::string installed = folder + "/installed.so";
+  std::filesystem::copy_file(simulation.library, installed);
+  UpgradeWatch upgrades{nvml::load(installed).or_throw(), installed, 1h, GPUYARD_DRIVER_CHILD};
+  set("init = mismatch");
+  ::setenv("GPUYARD_SIMULATION", folder.c_str(), 1);
+  EXPECT_FALSE(upgrades.check());
+  std::filesystem::copy_file(simulation.library, folder + "/new.so");
+  std::filesystem::rename(folder + "/new.so", installed);
+  EXPECT_TRUE(eventually([&] { return upgrades.check(); }));
+  ::unsetenv("GPUYARD_SIMULATION");
 }
 
 TEST_F(Watching, SettlesWhileTheDriverIsStillStarting) {

@@ -59,6 +59,31 @@ TEST(Roster, CountsAnXidAgainstTheInstancesConcerned) {
   EXPECT_THAT(roster.view().gpus[2].xid_counts, ElementsAre(Pair(31, 1), Pair(48, 1)));
 }
 
+TEST(Roster, DoubtsEveryPidBesideAForeignOneAndForGoodIfThatStays) {
+  Roster roster;
+  const auto doubts_the_other_card = [&](Duration time, std::vector<BlindSpot> on_the_first) {
+    std::vector gpus{card("a", 0), card("b", 1)};
+    gpus[0].reading = {.taken = Instant{time}, .blind_spots = std::move(on_the_first)};
+    gpus[1].reading = {.taken = Instant{time}};
+    after(roster, gpus);
+    return !roster.view().gpus[1].reading->blind_spots.empty();
+  };
+  EXPECT_TRUE(doubts_the_other_card(1s, {BlindSpot::kPids}));
+  EXPECT_FALSE(doubts_the_other_card(2s, {})) << "it was a process that had just ended";
+  EXPECT_TRUE(doubts_the_other_card(10s, {BlindSpot::kPids}));
+  EXPECT_FALSE(doubts_the_other_card(11s, {}));
+  for (const Duration time : {20s, 23s}) doubts_the_other_card(time, {BlindSpot::kPids});
+  EXPECT_TRUE(doubts_the_other_card(1h, {}));
+}
+
+TEST(Roster, LogsASickCardWhileTheDriverAwaitsAReboot) {
+  Roster roster;
+  testing::internal::CaptureStderr();
+  for (const GpuHealth health : {kWorking, kHung})
+    roster.take({.problem = "reboot", .gpus = {card("a", 0, health)}}, kLost);
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "gpuyard: reboot\ngpuyard: GPU 0: it is sick\n");
+}
+
 TEST(Roster, LogsEachChangeOnce) {
   Roster roster;
   testing::internal::CaptureStderr();

@@ -81,7 +81,15 @@ const nvml::Library& SimulatedMachine::driver() {
   return library();
 }
 
-nvml::Card& SimulatedMachine::card(int index) { return cards_.try_emplace(index, driver(), index, 1s).first->second; }
+nvml::Card& SimulatedMachine::card(int index) {
+  return cards_.try_emplace(index, driver(), index, surroundings_).first->second;
+}
+
+void SimulatedMachine::enter_container(std::string_view driver_version) {
+  set(fmt::format("container = yes\ndriver = {}", driver_version));
+  surroundings_.translation = pid_translation(driver_version, true);
+  surroundings_.driver_files = std::filesystem::canonical(folder + "/declarations");
+}
 
 nvml::Round SimulatedMachine::read(int index) {
   card(index).attach();

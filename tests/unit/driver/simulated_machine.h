@@ -24,6 +24,9 @@ class SimulatedMachine : public testing::Test {
   /// Adds lines to the settings, and returns once the library would see them.
   void set(std::string_view lines);
 
+  /// Makes both the driver and the cards' readers act as in a container. Call it first.
+  void enter_container(std::string_view driver_version);
+
   /// Starts gpuyard-workload, and returns once it has declared its use.
   Pid start(std::string_view visible_devices, std::string_view flags);
   void kill(Pid workload);
@@ -48,6 +51,7 @@ class SimulatedMachine : public testing::Test {
   std::vector<Pid> workloads_;
   std::optional<nvml::Library> library_;
   bool started_ = false;
+  nvml::Surroundings surroundings_{.interval = 1s};
   std::map<int, nvml::Card> cards_;
 };
 

@@ -63,6 +63,20 @@ TEST(TableView, AnUnknownProcessMemoryIsNotZero) {
               HasSubstr("|         N/A /   3814MiB  |"));
 }
 
+TEST(TableView, InAContainerAFractionsMemoryIsUnknownAndNotZero) {
+  const auto with = [](std::string_view from, std::string_view to) {
+    std::string table{kTwoCards};
+    return table.replace(table.find(from), from.size(), to);
+  };
+  const View view = view_of({{{0}, kFourGigabytes}}, {10});
+  const auto unknown = HasSubstr("|         N/A /   3814MiB  |");
+  EXPECT_THAT(table_seen(with("train         9000MiB", "train            0MiB"), view), unknown);
+  EXPECT_THAT(table_seen(with("|    0 N/A N/A   10     C  train         9000MiB |\n", ""), view), unknown);
+  View under_host_pids = view_of({{{0}, kFourGigabytes}});
+  under_host_pids.lists_host_pids = true;
+  EXPECT_THAT(table_seen(kTwoCards, under_host_pids), testing::AllOf(unknown, Not(HasSubstr("No running processes"))));
+}
+
 TEST(TableView, AWholeCardKeepsTheDriversFigures) {
   const std::string seen = table_seen(kTwoCards, view_of({{{0}, kWhole}}));
   EXPECT_THAT(seen, HasSubstr("9000MiB /  16384MiB"));
