@@ -3,12 +3,10 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 import time
 
 import pytest
-from harness import BUILD, GIB, MIB, REPOSITORY, children_of, eventually, is_running
+from harness import GIB, MIB, children_of, eventually, fetch, is_running
 
 RESERVE = 256 * MIB
 TRAINING = ["--gpu-load", "60", "--gpu-memory", "4GiB", "--pcie-to-gpu", "200MB", "--pcie-from-gpu", "10MB"]
@@ -178,21 +176,27 @@ def test_no_gpu_is_blamed_for_a_daemon_that_was_stopped(node):
     assert "stopped answering" not in node.log.read_text()
 
 
-def hardware_suite(*flags):
-    command = [sys.executable, "-B", REPOSITORY / "tests/hardware/run", "--gpuyard", BUILD / "bin/gpuyard", *flags]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+def test_after_a_driver_upgrade_nothing_is_booked_and_running_jobs_are_still_measured(node):
+    job = node.start_job("gpuyard-workload", *TRAINING, gpus=1)
+    node.simulate("init = mismatch")
+    remedy = "new ones cannot use a GPU: reboot"
+    eventually(lambda: remedy in node.log.read_text(), 60)
 
+    status = json.loads(fetch(f"{node.url}/api/v1/node")[2])
+    assert remedy in status["driver"]["problem"]
+    assert [(gpu["state"], remedy in gpu["problem"]) for gpu in status["gpus"]] == [("lost", True)] * 2
+    table = node.gpuyard("gpus").stdout
+    assert remedy in table and f"job {job.id}" in table and "free" not in table
+    assert node.gpuyard("doctor", status=1).stdout.replace("\n", " ").count("as after an upgrade") == 1
+    refused = node.gpuyard("run", "--gpus", 1, "--", "true", status=None)
+    assert refused.returncode != 0 and remedy in refused.stderr
 
-def test_the_hardware_suite_passes_its_rehearsal_and_would_notice_swapped_directions(tmp_path):
-    saved = tmp_path / "run.json"
-    rehearsal = hardware_suite("--simulate", "--out", saved)
-    assert rehearsal.returncode == 0, rehearsal.stdout + rehearsal.stderr
-    assert rehearsal.stdout.startswith("REHEARSAL")
-    assert {check["verdict"] for check in json.loads(saved.read_text())["checks"]} == {"pass"}
+    before = len(node.rows(job.id))
+    later = eventually(lambda: node.rows(job.id)[before + 1 :])
+    assert any(float(row["gpu_utilization_percent"] or 0) == 60 for row in later)
+    assert node.report(job.id)["events"] == []
 
-    swapped = saved.read_text().replace("pcie_to_", "\0").replace("pcie_from_", "pcie_to_").replace("\0", "pcie_from_")
-    saved.write_text(swapped)
-    judged = hardware_suite("--judge", saved)
-    assert judged.returncode == 1
-    failed = [line.split()[0] for line in judged.stdout.splitlines() if line.endswith("FAIL")]
-    assert failed == ["copy-to-gpu"] * 2 + ["copy-from-gpu"] * 2
+    node.simulate("init = working")
+    eventually(lambda: node.gpu_states() == ["booked", "free"], 60)
+    assert node.json("gpus")["driver"]["problem"] is None
+    assert "the NVIDIA driver answers now" in node.log.read_text()

@@ -2,11 +2,12 @@ add_executable(driver_child child/main.cpp)
 set_target_properties(driver_child PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 target_link_libraries(driver_child PRIVATE driver)
 
-gpuyard_unit_test(driver USES driver sim)
-set_source_files_properties(nvidia_header_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+gpuyard_unit_test(driver USES driver sim shim nlohmann_json::nlohmann_json)
+set_source_files_properties(nvidia_header_test.cpp recorded_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(driver_test driver_child simulated_driver gpuyard-workload)
 target_compile_definitions(driver_test PRIVATE
   GPUYARD_DRIVER_CHILD="$<TARGET_FILE:driver_child>"
+  GPUYARD_RECORDED_RUNS="${PROJECT_SOURCE_DIR}/tests/hardware/recorded"
   GPUYARD_WORKLOAD="$<TARGET_FILE:gpuyard-workload>")
 
 # GPUYARD_NVML_INCLUDE names the folder of NVIDIA's nvml.h, or the prefix of a CUDA toolkit or conda environment.
