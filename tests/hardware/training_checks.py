@@ -51,7 +51,8 @@ class Training:
     def own(self, figure: str, ours: float | None, expected: tuple[float, float, float], told: bool) -> Check:
         """Where the driver does not tell processes apart, a figure may be missing or marked, but never wrong."""
         reference, low, high = expected
-        if not told and (ours is None or (self.job.gpu["card_figures"] and self.case.intruder)):
+        is_the_cards = self.job.gpu["card_figures"] and self.case.intruder and not self.tells_load
+        if is_the_cards or (ours is None and not told):
             return Check(self.job.name, figure, ours, reference, "the driver does not tell", "", "skipped")
         return self.job.within(figure, ours, reference, SCRIPT, low, high)
 
