@@ -80,8 +80,7 @@ def test_the_suite_would_notice_a_job_that_is_charged_with_its_intruders_work(tm
     run = json.loads((REPOSITORY / "tests/hardware/recorded/simulated.json").read_text())
     record = run["loads"]["training-fraction-intruder"]
     record["report"]["gpus"][0]["peak_memory_bytes"] += 3 * GIB
-    for row in record["series"]:
-        row["gpu_utilization_percent"] = 90
+    record["series"] = f"time,gpu_utilization_percent\n{record['watched_from'] + 1},90\n"
     saved = tmp_path / "run.json"
     saved.write_text(json.dumps(run))
     load, memory = failed_lines(saved)

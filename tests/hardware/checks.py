@@ -30,7 +30,7 @@ def matrix_products(job: Job) -> Iterator[Check]:
 
 
 def allocation(job: Job) -> Iterator[Check]:
-    before = mean(job.record["series"], "gpu_memory_used_bytes", job.done["before"], job.done["until"])
+    before = mean(job.series, "gpu_memory_used_bytes", job.done["before"], job.done["until"])
     after = job.ours("gpu_memory_used_bytes")
     growth = None if before is None or after is None else (after - before) / MIB
     yield job.near("memory growth, MiB", growth, job.done["bytes"] / MIB, "bytes allocated", 0, 64)

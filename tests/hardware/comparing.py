@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -61,11 +62,12 @@ class Job:
         self.record = record
         self.done: dict[str, float] = record["done"]
         self.gpu: dict[str, Any] = record["report"]["gpus"][0]
+        self.series = list(csv.DictReader(record["series"].splitlines()))
         self.card = cards.get(self.gpu["uuid"], {})
         self.samples = [sample for sample in record["samples"] if sample["uuid"] == self.gpu["uuid"]]
 
     def ours(self, column: str) -> float | None:
-        return mean(self.record["series"], column, self.done["start"], self.done["end"])
+        return mean(self.series, column, self.done["start"], self.done["end"])
 
     def theirs(self, field: str) -> float | None:
         return mean(self.samples, field, self.done["start"], self.done["end"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import os
 import subprocess
@@ -134,5 +133,5 @@ class RunningJob:
             "daemon_cost": {"cpu_seconds": cpu_seconds - self._cpu_before, "resident_bytes": resident_bytes},
             "output": self._output.read_text(),
             "report": json.loads(self.daemon.ask("report", job_id, "--json")),
-            "series": list(csv.DictReader(self.daemon.ask("export", job_id).splitlines())),
+            "series": self.daemon.ask("export", job_id),
         }

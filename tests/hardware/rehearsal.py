@@ -62,7 +62,12 @@ def smi(library: str, folder: str, query: str, *_format: str) -> None:
         gpu = ctypes.c_void_p()
         nvml.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(gpu))
         memory = (ctypes.c_ulonglong * 5)(0x02000028)  # Version, total, reserved, free, used.
-        nvml.nvmlDeviceGetMemoryInfo_v2(gpu, memory)
+        if hasattr(nvml, "nvmlDeviceGetMemoryInfo_v2"):
+            nvml.nvmlDeviceGetMemoryInfo_v2(gpu, memory)
+        else:
+            old = (ctypes.c_ulonglong * 3)()  # Total, free, used.
+            nvml.nvmlDeviceGetMemoryInfo(gpu, old)
+            memory[1], memory[4] = old[0], old[2]
         cells = {
             "uuid": text("nvmlDeviceGetUUID", gpu),
             "name": text("nvmlDeviceGetName", gpu),

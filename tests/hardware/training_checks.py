@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from comparing import MIB, SMI, Check, Job, mean, number, scaled
+from comparing import MIB, SMI, Check, Job, epoch, number, scaled
 from plan import FRACTION_BYTES, INTRUDER_BYTES, LOADER_WORKERS, TRAINING_CASES
 
 SCRIPT = "the script"
@@ -22,6 +22,12 @@ def smi_processes(answer: dict[str, Any]) -> dict[int, float | None]:
     """MiB by PID."""
     rows = [line.split(",") for line in answer["output"].splitlines()]
     return {int(row[0]): number(row[1]) for row in rows if len(row) == 2 and row[0].isdigit()}
+
+
+def mean_if_mostly_known(values: list[float | None]) -> float | None:
+    """Where processes cannot be told apart, load is known only in the pauses between steps, whose mean is 0."""
+    known = [value for value in values if value is not None]
+    return fmean(known) if 2 * len(known) > len(values) else None
 
 
 class Training:
@@ -58,7 +64,8 @@ class Training:
 
     def figures(self) -> Iterator[Check]:
         job, account = self.job, self.account
-        load = mean(self.record["series"], "gpu_utilization_percent", *self.window, margin=0)
+        rows = [row for row in job.series if self.window[0] <= epoch(row["time"]) <= self.window[1]]
+        load = mean_if_mostly_known([number(row.get("gpu_utilization_percent")) for row in rows])
         yield self.own("GPU load, %", load, self.load_range(*self.window), self.tells_load)
         began, ended = self.record["began"], self.record["ended"]
         timed = self.load_range(began, ended)
@@ -87,8 +94,7 @@ class Training:
 
     def process_figure(self, pid: int, key: str) -> float | None:
         uses = [use for status in self.record["statuses"] for use in status["processes"] if use["pid"] == pid]
-        known = [use[key] for use in uses if use[key] is not None]
-        return fmean(known) if known else None
+        return mean_if_mostly_known([use[key] for use in uses])
 
     def processes(self) -> Iterator[Check]:
         pid, intruder = self.account["pid"], self.record["intruder_pid"]
