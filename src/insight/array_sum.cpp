@@ -1,5 +1,6 @@
 #include "insight/array_sum.h"
 
+#include "insight/summary.h"
 #include "model/slurm.h"
 
 namespace gpuyard {
@@ -47,8 +48,9 @@ void ArraySum::add_usage(const Job& part) {
     sums_.gpu_seconds += to_seconds(part.elapsed);
     sums_.simulated |= gpu.simulated;
     if (!gpu.shared) add_if_known(sums_.energy_joules, gpu.energy_joules);
-    raise_peak(sums_.peak_gpu_memory, part.totals.max(source, Channel::kGpuMemoryUsed));
-    if (const Stat* load = part.totals.find(source, Channel::kGpuUtilization)) load_.merge(*load);
+    if (const Stat* memory = telling_total(part, source, Channel::kGpuMemoryUsed))
+      raise_peak(sums_.peak_gpu_memory, memory->max);
+    if (const Stat* load = telling_total(part, source, Channel::kGpuUtilization)) load_.merge(*load);
   }
 }
 

@@ -38,7 +38,7 @@ bool has_card_figures(const Job& job, Source source) {
 }
 
 std::optional<std::string> why_not_measured(const Job& job, Source source) {
-  if (job.totals.find(source, Channel::kGpuUtilization) != nullptr) return std::nullopt;
+  if (telling_total(job, source, Channel::kGpuUtilization) != nullptr) return std::nullopt;
   const auto has = [&](std::string_view kind) { return std::ranges::count(job.events, kind, &Event::kind) > 0; };
   if (job.kind == JobKind::kFile) return "the log has no load for it";
   const std::optional<Unread> unread = job.gpus[raw(source)].unread;
@@ -62,6 +62,8 @@ std::optional<Bytes> highest_limit(const JobGpu& gpu) {
 JobReport::Gpu summarize_gpu(const Job& job, Source source) {
   const JobGpu& gpu = job.gpus[raw(source)];
   const auto mean = [&](Channel channel) { return round_to(job.totals.mean(source, channel), info(channel).decimals); };
+  const auto tells = [&](Channel channel) { return telling_total(job, source, channel) != nullptr; };
+  const auto peak_memory = as_bytes(job.totals.max(source, Channel::kGpuMemoryUsed));
   return {.node = job.node,
           .index = gpu.index,
           .mig_slot = gpu.mig_slot,
@@ -73,9 +75,9 @@ JobReport::Gpu summarize_gpu(const Job& job, Source source) {
           .card_figures = has_card_figures(job, source),
           .contended = from_seconds(rounded(seconds_of(job, source, Channel::kGpuContended), 3)),
           .not_measured = why_not_measured(job, source),
-          .mean_utilization_percent = mean(Channel::kGpuUtilization),
+          .mean_utilization_percent = tells(Channel::kGpuUtilization) ? mean(Channel::kGpuUtilization) : std::nullopt,
           .mean_sm_activity_percent = mean(Channel::kGpuSmActivity),
-          .peak_memory = as_bytes(job.totals.max(source, Channel::kGpuMemoryUsed)),
+          .peak_memory = tells(Channel::kGpuMemoryUsed) ? peak_memory : std::nullopt,
           .memory_limit = highest_limit(gpu),
           .mean_power_watts = mean(Channel::kGpuPower),
           .energy_joules = round_to(gpu.energy_joules, 1),
@@ -114,6 +116,16 @@ void add_node(JobReport& report, const JobReport& node) {
 }
 
 }  // namespace
+
+const Stat* telling_total(const Job& job, Source source, Channel channel) {
+  constexpr double kLeastMeasuredShare = 0.9;
+  const Stat* stat = job.totals.find(source, channel);
+  const Stat* sampled = job.totals.find(source, Channel::kGpuMemoryLimit);
+  if (stat == nullptr || stat->max > 0 || sampled == nullptr) return stat;
+  const std::optional<Unread> unread = job.gpus[raw(source)].unread;
+  const bool hid_work = unread == Unread::kProcessesAlike || unread == Unread::kOutsideServer;
+  return hid_work && stat->seconds < kLeastMeasuredShare * sampled->seconds ? nullptr : stat;
+}
 
 JobReport summarize(const Job& job) {
   const Stat* memory = job.totals.find(kHost, Channel::kMemoryUsed);

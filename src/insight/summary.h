@@ -4,6 +4,11 @@
 
 namespace gpuyard {
 
+/// A GPU's total of load or memory, or null if that would mislead.
+/// Where the driver does not tell processes apart, a fraction is measured only while the GPU is idle, as before the job
+/// has opened it. Those zeros are true, but say nothing of the job as a whole.
+const Stat* telling_total(const Job& job, Source source, Channel channel);
+
 /// Everything but the link and the command line, which depend on who asks.
 JobReport summarize(const Job& job);
 

@@ -117,7 +117,7 @@ Attribution attribute(const GpuReading& reading, std::span<const RelatedProcess>
     attribute_whole_card(reading, listed, tenure, share);
   }
   if (share.load) return share;
-  share.unread = may_be_served ? Unread::kOutsideServer : Unread::kProcessesAlike;
+  share.unread = may_be_served && own.load ? Unread::kOutsideServer : Unread::kProcessesAlike;
   if (!reading.utilization_percent) share.unread = Unread::kNoLoadFromDriver;
   return share;
 }

@@ -82,8 +82,13 @@ constexpr auto kGenvOwnerFamilies = std::to_array<Family<GenvTally>>({
     {"genv_user_attached_devices_total", "Cards that the user has booked.", tallied_cards},
 });
 
+bool hides_processes(const GpuStatus& gpu) {
+  const auto hides = [](BlindSpot spot) { return spot == BlindSpot::kPids || spot == BlindSpot::kProcessList; };
+  return !gpu.age || std::ranges::any_of(gpu.blind_spots, hides);
+}
+
 std::optional<std::size_t> no_processes_yet(const NodeStatus& node) {
-  const bool blind = std::ranges::all_of(node.gpus, [](const GpuStatus& gpu) { return gpu.problem.has_value(); });
+  const bool blind = std::ranges::all_of(node.gpus, hides_processes);
   return blind ? std::nullopt : std::optional<std::size_t>{0};
 }
 
@@ -93,8 +98,8 @@ GenvTally tally_environment(Labels labels, const std::string& eid, const GenvSna
   for (const GenvDevice& device : snapshot.devices) {
     if (std::ranges::count(device.attachments, eid, &GenvAttachment::eid) > 0) tally.cards.insert(device.index);
   }
-  if (std::ranges::any_of(node.gpus,
-                          [&](const GpuStatus& gpu) { return gpu.problem && tally.cards.contains(gpu.index); }))
+  if (std::ranges::any_of(
+          node.gpus, [&](const GpuStatus& gpu) { return hides_processes(gpu) && tally.cards.contains(gpu.index); }))
     tally.processes.reset();
   if (tally.processes) tally.processes = std::ranges::count(snapshot.processes, eid, &GenvProcess::eid);
   return tally;

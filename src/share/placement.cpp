@@ -215,7 +215,7 @@ class Chooser {
   }
 
   /// A card can have room and still not be had, so each such obstacle is named.
-  [[nodiscard]] std::string busy_text(const Places& working, std::size_t free) const {
+  [[nodiscard]] std::vector<std::string> obstacles_despite_room(const Places& working) const {
     std::vector<std::string> obstacles;
     const auto name_those = [&](std::string_view obstacle, auto holds) {
       std::vector<std::string> labels;
@@ -232,12 +232,14 @@ class Chooser {
     name_those("over your quota", [&](std::size_t at) { return has_room(at) && within_quota({at}).empty(); });
     if (std::ranges::any_of(working, [&](std::size_t at) { return kept_.contains(at) && has_room(at); }))
       obstacles.emplace_back("others are ahead of you in line");
+    return obstacles;
+  }
 
+  [[nodiscard]] std::string busy_text(const Places& working, std::size_t free) const {
+    const std::vector<std::string> obstacles = obstacles_despite_room(working);
     std::string_view state = free > 1 ? "are free" : "is free";
-    if (demand_.fraction)
-      state = !obstacles.empty() ? "can be had"
-              : free > 1         ? "have that much left to book"
-                                 : "has that much left to book";
+    if (demand_.fraction) state = free > 1 ? "have that much left to book" : "has that much left to book";
+    if (demand_.fraction && !obstacles.empty()) state = "can be had";
     std::string reason = free == 0 ? fmt::format("none {}", state) : fmt::format("only {} {}", free, state);
     if (working.size() < gpus_.size() && (demand_.gpu_type || demand_.min_memory || !demand_.indices.empty()))
       reason += " of those that you asked for";

@@ -10,13 +10,6 @@ constexpr auto kDisplayServers =
     std::to_array<std::string_view>({"X", "Xorg", "Xwayland", "Xvnc", "gnome-shell", "gnome-remote-de", "kwin_x11",
                                      "kwin_wayland", "sway", "Hyprland"});
 
-/// A desktop's programs only draw, and take little. One that takes a quarter of the card is rendering in earnest.
-bool serves_display(const GpuProcess& process, const Occupant& occupant, const GpuReading& reading) {
-  if (std::ranges::count(kDisplayServers, occupant.name) > 0) return true;
-  return !process.computes &&
-         !(process.memory && reading.memory_usable && process.memory->count > reading.memory_usable->count / 4);
-}
-
 void charge(Booking& booking, const GpuProcess& process) {
   booking.used = booking.used && process.memory ? std::optional{*booking.used + *process.memory} : std::nullopt;
 }
@@ -37,13 +30,13 @@ void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
     const Occupant occupant = input.occupant(process.pid);
     if (occupant.sight == Occupant::Sight::kJustEnded) continue;
     const std::optional<std::string> job_id = occupant.job != nullptr ? std::optional{occupant.job->id} : std::nullopt;
-    const bool displays = serves_display(process, occupant, reading);
+    const bool displays = is_display_program(process, occupant, reading);
     if (occupant.sight == Occupant::Sight::kAlive) {
       status.processes.push_back({occupant.process, occupant.uid, occupant.user, occupant.name, process.memory,
                                   process.utilization_percent, job_id, occupant.in_slurm_job,
-                                  displays || occupant.name == kMpsServerName, occupant.container, in_doubt});
+                                  displays || is_mps_server(occupant), occupant.container, in_doubt});
     }
-    if (occupant.name == kMpsServerName) continue;
+    if (is_mps_server(occupant)) continue;
     if (const auto holder = std::ranges::find(holders, job_id, &Booking::job_id); holder != holders.end()) {
       charge(*holder, process);
     } else if (displays) {
@@ -134,8 +127,11 @@ std::vector<GpuStatus> survey_gpus(const SurveyInput& input) {
   return statuses;
 }
 
+/// A desktop's programs only draw, and take little. One that takes a quarter of the card is rendering in earnest.
 bool is_display_program(const GpuProcess& process, const Occupant& occupant, const GpuReading& reading) {
-  return serves_display(process, occupant, reading);
+  if (std::ranges::count(kDisplayServers, occupant.name) > 0) return true;
+  return !process.computes &&
+         !(process.memory && reading.memory_usable && process.memory->count > reading.memory_usable->count / 4);
 }
 
 bool is_mps_server(const Occupant& occupant) { return occupant.name == kMpsServerName; }

@@ -85,7 +85,9 @@ HostDevices count_devices(const Answer& answer) {
       is_available[device.index] = device.attachments.empty();
   } else {
     const auto node = from_json<NodeStatus>(answer.output);
-    if (node.driver.problem) say("{} has no GPUs: {}", answer.host.name(), printable(*node.driver.problem));
+    if (node.driver.problem)
+      say("{} has no {}GPUs: {}", answer.host.name(), node.gpus.empty() ? "" : "usable ",
+          printable(*node.driver.problem));
     simulated = node.driver.simulated;
     // A card is available if all its MIG instances are.
     for (const GpuStatus& gpu : node.gpus)
