@@ -14,6 +14,7 @@ struct Check {
   std::string finding;
   std::string file;  // Where `lines` go; empty if they are commands.
   std::vector<std::string> lines;
+  std::vector<std::string> details;  // Shown under the finding.
 };
 
 using Checks = std::vector<Check>;

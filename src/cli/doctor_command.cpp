@@ -1,17 +1,20 @@
 #include <glob.h>
-#include <netdb.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
+
+#include <thread>
 
 #include "api/client.h"
 #include "api/nodes_messages.h"
+#include "api/prolog_records.h"
 #include "base/child.h"
 #include "base/host.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/driver_checks.h"
+#include "cli/gres_checks.h"
 #include "cli/output.h"
 #include "cli/slurm_checks.h"
+#include "cli/web_checks.h"
 #include "cli/web_client.h"
 #include "probe/slurm_tree.h"
 
@@ -43,40 +46,6 @@ std::vector<HookScript> read_scripts(const std::string& pattern) {
   return scripts;
 }
 
-/// The address that the daemon listens on, not the link's, which may be a proxy's.
-bool serves_health(const Address& address) {
-  addrinfo* found = nullptr;
-  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
-  if (::getaddrinfo(address.host.c_str(), std::to_string(address.port.value_or(0)).c_str(), &wanted, &found) != 0)
-    return false;
-  const UniqueFd socket{::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  const timeval patience{.tv_sec = 3};
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    ::setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
-  const bool connected = ::connect(socket.get(), found->ai_addr, found->ai_addrlen) == 0;
-  ::freeaddrinfo(found);
-  return connected && write_all(socket.get(), "GET /healthz HTTP/1.0\r\nHost: localhost\r\n\r\n") &&
-         read_rest(socket).value_or("").ends_with("\r\n\r\nok\n");
-}
-
-void check_web(const Pong& daemon, bool on_slurm, Checks& checks) {
-  const auto listen = parse_address(daemon.listen);
-  if (!listen || !serves_health(*listen)) {
-    checks.push_back({kFault, "web", fmt::format("nothing answers on {}: see the daemon's log", daemon.listen)});
-  } else if (on_slurm && !daemon.has_job_link && url_address(daemon.url).value_or(Address{}).is_loopback()) {
-    checks.push_back(
-        {kAdvice,
-         "web",
-         fmt::format(
-             "links start with {}, which works only on this node. These lines open the pages to all who can reach it",
-             daemon.url),
-         system_locations().config,
-         {"[web]", fmt::format("listen = \"0.0.0.0:{}\"", listen->port.value_or(0))}});
-  } else {
-    checks.push_back({kFine, "web", "the pages are at " + daemon.url});
-  }
-}
-
 void check_scrapes(const NodeList& list, Checks& checks) {
   const auto up = static_cast<std::size_t>(std::ranges::count(list.nodes, true, &NodeSummary::up));
   if (list.problem || up == 0) {
@@ -106,12 +75,25 @@ void check_client_url(const ClientConfig& config, Checks& checks) {
       {answer ? kFine : kFault, "client", answer ? "gpuyard answers at " + *config.url : answer.error().message});
 }
 
+/// A daemon that has only just started takes a second to write its GPUs there.
+std::optional<SlurmNotice> await_notice(const std::string& socket, const NodeStatus& node) {
+  const Instant deadline = instant_now() + 3s;
+  auto notice = SlurmNotice::read(socket);
+  while (notice && notice->gpus.size() != node.gpus.size() && instant_now() < deadline) {
+    std::this_thread::sleep_for(50ms);
+    notice = SlurmNotice::read(socket);
+  }
+  return notice;
+}
+
 struct DaemonFacts {
-  bool has_gpus = false;
   bool is_view = false;
+  std::optional<SlurmNotice> notice;
 };
 
-DaemonFacts check_daemon(bool on_slurm, Checks& checks) {
+DaemonFacts check_daemon(const std::optional<SlurmSite>& site, Checks& checks) {
+  const bool on_slurm = site.has_value();
+  const bool hides_jobs = site && site->hides_jobs();
   Locations locations = chosen_locations();
   // Slurm's hooks talk to no personal daemon.
   if (on_slurm && locations.personal) locations = system_locations();
@@ -128,7 +110,7 @@ DaemonFacts check_daemon(bool on_slurm, Checks& checks) {
   checks.push_back({kFine, "socket", fmt::format("daemon {} answers at {}", daemon->version, locations.socket)});
   if (daemon->is_view) {
     check_scrapes(client.ask_for<NodeList>(NodesRequest{}).or_throw(), checks);
-    check_web(*daemon, false, checks);
+    check_web(*daemon, {.hides_jobs = hides_jobs}, checks);
     return {.is_view = true};
   }
   if (daemon->version != GPUYARD_VERSION)
@@ -143,8 +125,9 @@ DaemonFacts check_daemon(bool on_slurm, Checks& checks) {
   }
   const NodeStatus node = client.ask_for<NodeStatus>(NodeRequest{}).or_throw();
   check_driver(node, on_slurm, checks);
-  check_web(*daemon, on_slurm, checks);
-  return {.has_gpus = !node.gpus.empty()};
+  const auto notice = on_slurm && daemon->watches_slurm ? await_notice(locations.socket, node) : std::nullopt;
+  check_web(*daemon, {on_slurm, hides_jobs, notice && notice->chose_public}, checks);
+  return {.notice = notice};
 }
 
 /// Gives the name that Slurm's cgroups have for this node.
@@ -167,22 +150,36 @@ std::string check_cgroups(Checks& checks) {
   return jobs.empty() || jobs.begin()->second.node.empty() ? host_name() : jobs.begin()->second.node;
 }
 
+void check_files(const SlurmSite& site, const std::optional<SlurmNotice>& daemon, Checks& checks) {
+  for (const std::string& path : site.slurm.unread()) {
+    checks.push_back({kAdvice, "slurm",
+                      fmt::format("cannot read {}, which slurm.conf includes, so its settings are not followed, "
+                                  "PrivateData among them",
+                                  path)});
+  }
+  if (daemon && daemon->conf != site.path) {
+    checks.push_back({kAdvice, "slurm",
+                      fmt::format("these checks are of {}, but the daemon has {} until a Prolog names slurmd's",
+                                  site.path, daemon->conf.empty() ? "no slurm.conf" : daemon->conf)});
+  }
+}
+
 void check_machine(Checks& checks) {
-  const auto path = find_slurm_conf();
-  const auto slurm = path ? SlurmConfig::read(*path) : std::nullopt;
-  const auto [has_gpus, is_view] = check_daemon(slurm.has_value(), checks);
-  if (slurm && !is_view) {
-    const auto beside = [&](const char* name) {
-      return SlurmConfig::read(parent_folder(*path) + name).value_or(SlurmConfig{});
-    };
-    const SlurmSetup setup{parent_folder(*path),
-                           *slurm,
-                           beside("/cgroup.conf"),
-                           beside("/gres.conf"),
-                           check_cgroups(checks),
-                           parent_folder(program_folder()) + "/libexec/gpuyard",
-                           has_gpus,
-                           read_scripts};
+  const Locations chosen = chosen_locations();
+  const SlurmdRecord slurmd =
+      PrologRecords{(chosen.personal ? system_locations() : chosen).socket}.slurmd().value_or(SlurmdRecord{});
+  const auto path = find_slurm_conf(slurmd.conf);
+  auto site = path ? SlurmSite::read(*path) : std::nullopt;
+  const auto [is_view, notice] = check_daemon(site, checks);
+  if (site && !is_view) {
+    const std::string in_cgroups = check_cgroups(checks);
+    // The daemon may have been told its node in `[slurm] node`.
+    const std::string node = notice && site->node_line(notice->node) ? notice->node : in_cgroups;
+    check_files(*site, notice, checks);
+    site->learn_version();
+    check_gres(*site, site->node_name(node, slurmd.node), notice, checks);
+    const SlurmSetup setup{parent_folder(*path), site->slurm, site->cgroup,
+                           parent_folder(program_folder()) + "/libexec/gpuyard", read_scripts};
     std::ranges::move(check_slurm(setup), std::back_inserter(checks));
     if (!anyone_can_run(setup.hooks + "/task-epilog")) {
       checks.push_back({kFault, "hooks",
@@ -202,6 +199,7 @@ std::string checks_text(const Checks& checks) {
     const std::string_view trouble = check.verdict == kFault ? "FIX" : "advice";
     text +=
         fmt::format("{:7}{:9}{}\n", check.verdict == kFine ? "ok" : trouble, check.subject, printable(check.finding));
+    for (const std::string& line : check.details) text += fmt::format("{:20}{}\n", "", printable(line));
     if (!check.lines.empty())
       text += fmt::format("{:16}{}\n", "",
                           check.file.empty() ? "Run:" : fmt::format("Put into {}:", printable(check.file)));

@@ -114,28 +114,14 @@ Check check_hook(const SlurmSetup& setup, std::string_view key, std::string_view
   return check;
 }
 
-void check_gres(const SlurmSetup& setup, Checks& checks) {
-  const GresMinors minors = gres_minors(setup.gres, setup.node);
-  if (!minors.empty()) {
-    checks.push_back(
-        {Verdict::kFine, "gres", fmt::format("gres.conf gives this node {}", counted(minors.size(), "GPU"))});
-  } else if (setup.has_gpus && setup.gres.lines().empty()) {
-    checks.push_back({Verdict::kAdvice,
-                      "gres",
-                      "there is no gres.conf, so Slurm's GPU numbers are taken to be the driver's",
-                      setup.folder + "/gres.conf",
-                      {"AutoDetect=nvml"}});
-  }
-}
-
 }  // namespace
 
 Checks check_slurm(const SlurmSetup& setup) {
   Checks checks;
   check_plugins(setup, checks);
-  check_gres(setup, checks);
   checks.push_back(check_hook(setup, "Prolog", "prolog", "a job's partition, account and GPUs are its own word"));
-  checks.push_back(check_hook(setup, "Epilog", "epilog", "a very short job can be missed"));
+  checks.push_back(check_hook(setup, "Epilog", "epilog",
+                              "no job has an exit code, and one that the daemon misses leaves no record"));
   checks.push_back(check_hook(setup, "TaskEpilog", "task-epilog", "jobs get no report and no link"));
   return checks;
 }

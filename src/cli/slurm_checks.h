@@ -17,10 +17,7 @@ struct SlurmSetup {
   std::string folder;  // Of slurm.conf.
   SlurmConfig slurm;
   SlurmConfig cgroup;
-  SlurmConfig gres;
-  std::string node;
   std::string hooks;  // The folder of ours.
-  bool has_gpus = false;
   /// The files that a hook's setting names, which may be a glob.
   std::function<std::vector<HookScript>(const std::string&)> scripts;
 };

@@ -7,10 +7,15 @@
 #include "api/locations.h"
 #include "api/messages.h"
 #include "api/prolog_records.h"
+#include "api/slurm_notice.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/report_text.h"
+#include "formats/config.h"
+#include "formats/link_template.h"
+#include "probe/procfs.h"
 
 // A Prolog or Epilog that fails or hangs drains the node, and a TaskEpilog that hangs does so too. So whatever happens,
 // these end soon, with status 0, and say nothing of their own trouble in a job's output.
@@ -18,7 +23,7 @@
 namespace gpuyard {
 namespace {
 
-constexpr Duration kPatienceOfAHook = 900ms;
+constexpr Duration kPatienceOfAHook = 800ms;
 constexpr Duration kLongestPause = 5s;
 
 void end_soon_and_well() {
@@ -75,45 +80,110 @@ std::optional<double> cores_on_this_node(const std::vector<std::uint32_t>& by_no
   return place < by_node.size() && by_node[place] > 0 ? std::optional<double>{by_node[place]} : std::nullopt;
 }
 
+/// Slurm gives UUIDs for MIG instances, and from 25.11 for all that AutoDetect finds. They need no mapping.
+void add_gpus(PrologRecord& record) {
+  record.gpus = variable("SLURM_JOB_GPUS");
+  const std::string visible = variable("CUDA_VISIBLE_DEVICES");
+  if (visible.find("GPU-") == std::string::npos && visible.find("MIG-") == std::string::npos) return;
+  if (split(visible, ',').size() != split(record.gpus, ',').size()) record.gpus = visible;
+  record.visible_gpus = visible;
+}
+
 void prolog() {
   const auto uid = to_number<std::uint32_t>(variable("SLURM_JOB_UID"));
   if (!uid) return;
-  // UUIDs, where Slurm gives them, need no mapping.
-  const std::string visible = variable("CUDA_VISIBLE_DEVICES");
-  const auto names = split(visible, ',');
-  const bool by_uuid =
-      !names.empty() && std::ranges::all_of(names, [](std::string_view name) { return name.find('-') == 3; });
   const std::vector<std::uint32_t> cores = cores_by_node();
-  const PrologRecord record{.id = variable("SLURM_JOB_ID"),
-                            .sluid = variable("SLURM_JOB_SLUID"),
-                            .cluster = variable("SLURM_CLUSTER_NAME"),
-                            .uid = Uid{*uid},
-                            .partition = variable("SLURM_JOB_PARTITION"),
-                            .account = variable("SLURM_JOB_ACCOUNT"),
-                            .gpus = by_uuid ? visible : variable("SLURM_JOB_GPUS"),
-                            .cores = cores_on_this_node(cores),
-                            .node_count = cores.empty() ? std::nullopt : std::optional{static_cast<int>(cores.size())},
-                            .time = instant_now()};
-  PrologRecords{hook_socket()}.write(record).or_throw();
+  PrologRecord record{.id = variable("SLURM_JOB_ID"),
+                      .sluid = variable("SLURM_JOB_SLUID"),
+                      .cluster = variable("SLURM_CLUSTER_NAME"),
+                      .uid = Uid{*uid},
+                      .partition = variable("SLURM_JOB_PARTITION"),
+                      .account = variable("SLURM_JOB_ACCOUNT"),
+                      .cores = cores_on_this_node(cores),
+                      .node_count = cores.empty() ? std::nullopt : std::optional{static_cast<int>(cores.size())},
+                      .restarted = to_number<std::uint16_t>(variable("SLURM_JOB_RESTART_COUNT")).value_or(0) > 0,
+                      .time = instant_now()};
+  add_gpus(record);
+  const PrologRecords records{hook_socket()};
+  records.write(record).or_throw();
+  if (const std::string conf = variable("SLURM_CONF"); conf.starts_with('/'))
+    records.write(SlurmdRecord{conf, variable("SLURMD_NODENAME")}).or_throw();
 }
 
 void epilog() {
   const std::string id = variable("SLURM_JOB_ID");
-  ask_once(EpilogRequest{id});
-  PrologRecords{hook_socket()}.remove(id);
+  const PrologRecords prologs{hook_socket()};
+  const EpilogRecords epilogs{hook_socket()};
+  const auto name = epilogs.write({.id = id,
+                                   .cluster = variable("SLURM_CLUSTER_NAME"),
+                                   .uid = Uid{to_number<std::uint32_t>(variable("SLURM_JOB_UID")).value_or(UINT32_MAX)},
+                                   .exit_code = variable("SLURM_JOB_EXIT_CODE2"),
+                                   .time = instant_now(),
+                                   .prolog = prologs.read(id)});
+  prologs.remove(id);
+  const auto reply = ask_once(EpilogRequest{id});
+  // A daemon without root has read the file by now, and cannot remove it.
+  struct stat socket{};
+  if (name && reply && !error_in(*reply) && ::stat(hook_socket().c_str(), &socket) == 0 && socket.st_uid != 0)
+    epilogs.remove(*name);
+  if (!name) throw Failure{name.error()};
+}
+
+/// `batch`, `interactive` or a number. The variable for it can be left over from where the job was submitted.
+std::string own_step() {
+  constexpr std::string_view kStep = "/step_";
+  const std::string cgroups = read_file("/proc/self/cgroup").value_or("");
+  const std::size_t step = cgroups.find(kStep);
+  if (step == std::string::npos) return "";
+  const std::string rest = cgroups.substr(step + kStep.size());
+  return rest.substr(0, rest.find_first_of("/\n"));
+}
+
+/// A time that every record of the job covers, whenever the daemon last saw it: when Slurm started this step.
+WallTime start_of_step() {
+  for (auto above = read_process(Pid{::getppid()}); above; above = read_process(above->parent)) {
+    if (above->name == "slurmstepd") return birth_time(above->id) + kClockTick;
+  }
+  return wall_now();
+}
+
+/// As the last daemon would have made it, or else the next one will.
+std::string link_template() {
+  if (const auto notice = SlurmNotice::read(hook_socket())) return notice->job_link;
+  const Config config = load_config({}, system_locations().config).or_throw();
+  Address address = config.listen.value_or(Address{"127.0.0.1", kUsualPort});
+  if (address.host == "0.0.0.0" || address.host == "::") address.host = host_name();
+  if (config.metrics_only && !address.is_loopback()) address.host = "127.0.0.1";
+  return job_link_template(config, config.url.value_or("http://" + address.text()));
+}
+
+/// No daemon can say which task is the job's last, so the link follows its script, or else its first task.
+void print_link_without_daemon(const TaskEndRequest& request) {
+  const std::string step = own_step();
+  const bool script_ended = step == "batch" || step == "interactive";
+  if (!script_ended && (request.in_batch_job || step != "0" || variable("SLURM_PROCID") != "0")) return;
+  const Job job{.cluster = variable("SLURM_CLUSTER_NAME"),
+                .id = variable("SLURM_JOB_ID"),
+                .node = environment_variable("SLURMD_NODENAME").value_or(host_name()),
+                .user = variable("SLURM_JOB_USER"),
+                .partition = request.claims.partition,
+                .start = start_of_step(),
+                .end = script_ended ? std::optional{wall_now()} : std::nullopt};
+  say("job {} was not measured to its end, since the daemon does not answer. Once it is back, the record is at\n  {}",
+      printable(job.id), printable(fill_link(link_template(), job).or_throw()));
 }
 
 void task_epilog() {
-  if (!daemon_has_a_pulse()) return;
-  const auto reply =
-      ask_once(TaskEndRequest{.claims = read_claims(environment_variable),
-                              .in_batch_job = variable("ENVIRONMENT") == "BATCH",
-                              .on_first_node = environment_variable("SLURM_NODEID").value_or("0") == "0"});
-  const auto job = reply ? from_json<TaskEndReply>(*reply).job : std::nullopt;
+  const TaskEndRequest request{.claims = read_claims(environment_variable),
+                               .in_batch_job = variable("ENVIRONMENT") == "BATCH",
+                               .on_first_node = environment_variable("SLURM_NODEID").value_or("0") == "0"};
+  const auto reply = daemon_has_a_pulse() ? ask_once(request) : std::nullopt;
   constexpr auto kOff = std::to_array<std::string_view>({"off", "0", "no", "false"});
-  if (!job || std::ranges::count(kOff, lower_case(variable("GPUYARD_REPORT"))) > 0) return;
+  if (std::ranges::count(kOff, lower_case(variable("GPUYARD_REPORT"))) > 0) return;
+  if (!reply) return print_link_without_daemon(request);
   // On stderr, which is the job's own. Its stdout goes nowhere.
-  say("{}", trim(report_text(*job, Detail::kBrief, std::nullopt)));
+  if (const auto job = from_json<TaskEndReply>(*reply).job)
+    say("{}", trim(report_text(*job, Detail::kBrief, std::nullopt)));
 }
 
 }  // namespace

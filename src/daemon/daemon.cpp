@@ -5,7 +5,10 @@
 #include <sys/time.h>
 
 #include "api/scrape.h"
+#include "base/child.h"
+#include "base/host.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "daemon/driver/simulation.h"
 #include "daemon/enforcer_services.h"
 #include "daemon/launch.h"
@@ -22,6 +25,8 @@ namespace {
 constexpr Duration kBetweenCheckpoints = 8s;
 constexpr Duration kPersonalLingering = 1h;
 constexpr Duration kTimeToStop = 5s;
+// The slurm.conf that last made jobs private. After a boot, it may be out of reach or unknown at first.
+constexpr const char* kPrivateSlurmConf = "private_slurm_conf";
 
 GpuWatch::Options driver_options(const Config& config, const Locations& locations) {
   // Bookings go by the newest reading, so it stays fresh however rarely jobs are sampled.
@@ -32,6 +37,19 @@ GpuWatch::Options driver_options(const Config& config, const Locations& location
     options.variables = std::move(simulation.variables);
   }
   return options;
+}
+
+/// The node's name, and whether its jobs are private.
+void follow_slurm(Config& config, const std::string& socket, History& history) {
+  const std::string remembered = history.setting(kPrivateSlurmConf).value_or("");
+  const SlurmSite site = read_slurm_site(PrologRecords{socket}, remembered);
+  if (config.slurm.watch && !config.slurm.node) config.slurm.node = node_on_host(site.slurm, host_name());
+  const bool is_whole = !site.path.empty() && site.slurm.unread().empty();
+  const std::string hiding = site.hides_jobs() ? site.path : (is_whole ? "" : remembered);
+  if (hiding != remembered) history.stage_setting(kPrivateSlurmConf, hiding);
+  if (!hiding.empty()) hide_jobs_as_slurm_does(config, hiding);
+  for (const std::string& path : site.slurm.unread())
+    say("cannot read {}, which slurm.conf includes, so its settings are not followed", printable(path));
 }
 
 /// Everything that can fail at the start, gathered before any thread or child exists.
@@ -59,14 +77,26 @@ class Daemon {
         requests_(loop_, node_, enforcer_, archive_, accounts_, start.site.links),
         server_(loop_, std::move(start.control_listener),
                 [this](const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
+                  if (stopping_) return;
                   if (caller.web && line == kScrapeLine) return metrics_.scrape(reply);
-                  if (!stopping_) requests_.handle(caller, line, reply);
+                  requests_.handle(caller, line, reply);
                 }),
         web_(std::move(start.site.listeners), start.site.settings) {
-    loop_.when_told_to_stop([this] { stop(); });
+    loop_.when_told_to_stop([this] {
+      wants_restart_ = false;
+      stop();
+    });
+    if (SlurmJobs* slurm = node_.slurm()) {
+      const Config& config = node_.config();
+      slurm->start(archive_, {.job_link = job_link_template(config, start.site.links.base),
+                              .chose_public = config.chose_privacy && !config.privacy.enabled,
+                              .on_hidden_jobs = [this](const std::string& conf) { become_private(conf); }});
+    }
     web_.keep_running(server_);
     say("pages at {}", start.site.links.overview());
   }
+
+  [[nodiscard]] bool wants_restart() const { return wants_restart_; }
 
   void run() {
     loop_.post([this] { sample(); });
@@ -97,13 +127,28 @@ class Daemon {
     const Instant now = instant_now();
     server_.drop_idle(now);
     enforcer_.keep_time();
-    // The pulse by which Slurm's hooks know that waiting for us is worth it.
-    if (node_.slurm() != nullptr) ::utimes(locations_.socket.c_str(), nullptr);
+    if (SlurmJobs* slurm = node_.slurm()) {
+      // The pulse by which Slurm's hooks know that waiting for us is worth it.
+      ::utimes(locations_.socket.c_str(), nullptr);
+      slurm->write_notice();
+    }
     if (!node_.live_jobs().empty()) last_job_ = now;
     if (on_demand_ && now - std::max(last_job_, requests_.last_use()) > kPersonalLingering) return stop();
     // A cleaner of /tmp has taken the socket. The next client starts a daemon that it can reach.
     if (on_demand_ && ::access(locations_.socket.c_str(), F_OK) != 0) return stop();
     web_.keep_running(server_);
+  }
+
+  /// Every part is given its privacy when it starts. Jobs do not notice a restart.
+  void become_private(const std::string& slurm_conf) {
+    if (stopping_ || node_.config().chose_privacy || node_.config().privacy.enabled) return;
+    say("{} has PrivateData=jobs: restarting to make jobs private", printable(slurm_conf));
+    archive_.submit([slurm_conf](History& history) {
+      history.stage_setting(kPrivateSlurmConf, slurm_conf);
+      return "";
+    });
+    wants_restart_ = true;
+    stop();
   }
 
   void stop() {
@@ -129,22 +174,24 @@ class Daemon {
   WebChild web_;
   Instant last_job_;
   bool stopping_ = false;
+  bool wants_restart_ = false;
 };
 
-int start_and_run(const DaemonFlags& flags, const Launch& launch) {
+/// True if the daemon is to start again.
+bool start_and_run(const DaemonFlags& flags, const Launch& launch) {
   Start start{.locations = daemon_locations(flags), .on_demand = flags.on_demand};
   start.node.config = load_config(flags, start.locations.config).or_throw();
   auto locks = lock_state(start.locations);
   // Another client was quicker to start one.
-  if (!locks && flags.on_demand && locks.error().fault == Fault::kRefused) return 0;
+  if (!locks && flags.on_demand && locks.error().fault == Fault::kRefused) return false;
   const StateLocks held = std::move(locks).or_throw();
   launch.log_into(start.locations.state_dir);
   start.node.config.slurm.watch &= !start.locations.personal;
   start.node.config.privacy.enabled &= !start.locations.personal;
-  if (auto& slurm = start.node.config.slurm; slurm.watch && !slurm.node) slurm.node = find_slurm_node();
   start.node.socket = start.locations.socket;
   start.node.driver = driver_options(start.node.config, start.locations);
   start.history = open_history(start.locations.state_dir, start.node.config.thresholds);
+  if (!start.locations.personal) follow_slurm(start.node.config, start.locations.socket, *start.history);
   start.node.inheritance = Inheritance::read(*start.history, start.locations.state_dir);
   start.site = open_site(start.node.config, start.locations.personal, *start.history).or_throw();
   start.node.links = start.site.links;
@@ -152,7 +199,17 @@ int start_and_run(const DaemonFlags& flags, const Launch& launch) {
   Daemon daemon{std::move(start)};
   launch.announce_ready();
   daemon.run();
-  return 0;
+  return daemon.wants_restart();
+}
+
+/// In the same process, so that a service manager sees no failure.
+int start_again() {
+  const std::string line = read_file("/proc/self/cmdline").value_or("");
+  std::vector<std::string> words{program_folder() + "/gpuyard"};
+  for (std::size_t end = line.find('\0'); end != std::string::npos && end + 1 < line.size();
+       end = line.find('\0', end + 1))
+    words.emplace_back(line.c_str() + end + 1);
+  return become_program(words);
 }
 
 }  // namespace
@@ -160,7 +217,7 @@ int start_and_run(const DaemonFlags& flags, const Launch& launch) {
 int run_daemon(const DaemonFlags& flags) {
   const Launch launch{flags.on_demand};
   try {
-    return start_and_run(flags, launch);
+    return start_and_run(flags, launch) ? start_again() : 0;
   } catch (const Failure& failure) {
     launch.announce_failure(failure.error);
     return failure.error.fault == Fault::kInvalid ? 2 : 1;

@@ -10,12 +10,12 @@
 #include "base/text.h"
 #include "daemon/control_server.h"
 #include "daemon/randomness.h"
+#include "formats/exposure.h"
 #include "formats/listening.h"
 
 namespace gpuyard {
 namespace {
 
-constexpr std::uint16_t kUsualPort = 9847;
 // Below the ports that the kernel hands to outgoing connections, which could otherwise take ours between two runs.
 constexpr std::uint16_t kFirstPersonalPort = 20000;
 constexpr std::uint16_t kPersonalPorts = 10000;
@@ -108,9 +108,25 @@ void set_up_access(const Config& config, bool personal, Site& site) {
   if (config.metrics.token_file)
     site.settings.metrics_token = read_metrics_token(*config.metrics.token_file).or_throw();
   if (!config.privacy.enabled) return;
+  if (config.private_for) {
+    say("jobs are private, as under PrivateData in {}; `[web] private = false` shows them to everyone",
+        printable(*config.private_for));
+  }
   if (!config.proxy_socket) say("jobs are private and there is no [web] proxy_socket, so nobody can see the pages");
   if (!config.metrics.token_file)
     say("jobs are private and there is no [metrics] token_file, so Prometheus cannot scrape this daemon");
+}
+
+void say_who_can_see(const Config& config, const Address& address, const WebSettings& settings) {
+  const bool is_view = !config.view.server.url.empty();
+  const bool is_public = !settings.privacy.enabled && settings.secret.empty();
+  if (!address.is_loopback()) {
+    say("{}", exposure_text({address, is_public && settings.pages == WebSettings::Pages::kForAll,
+                             is_public && settings.metrics_token.empty()},
+                            is_view));
+  }
+  if (settings.privacy.enabled && !settings.metrics_token.empty() && !is_view)
+    say("whoever can query Prometheus sees every job: set `[web] private = true` on a cluster view too");
 }
 
 }  // namespace
@@ -123,7 +139,7 @@ Result<Site> open_site(const Config& config, bool personal, History& history) {
   if (!listener)
     return fail(listener.error().fault, "{}; choose another address with --listen", listener.error().message);
   site.listeners.push_back(std::move(*listener));
-  const std::string listen = address.text();
+  const Address listen = address;
   site.settings.loopback = address.is_loopback();
   const bool everywhere = address.host == "0.0.0.0" || address.host == "::";
   if (config.metrics_only && !address.is_loopback()) {
@@ -138,10 +154,11 @@ Result<Site> open_site(const Config& config, bool personal, History& history) {
   site.links = {.base = config.url.value_or("http://" + address.text()),
                 .secret = personal ? personal_secret(history) : "",
                 .job_template = config.job_link,
-                .listen = listen};
+                .listen = listen.text()};
   site.settings.public_host = url_address(site.links.base).value_or(Address{}).host;
   site.settings.secret = site.links.secret;
   set_up_access(config, personal, site);
+  say_who_can_see(config, listen, site.settings);
   history.commit();
   return site;
 }
@@ -154,6 +171,8 @@ Result<Site> open_metrics_site(Address address, std::string_view flags) {
   if (!listener) return fail(Fault::kUnavailable, "{}; choose another {}", printable(listener.error().message), flags);
   site.listeners.push_back(std::move(*listener));
   site.links.base = "http://" + address.text();
+  if (!address.is_loopback())
+    say("{}", exposure_text(address, "the GPUs' readings and which users are on them, with no login: in /metrics"));
   return site;
 }
 

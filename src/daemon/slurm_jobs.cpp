@@ -1,4 +1,4 @@
-// Finding Slurm jobs, and ending them.
+// Finding Slurm jobs.
 
 #include "daemon/slurm_jobs.h"
 
@@ -9,14 +9,14 @@ namespace gpuyard {
 namespace {
 
 constexpr Duration kBetweenThoroughLooks = 30s;
-constexpr Duration kBetweenReadsOfFiles = 5min;
+// A new job may be the first since Slurm was reconfigured.
+constexpr Duration kOldestFilesForAJob = 10s;
 // A cgroup comes before its processes, and they before their variables. A short job is gone by the next sample.
 constexpr Duration kHurriedLook = 20ms;
 constexpr Duration kHurry = 500ms;
 // For a requeued job to take over its earlier run's record, and for an allocation's next step.
 constexpr Duration kMemoryOfAJob = 10min;
 constexpr Duration kMemoryOfAnAllocation = 24h;
-constexpr std::size_t kMostRemembered = 1000;
 
 Instant birth_instant(ProcessId process, Instant now) { return now - (wall_now() - birth_time(process)); }
 
@@ -27,11 +27,20 @@ SlurmJobs::SlurmJobs(EventLoop loop, Accounts& accounts, const SlurmSettings& se
     : loop_(std::move(loop)),
       accounts_(accounts),
       services_(std::move(services)),
+      socket_(socket),
       node_(settings.node.value_or(host_name())),
       tree_(settings.cgroup_root, settings.node),
       records_(socket),
+      epilog_records_(socket),
       boot_(boot_id()),
-      files_(loop_) {
+      files_(loop_, records_, [this] {
+        if (files_.site().hides_jobs()) outlets_.on_hidden_jobs(files_.site().path);
+      }) {}
+
+void SlurmJobs::start(Archive& archive, Outlets outlets) {
+  history_.emplace(archive, services_.on_end);
+  outlets_ = std::move(outlets);
+  write_notice();
   await_changes();
 }
 
@@ -60,24 +69,20 @@ void SlurmJobs::resume(JobUpdate saved) {
     live_.try_emplace(path, Watched{std::move(job)});
     return;
   }
-  job.live().job().ending.remark = "the machine restarted";
-  job.live().end();
-  services_.on_end(job.take_update());
+  end_with_machine(std::move(job));
 }
 
 void SlurmJobs::discover(const Moment& moment, bool thorough) {
   if (moment.now >= next_thorough_) {
     thorough = true;
     next_thorough_ = moment.now + kBetweenThoroughLooks;
+    files_.refresh(moment.now, kBetweenReadsOfFiles);
+    read_epilogs();
     std::erase_if(gone_, [&](const auto& entry) {
       return moment.now - entry.second.when > (entry.second.for_good ? kMemoryOfAJob : kMemoryOfAnAllocation);
     });
   }
   const auto& cgroups = tree_.list(thorough);
-  if (rules_here() && moment.now >= next_files_) {
-    files_.refresh();
-    next_files_ = moment.now + kBetweenReadsOfFiles;
-  }
   for (auto next = live_.begin(); next != live_.end();) {
     const auto place = next++;
     auto& [path, watched] = *place;
@@ -132,6 +137,7 @@ void SlurmJobs::begin(const JobCgroup& cgroup, const Moment& moment) {
   SlurmJob job = goes_on ? std::move(earlier->second.job)
                          : new_job(id, node, record,
                                    oldest ? std::optional{birth_instant(*oldest, moment.now)} : std::nullopt, moment);
+  files_.refresh(moment.now, kOldestFilesForAJob);
   if (goes_on) job.go_on();
   if (!goes_on && same_place && !job.state().record) job.take_over_from(earlier->second.job);
   if (earlier != gone_.end()) gone_.erase(earlier);
@@ -159,46 +165,6 @@ SlurmJob SlurmJobs::new_job(const std::string& id, const std::string& node, cons
                {.boot = boot_, .started = started}};
   if (record) job.learn(*record);
   return job;
-}
-
-void SlurmJobs::end(Live::iterator place, const Moment& moment, bool for_good) {
-  SlurmJob job = std::move(place->second.job);
-  const Instant last_seen =
-      place->second.surveyed == Instant{} ? job.state().started + job.job().elapsed : place->second.surveyed;
-  live_.erase(place);
-  // If it ended while nobody was looking, its last sample is the last that is known of it.
-  if (!job.live().overdue(moment)) job.live().sample(moment, {}, [](Pid /*pid*/) { return false; });
-  job.live().end();
-  services_.on_end(job.take_update());
-  if (gone_.size() >= kMostRemembered) {
-    gone_.erase(std::ranges::min_element(
-        gone_, {}, [](const auto& entry) { return std::pair{!entry.second.for_good, entry.second.when}; }));
-  }
-  for_good |= !job.may_go_on();
-  const std::pair key{job.job().id, job.job().node};
-  gone_.insert_or_assign(key, Gone{std::move(job), last_seen, for_good});
-}
-
-void SlurmJobs::job_ended(const std::string& id) {
-  const Moment moment = services_.moment();
-  for (auto next = live_.begin(); next != live_.end();) {
-    const auto place = next++;
-    if (place->second.job.job().id != id) continue;
-    if (place->second.reader && place->second.reader->exists()) sample(place->second, moment);
-    end(place, moment, true);
-  }
-  bool known = false;
-  const auto record = records_.read(id);
-  for (auto gone = gone_.lower_bound({id, ""}); gone != gone_.end() && gone->first.first == id; ++gone) {
-    gone->second.for_good = true;
-    known |= !record || record->time <= gone->second.when;
-  }
-  if (known || !record) return;
-  // It came and went unseen. That it ran, and on which GPUs, is still known.
-  Watched unseen{new_job(id, node_, record, std::nullopt, moment)};
-  unseen.job.live().job().elapsed = moment.now - unseen.job.state().started;
-  identify(unseen, moment);
-  end(live_.try_emplace("", std::move(unseen)).first, moment, true);
 }
 
 std::pair<SlurmJobs::Watched*, std::string> SlurmJobs::locate(Pid pid) {

@@ -1,7 +1,6 @@
 // Measuring Slurm jobs, and learning whose they are.
 
 #include "daemon/slurm_jobs.h"
-#include "jobs/slurm_gpus.h"
 #include "probe/procfs.h"
 
 namespace gpuyard {
@@ -24,6 +23,7 @@ std::string identity_of(const Job& job) {
 
 void SlurmJobs::sample_all(const Moment& moment) {
   discover(moment, false);
+  take_epilogs(moment);
   std::vector<Live::iterator> turns;
   turns.reserve(live_.size());
   for (auto place = live_.begin(); place != live_.end(); ++place) turns.push_back(place);
@@ -33,13 +33,13 @@ void SlurmJobs::sample_all(const Moment& moment) {
     survey(place->second, moment);
     if (moment.now - place->second.empty_since.value_or(moment.now) >= kLongestEmptiness) end(place, moment, false);
   }
+  for (auto& [path, watched] : live_) {
+    if (!watched.gpus_known || watched.job.job().user.empty()) identify(watched, moment);
+  }
   follow_gpu_processes(moment);
   const std::size_t stride = 1 + live_.size() / kJobsWithProcessesPerSample;
   std::size_t turn = ++round_;
-  for (auto& [path, watched] : live_) {
-    if (!watched.gpus_known || watched.job.job().user.empty()) identify(watched, moment);
-    sample(watched, moment, turn++ % stride == 0);
-  }
+  for (auto& [path, watched] : live_) sample(watched, moment, turn++ % stride == 0);
 }
 
 void SlurmJobs::survey(Watched& watched, const Moment& moment) {
@@ -56,8 +56,9 @@ void SlurmJobs::take_in(Watched& watched, const CgroupSurvey& found, const Momen
   if (const auto record = watched.job.state().record ? std::nullopt : records_.read(watched.job.job().id)) {
     watched.job.learn(*record);
     watched.gpus_known = false;
+    files_.refresh(moment.now, kBetweenReadsOfFiles);
   }
-  watched.job.learn(found, moment);
+  watched.job.learn(found, moment, files_.cpus_of(watched.job.job().node));
   if (const Process* task = watched.job.state().claims ? nullptr : watched.processes.first_task()) {
     Uid& owner = watched.job.live().job().uid;
     const bool vouched_for = watched.job.state().record || watched.reader->cgroup().uid;
@@ -87,7 +88,8 @@ void SlurmJobs::ask_for_claims(Watched& watched, const Process& task) {
 void SlurmJobs::identify(Watched& watched, const Moment& moment) {
   Job& job = watched.job.live().job();
   if (job.uid != kUnknownOwner) {
-    job.user = accounts_.of(job.uid).user;
+    // Until the directory has answered, the name from before a restart is better than a number.
+    if (const Account& owner = accounts_.of(job.uid); owner.known || job.user.empty()) job.user = owner.user;
     if (std::exchange(watched.named_owner, job.uid) != job.uid) {
       accounts_.when_known(job.uid, [this, path = watched.job.state().cgroup_path, uid = job.uid] {
         const auto place = live_.find(path);
@@ -96,13 +98,10 @@ void SlurmJobs::identify(Watched& watched, const Moment& moment) {
       });
     }
   }
-  if (const auto list = watched.job.gpu_list(); list && !watched.gpus_known) {
-    if (!list->empty()) attach_listed_gpus(watched.job, all(), files_.gres_of(job.node), moment);
-    // A card that has hung since the start has no UUID to be attached by.
-    const auto is_nameless = [](const Gpu& gpu) { return gpu.identity.uuid.empty() && gpu.health == GpuHealth::kHung; };
-    watched.gpus_known =
-        list->empty() || (!moment.driver->gpus.empty() && std::ranges::none_of(moment.driver->gpus, is_nameless));
-  }
+  if (!watched.gpus_known && !files_.is_outdated()) give_gpus(watched, moment);
+  if (!watched.job.state().grants.empty()) ask_for_devices(watched, moment);
+  if (watched.job.is_restarted() && job.uid != kUnknownOwner && !std::exchange(watched.earlier_run_marked, true))
+    history_->mark_earlier_run(job);
   if (std::string identity = identity_of(job); identity != watched.saved_identity) {
     watched.saved_identity = std::move(identity);
     services_.save(watched.job.take_update(), [this, id = job.id, record = watched.job.state().record] {
@@ -112,34 +111,11 @@ void SlurmJobs::identify(Watched& watched, const Moment& moment) {
   }
 }
 
-void SlurmJobs::follow_gpu_processes(const Moment& moment) {
-  auto before = std::exchange(on_gpu_, {});
-  for (const Gpu& gpu : live_.empty() ? std::span<const Gpu>{} : moment.driver->gpus) {
-    if (!gpu.reading || !gpu.reading->processes) continue;
-    for (const GpuProcess& listed : *gpu.reading->processes) {
-      if (auto earlier = before.extract(listed.pid)) on_gpu_.insert(std::move(earlier));
-      const auto [known, is_new] = on_gpu_.try_emplace(listed.pid);
-      if (const Watched* watched = is_new ? locate(listed.pid).first : nullptr) known->second = watched->job.job().key;
-      const auto owner =
-          std::ranges::find(live_, known->second, [](const auto& entry) { return entry.second.job.job().key; });
-      // Until its list is known, the GPU may well be the job's own.
-      if (owner != live_.end() && (owner->second.gpus_known || !owner->second.job.live().is_young(moment))) {
-        attach_used_gpu(owner->second.job, gpu, moment);
-      }
-    }
-  }
-}
-
-std::optional<JobKey> SlurmJobs::job_on_gpu(Pid pid) const {
-  const auto found = on_gpu_.find(pid);
-  return found == on_gpu_.end() ? std::nullopt : found->second;
-}
-
 void SlurmJobs::sample(Watched& watched, const Moment& moment, bool with_processes) {
   const CgroupCounters counters = watched.reader->counters();
   const bool needed = with_processes || !counters.cpu_seconds || !counters.memory;
   watched.job.sample(moment, counters, needed ? watched.processes.usage() : std::vector<ProcessUsage>{},
-                     [&](Pid pid) { return job_on_gpu(pid) == watched.job.job().key; });
+                     members_of(watched, moment));
 }
 
 std::optional<Job> SlurmJobs::task_ended(Pid asker, const TaskEndRequest& request) {
@@ -151,13 +127,16 @@ std::optional<Job> SlurmJobs::task_ended(Pid asker, const TaskEndRequest& reques
   job.learn(request.claims, records_.in_use());
   watched->gpus_known = false;
   survey(*watched, moment);
+  follow_gpu_processes(moment);
   sample(*watched, moment);
   // By now the task's memory has been freed. The kernel's peak serves where samples cannot have seen it.
-  if (const bool ran_out = job.job().oom_kills > 0U; ran_out || job.live().is_young(moment)) {
+  const bool ran_out = job.job().oom_kills.value_or(0) > 0;
+  const auto peak = ran_out || job.live().is_young(moment) ? watched->reader->peak_without_cache() : std::nullopt;
+  if (peak && ran_out) {
+    job.live().raise_peak_memory(*peak);
+  } else if (const auto& io = job.job().io; peak && io) {
     // It also counts the cache of files that have been deleted since, unless the kernel had to take that back.
-    const Bytes maybe_cached{ran_out ? 0
-                                     : static_cast<std::uint64_t>(job.job().io.value_or(Transferred{}).written_bytes)};
-    job.live().raise_peak_memory(watched->reader->peak_without_cache().value_or(Bytes{}) - maybe_cached);
+    job.live().raise_peak_memory(*peak - Bytes{static_cast<std::uint64_t>(io->written_bytes)});
   }
 
   const bool script_ended = step == "batch" || step == "interactive";

@@ -63,6 +63,10 @@ const Process* SlurmProcesses::first_task() const {
   return nullptr;
 }
 
+bool SlurmProcesses::has_more_than_slurms() const {
+  return std::ranges::any_of(known_, [](const auto& entry) { return !is_slurms_own(entry.second.process); });
+}
+
 std::optional<std::string> SlurmProcesses::job_id() const {
   for (const auto& [pid, known] : known_) {
     // A user's process can take any title.

@@ -18,6 +18,8 @@ class SlurmProcesses {
   [[nodiscard]] std::optional<ProcessId> oldest() const;
   /// The oldest that is not Slurm's own. Its user is the job's owner, and its variables describe the job.
   [[nodiscard]] const Process* first_task() const;
+  /// Whether Slurm has started anything in it, if only the extern step's `sleep`.
+  [[nodiscard]] bool has_more_than_slurms() const;
   /// From the title of a slurmstepd.
   [[nodiscard]] std::optional<std::string> job_id() const;
   /// Whether a task of any step still runs, other than `asker` and the processes above it.

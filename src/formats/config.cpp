@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "formats/host_list.h"
 #include "formats/link_template.h"
+#include "formats/slurm_site.h"
 #include "formats/toml_entries.h"
 
 namespace gpuyard {
@@ -35,6 +36,11 @@ void set_interval(Config& config, const std::string& value) {
 bool parse_switch(const std::string& value) {
   require(value == "true" || value == "false", "write true or false, not {}", quote(value));
   return value == "true";
+}
+
+void set_private(Config& config, const std::string& value) {
+  config.privacy.enabled = parse_switch(value);
+  config.chose_privacy = true;
 }
 
 void set_listen(Config& config, const std::string& value) { config.listen = parse_listen_address(value).or_throw(); }
@@ -184,7 +190,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"web.job_link", set_job_link},
     {"web.user", [](Config& config, const std::string& value) { config.web_user = value; }},
     {"web.metrics_only", [](Config& config, const std::string& value) { config.metrics_only = parse_switch(value); }},
-    {"web.private", [](Config& config, const std::string& value) { config.privacy.enabled = parse_switch(value); }},
+    {"web.private", set_private},
     {"web.admins", add_admins, true},
     {"web.proxy_socket", [](Config& config, const std::string& value) { config.proxy_socket = value; }},
     {"web.proxy_user", [](Config& config, const std::string& value) { config.proxy_user = value; }},
@@ -331,6 +337,16 @@ Result<Config> parse_config(std::string_view text) {
   return config;
 }
 
+std::string job_link_template(const Config& config, const std::string& base) {
+  return config.job_link.value_or(base + "/job/{job}?at={start}");
+}
+
+void hide_jobs_as_slurm_does(Config& config, const std::string& slurm_conf) {
+  if (config.chose_privacy) return;
+  config.privacy.enabled = true;
+  config.private_for = slurm_conf;
+}
+
 Result<Config> load_config(const DaemonFlags& flags, const std::string& usual_file) {
   auto config = read_config(flags.config.value_or(usual_file), flags.config.has_value());
   if (!config) return config;
@@ -343,6 +359,9 @@ Result<Config> load_config(const DaemonFlags& flags, const std::string& usual_fi
     return failure.error;
   }
   if (flags.simulate) config->simulate = flags.simulate;
+  if (const auto path = flags.prometheus ? find_slurm_conf() : std::nullopt) {
+    if (SlurmSite::read(*path).value_or(SlurmSite{}).hides_jobs()) hide_jobs_as_slurm_does(*config, *path);
+  }
   return config;
 }
 

@@ -13,6 +13,7 @@
 namespace gpuyard {
 
 constexpr Duration kLongestInterval = 5min;
+constexpr std::uint16_t kUsualPort = 9847;
 
 struct SlurmSettings {
   bool watch = true;
@@ -46,6 +47,8 @@ struct Config {
   std::string web_user = "nobody";
   bool metrics_only = false;
   Privacy privacy;
+  bool chose_privacy = false;              // `[web] private` is set, either way.
+  std::optional<std::string> private_for;  // Or else the slurm.conf whose PrivateData has made jobs private.
   std::optional<std::string> proxy_socket;
   std::string proxy_user = "www-data";
   ClientConfig client;
@@ -76,7 +79,15 @@ struct DaemonFlags {
 /// An error starts with `line N: `.
 Result<Config> parse_config(std::string_view text);
 
-/// Reads the file that the flags name, or else `usual_file` if it exists, and then applies the other flags.
+/// The link of a Slurm job as `[web] job_link` takes it. `base` is where the pages are.
+std::string job_link_template(const Config& config, const std::string& base);
+
+/// gpuyard is never more open than the scheduler beside it, unless the admin says so. `slurm_conf` has
+/// PrivateData=jobs.
+void hide_jobs_as_slurm_does(Config& config, const std::string& slurm_conf);
+
+/// Reads the file that the flags name, or else `usual_file` if it exists, and then applies the other flags. A cluster
+/// view also follows the PrivateData of a slurm.conf on its machine.
 Result<Config> load_config(const DaemonFlags& flags, const std::string& usual_file);
 
 }  // namespace gpuyard

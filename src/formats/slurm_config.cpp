@@ -24,17 +24,23 @@ SlurmConfig::Line pairs_of(std::string_view text) {
   return pairs;
 }
 
+}  // namespace
+
 std::string value_in(const SlurmConfig::Line& line, std::string_view key) {
   const auto found = std::ranges::find(line, key, &SlurmConfig::Line::value_type::first);
   return found == line.end() ? "" : found->second;
 }
 
-std::optional<int> minor_of(std::string_view device) {
-  constexpr std::string_view kDevice = "/dev/nvidia";
-  return device.starts_with(kDevice) ? to_number<int>(device.substr(kDevice.size())) : std::nullopt;
+SlurmConfig SlurmConfig::read_optional(const std::string& path, const std::string& cluster) {
+  SlurmConfig config;
+  config.cluster_ = cluster;
+  if (const auto text = read_file(path, kLargestSlurmFile)) {
+    config.add(*text, parent_folder(path), 0);
+  } else if (errno != ENOENT) {
+    config.unread_.push_back(path);
+  }
+  return config;
 }
-
-}  // namespace
 
 std::optional<SlurmConfig> SlurmConfig::read(const std::string& path) {
   const auto text = read_file(path, kLargestSlurmFile);
@@ -54,20 +60,32 @@ void SlurmConfig::add(std::string_view text, const std::string& folder, int dept
   for (std::string_view line : split(joined, '\n')) {
     line = trim(line.substr(0, line.find('#')));
     const std::string_view first_word = line.substr(0, line.find_first_of(" \t"));
-    if (lower_case(first_word) == "include" && depth < kDeepestInclude) {
-      const std::string name{trim(line.substr(first_word.size()))};
-      add(read_file(name.starts_with('/') ? name : fmt::format("{}/{}", folder, name), kLargestSlurmFile).value_or(""),
-          folder, depth + 1);
+    if (lower_case(first_word) == "include") {
+      include(std::string{trim(line.substr(first_word.size()))}, folder, depth + 1);
     } else if (Line pairs = pairs_of(line); !pairs.empty()) {
+      if (pairs.front().first == "clustername") cluster_ = pairs.front().second;
       lines_.push_back(std::move(pairs));
     }
   }
 }
 
+void SlurmConfig::include(std::string name, const std::string& folder, int depth) {
+  boost::replace_all(name, "%c", lower_case(cluster_));
+  const std::string path = name.starts_with('/') ? name : fmt::format("{}/{}", folder, name);
+  if (const auto text = depth <= kDeepestInclude ? read_file(path, kLargestSlurmFile) : std::nullopt) {
+    add(*text, parent_folder(path), depth);
+  } else {
+    unread_.push_back(path);
+  }
+}
+
 std::vector<std::string> SlurmConfig::all(std::string_view key) const {
+  const std::string wanted = lower_case(key);
   std::vector<std::string> values;
   for (const Line& line : lines_) {
-    if (line.front().first == lower_case(key)) values.push_back(line.front().second);
+    for (const auto& [name, value] : line) {
+      if (name == wanted) values.push_back(value);
+    }
   }
   return values;
 }
@@ -77,8 +95,9 @@ std::string SlurmConfig::value(std::string_view key) const {
   return values.empty() ? "" : values.back();
 }
 
-std::optional<std::string> find_slurm_conf() {
+std::optional<std::string> find_slurm_conf(const std::string& hint) {
   if (auto chosen = environment_variable("SLURM_CONF")) return chosen;
+  if (::access(hint.c_str(), R_OK) == 0) return hint;
   for (const char* folder :
        {"/etc/slurm", "/etc/slurm-llnl", "/usr/local/etc", "/run/slurm/conf", "/var/spool/slurmd/conf-cache"}) {
     if (std::string path = fmt::format("{}/slurm.conf", folder); ::access(path.c_str(), R_OK) == 0) return path;
@@ -100,25 +119,6 @@ std::optional<std::string> node_on_host(const SlurmConfig& slurm, std::string_vi
     }
   }
   return found.size() == 1 ? std::optional{found.front()} : std::nullopt;
-}
-
-GresMinors gres_minors(const SlurmConfig& gres, std::string_view node) {
-  GresMinors gpus;
-  std::string detection;
-  for (const SlurmConfig::Line& line : gres.lines()) {
-    const std::string nodes = value_in(line, "nodename");
-    if (!nodes.empty() && std::ranges::count(expand_ranges(nodes), node) == 0) continue;
-    // A node's own line overrides the general one.
-    const std::string mode = lower_case(value_in(line, "autodetect"));
-    if (!mode.empty() && (!nodes.empty() || detection.empty())) detection = mode;
-    if (lower_case(value_in(line, "name")) != "gpu") continue;
-    for (const std::string& file : expand_ranges(value_in(line, "file"))) gpus.push_back(minor_of(file).value_or(-1));
-    for (const std::string& file : expand_ranges(value_in(line, "multiplefiles"))) {
-      if (const auto minor = minor_of(file)) gpus.push_back(*minor);
-    }
-  }
-  if (detection == "nvml" || detection == "nvidia") gpus.clear();
-  return gpus;
 }
 
 }  // namespace gpuyard

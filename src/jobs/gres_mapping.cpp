@@ -1,45 +1,33 @@
 #include "jobs/gres_mapping.h"
 
-#include "base/text.h"
+#include <fmt/core.h>
+
+#include <algorithm>
 
 namespace gpuyard {
-namespace {
 
-/// Null where gres.conf names a device that the driver does not list.
-std::vector<const Gpu*> in_slurm_order(const GresMinors& gres, std::span<const Gpu> gpus) {
-  std::vector<const Gpu*> unplaced;
-  for (const Gpu& gpu : gpus) {
-    if (!gpu.identity.partitioned) unplaced.push_back(&gpu);
-  }
-  if (gres.empty()) return unplaced;
-  const auto minor_of = [&](const Gpu* gpu) {
-    const auto card =
-        std::ranges::find(gpus, gpu->identity.index, [](const Gpu& other) { return other.identity.index; });
-    return gpu->identity.mig ? card->identity.minor : gpu->identity.minor;
-  };
-  std::vector<const Gpu*> ordered;
-  for (const int minor : gres) {
-    const auto found = std::ranges::find(unplaced, minor, minor_of);
-    ordered.push_back(found == unplaced.end() ? nullptr : *found);
-    if (found != unplaced.end()) unplaced.erase(found);
-  }
-  return ordered;
+const Gpu* gpu_named_by_slurm(std::string_view name, std::span<const Gpu> gpus) {
+  const auto found = std::ranges::find_if(gpus, [&](const Gpu& gpu) {
+    const auto& mig = gpu.identity.mig;
+    return !gpu.identity.uuid.empty() &&
+           (name == gpu.identity.uuid ||
+            (mig && name == fmt::format("MIG-{}/{}/{}", mig->parent_uuid, mig->gpu_instance, mig->compute_instance)));
+  });
+  return found == gpus.end() ? nullptr : &*found;
 }
 
-}  // namespace
-
-std::vector<const Gpu*> gpus_named_by_slurm(std::string_view list, const GresMinors& gres, std::span<const Gpu> gpus) {
-  const std::vector<const Gpu*> ordered = in_slurm_order(gres, gpus);
-  std::vector<const Gpu*> named;
-  for (const std::string_view entry : split(list, ',')) {
-    const auto index = to_number<std::size_t>(entry);
-    const auto by_uuid =
-        std::ranges::find(gpus, entry, [](const Gpu& gpu) -> std::string_view { return gpu.identity.uuid; });
-    const Gpu* gpu = by_uuid == gpus.end() ? nullptr : &*by_uuid;
-    if (index && *index < ordered.size()) gpu = ordered[*index];
-    if (gpu != nullptr && !gpu->identity.uuid.empty() && std::ranges::count(named, gpu) == 0) named.push_back(gpu);
+bool cuda_may_number(std::size_t index, const Gpu& gpu, std::span<const Gpu> gpus) {
+  std::vector<const Gpu*> by_bus;
+  for (const Gpu& card : gpus) {
+    if (!card.identity.partitioned) by_bus.push_back(&card);
   }
-  return named;
+  if (index >= by_bus.size()) return false;
+  return by_bus[index] == &gpu || std::ranges::any_of(by_bus, [&](const Gpu* fastest) {
+           std::vector<const Gpu*> order = by_bus;
+           std::ranges::stable_partition(
+               order, [&](const Gpu* card) { return card->identity.name == fastest->identity.name; });
+           return order[index] == &gpu;
+         });
 }
 
 }  // namespace gpuyard

@@ -2,7 +2,15 @@
 
 #include <numeric>
 
+#include "jobs/slurm_ending.h"
+
 namespace gpuyard {
+
+static void describe(Json& json, SlurmJob::Grant& grant) {
+  json("entry", grant.entry);
+  json("uuid", grant.uuid);
+  json("confirmed", grant.confirmed);
+}
 
 static void describe(Json& json, SlurmJob::State& state) {
   json("boot", state.boot);
@@ -12,6 +20,8 @@ static void describe(Json& json, SlurmJob::State& state) {
   json("inode", state.cgroup_inode);
   json.if_set("record", state.record);
   json.if_set("claims", state.claims);
+  json("grants", state.grants);
+  json.if_set("closed", state.closed);
   json("has_script", state.has_script);
   json("contained", state.contained);
   json("reported", state.reported);
@@ -58,14 +68,24 @@ void SlurmJob::learn(const SlurmClaims& claims, bool node_has_prolog) {
   job.account = claims.account;
 }
 
-void SlurmJob::learn(const CgroupSurvey& survey, const Moment& moment) {
+void SlurmJob::learn(CpuLayout cpus) {
+  if (state_.record && state_.record->cores) live_.job().allowance.cores = *state_.record->cores * cpus.threads_per_cpu;
+}
+
+void SlurmJob::learn(const CgroupSurvey& survey, const Moment& moment, CpuLayout cpus) {
   Job& job = live_.job();
   for (const CgroupSurvey::Task& task : survey.processes) {
     state_.has_script |= task.step == "batch" || task.step == "interactive";
     state_.contained |= task.step == "extern";
   }
-  // Without ConstrainCores the cpuset is the whole node, and the Prolog knows better.
-  if (survey.cores && !(state_.record && state_.record->cores)) job.allowance.cores = survey.cores;
+  learn(cpus);
+  if (survey.cores) {
+    // Without ConstrainCores the cpuset is the whole node, and the Prolog knows better. With it, the cpuset also has
+    // the threads that Slurm gives with a core and does not count.
+    const bool is_own = cpus.confined && *survey.cores < moment.machine_cores;
+    if (!(state_.record && state_.record->cores)) job.allowance.cores = survey.cores;
+    if (is_own) job.allowance.cores = std::max(job.allowance.cores, survey.cores);
+  }
   if (survey.memory_limit) job.allowance.memory = survey.memory_limit;
 
   for (const auto& [folder, kills] : survey.oom_kills) {
@@ -87,6 +107,59 @@ std::optional<std::string> SlurmJob::gpu_list() const {
   return state_.claims ? std::optional{state_.claims->gpus} : std::nullopt;
 }
 
+SlurmJob::Grant* SlurmJob::grant_of(const std::string& uuid) {
+  const auto grant = std::ranges::find(state_.grants, uuid, &Grant::uuid);
+  return uuid.empty() || grant == state_.grants.end() ? nullptr : &*grant;
+}
+
+bool SlurmJob::is_closed(const std::string& uuid) const {
+  return state_.closed && std::ranges::count(*state_.closed, uuid) > 0;
+}
+
+bool SlurmJob::is_restarted() const {
+  return state_.record ? state_.record->restarted : state_.claims && state_.claims->restarted;
+}
+
+void SlurmJob::hold_granted(const Moment& moment) {
+  std::vector<JobGpu>& gpus = live_.job().gpus;
+  const auto is_mistaken = [&](const JobGpu& gpu) { return grant_of(gpu.uuid) == nullptr; };
+  const auto attach_granted = [&] {
+    for (const Grant& grant : state_.grants) {
+      const Gpu* gpu = grant.uuid.empty() ? nullptr : find_gpu(moment.driver->gpus, grant.uuid);
+      if (gpu == nullptr || live_.holds(grant.uuid)) continue;
+      const GpuIdentity& identity = gpu->identity;
+      if (const auto place = std::ranges::find_if(gpus, is_mistaken); place != gpus.end()) {
+        forget_gpu(static_cast<std::size_t>(place - gpus.begin()));
+        *place = {identity.uuid, identity.name, identity.index, mig_slot(identity), moment.driver->simulated};
+      }
+      // Slurm gave a listed GPU at the start, however late it is identified.
+      live_.attach(*gpu, moment.driver->simulated, std::nullopt, grant.entry.empty() ? moment.now : state_.started);
+    }
+  };
+  attach_granted();
+  // A GPU's place is its Source, so one that has no successor can go only together with those behind it.
+  const auto kept = static_cast<std::size_t>(std::ranges::find_if(gpus, is_mistaken) - gpus.begin());
+  for (std::size_t place = kept; place < gpus.size(); ++place) forget_gpu(place);
+  gpus.resize(kept);
+  attach_granted();
+}
+
+void SlurmJob::forget_gpu(std::size_t place) {
+  Job& job = live_.job();
+  mistaken_.push_back(Source{static_cast<std::uint8_t>(place)});
+  erase_source(job.totals, mistaken_.back());
+  const JobGpu& gpu = job.gpus[place];
+  if (grant_of(gpu.uuid) != nullptr) return;
+  const std::string subject = fmt::format("GPU {} ", gpu_label(gpu.index, gpu.mig_slot));
+  std::erase_if(job.events, [&](const Event& event) {
+    return (event.kind == kXidEvent || event.kind == kGpuFaultEvent) && event.text.starts_with(subject);
+  });
+}
+
+void erase_source(Cells& cells, Source source) {
+  for (const ChannelInfo& info : kChannels) cells.take(source, info.channel);
+}
+
 void SlurmJob::sample(const Moment& moment, const CgroupCounters& counters, std::span<const ProcessUsage> processes,
                       const LiveJob::IsMember& is_member) {
   HostUsage usage{.memory = counters.memory};
@@ -103,6 +176,8 @@ void SlurmJob::sample(const Moment& moment, const CgroupCounters& counters, std:
   // A cgroup's figure lags, and is 0 for a job that is small or has just begun.
   if (usage.memory == Bytes{}) usage.memory.reset();
   if (!usage.memory && !processes.empty()) usage.memory = memory_.update(processes);
+  // Only processes that have ended hold none.
+  if (usage.memory == Bytes{}) usage.memory.reset();
   if (const auto& now = counters.pressure) {
     const Pressure& earlier = state_.earlier_pressure;
     usage.pressure = {earlier.cpu + now->cpu, earlier.memory + now->memory, earlier.io + now->io};
@@ -112,6 +187,7 @@ void SlurmJob::sample(const Moment& moment, const CgroupCounters& counters, std:
 
 void SlurmJob::go_on() {
   live_.go_on();
+  forget_unseen_end(live_.job());
   state_.earlier_cpu_seconds = job().cpu_seconds.value_or(0);
   state_.earlier_pressure = job().pressure.value_or(Pressure{});
   // The new cgroup counts its kills from zero.

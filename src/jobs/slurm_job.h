@@ -13,6 +13,13 @@ constexpr Uid kUnknownOwner{UINT32_MAX};
 /// A Slurm job's part on this node: what is known of it, from whom, and its counters across its cgroups.
 class SlurmJob {
  public:
+  /// One of the job's GPUs.
+  struct Grant {
+    std::string entry;       // In Slurm's list. Empty for a GPU that the job uses without a list.
+    std::string uuid;        // Empty while it is not known which GPU that is.
+    bool confirmed = false;  // By evidence. Otherwise it is a guess from Slurm's files.
+  };
+
   /// What a restarted daemon needs besides the Job.
   struct State {
     std::string boot;
@@ -22,8 +29,10 @@ class SlurmJob {
     std::uint64_t cgroup_inode = 0;
     std::optional<PrologRecord> record;
     std::optional<SlurmClaims> claims;
-    bool has_script = false;  // A batch script or an interactive shell, whose end is the job's.
-    bool contained = false;   // An extern step keeps its cgroup for as long as the allocation lasts.
+    std::vector<Grant> grants;
+    std::optional<std::vector<std::string>> closed;  // The UUIDs of the GPUs that its cgroup may not open.
+    bool has_script = false;                         // A batch script or an interactive shell, whose end is the job's.
+    bool contained = false;  // An extern step keeps its cgroup for as long as the allocation lasts.
     bool reported = false;
     double earlier_cpu_seconds = 0;  // In cgroups that Slurm has removed.
     Pressure earlier_pressure;
@@ -40,9 +49,20 @@ class SlurmJob {
   void take_over_from(const SlurmJob& earlier_run);
   /// The first claims stand. Partition and account are believed only on a node that has no Prolog to tell them.
   void learn(const SlurmClaims& claims, bool node_has_prolog);
-  void learn(const CgroupSurvey& survey, const Moment& moment);
+  void learn(const CgroupSurvey& survey, const Moment& moment, CpuLayout cpus = {});
+  /// Counts the Prolog's CPUs in threads, as the job's load is.
+  void learn(CpuLayout cpus);
   /// Slurm's list of the job's GPUs, once there is one.
   [[nodiscard]] std::optional<std::string> gpu_list() const;
+  /// Null if the job does not have this GPU.
+  Grant* grant_of(const std::string& uuid);
+  [[nodiscard]] bool is_closed(const std::string& uuid) const;
+  [[nodiscard]] bool has_shard() const { return state_.claims && state_.claims->shard; }
+  [[nodiscard]] bool is_restarted() const;
+  /// Makes the job hold its granted GPUs and no others. All that was read from another GPU is taken back.
+  void hold_granted(const Moment& moment);
+  /// The GPUs whose samples so far must be deleted for that reason, since the last call.
+  std::vector<Source> take_mistaken() { return std::exchange(mistaken_, {}); }
 
   /// The processes give the I/O, and stand in for a controller that the site lacks. Empty: not read this time.
   void sample(const Moment& moment, const CgroupCounters& counters, std::span<const ProcessUsage> processes,
@@ -58,10 +78,16 @@ class SlurmJob {
   [[nodiscard]] const State& state() const { return state_; }
 
  private:
+  void forget_gpu(std::size_t place);
+
   State state_;
   LiveJob live_;
   TreeMeter tree_;
   MemoryMeter memory_;
+  std::vector<Source> mistaken_;
 };
+
+/// Deletes all that was read from one GPU.
+void erase_source(Cells& cells, Source source);
 
 }  // namespace gpuyard

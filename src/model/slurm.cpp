@@ -33,9 +33,20 @@ void describe(Json& json, PrologRecord& record) {
   json("partition", record.partition);
   json("account", record.account);
   json("gpus", record.gpus);
+  json("visible_gpus", record.visible_gpus);
   json.if_set("cores", record.cores);
   json.if_set("node_count", record.node_count);
+  json("restarted", record.restarted);
   json("time", record.time);
+}
+
+void describe(Json& json, EpilogRecord& record) {
+  json("id", record.id);
+  json("cluster", record.cluster);
+  json("uid", record.uid);
+  json("exit_code", record.exit_code);
+  json("time", record.time);
+  json.if_set("prolog", record.prolog);
 }
 
 void describe(Json& json, SlurmClaims& claims) {
@@ -46,6 +57,7 @@ void describe(Json& json, SlurmClaims& claims) {
   json.if_set("array", claims.array);
   json.if_set("node_count", claims.node_count);
   json("shard", claims.shard);
+  json("restarted", claims.restarted);
   for (std::string* text : {&claims.name, &claims.partition, &claims.account, &claims.gpus}) {
     if (json.reading()) *text = valid_utf8(*text, kLongestClaim);
   }
@@ -57,7 +69,8 @@ SlurmClaims read_claims(const std::function<std::optional<std::string>(const cha
                      .partition = text("SLURM_JOB_PARTITION"),
                      .account = text("SLURM_JOB_ACCOUNT"),
                      .gpus = text(variable("SLURM_JOB_GPUS") ? "SLURM_JOB_GPUS" : "SLURM_STEP_GPUS"),
-                     .shard = variable("SLURM_SHARDS_ON_NODE") || variable("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")};
+                     .shard = variable("SLURM_SHARDS_ON_NODE") || variable("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"),
+                     .restarted = to_number<std::uint16_t>(text("SLURM_RESTART_COUNT")).value_or(0) > 0};
   const auto job = to_number<std::uint32_t>(text("SLURM_ARRAY_JOB_ID"));
   const auto task = to_number<std::uint32_t>(text("SLURM_ARRAY_TASK_ID"));
   if (job && task) claims.array = {*job, *task};

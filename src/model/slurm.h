@@ -15,10 +15,28 @@ struct PrologRecord {
   Uid uid{};
   std::string partition;
   std::string account;
-  std::string gpus;  // Slurm's own indices, or UUIDs.
-  std::optional<double> cores;
+  std::string gpus;             // Slurm's own indices, or UUIDs.
+  std::string visible_gpus;     // The same list, with UUIDs for those that Slurm knows them of. Empty if it knows none.
+  std::optional<double> cores;  // Slurm's CPUs.
   std::optional<int> node_count;
+  bool restarted = false;
   Instant time;
+};
+
+/// What Slurm told its root Epilog.
+struct EpilogRecord {
+  std::string id;
+  std::string cluster;
+  Uid uid{};
+  std::string exit_code;  // `CODE:SIGNAL`
+  Instant time;
+  std::optional<PrologRecord> prolog;  // Unless a daemon has saved the job by now.
+};
+
+/// How Slurm's CPUs on a node compare with the kernel's, which are threads.
+struct CpuLayout {
+  double threads_per_cpu = 1;
+  bool confined = false;  // A job's cpuset is what it was given.
 };
 
 /// What a job says of itself in its variables. Its owner can make up any of it.
@@ -30,6 +48,7 @@ struct SlurmClaims {
   std::optional<ArrayTask> array;
   std::optional<int> node_count;
   bool shard = false;
+  bool restarted = false;
 };
 
 /// The counters of a job's cgroup, which start again if Slurm removes and remakes it. A controller may be missing.
@@ -52,10 +71,8 @@ struct CgroupSurvey {
   std::map<std::string, std::uint64_t> oom_kills;  // By the folder that counts them, which may vanish with its step.
 };
 
-/// The device minor of each GPU in gres.conf, at the place of its Slurm index. A MIG instance has its card's.
-using GresMinors = std::vector<int>;
-
 void describe(Json& json, PrologRecord& record);
+void describe(Json& json, EpilogRecord& record);
 void describe(Json& json, SlurmClaims& claims);
 
 /// `variable` looks one up. Text is cut to a length that a page can show.

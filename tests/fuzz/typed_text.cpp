@@ -7,10 +7,10 @@
 #include "cli/top/view.h"
 #include "formats/config.h"
 #include "formats/genv_folder.h"
+#include "formats/gres_order.h"
 #include "formats/host_list.h"
 #include "formats/link_template.h"
 #include "formats/logs/log.h"
-#include "formats/slurm_config.h"
 #include "insight/diagnosis.h"
 #include "insight/summary.h"
 #include "parser.h"
@@ -45,7 +45,8 @@ void read_slurm_files(std::string_view text) {
   if (lower_case(text).find("include") != std::string::npos) return;
   const SlurmConfig config = SlurmConfig::parse(text);
   node_on_host(config, "g1");
-  gres_minors(config, "g1");
+  const SlurmSite site{"slurm.conf", config, config, config, parse_slurm_version(text)};
+  number_gpus(site, site.node_name("g1"), std::array{GpuIdentity{.uuid = "GPU-0", .name = "Card", .minor = 0}});
 }
 
 void read_and_judge_log(std::string_view text) {

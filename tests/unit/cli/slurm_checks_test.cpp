@@ -5,7 +5,6 @@
 namespace gpuyard {
 namespace {
 
-using testing::ElementsAre;
 using testing::IsSupersetOf;
 
 std::vector<std::string> lines_for(std::string_view slurm_conf) {
@@ -38,15 +37,6 @@ TEST(Doctor, NeverAdvisesReplacingAScriptThatItCannotRead) {
   EXPECT_THAT(lines_for("Prolog=/site/secret\nTaskEpilog=/site/secret\n"),
               testing::AllOf(IsSupersetOf({": sudo gpuyard doctor", ": chmod a+rx /site/secret"}),
                              testing::Each(testing::Not(testing::HasSubstr("Prolog=")))));
-}
-
-TEST(GresConf, GivesThisNodesMinorsInSlurmsOrder) {
-  const auto gres = SlurmConfig::parse(
-      "NodeName=g[08-10],x Name=gpu Type=a100 \\\n File=/dev/nvidia[4,6-7]\nNodeName=g11 Name=gpu File=/dev/nvidia0\n"
-      "Name=shard Count=8\nNodeName=g12 AutoDetect=nvml Name=gpu File=/dev/nvidia1\n");
-  EXPECT_THAT(gres_minors(gres, "g09"), ElementsAre(4, 6, 7));
-  EXPECT_THAT(gres_minors(gres, "g11"), ElementsAre(0));
-  EXPECT_THAT(gres_minors(gres, "g12"), testing::IsEmpty());
 }
 
 TEST(SlurmConf, NamesTheNodeOnAHostOnlyIfThereIsJustOne) {

@@ -1,72 +1,19 @@
 #include <gmock/gmock.h>
 
 #include "gpu_examples.h"
-#include "jobs/gres_mapping.h"
-#include "jobs/slurm_gpus.h"
+#include "jobs/slurm_ending.h"
+#include "jobs/slurm_job.h"
 
 namespace gpuyard {
 namespace {
 
-using testing::ElementsAre;
-using testing::IsEmpty;
-
 class SlurmNode : public testing::Test {
  protected:
-  SlurmNode() {
-    for (const int minor : {2, 0, 1}) {
-      driver.gpus.push_back(idle_gpu(static_cast<int>(driver.gpus.size())));
-      driver.gpus.back().identity.minor = minor;
-    }
-  }
-
-  std::vector<std::string> named(std::string_view list, const GresMinors& gres) {
-    std::vector<std::string> uuids;
-    for (const Gpu* gpu : gpus_named_by_slurm(list, gres, driver.gpus)) uuids.push_back(gpu->identity.uuid);
-    return uuids;
-  }
-
-  void attach(SlurmJob& job) { attach_listed_gpus(job, std::array{&first, &second}, {}, moment); }
-
   DriverView driver{.settled = true};
   Moment moment{.now = kBoot + 1s, .interval = 1s, .machine_cores = 8, .driver = &driver};
   SlurmJob first{{.start = kMorning}, {.started = kBoot}};
   SlurmJob second{{.start = kMorning}, {.started = kBoot}};
 };
-
-TEST_F(SlurmNode, MapsSlurmsIndexThroughTheMinorOrElseByTheDriversOrder) {
-  EXPECT_THAT(named("0,2", {1, 2, 0}), ElementsAre("GPU-2222", "GPU-1111"));
-  EXPECT_THAT(named("1", {}), ElementsAre("GPU-1111"));
-  EXPECT_THAT(named("GPU-0000,0", {}), ElementsAre("GPU-0000"));
-  EXPECT_THAT(named("0,9,x,-1", {7}), IsEmpty());
-}
-
-TEST_F(SlurmNode, CountsMigInstancesInTheirCardsPlace) {
-  for (const int slot : {1, 0}) driver.gpus.insert(driver.gpus.begin() + 1, mig_instance_of(driver.gpus[0], slot));
-  EXPECT_THAT(named("1,2", {}), ElementsAre("MIG-0-1", "GPU-1111"));
-  EXPECT_THAT(named("0,2", {0, 2, 2}), ElementsAre("GPU-1111", "MIG-0-1"));
-}
-
-TEST_F(SlurmNode, SharesAGpuThatSlurmGaveTwice) {
-  for (SlurmJob* job : {&first, &second}) {
-    job->learn(PrologRecord{.gpus = "0"});
-    attach(*job);
-  }
-  EXPECT_TRUE(first.job().gpus.at(0).shared);
-  EXPECT_TRUE(second.job().gpus.at(0).shared);
-}
-
-TEST_F(SlurmNode, LetsNoClaimChangeAnotherJob) {
-  first.learn(SlurmClaims{.name = "honest", .gpus = "0"}, false);
-  attach(first);
-  second.learn(SlurmClaims{.name = "liar", .gpus = "0", .shard = true}, false);
-  attach(second);
-  EXPECT_FALSE(first.job().gpus.at(0).shared);
-
-  SlurmJob later{{.start = kMorning}, {.started = kBoot}};
-  later.learn(SlurmClaims{.name = "honest", .gpus = "0"}, false);
-  attach(later);
-  EXPECT_FALSE(later.job().gpus.at(0).shared);
-}
 
 TEST_F(SlurmNode, GivesARequeuedRunItsPartitionButNotItsOldGpus) {
   first.learn(PrologRecord{.partition = "gpu", .gpus = "0"});
@@ -104,6 +51,56 @@ TEST_F(SlurmNode, UsesTheProcessesWhereAControllerIsMissing) {
   first.sample(moment, {}, std::vector<ProcessUsage>{{.own_seconds = 0.5, .anonymous = 1_GiB}}, {});
   EXPECT_EQ(first.job().cpu_seconds, 0.5);
   EXPECT_EQ(first.job().totals.max(kHost, Channel::kMemoryUsed), (1_GiB).real());
+}
+
+TEST_F(SlurmNode, ReadsNoMemoryFromProcessesThatHaveEnded) {
+  first.sample(moment, {.memory = Bytes{}}, std::vector<ProcessUsage>{{.ended = true}}, {});
+  EXPECT_EQ(first.job().totals.max(kHost, Channel::kMemoryUsed), std::nullopt);
+}
+
+TEST_F(SlurmNode, CountsTheThreadsThatComeWithSlurmsCores) {
+  const auto cores = [&](double in_cpuset, CpuLayout layout) {
+    first.learn(PrologRecord{.cores = 2});
+    first.learn(CgroupSurvey{.cores = in_cpuset}, moment, layout);
+    return first.job().allowance.cores;
+  };
+  EXPECT_EQ(cores(8, {}), 2);
+  EXPECT_EQ(cores(8, {.threads_per_cpu = 2}), 4);
+  EXPECT_EQ(cores(4, {.confined = true}), 4);
+  EXPECT_EQ(cores(7, {}), 2);
+}
+
+TEST(SlurmEnding, TrustsOnlyWhatIsNotZero) {
+  const auto state = [](std::string_view code) { return Job{.end = kMorning, .ending = slurm_ending(code)}.state(); };
+  for (const char* code : {"0:0", "", "3", "x:1", "0:126", "-1:0", "999:0"}) EXPECT_EQ(state(code), JobState::kEnded);
+  EXPECT_EQ(slurm_ending("3:0").exit_code, 3);
+  EXPECT_EQ(slurm_ending("0:11").signal, 11);
+  EXPECT_EQ(slurm_ending("0:11").exit_code, std::nullopt);
+  EXPECT_EQ(state("0:125"), JobState::kOutOfMemory);
+  EXPECT_EQ(slurm_ending("0:125").signal, std::nullopt);
+}
+
+TEST(SlurmEnding, MovesAnEndToTheEpilogOnlyIfTheDaemonMissedIt) {
+  Job job{.start = kMorning, .end = kMorning + 1min, .elapsed = 1min, .cpu_seconds = 60};
+  job.gpus.push_back({.holds = {{.from = kMorning, .to = job.end}}});
+  EXPECT_FALSE(learn_from_epilog(job, {}, kMorning + 90s, false));
+  note_unseen_end(job, "away");
+  EXPECT_TRUE(learn_from_epilog(job, {}, kMorning + 1h, true));
+  EXPECT_EQ(job.elapsed, 1h);
+  EXPECT_EQ(job.cpu_seconds, std::nullopt);
+  EXPECT_EQ(job.gpus[0].holds[0].to, kMorning + 1h);
+  ASSERT_EQ(job.events.size(), 1);
+  EXPECT_THAT(job.events[0].text, testing::HasSubstr("59m 00s of the job were not measured"));
+  EXPECT_FALSE(learn_from_epilog(job, {}, kMorning + 1h, true));
+}
+
+TEST(SlurmEnding, KeepsTheCauseOfARequeue) {
+  Job job{.end = kMorning, .ending = {.state = JobState::kNodeFailure}};
+  EXPECT_FALSE(mark_requeued(job));
+  job.ending = {.exit_code = 99};
+  EXPECT_TRUE(mark_requeued(job));
+  EXPECT_EQ(job.state(), JobState::kRequeued);
+  EXPECT_EQ(job.ending.exit_code, 99);
 }
 
 }  // namespace
