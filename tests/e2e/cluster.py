@@ -65,22 +65,26 @@ class Cluster(Machine):
 
     @classmethod
     @contextlib.contextmanager
-    def running(cls, programs, hooks=True, slurm_conf="", gres_conf=GRES_CONF, gres="gpu:fake:3", cpus=8, nodes=1):
+    def running(
+        cls, programs, hooks=True, slurm_conf="", gres_conf=GRES_CONF, gres="gpu:fake:3", cpus=8, nodes=1, files=None
+    ):
+        """`files` are further ones for tools/slurm-sandbox, by name."""
         made = cls(programs)
         made.others = []
         with open("/proc/thread-self/ns/net") as home:
             try:
-                made.boot((hook_lines(programs) if hooks else "") + slurm_conf, gres_conf, gres, cpus, nodes)
+                slurm_conf = (hook_lines(programs) if hooks else "") + slurm_conf
+                made.boot({"slurm.conf.extra": slurm_conf, "gres.conf": gres_conf} | (files or {}), gres, cpus, nodes)
                 yield made
             finally:
                 join_network_of(home)
                 made.clean_up()
 
-    def boot(self, slurm_conf, gres_conf, gres, cpus, nodes):
+    def boot(self, files, gres, cpus, nodes):
         self.box = self.folder / "box"
         (self.box / "bin").mkdir(parents=True)
-        (self.box / "slurm.conf.extra").write_text(slurm_conf)
-        (self.box / "gres.conf").write_text(gres_conf)
+        for name, text in files.items():
+            (self.box / name).write_text(text)
         (self.box / "bin/train").write_text(TRAIN)
         (self.box / "bin/train").chmod(0o755)
         simulate_minors(self)

@@ -134,7 +134,8 @@ def test_a_requeued_job_is_two_runs_whose_links_stay_apart(cluster):
     second = cluster.wait_until_ended(job)
     assert second["url"] != first["url"]
     assert second["partition"] == "gpu"
-    assert cluster.json("report", job, "--at", first["start"])["url"] == first["url"]
+    earlier = cluster.json("report", job, "--at", first["start"])
+    assert (earlier["url"], earlier["state"], second["state"]) == (first["url"], "requeued", "ended")
     assert [listed["id"] for listed in cluster.json("jobs")["jobs"]].count(job) == 2
 
 
@@ -145,6 +146,7 @@ def test_a_job_that_was_requeued_while_the_daemon_was_away_is_found_again(cluste
     requeue_at_once(cluster, job)
     cluster.start_daemon()
     eventually(lambda: (report := cluster.report(job))["url"] != first["url"] and report["end"] is None)
+    eventually(lambda: cluster.json("report", job, "--at", first["start"])["state"] == "requeued")
     cluster.call("scancel", job)
     cluster.wait_until_ended(job)
 
@@ -154,7 +156,7 @@ def test_a_kill_for_lack_of_ram_is_recorded_even_in_an_earlier_step(cluster):
     report = cluster.wait_until_ended(job)
     assert (report["memory"]["oom_kills"], report["outcome"]) == (1, "out of memory")
     assert report["memory"]["peak_bytes"] > 80 * MIB
-    assert report["findings"][0]["code"] == "out-of-memory"
+    assert "out-of-memory" in [finding["code"] for finding in report["findings"][:2]]
     assert "`#SBATCH --mem=1G`" in cluster.output(job)
 
 

@@ -117,7 +117,7 @@ def test_jobs_and_the_node_are_unharmed_whatever_state_the_daemon_is_in(cluster,
             cluster.call("cp", "/dev/zero", f"{folder}/filler", status=1)
     ran = cluster.call("srun", "echo", "result", user="alice")
     assert ran.stdout == "result\n"
-    assert len(links(ran.stderr)) == (1 if trouble == "disk full" else 0)
+    assert len(links(ran.stderr)) == 1
     assert "error" not in ran.stderr
     # Not a measure of speed: a hook that waited for a stopped daemon would wait for ever.
     for hook in ("prolog", "epilog", "task-epilog"):
