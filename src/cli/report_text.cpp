@@ -233,7 +233,7 @@ std::string array_text(const JobReport& job, const ArraySummary& array) {
 }  // namespace
 
 std::string outcome_words(const JobReport& job) {
-  const std::string state{name_of(job.state)};
+  std::string state{name_of(job.state)};
   if (!job.outcome) return state;
   // An exit status does not show these.
   const bool says_more =

@@ -47,9 +47,10 @@ void Environments::resume(JobUpdate saved, Instant now) {
   Environment& environment = live_.emplace(key, Environment::resume(std::move(saved), now, recalled)).first->second;
   processes_.recall(std::move(recalled));
   if (environment.boot() != boot_) {
-    Ending& ending = environment.live().job().ending;
-    ending.remark = "the machine restarted";
-    if (!ending.exit_code && !ending.signal) ending.state = JobState::kNodeFailure;
+    Job& job = environment.live().job();
+    job.ending.remark = "the machine restarted";
+    if (!job.ending.exit_code && !job.ending.signal && was_just_before_boot(job.start + job.elapsed))
+      job.ending.state = JobState::kNodeFailure;
     return end(key);
   }
   for (const Holder& holder : environment.claim().holders) exits_.watch(holder.process);

@@ -2,6 +2,7 @@
 
 #include "daemon/slurm_jobs.h"
 #include "jobs/slurm_ending.h"
+#include "probe/procfs.h"
 
 namespace gpuyard {
 namespace {
@@ -17,7 +18,7 @@ void SlurmJobs::end_with_machine(SlurmJob job) {
   record.ending.remark = "the machine restarted";
   // Otherwise its script had ended already.
   if (!(job.state().has_script && job.state().reported)) {
-    record.ending.state = JobState::kNodeFailure;
+    if (was_just_before_boot(record.start + record.elapsed)) record.ending.state = JobState::kNodeFailure;
     note_unseen_end(record, "the machine has restarted since");
   }
   job.live().end();

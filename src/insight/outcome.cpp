@@ -140,9 +140,13 @@ bool add_failure(Examination& job) {
 }  // namespace
 
 void check_outcome(Examination& job) {
-  // A count of kills is all that a log from elsewhere has, and that is a finding of its own.
-  const bool is_guess = job.setting == Setting::kUnknown && job.state == JobState::kOutOfMemory;
-  const bool has_named_fault = is_failure(job.state) && !is_guess && add_failure(job);
+  // A script can go on after one of its processes was killed for RAM, so that alone proves no failure.
+  const auto is_known_to_have_failed = [](const JobPart& part) {
+    const Ending& ending = part.job.ending;
+    return is_failure(part.job.state()) && (ending.state || ending.exit_code || ending.signal);
+  };
+  const bool has_named_fault =
+      !job.running && std::ranges::any_of(job.parts, is_known_to_have_failed) && add_failure(job);
   const auto fault = has_named_fault ? std::nullopt : gpu_fault(job, WallTime{});
   if (!fault) return;
   // Only a GPU that was lost is named by its place.

@@ -168,8 +168,9 @@ JobReport summarize(const Job& job) {
   for (Event& event : report.events) event.time = std::min(event.time, job.end.value_or(event.time));
   if (job.cpu_seconds && job.elapsed > 0s)
     report.cpu.mean_cores = rounded(*job.cpu_seconds / to_seconds(job.elapsed), 3);
-  // A log may have gaps, in which the job was not idle.
-  if (job.kind == JobKind::kFile) report.cpu.mean_cores = round_to(job.totals.mean(kHost, Channel::kCpuCores), 3);
+  // A log may have gaps, in which the job was not idle. A job whose end was missed has no total.
+  if (job.kind == JobKind::kFile || !job.cpu_seconds)
+    report.cpu.mean_cores = round_to(job.totals.mean(kHost, Channel::kCpuCores), 3);
   if (job.io) report.io = {job.io->read_bytes, job.io->written_bytes};
   for (std::size_t place = 0; place < job.gpus.size(); ++place) {
     report.gpus.push_back(summarize_gpu(job, Source{static_cast<std::uint8_t>(place)}));

@@ -98,6 +98,11 @@ std::uint64_t ticks_since_boot() {
                                     kClockTick);
 }
 
+bool was_just_before_boot(WallTime time) {
+  constexpr Duration kLongRestart = 15min;
+  return birth_time({.start_ticks = 0}) - time < kLongRestart;
+}
+
 WallTime birth_time(ProcessId process) {
   return wall_now() - static_cast<std::int64_t>(ticks_since_boot() - process.start_ticks) * kClockTick;
 }

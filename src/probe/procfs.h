@@ -50,5 +50,7 @@ std::string boot_id();
 /// Now, on the clock of start times.
 std::uint64_t ticks_since_boot();
 WallTime birth_time(ProcessId process);
+/// A job that was last seen longer before may as well have ended by itself, while the daemon was away.
+bool was_just_before_boot(WallTime time);
 
 }  // namespace gpuyard

@@ -56,6 +56,14 @@ TEST_F(Verdict, PutsAFailureFirstEvenWithNothingToJudge) {
   EXPECT_THAT(codes(), ElementsAre("failed", "gpu-unused"));
 }
 
+TEST_F(Verdict, TakesAKillForRamForNoProofOfFailure) {
+  live({});
+  part.job.oom_kills = 1;
+  EXPECT_THAT(codes(), ElementsAre("out-of-memory"));
+  part.job.ending.exit_code = 137;
+  EXPECT_THAT(codes(), ElementsAre("failed", "out-of-memory"));
+}
+
 TEST_F(Verdict, NamesTheLikelyCauseOfAFailure) {
   part.job.ending = {.exit_code = 1};
   live({.gpu_gibibytes = 79});
