@@ -208,7 +208,7 @@ void NodeRequests::task_epilog(const Call& call) {
 void NodeRequests::epilog(const Call& call) {
   if (call.caller.uid != kRoot)
     throw Failure{fail(Fault::kForbidden, "only Slurm's Epilog, as root, can end a Slurm job")};
-  if (node_.slurm() != nullptr) node_.slurm()->job_ended(call.request->as<EpilogRequest>().id);
+  if (node_.slurm() != nullptr) node_.slurm()->epilog_ran();
   call.reply("{}");
 }
 

@@ -50,7 +50,7 @@ class SlurmJobs {
   /// The job and the step are the kernel's word; nothing in the request can reach another job.
   std::optional<Job> task_ended(Pid asker, const TaskEndRequest& request);
   /// Root's Epilog: the job has left this node, and a file says how.
-  void job_ended(const std::string& id);
+  void epilog_ran();
 
   /// The job in whose cgroup a process runs.
   SlurmJob* job_around(Pid pid);

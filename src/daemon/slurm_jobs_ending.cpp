@@ -50,7 +50,7 @@ void SlurmJobs::end(Live::iterator place, const Moment& moment, bool for_good) {
 }
 
 /// Only the file counts: the request may be an earlier run's that has waited, and has no time in it.
-void SlurmJobs::job_ended(const std::string& /*id*/) {
+void SlurmJobs::epilog_ran() {
   const Moment moment = services_.moment();
   discover(moment, false);
   read_epilogs();
