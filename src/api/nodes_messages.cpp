@@ -1,5 +1,7 @@
 #include "api/nodes_messages.h"
 
+#include "model/gpu_fault.h"
+
 namespace gpuyard {
 
 NodeSummary summary_of(const NodeStatus& status) {
@@ -7,7 +9,6 @@ NodeSummary summary_of(const NodeStatus& status) {
   const auto is_idle = [](const Booking& booking) { return booking.idle >= 1min; };
   NodeSummary summary{.node = status.node, .simulated = status.driver.simulated};
   double load = 0;
-  int read = 0;
   for (const GpuStatus& gpu : status.gpus) {
     if (gpu.state == GpuState::kPartitioned) continue;
     ++summary.gpus;
@@ -15,12 +16,12 @@ NodeSummary summary_of(const NodeStatus& status) {
     summary.booked += gpu.state == GpuState::kBooked || gpu.state == GpuState::kInUse ? 1 : 0;
     summary.idle +=
         gpu.state == GpuState::kBooked && !gpu.bookings.empty() && std::ranges::all_of(gpu.bookings, is_idle) ? 1 : 0;
-    summary.faulty +=
-        gpu.state == GpuState::kHung || gpu.state == GpuState::kLost || gpu.state == GpuState::kForbidden ? 1 : 0;
-    load += gpu.utilization_percent.value_or(0);
-    read += gpu.utilization_percent ? 1 : 0;
+    summary.faulty += is_faulty(gpu.state) ? 1 : 0;
+    if (!gpu.utilization_percent) continue;
+    load += *gpu.utilization_percent;
+    ++summary.measured;
   }
-  if (read > 0) summary.mean_utilization_percent = rounded(load / read, 1);
+  if (summary.measured > 0) summary.mean_utilization_percent = rounded(load / summary.measured, 1);
   return summary;
 }
 
@@ -32,6 +33,7 @@ static void describe(Json& json, NodeSummary& node) {
   json("booked", node.booked);
   json("idle", node.idle);
   json("faulty", node.faulty);
+  json("measured", node.measured);
   json("mean_utilization_percent", node.mean_utilization_percent);
   json("simulated", node.simulated);
 }

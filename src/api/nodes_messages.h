@@ -18,6 +18,7 @@ struct NodeSummary {
   int booked = 0;  // Or in use without a booking.
   int idle = 0;    // Of the booked ones.
   int faulty = 0;
+  int measured = 0;  // Those that the mean is of.
   std::optional<double> mean_utilization_percent;
   bool simulated = false;
 };

@@ -10,6 +10,8 @@ struct EndedJob {
   Job job;
   std::string outcome;
   Instant ended;
+  /// How often its ending or its findings have changed, as when Slurm's Epilog gives the exit code late.
+  int revision = 0;
 };
 
 /// The jobs whose final figures a scraper may not have seen yet.

@@ -41,8 +41,24 @@ void job_info(const JobOrGpu& part, Samples samples) {
   samples.add(labels);
 }
 
+/// A query over a range finds the series of every revision, and this label tells it which are the newest.
+Labels revision_label(const EndedJob& ended) {
+  return ended.revision == 0 ? Labels{} : Labels{}.add("revision", std::to_string(ended.revision));
+}
+
+std::string end_text(const Job& job) { return std::to_string((job.start + job.elapsed).time_since_epoch() / 1s); }
+
+void job_state(const JobOrGpu& part, Samples samples) {
+  if (part.ended == nullptr) return;
+  samples.add(revision_label(*part.ended).add("state", name_of(part.job->state())).add("end", end_text(*part.job)));
+}
+
 void job_outcome(const JobOrGpu& part, Samples samples) {
-  if (part.ended != nullptr) samples.add(Labels{}.add("outcome", part.ended->outcome));
+  if (part.ended != nullptr) samples.add(revision_label(*part.ended).add("outcome", part.ended->outcome));
+}
+
+void job_finding_count(const JobOrGpu& part, Samples samples) {
+  if (part.is_judged()) samples.add(revision_label(*part.ended), part.job->findings->size());
 }
 
 void job_findings(const JobOrGpu& part, Samples samples) {
@@ -55,9 +71,8 @@ void job_findings(const JobOrGpu& part, Samples samples) {
 void job_finding_texts(const JobOrGpu& part, Samples samples) {
   if (!part.is_judged()) return;
   for (int number = 0; const Finding& finding : *part.job->findings) {
-    Labels labels;
-    labels.add("number", std::to_string(number++));
-    labels.add("end", std::to_string((part.job->start + part.job->elapsed).time_since_epoch() / 1s));
+    Labels labels = revision_label(*part.ended);
+    labels.add("number", std::to_string(number++)).add("end", end_text(*part.job));
     labels.add("code", finding.code).add("severity", name_of(finding.severity)).add("title", finding.title);
     labels.add("evidence", finding.evidence).add("advice", finding.advice);
     if (finding.from) labels.add("from", fmt::format("{}", to_epoch(*finding.from)));
@@ -93,6 +108,18 @@ void job_pressure(const JobOrGpu& part, Samples samples) {
   samples.add(Labels{}.add("resource", "io"), part.job->pressure->io);
 }
 
+template <Value (*kFigure)(const WrongGpu&)>
+void of_wrong_gpus(const JobOrGpu& part, Samples samples) {
+  for (const WrongGpu& gpu : part.job->wrong_gpus)
+    samples.add(Labels{}.add("gpu", gpu.label).add("uuid", gpu.uuid), kFigure(gpu));
+}
+
+Value wrong_seconds(const WrongGpu& gpu) { return to_seconds(gpu.time); }
+Value wrong_from(const WrongGpu& gpu) { return to_epoch(gpu.from); }
+Value wrong_to(const WrongGpu& gpu) { return to_epoch(gpu.to); }
+Value wrong_peak_load(const WrongGpu& gpu) { return scaled(gpu.peak_utilization_percent, 0.01); }
+Value wrong_peak_memory(const WrongGpu& gpu) { return real(gpu.peak_memory); }
+
 void job_gpu_info(const JobOrGpu& part, Samples samples) {
   const JobGpu& gpu = part.gpu();
   samples.add(Labels{}.add("model", gpu.name).add("simulated", truth(gpu.simulated)).add("shared", truth(gpu.shared)));
@@ -118,8 +145,15 @@ void hold_ends(const JobOrGpu& part, Samples samples) {
 }
 
 Value seconds_idle(const JobOrGpu& part) {
-  if (!part.gpu().held()) return std::nullopt;
+  if (!part.gpu().held() || !(part.gpu().idle_since || latest<kGpuUtilization>(part))) return std::nullopt;
   return to_seconds(part.gpu().idle_at(part.job->start + part.job->elapsed).value_or(Duration{}));
+}
+
+/// With a 0 for the other reasons, so that a query over a range does not find an earlier one.
+void unread_reasons(const JobOrGpu& part, Samples samples) {
+  if (!part.gpu().unread || seconds_sampled<kGpuUtilization>(part)) return;
+  for (const auto& [reason, name] : names(Unread{}))
+    samples.add(Labels{}.add("reason", name), reason == part.gpu().unread);
 }
 
 Value seconds_allocated(const JobOrGpu& part) {
@@ -140,7 +174,9 @@ constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
      [](const JobOrGpu& part) { return part.job->end ? Value{to_epoch(*part.job->end)} : std::nullopt; }},
     {"gpuyard_job_elapsed_seconds_total", "Time from the job's start to the sample that its counters are from.",
      [](const JobOrGpu& part) -> Value { return to_seconds(part.job->elapsed); }},
-    {"gpuyard_job_outcome_info", "Always 1. How an ended job ended, in the words of its report.", "outcome",
+    {"gpuyard_job_state_info", "Always 1. The state of an ended job, such as succeeded, failed or timeout.",
+     "revision state end", job_state},
+    {"gpuyard_job_outcome_info", "Always 1. How an ended job ended, in the words of its report.", "revision outcome",
      job_outcome},
     {"gpuyard_job_exit_code", "The status that an ended job exited with.",
      [](const JobOrGpu& part) { return as_value(part.job->ending.exit_code); }},
@@ -148,10 +184,10 @@ constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
      [](const JobOrGpu& part) { return as_value(part.job->ending.signal); }},
     {"gpuyard_job_finding_info", "Always 1. One series for each finding of an ended job.", "code severity",
      job_findings},
-    {"gpuyard_job_findings", "How many findings an ended job has, once it has been judged.",
-     [](const JobOrGpu& part) { return part.is_judged() ? Value{part.job->findings->size()} : std::nullopt; }},
+    {"gpuyard_job_findings", "How many findings an ended job has, once it has been judged.", "revision",
+     job_finding_count},
     {"gpuyard_job_finding_text_info", "Always 1. Each finding of an ended job in full, for a cluster view.",
-     "number end code severity title evidence advice from to places gpu_hours", job_finding_texts},
+     "revision number end code severity title evidence advice from to places gpu_hours", job_finding_texts},
     {"gpuyard_job_event_time_seconds", "When something happened to the job, since the epoch.", "number kind text",
      job_events},
     {"gpuyard_job_mark_info", "Always 1. Each of the job's own marks, with its time since the epoch.", "from text",
@@ -176,6 +212,16 @@ constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
      "resource", job_pressure},
     {"gpuyard_job_oom_kills_total", "Processes that the kernel killed for want of RAM.",
      [](const JobOrGpu& part) { return as_value(part.job->oom_kills); }},
+    {"gpuyard_job_wrong_gpu_seconds_total", "Time for which the job's processes were on a GPU that it was not given.",
+     "gpu uuid", of_wrong_gpus<wrong_seconds>},
+    {"gpuyard_job_wrong_gpu_start_time_seconds", "When they were first seen on it, since the epoch.", "gpu uuid",
+     of_wrong_gpus<wrong_from>},
+    {"gpuyard_job_wrong_gpu_end_time_seconds", "When they were last seen on it, since the epoch.", "gpu uuid",
+     of_wrong_gpus<wrong_to>},
+    {"gpuyard_job_wrong_gpu_utilization_peak_ratio", "Their highest load on it.", "gpu uuid",
+     of_wrong_gpus<wrong_peak_load>},
+    {"gpuyard_job_wrong_gpu_memory_peak_bytes", "The most memory that they had on it.", "gpu uuid",
+     of_wrong_gpus<wrong_peak_memory>},
 });
 
 constexpr auto kJobGpuFamilies = std::to_array<Family<JobOrGpu>>({
@@ -191,6 +237,22 @@ constexpr auto kJobGpuFamilies = std::to_array<Family<JobOrGpu>>({
     {"gpuyard_job_gpu_utilization_ratio", "Share of the last sample in which a kernel ran.", latest<kGpuUtilization>},
     {"gpuyard_job_gpu_busy_seconds_total", "Time in which a kernel ran.", integral<kGpuUtilization>},
     {"gpuyard_job_gpu_sampled_seconds_total", "Time with a reading of load.", seconds_sampled<kGpuUtilization>},
+    {"gpuyard_job_gpu_not_measured",
+     "While no load has been read, 1 for the reason and 0 for the others: no-reading, no-load-from-driver, "
+     "processes-alike or outside-server.",
+     "reason", unread_reasons},
+    {"gpuyard_job_gpu_card_figures_seconds_total", "Time for which load and memory were the whole card's.",
+     integral<kGpuCardFigures>},
+    {"gpuyard_job_gpu_contended_seconds_total", "Time for which an intruder, a process without a booking, was on it.",
+     integral<kGpuContended>},
+    {"gpuyard_job_gpu_intruders_busy_seconds_total", "Time in which a kernel of the intruders ran.",
+     integral<kGpuIntrudersUtilization>},
+    {"gpuyard_job_gpu_intruders_sampled_seconds_total", "Time with a reading of their load.",
+     seconds_sampled<kGpuIntrudersUtilization>},
+    {"gpuyard_job_gpu_intruders_memory_byte_seconds_total", "Their GPU memory times the time for which it was held.",
+     integral<kGpuIntrudersMemory>},
+    {"gpuyard_job_gpu_intruders_memory_sampled_seconds_total", "Time with a reading of their GPU memory.",
+     seconds_sampled<kGpuIntrudersMemory>},
     {"gpuyard_job_gpu_memory_used_bytes", "GPU memory in the last sample.", latest<kGpuMemoryUsed>},
     {"gpuyard_job_gpu_memory_peak_bytes", "Most GPU memory so far.", peak<kGpuMemoryUsed>},
     {"gpuyard_job_gpu_memory_limit_bytes", "The booked fraction, or else the GPU's usable memory.",
@@ -201,13 +263,19 @@ constexpr auto kJobGpuFamilies = std::to_array<Family<JobOrGpu>>({
      seconds_sampled<kGpuMemoryUsed>},
     {"gpuyard_job_gpu_power_watts", "Power draw in the last sample.", latest<kGpuPower>},
     {"gpuyard_job_gpu_power_limit_watts", "The enforced power limit in the last sample.", latest<kGpuPowerLimit>},
+    {"gpuyard_job_gpu_power_sampled_joules_total", "Each reading of power times the length of its sample.",
+     integral<kGpuPower>},
+    {"gpuyard_job_gpu_power_sampled_seconds_total", "Time with a reading of power.", seconds_sampled<kGpuPower>},
     {"gpuyard_job_gpu_energy_joules_total", "Energy that the card took while the job had it.",
      [](const JobOrGpu& part) { return part.gpu().energy_joules; }},
     {"gpuyard_job_gpu_pcie_to_gpu_bytes_total", "PCIe traffic to the GPU (Rx).", integral<kPcieToGpu>},
     {"gpuyard_job_gpu_pcie_from_gpu_bytes_total", "PCIe traffic from the GPU (Tx).", integral<kPcieFromGpu>},
+    {"gpuyard_job_gpu_pcie_sampled_seconds_total", "Time with a reading of PCIe traffic.", seconds_sampled<kPcieToGpu>},
     {"gpuyard_job_gpu_nvlink_to_gpu_bytes_total", "NVLink traffic to the GPU.", integral<kNvlinkToGpu>},
     {"gpuyard_job_gpu_nvlink_from_gpu_bytes_total", "NVLink traffic from the GPU.", integral<kNvlinkFromGpu>},
     {"gpuyard_job_gpu_sm_active_seconds_total", "Time in which the mean SM had work.", integral<kGpuSmActivity>},
+    {"gpuyard_job_gpu_sm_sampled_seconds_total", "Time with a reading of SM, tensor and DRAM activity.",
+     seconds_sampled<kGpuSmActivity>},
     {"gpuyard_job_gpu_tensor_active_seconds_total", "Time in which the tensor cores worked.",
      integral<kGpuTensorActivity>},
     {"gpuyard_job_gpu_dram_active_seconds_total", "Time at the full bandwidth of GPU memory.",

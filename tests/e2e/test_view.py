@@ -6,9 +6,9 @@ import socket
 import time
 
 import pytest
-from harness import GIB, eventually, fetch
+from harness import GIB, epoch, eventually, fetch
 from prometheus import Prometheus, promtool_problems
-from view import VictoriaMetrics, View
+from view import VictoriaMetrics, View, assert_agree, watch
 
 WORK = ["gpuyard-workload", "--cpu", "0.2", "--memory", "64MiB", "--gpu-memory", "2GiB", "--pcie-to-gpu", "200MB"]
 
@@ -18,25 +18,6 @@ def view(programs):
     made = View(programs)
     yield made
     made.clean_up()
-
-
-def watch(node, view, store=Prometheus, config=None):
-    server = store(node, node.url)
-    view.start_view(server.url, config)
-    eventually(lambda: view.get("nodes")[1]["nodes"], 60)
-    return server
-
-
-def assert_agree(seen, own):
-    for field in ("id", "cluster", "kind", "name", "user", "partition", "nodes", "outcome", "exit_code", "events"):
-        assert seen[field] == own[field], field
-    assert seen["elapsed_seconds"] == pytest.approx(own["elapsed_seconds"], abs=0.002)
-    for group in ("cpu", "memory", "io"):
-        assert seen[group] == pytest.approx(own[group], rel=0.02, abs=0.001), group
-    for gpu, its_own in zip(seen["gpus"], own["gpus"], strict=True):
-        # The node's power is of spot readings, and the view's is from the energy counter.
-        assert gpu | {"mean_power_watts": 0} == pytest.approx(its_own | {"mean_power_watts": 0}, rel=0.02)
-    assert (seen["findings"], seen["marks"]) == (own["findings"], own["marks"])
 
 
 @pytest.mark.parametrize("store", [Prometheus, VictoriaMetrics])
@@ -81,7 +62,8 @@ def test_a_view_says_of_a_job_what_its_node_says(node, view, store):
     view.ended("e2")
     view.settle()
     assert_agree(view.report("e2"), node.report("e2"))
-    assert view.report("e2")["url"] == f"{view.url}/job/e2?cluster={own['cluster']}"
+    at = int(epoch(node.report("e2")["start"]))
+    assert view.report("e2")["url"] == f"{view.url}/job/e2?at={at}&cluster={own['cluster']}"
     for figure in ("allocated_gpu_hours", "used_gpu_hours", "energy_joules"):
         assert view.json("waste")["total"][figure] == pytest.approx(node.json("waste")["total"][figure], rel=0.02)
     assert promtool_problems(fetch(f"{view.url}/metrics")[2]) == []

@@ -7,7 +7,9 @@ import socket
 import urllib.request
 from urllib.parse import urlsplit
 
+import pytest
 from harness import ADA, Machine, eventually, fetch
+from prometheus import Prometheus
 
 WITHOUT_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -69,3 +71,25 @@ class View(Machine):
         """Waits until the view has fetched all that it has found."""
         eventually(lambda: self.get("jobs/0")[0] == 404, 60)
         eventually(lambda: "\ngpuyard_view_waiting_jobs 0\n" in fetch(f"{self.url}/metrics")[2], 60)
+
+
+def watch(node, view, store=Prometheus, config=None):
+    server = store(node, node.url)
+    view.start_view(server.url, config)
+    eventually(lambda: view.get("nodes")[1]["nodes"], 60)
+    return server
+
+
+def assert_agree(seen, own):
+    for field in ("id", "cluster", "kind", "name", "user", "partition", "nodes", "events"):
+        assert seen[field] == own[field], field
+    for field in ("state", "outcome", "exit_code", "signal"):
+        assert seen[field] == own[field], field
+    assert seen["elapsed_seconds"] == pytest.approx(own["elapsed_seconds"], abs=0.002)
+    for group in ("cpu", "memory", "io"):
+        assert seen[group] == pytest.approx(own[group], rel=0.02, abs=0.001), group
+    for gpu, its_own in zip(seen["gpus"], own["gpus"], strict=True):
+        assert gpu == pytest.approx(its_own, rel=0.02)
+    for gpu, its_own in zip(seen["wrong_gpus"], own["wrong_gpus"], strict=True):
+        assert gpu == pytest.approx(its_own, abs=0.002)
+    assert (seen["findings"], seen["marks"]) == (own["findings"], own["marks"])

@@ -6,15 +6,21 @@
 namespace gpuyard {
 namespace {
 
-constexpr std::string_view kLostRemark = "its node stopped reporting";
 /// Allows for a node's clock being ahead of Prometheus's.
 constexpr Duration kClockMargin = 5min;
 
 WallTime last_sample_of(const Job& part) { return part.start + part.elapsed; }
 
+/// Slurm's Epilog gives the exit code after the job's end. A scrape from before that undoes nothing.
+bool is_revised(const Job& scraped, const Job& stored) {
+  if (scraped.state() != stored.state()) return scraped.state() != JobState::kEnded;
+  return (scraped.ending.exit_code && !stored.ending.exit_code) || (scraped.ending.signal && !stored.ending.signal);
+}
+
 bool is_news(const Job& scraped, const Job& stored) {
   const bool end_is_known = stored.end && stored.ending.remark != kLostRemark;
-  return scraped.elapsed > stored.elapsed + 1ms || (scraped.end && !end_is_known);
+  if (scraped.elapsed > stored.elapsed + 1ms) return true;
+  return scraped.end && (!end_is_known || is_revised(scraped, stored));
 }
 
 /// A job's series is drawn a few dozen times in its life, so that a page needs only the last stretch.
@@ -76,7 +82,8 @@ std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart>
     }
     Running& known = track(job);
     known.scraped = true;
-    if (has_grown(job, known.drawn.elapsed())) errands.push_back({name, window, Errand::Reason::kGrew});
+    const bool has_changed = known.changes.calls_for_a_verdict(job, counters, known.drawn);
+    if (has_changed || has_grown(job, known.drawn.elapsed())) errands.push_back({name, window, Errand::Reason::kGrew});
     if (before && !is_news(job, *before)) continue;
     job.key = known.key;
     keep_what_polls_lack(job, std::move(before).value_or(Job{}));
@@ -99,7 +106,8 @@ std::vector<Errand> Mirror::missed(History& history, std::span<const Job> listed
   for (const Job& part : listed) {
     const auto before = stored(history, part);
     // The polls look after a running part.
-    if (before ? !before->end || !is_news(part, *before) : is_too_old(part)) continue;
+    const bool has_new_state = before && part.ending.state && part.ending.state != before->state();
+    if (before ? !before->end || !(has_new_state || is_news(part, *before)) : is_too_old(part)) continue;
     const WallTime from =
         std::clamp(last_sample_of(part) - kClockMargin, window.from, std::max(window.from, window.to - kClockMargin));
     errands.push_back({{part.id, part.cluster}, {from, window.to}, Errand::Reason::kMissed});
@@ -124,7 +132,7 @@ std::vector<Run> Mirror::load(History& history, const JobName& name, std::vector
       job = std::move(part);
       progress.newest = std::move(counters);
       progress.changed = true;
-    } else if (part.findings) {
+    } else if (part.findings && part.state() == job.state()) {
       job.findings = std::move(part.findings);
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/view/errands.h"
+#include "daemon/view/verdicts.h"
 #include "history/history.h"
 
 namespace gpuyard {
@@ -39,6 +40,7 @@ class Mirror {
     JobKey key{};
     Counters drawn;
     bool scraped = false;  // By the last poll.
+    ChangeWatch changes;
   };
 
   static PartName name_of_part(const Job& part);

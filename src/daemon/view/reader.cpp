@@ -2,8 +2,6 @@
 
 #include <future>
 
-#include "insight/diagnosis.h"
-
 namespace gpuyard {
 namespace {
 
@@ -14,30 +12,29 @@ std::int64_t rows_for(const Run& run) {
   return std::clamp<std::int64_t>(12800 / gpus, 100, 1000);
 }
 
+/// A scrape has only the newest limit, and the row's memory may be from before a fraction was lowered.
+void raise_limits(const Job& job, Row& row) {
+  for (std::size_t place = 0; place < job.gpus.size(); ++place) {
+    const JobGpu& gpu = job.gpus[place];
+    const Source source{static_cast<std::uint8_t>(place)};
+    for (const Hold& hold : gpu.holds) {
+      if (!hold.to || *hold.to <= row.start || hold.from >= row.end) continue;
+      const auto limit = real(hold.fraction ? hold.fraction : gpu.usable_memory);
+      if (limit <= row.cells.max(source, Channel::kGpuMemoryLimit)) continue;
+      row.cells.take(source, Channel::kGpuMemoryLimit);
+      row.set(source, Channel::kGpuMemoryLimit, limit);
+    }
+  }
+}
+
 void append_rows(JobPart& part, Run::Progress& progress, std::vector<Counters> scrapes) {
   std::erase_if(scrapes, [&](const Counters& scrape) { return scrape.elapsed() >= progress.newest->elapsed(); });
   scrapes.push_back(std::move(*progress.newest));
   for (Counters& scrape : scrapes) {
     if (scrape.elapsed() <= progress.drawn.elapsed()) continue;
-    part.series.push_back(scrape.since(progress.drawn, part.job.start));
+    raise_limits(part.job, part.series.emplace_back(scrape.since(progress.drawn, part.job.start)));
     progress.drawn = std::move(scrape);
   }
-}
-
-/// A node judges from every sample, so for an ended job on one node its word stands. The first part carries the
-/// findings of the whole.
-void judge(Run& run, const Thresholds& thresholds) {
-  Job& first = run.parts.front().job;
-  const bool node_has_judged = first.end && first.findings;
-  if (run.parts.size() == 1 && node_has_judged) return;
-  std::vector<Finding> findings = diagnose(run.parts, thresholds);
-  if (node_has_judged && std::ranges::count(findings, "too-short", &Finding::code) > 0) findings = *first.findings;
-  for (JobPart& part : run.parts) {
-    part.job.findings.emplace();
-    if (run.parts.size() > 1)
-      part.job.node_count = std::max(part.job.node_count.value_or(0), static_cast<int>(run.parts.size()));
-  }
-  first.findings = std::move(findings);
 }
 
 }  // namespace
@@ -111,7 +108,7 @@ bool Reader::fetch(const Errand& errand, const Pace& pace) {
       [&](History& history) { runs = mirror_.load(history, errand.name, std::move(scraped), pace.silent_since); });
   for (Run& run : runs) {
     draw_series(run, pace);
-    judge(run, thresholds_);
+    judge_run(run.parts, thresholds_);
     with_history([&](History& history) { mirror_.save(history, std::move(run)); });
   }
   return is_whole;

@@ -21,6 +21,12 @@ constexpr std::size_t kMemoryRead = 1;
 constexpr std::size_t kHeld = 2;
 constexpr std::size_t kLoadRead = 3;
 constexpr std::size_t kGpuMemoryRead = 4;
+constexpr std::size_t kEnergy = 20;
+constexpr std::size_t kPowerRead = 34;
+constexpr std::size_t kPcieRead = 35;
+constexpr std::size_t kSmRead = 36;
+constexpr std::size_t kIntrudersLoadRead = 37;
+constexpr std::size_t kIntrudersMemoryRead = 38;
 
 // The places are stored with running jobs: add at the end. A peak comes after its channel's counter.
 // clang-format off
@@ -47,20 +53,33 @@ constexpr auto kFigures = std::to_array<FigureInfo>({
     {"gpu_memory_limit_bytes",               Use::kGauge,   false, Channel::kGpuMemoryLimit},
     {"gpu_energy_joules_total",              Use::kCounter, true,  Channel::kGpuPower,            kHeld},
     {"gpu_power_limit_watts",                Use::kGauge,   false, Channel::kGpuPowerLimit},
-    {"gpu_pcie_to_gpu_bytes_total",          Use::kCounter, true,  Channel::kPcieToGpu,           kLoadRead},
-    {"gpu_pcie_from_gpu_bytes_total",        Use::kCounter, true,  Channel::kPcieFromGpu,         kLoadRead},
-    {"gpu_nvlink_to_gpu_bytes_total",        Use::kCounter, false, Channel::kNvlinkToGpu,         kLoadRead},
-    {"gpu_nvlink_from_gpu_bytes_total",      Use::kCounter, false, Channel::kNvlinkFromGpu,       kLoadRead},
+    {"gpu_pcie_to_gpu_bytes_total",          Use::kCounter, true,  Channel::kPcieToGpu,           kPcieRead},
+    {"gpu_pcie_from_gpu_bytes_total",        Use::kCounter, true,  Channel::kPcieFromGpu,         kPcieRead},
+    {"gpu_nvlink_to_gpu_bytes_total",        Use::kCounter, false, Channel::kNvlinkToGpu,         kPcieRead},
+    {"gpu_nvlink_from_gpu_bytes_total",      Use::kCounter, false, Channel::kNvlinkFromGpu,       kPcieRead},
     {"gpu_temperature_celsius",              Use::kGauge,   false, Channel::kGpuTemperature},
     {"gpu_sm_clock_hertz",                   Use::kGauge,   false, Channel::kGpuSmClock,          kElapsed, 1e-6},
-    {"gpu_sm_active_seconds_total",          Use::kCounter, true,  Channel::kGpuSmActivity,       kLoadRead, 100},
-    {"gpu_tensor_active_seconds_total",      Use::kCounter, false, Channel::kGpuTensorActivity,   kLoadRead, 100},
-    {"gpu_dram_active_seconds_total",        Use::kCounter, false, Channel::kGpuDramActivity,     kLoadRead, 100},
-    {"gpu_throttled_seconds_total:power",    Use::kCounter, false, Channel::kThrottledByPower,    kLoadRead, 100},
-    {"gpu_throttled_seconds_total:heat",     Use::kCounter, false, Channel::kThrottledByHeat,     kLoadRead, 100},
-    {"gpu_throttled_seconds_total:hardware", Use::kCounter, false, Channel::kThrottledByHardware, kLoadRead, 100},
+    {"gpu_sm_active_seconds_total",          Use::kCounter, true,  Channel::kGpuSmActivity,       kSmRead, 100},
+    {"gpu_tensor_active_seconds_total",      Use::kCounter, false, Channel::kGpuTensorActivity,   kSmRead, 100},
+    {"gpu_dram_active_seconds_total",        Use::kCounter, false, Channel::kGpuDramActivity,     kSmRead, 100},
+    {"gpu_throttled_seconds_total:power",    Use::kCounter, false, Channel::kThrottledByPower,    kPowerRead, 100},
+    {"gpu_throttled_seconds_total:heat",     Use::kCounter, false, Channel::kThrottledByHeat,     kPowerRead, 100},
+    {"gpu_throttled_seconds_total:hardware", Use::kCounter, false, Channel::kThrottledByHardware, kPowerRead, 100},
+    {"gpu_power_sampled_seconds_total",      Use::kClock,   true},
+    {"gpu_pcie_sampled_seconds_total",       Use::kClock,   true},
+    {"gpu_sm_sampled_seconds_total",         Use::kClock,   true},
+    {"gpu_intruders_sampled_seconds_total",  Use::kClock,   false},
+    {"gpu_intruders_memory_sampled_seconds_total", Use::kClock, false},
+    {"gpu_power_sampled_joules_total",       Use::kCounter, true,  Channel::kGpuPower,            kPowerRead},
+    {"gpu_card_figures_seconds_total",       Use::kCounter, true,  Channel::kGpuCardFigures,      kHeld, 100},
+    {"gpu_contended_seconds_total",          Use::kCounter, true,  Channel::kGpuContended,        kHeld, 100},
+    {"gpu_intruders_busy_seconds_total",     Use::kCounter, false, Channel::kGpuIntrudersUtilization, kIntrudersLoadRead, 100},
+    {"gpu_intruders_memory_byte_seconds_total", Use::kCounter, false, Channel::kGpuIntrudersMemory, kIntrudersMemoryRead},
 });
 // clang-format on
+
+static_assert(kFigures[kEnergy].name == "gpu_energy_joules_total");
+static_assert(kFigures[kPowerRead].name == "gpu_power_sampled_seconds_total");
 
 /// In seconds. The metrics have six decimals, and VictoriaMetrics keeps twelve digits.
 constexpr double kShortestReading = 1e-4;
@@ -124,10 +143,19 @@ double Counters::growth(const Counters& before, std::size_t slot, std::size_t fi
   return at(slot, figure).value_or(0) - before.at(slot, figure).value_or(0);
 }
 
+/// A counter also stands still while there is no reading, and only its own clock tells that from a reading of 0.
+/// Scrapes that lack that clock have the load's, or on a MIG instance none but the time for which it was held.
+std::size_t Counters::clock_of(const Counters& before, std::size_t slot, std::size_t counter) const {
+  const std::size_t own = kFigures.at(counter).clock;
+  if (own < kLoadRead || (at(slot, own) && (before.at(slot, own) || !before.at(slot, counter)))) return own;
+  return at(slot, kLoadRead) ? kLoadRead : kHeld;
+}
+
 std::optional<Stat> Counters::rate(const Counters& before, std::size_t slot, std::size_t counter) const {
   const FigureInfo& figure = kFigures.at(counter);
-  // A MIG instance has the card's readings, and none of load.
-  const double seconds = growth(before, slot, figure.clock == kLoadRead && !at(slot, kLoadRead) ? kHeld : figure.clock);
+  // The energy stands in for readings of power only where there are none.
+  if (counter == kEnergy && at(slot, kPowerRead)) return std::nullopt;
+  const double seconds = growth(before, slot, clock_of(before, slot, counter));
   const double amount = growth(before, slot, counter);
   // A counter steps back when a daemon that crashed resumes from its last save.
   if (seconds < kShortestReading || amount < 0) return std::nullopt;

@@ -30,6 +30,7 @@ class Counters {
  private:
   [[nodiscard]] std::optional<double> at(std::size_t slot, std::size_t figure) const;
   [[nodiscard]] double growth(const Counters& before, std::size_t slot, std::size_t figure) const;
+  [[nodiscard]] std::size_t clock_of(const Counters& before, std::size_t slot, std::size_t counter) const;
   [[nodiscard]] std::optional<Stat> rate(const Counters& before, std::size_t slot, std::size_t counter) const;
 
   std::vector<std::vector<std::optional<double>>> sources_;  // The host, then each GPU.

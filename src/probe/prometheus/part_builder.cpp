@@ -1,27 +1,12 @@
 #include "probe/prometheus/part_builder.h"
 
 #include "base/text.h"
+#include "probe/prometheus/typed_values.h"
 
 namespace gpuyard {
 namespace {
 
 constexpr Duration kRounding = 20ms;
-
-WallTime time_of(double epoch) { return WallTime{from_seconds(std::clamp(epoch, 0.0, PartBuilder::kLatestTime))}; }
-
-std::optional<WallTime> time_label(const TimeSeries& series, std::string_view name) {
-  const auto epoch = to_number<double>(series.label(name));
-  return epoch >= 0.0 ? std::optional{time_of(*epoch)} : std::nullopt;
-}
-
-std::optional<Bytes> size_label(const TimeSeries& series, std::string_view name) {
-  const auto count = to_number<std::uint64_t>(series.label(name));
-  return count ? std::optional{Bytes{*count}} : std::nullopt;
-}
-
-int count_label(const TimeSeries& series, std::string_view name) {
-  return to_number<int>(series.label(name)).value_or(0);
-}
 
 void learn(std::string& known, std::string_view value) {
   if (!value.empty()) known = value;
@@ -63,19 +48,24 @@ void copy_counters(const Counters& counters, Job& job) {
 
 std::vector<std::string_view> PartBuilder::families(Counters::Detail detail) {
   std::vector<std::string_view> names = Counters::families(detail);
-  names.insert(names.end(), {"gpuyard_job_info", "gpuyard_job_start_time_seconds", "gpuyard_job_end_time_seconds",
-                             "gpuyard_job_oom_kills_total", "gpuyard_job_event_time_seconds", "gpuyard_job_gpu_info",
-                             "gpuyard_job_gpu_hold_start_time_seconds", "gpuyard_job_gpu_hold_end_time_seconds",
-                             "gpuyard_job_gpu_idle_seconds"});
+  names.insert(names.end(),
+               {"gpuyard_job_info", "gpuyard_job_start_time_seconds", "gpuyard_job_end_time_seconds",
+                "gpuyard_job_oom_kills_total", "gpuyard_job_event_time_seconds", "gpuyard_job_gpu_info",
+                "gpuyard_job_gpu_hold_start_time_seconds", "gpuyard_job_gpu_hold_end_time_seconds",
+                "gpuyard_job_gpu_idle_seconds", "gpuyard_job_gpu_not_measured", "gpuyard_job_state_info",
+                "gpuyard_job_exit_code", "gpuyard_job_exit_signal", "gpuyard_job_wrong_gpu_seconds_total",
+                "gpuyard_job_wrong_gpu_start_time_seconds", "gpuyard_job_wrong_gpu_end_time_seconds",
+                "gpuyard_job_wrong_gpu_utilization_peak_ratio", "gpuyard_job_wrong_gpu_memory_peak_bytes"});
   if (detail == Counters::Detail::kAll) {
-    names.insert(names.end(), {"gpuyard_job_outcome_info", "gpuyard_job_exit_code", "gpuyard_job_exit_signal",
-                               "gpuyard_job_findings", "gpuyard_job_finding_text_info", "gpuyard_job_mark_info"});
+    names.insert(names.end(), {"gpuyard_job_outcome_info", "gpuyard_job_findings", "gpuyard_job_finding_text_info",
+                               "gpuyard_job_mark_info"});
   }
   return names;
 }
 
 void PartBuilder::add(const TimeSeries& series) {
   const std::string_view family = series.family().substr(std::min(series.family().size(), std::size("gpuyard_job")));
+  if (family.starts_with("wrong_gpu_")) return add_to_wrong_gpu(family, series);
   const auto figure = Counters::figure_of(series);
   const std::string_view uuid = series.label("uuid");
   if (uuid.empty()) return figure ? part_.counters.set(kHost, *figure, series.value()) : add_to_job(family, series);
@@ -86,17 +76,12 @@ void PartBuilder::add(const TimeSeries& series) {
 
 void PartBuilder::add_to_job(std::string_view family, const TimeSeries& series) {
   Job& job = part_.job;
-  const int whole = static_cast<int>(std::clamp(series.value(), 0.0, 1e9));
   if (family == "info") read_job_info(series, job);
   if (const auto second = family == "start_time_seconds" ? time_label(series, "start") : std::nullopt)
     job.start = std::clamp(time_of(series.value()), *second, *second + 1s - 1us);  // The store may have rounded it up.
   if (family == "end_time_seconds") job.end = std::max(job.end, std::optional{time_of(series.value())});
-  if (family == "outcome_info") job.ending.remark = series.label("outcome");
-  if (family == "exit_code") job.ending.exit_code = whole;
-  if (family == "exit_signal") job.ending.signal = whole;
-  if (family == "oom_kills_total") job.oom_kills = whole;
-  if (family == "findings") findings_due_ = whole;
-  if (family == "finding_text_info") add_finding(series);
+  if (family == "oom_kills_total") job.oom_kills = count_of(series.value());
+  ending_.add(family, series);
   if (const auto time = family == "mark_info" ? time_label(series, "from") : std::nullopt)
     marks_[*time] = series.label("text");
   if (family == "event_time_seconds") {
@@ -106,30 +91,25 @@ void PartBuilder::add_to_job(std::string_view family, const TimeSeries& series) 
   }
 }
 
-void PartBuilder::add_finding(const TimeSeries& series) {
-  Finding finding{.code = std::string{series.label("code")},
-                  .severity = from_name<Severity>(series.label("severity")).value_or(Severity::kNote),
-                  .title = std::string{series.label("title")},
-                  .evidence = std::string{series.label("evidence")},
-                  .advice = std::string{series.label("advice")},
-                  .from = time_label(series, "from"),
-                  .to = time_label(series, "to"),
-                  .gpu_hours = to_number<double>(series.label("gpu_hours"))};
-  for (const std::string_view place : split(series.label("places"), ',')) {
-    if (const auto number = to_number<std::uint8_t>(place)) finding.gpus.push_back(*number);
-  }
-  findings_[to_number<std::int64_t>(series.label("end")).value_or(0)][count_label(series, "number")] =
-      std::move(finding);
+void PartBuilder::add_to_wrong_gpu(std::string_view family, const TimeSeries& series) {
+  WrongGpu& gpu = wrong_gpus_[std::string{series.label("uuid")}];
+  gpu.uuid = series.label("uuid");
+  gpu.label = series.label("gpu");
+  const WallTime time = time_of(series.value());
+  if (family == "wrong_gpu_seconds_total") gpu.time = std::max(gpu.time, time.time_since_epoch());
+  if (family == "wrong_gpu_start_time_seconds") gpu.from = time;
+  if (family == "wrong_gpu_end_time_seconds") gpu.to = std::max(gpu.to, time);
+  if (family == "wrong_gpu_utilization_peak_ratio")
+    gpu.peak_utilization_percent = std::max(gpu.peak_utilization_percent, {rounded(100 * series.value(), 2)});
+  if (family == "wrong_gpu_memory_peak_bytes") gpu.peak_memory = std::max(gpu.peak_memory, {size_of(series.value())});
 }
 
 void PartBuilder::add_to_gpu(std::string_view family, const TimeSeries& series, HeldGpu& held) {
   JobGpu& gpu = held.gpu;
   if (family == "gpu_info") {
-    const auto label = split(series.label("gpu"), ':');
     gpu.uuid = series.label("uuid");
     gpu.name = series.label("model");
-    if (!label.empty()) gpu.index = to_number<int>(label[0]).value_or(0);
-    if (label.size() > 1) gpu.mig_slot = to_number<int>(label[1]);
+    std::tie(gpu.index, gpu.mig_slot) = gpu_place(series);
     gpu.simulated = series.label("simulated") == "true";
     gpu.shared |= series.label("shared") == "true";
   } else if (family == "gpu_hold_start_time_seconds") {
@@ -143,6 +123,8 @@ void PartBuilder::add_to_gpu(std::string_view family, const TimeSeries& series, 
     held.holds[count_label(series, "hold")].to = time_of(series.value());
   } else if (family == "gpu_idle_seconds" && series.value() > 0) {
     held.idle = time_of(series.value()).time_since_epoch();
+  } else if (family == "gpu_not_measured" && series.value() > 0) {
+    gpu.unread = from_name<Unread>(series.label("reason"));
   }
 }
 
@@ -173,21 +155,14 @@ std::optional<ScrapedPart> PartBuilder::finish() {
   job.elapsed = part_.counters.elapsed();
   // An allocation that seemed to have ended can go on. VictoriaMetrics rounds times to a hundredth of a second.
   std::optional<WallTime> undone_end;
-  if (job.end && job.start + job.elapsed > *job.end + kRounding) {
-    undone_end = std::exchange(job.end, std::nullopt);
-    job.ending = {};
-  }
+  if (job.end && job.start + job.elapsed > *job.end + kRounding) undone_end = std::exchange(job.end, std::nullopt);
   finish_gpus(undone_end);
   copy_counters(part_.counters, job);
   for (auto& [number, event] : events_) job.events.push_back(std::move(event));
   for (auto& [time, text] : marks_) add_mark(job.marks, {time, std::move(text)});
-  const auto newest = findings_.empty() || findings_due_ == 0 ? std::map<int, Finding>{} : findings_.rbegin()->second;
-  if (job.end && findings_due_ == static_cast<double>(newest.size())) {
-    job.findings.emplace();
-    for (const auto& [number, finding] : newest) job.findings->push_back(finding);
-    for (Finding& finding : *job.findings)
-      std::erase_if(finding.gpus, [&](int place) { return place >= std::ssize(job.gpus); });
-  }
+  for (auto& [uuid, gpu] : wrong_gpus_) job.wrong_gpus.push_back(std::move(gpu));
+  std::ranges::sort(job.wrong_gpus, {}, [](const WrongGpu& gpu) { return std::tie(gpu.from, gpu.label); });
+  if (job.end) ending_.finish(job);
   return std::move(part_);
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "probe/prometheus/ending_builder.h"
 #include "probe/prometheus/scraped_jobs.h"
 
 namespace gpuyard {
@@ -15,9 +16,7 @@ class PartBuilder {
       "cluster, node, job_id, user, partition, start, gpu, uuid, reason, resource, name, kind, requested, account, "
       "array_job_id, array_task_id, uid, slurm_job, node_count, outcome, model, simulated, shared, place, hold, "
       "usable_bytes, fraction_bytes, with_others, number, text, end, code, severity, title, evidence, advice, from, "
-      "to, places, gpu_hours";
-  /// In epoch seconds. Any later time is a broken exporter's.
-  static constexpr double kLatestTime = 4e9;
+      "to, places, gpu_hours, state, revision";
 
   static std::vector<std::string_view> families(Counters::Detail detail);
 
@@ -35,7 +34,7 @@ class PartBuilder {
   };
 
   void add_to_job(std::string_view family, const TimeSeries& series);
-  void add_finding(const TimeSeries& series);
+  void add_to_wrong_gpu(std::string_view family, const TimeSeries& series);
   static void add_to_gpu(std::string_view family, const TimeSeries& series, HeldGpu& held);
   void finish_gpus(std::optional<WallTime> undone_end);
 
@@ -43,8 +42,8 @@ class PartBuilder {
   std::map<std::string, HeldGpu, std::less<>> gpus_;
   std::map<int, Event> events_;
   std::map<WallTime, std::string> marks_;
-  std::map<std::int64_t, std::map<int, Finding>> findings_;  // By the end that they are of, since a job can go on.
-  std::optional<double> findings_due_;
+  std::map<std::string, WrongGpu> wrong_gpus_;
+  EndingBuilder ending_;
 };
 
 }  // namespace gpuyard

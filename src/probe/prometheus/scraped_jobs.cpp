@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "probe/prometheus/part_builder.h"
+#include "probe/prometheus/typed_values.h"
 
 namespace gpuyard {
 namespace {
@@ -38,6 +39,24 @@ class PartBuilders {
   std::map<std::array<std::string, 4>, PartBuilder> builders_;
 };
 
+void note_revised_states(const Prometheus& prometheus, Window window, std::span<Job> parts) {
+  constexpr std::array<std::string_view, 1> kFamily{"gpuyard_job_state_info"};
+  using Part = std::tuple<std::string, std::string, std::string, WallTime>;
+  std::map<Part, std::map<int, std::optional<JobState>>> states;
+  const auto take = [&](const TimeSeries& series) {
+    const Part part{series.label("cluster"), series.label("job_id"), series.label("node"),
+                    time_label(series, "start").value_or(WallTime{})};
+    states[part][count_label(series, "revision")] = from_name<JobState>(series.label("state"));
+  };
+  prometheus.query(
+      last_values(kFamily, R"(revision!="")", window.to - window.from, "cluster, job_id, node, start, state, revision"),
+      window.to, take);
+  for (Job& part : parts) {
+    const auto revised = states.find({part.cluster, part.id, part.node, part.start});
+    if (revised != states.end()) part.ending.state = revised->second.rbegin()->second;
+  }
+}
+
 }  // namespace
 
 std::vector<ScrapedPart> read_all_parts(const Prometheus& prometheus, Window window) {
@@ -63,13 +82,14 @@ std::vector<Job> list_parts(const Prometheus& prometheus, Window window) {
   prometheus.query(last_values(kFamily, "", window.to - window.from, "cluster, job_id, node, start"), window.to,
                    [&](const TimeSeries& series) {
                      const auto start = to_number<std::uint32_t>(series.label("start"));
-                     if (!start || series.value() < 0 || series.value() > PartBuilder::kLatestTime) return;
+                     if (!start || series.value() < 0 || series.value() > kLatestTime) return;
                      parts.push_back({.cluster = std::string{series.label("cluster")},
                                       .id = std::string{series.label("job_id")},
                                       .node = std::string{series.label("node")},
                                       .start = WallTime{std::chrono::seconds{*start}},
                                       .elapsed = from_seconds(series.value())});
                    });
+  note_revised_states(prometheus, window, parts);
   return parts;
 }
 

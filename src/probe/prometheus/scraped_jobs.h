@@ -27,7 +27,7 @@ std::vector<ScrapedPart> read_all_parts(const Prometheus& prometheus, Window win
 /// The parts with this name that were scraped within the window, whole.
 std::vector<ScrapedPart> read_parts(const Prometheus& prometheus, const JobName& name, Window window);
 
-/// Only their names, nodes, starts in whole seconds and elapsed times.
+/// Only their names, nodes, starts in whole seconds and elapsed times, and any state that was revised after the end.
 std::vector<Job> list_parts(const Prometheus& prometheus, Window window);
 
 struct Steps {

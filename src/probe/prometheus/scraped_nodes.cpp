@@ -1,38 +1,50 @@
 #include "probe/prometheus/scraped_nodes.h"
 
 #include "base/text.h"
-#include "probe/prometheus/part_builder.h"
+#include "model/gpu_fault.h"
+#include "probe/prometheus/typed_values.h"
 
 namespace gpuyard {
 namespace {
 
 constexpr auto kNodeFamilies = std::to_array<std::string_view>(
     {"gpuyard_last_sample_timestamp_seconds", "gpuyard_build_info", "gpuyard_sample_interval_seconds",
-     "gpuyard_driver_info", "gpuyard_gpu_info", "gpuyard_gpu_utilization_ratio", "gpuyard_gpu_memory_used_bytes",
-     "gpuyard_gpu_memory_limit_bytes", "gpuyard_gpu_power_watts", "gpuyard_gpu_power_limit_watts",
-     "gpuyard_gpu_temperature_celsius"});
+     "gpuyard_driver_info", "gpuyard_driver_up", "gpuyard_gpu_info", "gpuyard_gpu_utilization_ratio",
+     "gpuyard_gpu_memory_used_bytes", "gpuyard_gpu_memory_limit_bytes", "gpuyard_gpu_power_watts",
+     "gpuyard_gpu_power_limit_watts", "gpuyard_gpu_temperature_celsius"});
 
 void read_node_series(const TimeSeries& series, NodeStatus& node) {
   const std::string_view family = series.family();
-  const Duration seconds = from_seconds(std::clamp(series.value(), 0.0, PartBuilder::kLatestTime));
+  const Duration seconds = time_of(series.value()).time_since_epoch();
   if (family == "gpuyard_last_sample_timestamp_seconds") node.time = WallTime{seconds};
   if (family == "gpuyard_sample_interval_seconds") node.interval = seconds;
   if (family == "gpuyard_build_info") node.version = series.label("version");
-  if (family == "gpuyard_driver_info")
-    node.driver = {unless_empty(std::string{series.label("version")}), series.label("simulated") == "true"};
+  if (family == "gpuyard_driver_info") {
+    node.driver.version = unless_empty(std::string{series.label("version")});
+    node.driver.simulated = series.label("simulated") == "true";
+  }
+  if (family == "gpuyard_driver_up" && series.value() == 0)
+    node.driver.problem = "no driver gives readings there: `gpuyard gpus` on the node says why";
+}
+
+/// A newer node may have states that this view does not know. A card in one of those is not for booking.
+void read_state(std::string_view name, GpuStatus& gpu) {
+  const auto state = from_name<GpuState>(name);
+  gpu.state = state.value_or(GpuState::kForbidden);
+  if (!state) gpu.problem = fmt::format("its node calls it {}: `gpuyard gpus` there says why", quote(name));
 }
 
 void read_gpu_series(const TimeSeries& series, GpuStatus& gpu) {
   const std::string_view family = series.family();
-  const Bytes size{static_cast<std::uint64_t>(std::clamp(series.value(), 0.0, 1e18))};
+  const Bytes size = size_of(series.value());
   if (family == "gpuyard_gpu_info") {
-    const auto label = split(series.label("gpu"), ':');
-    if (!label.empty()) gpu.index = to_number<int>(label[0]).value_or(0);
-    if (label.size() > 1) gpu.mig_slot = to_number<int>(label[1]);
     gpu.name = series.label("model");
     gpu.simulated = series.label("simulated") == "true";
   }
-  if (family == "gpuyard_gpu_state") gpu.state = from_name<GpuState>(series.label("state")).value_or(gpu.state);
+  if (family == "gpuyard_gpu_state") read_state(series.label("state"), gpu);
+  if (family == "gpuyard_gpu_up") gpu.state = GpuState::kLost;
+  if (family == "gpuyard_gpu_processes") gpu.state = GpuState::kInUse;
+  if (family == "gpuyard_gpu_unbooked_processes") gpu.unbooked.resize(1);
   if (family == "gpuyard_gpu_utilization_ratio") gpu.utilization_percent = rounded(100 * series.value(), 2);
   if (family == "gpuyard_gpu_memory_used_bytes") gpu.memory_used = size;
   if (family == "gpuyard_gpu_memory_limit_bytes") gpu.memory_limit = size;
@@ -47,33 +59,61 @@ void read_into(const Prometheus& prometheus, const std::string& expression, Wall
     if (name.empty()) return;
     NodeStatus& node = nodes[name];
     node.node = name;
+    if (!series.family().starts_with("gpuyard_gpu_")) return read_node_series(series, node);
+    // A GPU that failed before it could be asked has an index, and no UUID.
     const std::string_view uuid = series.label("uuid");
-    if (uuid.empty()) return read_node_series(series, node);
-    auto gpu = std::ranges::find(node.gpus, uuid, &GpuStatus::uuid);
-    if (gpu == node.gpus.end()) gpu = node.gpus.insert(gpu, {.uuid = std::string{uuid}});
+    const auto [index, mig_slot] = gpu_place(series);
+    auto gpu = std::ranges::find_if(node.gpus, [&, index = index](const GpuStatus& known) {
+      return known.uuid == uuid && (!uuid.empty() || known.index == index);
+    });
+    if (gpu == node.gpus.end())
+      gpu = node.gpus.insert(gpu, {.index = index, .mig_slot = mig_slot, .uuid = std::string{uuid}});
     read_gpu_series(series, *gpu);
   });
+}
+
+/// Gives only the series that say that a GPU is not simply free, which are few.
+std::string what_is_not_free(Duration span, std::string_view labels) {
+  const auto last = [&](std::string_view family, std::string_view matchers = "") {
+    return last_values(std::span{&family, 1}, matchers, span, labels);
+  };
+  // A node that only exports its GPUs' readings keeps no jobs, and has no states.
+  return fmt::format("({} == 1) or ({} > 0) or ((({} == 0) or ({} > 0)) unless on (node) {})",
+                     last("gpuyard_gpu_state", R"(state!="free")"), last("gpuyard_gpu_unbooked_processes"),
+                     last("gpuyard_gpu_up"), last("gpuyard_gpu_processes"), last("gpuyard_gpu_jobs"));
+}
+
+void finish_node(NodeStatus& node) {
+  std::vector<GpuStatus>& gpus = node.gpus;
+  if (!gpus.empty()) node.driver.problem.reset();
+  std::ranges::sort(gpus, {}, [](const GpuStatus& gpu) { return std::tie(gpu.index, gpu.mig_slot, gpu.uuid); });
+  // Around its daemon's restart, a card can be in the window with and without its UUID. The failed one stays.
+  const auto is_same_card = [](const GpuStatus& first, const GpuStatus& next) {
+    return first.uuid.empty() && first.index == next.index;
+  };
+  gpus.erase(std::ranges::unique(gpus, is_same_card).begin(), gpus.end());
+  for (GpuStatus& gpu : gpus) {
+    // The state says as much, and the metrics say no more of the processes.
+    if (gpu.state != GpuState::kBooked) gpu.unbooked.clear();
+    if (!is_faulty(gpu.state) || gpu.problem) continue;
+    gpu.problem = "it cannot be booked: `gpuyard gpus` on its node says why";
+    if (gpu.state != GpuState::kHung && gpu.state != GpuState::kLost && gpu.state != GpuState::kForbidden) continue;
+    // Its readings are from before that.
+    gpu.utilization_percent = gpu.power_watts = gpu.temperature_celsius = std::nullopt;
+    gpu.memory_used.reset();
+    gpu.problem = "it gives no readings: `gpuyard gpus` on its node says why";
+  }
 }
 
 }  // namespace
 
 NodeStatuses read_nodes(const Prometheus& prometheus, Window window) {
   constexpr std::string_view kLabels = "node, uuid, gpu, model, simulated, version, state";
-  constexpr std::array<std::string_view, 1> kState{"gpuyard_gpu_state"};
   const Duration span = window.to - window.from;
   NodeStatuses nodes;
   read_into(prometheus, last_values(kNodeFamilies, "", span, kLabels), window.to, nodes);
-  read_into(prometheus, last_values(kState, R"(state!="free")", span, kLabels) + " == 1", window.to, nodes);
-  for (auto& [name, node] : nodes) {
-    std::ranges::sort(node.gpus, {}, [](const GpuStatus& gpu) { return std::pair{gpu.index, gpu.mig_slot}; });
-    for (GpuStatus& gpu : node.gpus) {
-      if (gpu.state != GpuState::kHung && gpu.state != GpuState::kLost && gpu.state != GpuState::kForbidden) continue;
-      // Its readings are from before that.
-      gpu.utilization_percent = gpu.power_watts = gpu.temperature_celsius = std::nullopt;
-      gpu.memory_used.reset();
-      gpu.problem = "it gives no readings: `gpuyard gpus` on its node says why";
-    }
-  }
+  read_into(prometheus, what_is_not_free(span, kLabels), window.to, nodes);
+  for (auto& [name, node] : nodes) finish_node(node);
   return nodes;
 }
 

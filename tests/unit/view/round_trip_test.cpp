@@ -1,0 +1,146 @@
+// What a view makes of a node's /metrics.
+
+#include "api/messages.h"
+#include "insight/summary.h"
+#include "view/scrapes.h"
+
+namespace gpuyard {
+namespace {
+
+using enum Channel;
+using testing::ElementsAre;
+
+void expect_same_report(const Job& in_view, const Job& on_node) {
+  EXPECT_EQ(to_json(summarize(in_view)), to_json(summarize(on_node)));
+}
+
+TEST(RoundTrip, KeepsEveryStateOfAnEndedJob) {
+  for (const auto& [state, name] : names(JobState{})) {
+    if (state <= JobState::kRunning) continue;
+    NodeJob node;
+    node.run_for(60s, {{kGpuUtilization, 90}});
+    node.end();
+    node.job.ending.state = state;
+    EndedJobs ended{5min};
+    ended.add(node.job, kBoot);
+    const Job seen = Scrapes{}.take(ended).part().job;
+    EXPECT_EQ(seen.state(), state) << name;
+    expect_same_report(seen, node.job);
+  }
+}
+
+TEST(RoundTrip, TakesTheEpilogsExitCodeAndOnlyTheFindingsThatFollowIt) {
+  NodeJob node;
+  node.run_for(60s, {{kGpuUtilization, 90}});
+  node.end();
+  EndedJobs ended{5min};
+  Scrapes scrapes;
+  ended.add(node.job, kBoot);
+  node.job.findings = {{.code = "healthy"}};
+  ended.add(node.job, kBoot);
+  EXPECT_EQ(ended.all().front().revision, 0);
+  EXPECT_THAT(codes_of(scrapes.take(ended).part().job), ElementsAre("healthy"));
+
+  node.job.ending.exit_code = 3;
+  node.job.findings.reset();
+  ended.add(node.job, kBoot + 1s);
+  EXPECT_EQ(scrapes.take(ended).part().job.state(), JobState::kFailed);
+  EXPECT_FALSE(scrapes.part().job.findings);
+
+  node.job.findings = {{.code = "failed"}};
+  ended.add(node.job, kBoot + 1s);
+  expect_same_report(scrapes.take(ended).part().job, node.job);
+}
+
+TEST(RoundTrip, AJobThatGoesOnHasNoEnding) {
+  NodeJob node;
+  node.run_for(60s, {{kGpuUtilization, 90}});
+  Job over = node.job;
+  over.end = over.start + over.elapsed;
+  over.ending = {.exit_code = 1, .state = JobState::kTimeout};
+  EndedJobs ended{5min};
+  ended.add(over, kBoot);
+  node.run_for(60s, {{kGpuUtilization, 90}});
+  expect_same_report(Scrapes{}.take(ended).take(node.job).part().job, node.job);
+}
+
+TEST(RoundTrip, APollKeepsWhoseTheFiguresAreAndTheWrongGpus) {
+  NodeJob node;
+  node.run_for(60s, {{kGpuUtilization, 20}, {kGpuPower, 100}, {kPcieToGpu, 1e6}, {kGpuSmActivity, 16}});
+  node.run_for(30s, {{kGpuUtilization, 95}, {kGpuCardFigures, 100}, {kGpuContended, 100}});
+  node.run_for(10s, {});
+  node.job.wrong_gpus = {{"GPU-z", "3:1", kMorning + 5s, kMorning + 50s, 40s, 70.5, 2_GiB},
+                         {"GPU-a", "2", kMorning + 9s, kMorning + 10s, 1s}};
+  const Job seen = Scrapes{}.take(node.job).part(Counters::Detail::kOfReports).job;
+  expect_same_report(seen, node.job);
+  EXPECT_TRUE(summarize(seen).gpus[0].card_figures);
+  EXPECT_EQ(summarize(seen).gpus[0].contended, 30s);
+}
+
+TEST(RoundTrip, KeepsTheNewestReasonForAMissingLoad) {
+  NodeJob node;
+  Scrapes scrapes;
+  for (const Unread why : {Unread::kOutsideServer, Unread::kNoReading, Unread::kProcessesAlike}) {
+    node.run_for(10s, {{kGpuPower, 100}});
+    node.job.gpus[0].unread = why;
+    const Job seen = scrapes.take(node.job).part(Counters::Detail::kOfReports).job;
+    EXPECT_EQ(seen.gpus[0].unread, why);
+    expect_same_report(seen, node.job);
+  }
+}
+
+TEST(RoundTrip, APeakStandsBesideTheFractionThatTheJobHadThen) {
+  NodeJob node;
+  node.job.gpus[0].holds = {{8_GiB, kMorning, kMorning + 10s}, {2_GiB, kMorning + 10s}};
+  node.run_for(10s, {{kGpuMemoryUsed, (7_GiB).real()}});
+  node.run_for(10s, {{kGpuMemoryUsed, (1_GiB).real()}});
+  const JobReport::Gpu seen = summarize(Scrapes{}.take(node.job).part().job).gpus[0];
+  EXPECT_EQ(seen.peak_memory, 7_GiB);
+  EXPECT_EQ(seen.memory_limit, 8_GiB);
+}
+
+TEST(ViewRows, LackWhatWasNotReadBetweenTwoScrapes) {
+  NodeJob node;
+  node.run_for(60s, {{kGpuUtilization, 90}, {kGpuSmActivity, 70}, {kGpuPower, 250}, {kPcieToGpu, 1e6}});
+  node.job.gpus[0].energy_joules = 60 * 250;
+  const Counters before = counters_of(node);
+  node.run_for(60s, {{kGpuUtilization, 90}});
+  const Cells cells = counters_of(node).since(before, kMorning).cells;
+
+  EXPECT_EQ(cells.mean(kFirstGpu, kGpuUtilization), 90);
+  for (const Channel unread : {kGpuSmActivity, kGpuPower, kPcieToGpu})
+    EXPECT_EQ(cells.mean(kFirstGpu, unread), std::nullopt) << info(unread).column;
+}
+
+TEST(ViewRows, HaveAnIntrudersFiguresFromWhenItCame) {
+  NodeJob node;
+  node.run_for(600s, {{kGpuUtilization, 20}});
+  const Counters alone = counters_of(node);
+  node.run_for(45s, {{kGpuUtilization, 20}});
+  node.run_for(15s, {{kGpuContended, 100}, {kGpuIntrudersUtilization, 70}, {kGpuIntrudersMemory, 1e9}});
+  const Counters joined = counters_of(node);
+  node.run_for(60s, {{kGpuContended, 100}});
+
+  const Cells first = joined.since(alone, kMorning).cells;
+  EXPECT_EQ(first.mean(kFirstGpu, kGpuContended), 25);
+  EXPECT_EQ(first.mean(kFirstGpu, kGpuIntrudersUtilization), 70);
+  EXPECT_EQ(first.mean(kFirstGpu, kGpuIntrudersMemory), 1e9);
+  const Cells unread = counters_of(node).since(joined, kMorning).cells;
+  EXPECT_EQ(unread.mean(kFirstGpu, kGpuContended), 100);
+  EXPECT_EQ(unread.mean(kFirstGpu, kGpuIntrudersUtilization), std::nullopt);
+}
+
+TEST(ViewRows, ComeFromScrapesThatHaveOnlyTheEnergyAndTheLoadsClock) {
+  NodeJob node;
+  node.run_for(60s, {{kGpuUtilization, 90}, {kGpuPower, 240}, {kPcieToGpu, 1e6}});
+  node.job.gpus[0].energy_joules = 60 * 250;
+  Scrapes scrapes;
+  scrapes.take(node.job).without("gpuyard_job_gpu_pcie_sampled_seconds_total");
+  scrapes.without("gpuyard_job_gpu_power_sampled_seconds_total").without("gpuyard_job_gpu_power_sampled_joules_total");
+  const Cells totals = scrapes.part().job.totals;
+  EXPECT_EQ(totals.mean(kFirstGpu, kGpuPower), 250);
+  EXPECT_EQ(totals.mean(kFirstGpu, kPcieToGpu), 1e6);
+}
+
+}  // namespace
+}  // namespace gpuyard
