@@ -3,7 +3,7 @@ import type { Reading } from "./api/types";
 
 type Readings = readonly (Reading | undefined)[];
 
-const known = (values: Readings) => values.filter((value) => typeof value === "number");
+export const known = (values: Readings) => values.filter((value) => typeof value === "number");
 
 function fold(values: Readings, combine: (a: number, b: number) => number): Reading {
   const numbers = known(values);

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
 import { answer, expectTexts, overflowsSideways, param, PHONE, startBrowser, visit } from "./support/browser.mjs";
-import { startDaemon } from "./support/daemon.mjs";
+import { eventually, startDaemon } from "./support/daemon.mjs";
 
 const THOUSAND = Array.from({ length: 1000 }, (_, i) => ({
   node: `g${i + 1}`,
@@ -12,6 +12,7 @@ const THOUSAND = Array.from({ length: 1000 }, (_, i) => ({
   booked: i % 10 === 0 ? 0 : i === 41 ? 7 : 8,
   idle: i % 100 === 5 ? 2 : 0,
   faulty: i === 41 ? 1 : 0,
+  measured: i === 41 ? 7 : 8,
   mean_utilization_percent: i % 10 === 0 ? 0 : 80,
   simulated: true,
 }));
@@ -61,10 +62,46 @@ describe("the overview of a thousand nodes", () => {
       PHONE,
     ));
 
+  it("gives no figures, rather than zeros, when every node is down", () =>
+    open({ nodes: THOUSAND.slice(16, 17) }, (page) =>
+      expectTexts(page.locator(".figure"), ["0", ...Array(5).fill("– no reading")]),
+    ));
+
+  it("takes the mean load over the GPUs that have one", () => {
+    const nodes = [
+      { ...THOUSAND[1], measured: 1, mean_utilization_percent: 100 },
+      { ...THOUSAND[2], measured: 8, mean_utilization_percent: 10 },
+    ];
+    return open({ nodes }, (page) => expectTexts(page.locator(".tile:last-child p"), ["20 %", "of 9 GPUs"]));
+  });
+
+  it("heads a node that is down as down", () =>
+    open({}, async (page) => {
+      const driver = { version: null, simulated: false, problem: "Prometheus has had nothing from this node since" };
+      await page.route(/\/node\?/, answer({ ...(await daemon.api("node")), node: "g17", driver, gpus: [] }));
+      await page.getByLabel(/^g17:/).click();
+      await expectTexts(page.locator("[aria-labelledby=gpus-title] .notice strong"), ["This node is down"]);
+    }));
+
+  it("calls neither the waste nor a running job current while Prometheus is not answering", async () => {
+    const idle = await daemon.start("forgotten", 1, ["sleep", "300"]);
+    await eventually("an idle allocation", async () => (await daemon.api("waste")).idle_now.length);
+    await open({ problem: "Prometheus is not answering", age_seconds: 7200 }, async (page) => {
+      await page.getByRole("link", { name: "Waste" }).click();
+      await expectTexts(page.getByRole("alert"), [
+        "Prometheus is not answering. These figures are as they were 2h 00m ago. Stored jobs still show.",
+      ]);
+      await expectTexts(page.locator("#idle-now :is(p, td)"), ["Not known until Prometheus answers again."]);
+      await page.locator("#worst a").click();
+      await page.getByText("A running job’s state and figures are as they were 2h 00m ago").waitFor();
+    });
+    await idle.stop();
+  });
+
   it("says that Prometheus is not answering, and how old the figures are", () =>
     open({ problem: "Prometheus is not answering", age_seconds: 300 }, (page) =>
       expectTexts(page.getByRole("alert"), [
-        "Prometheus is not answering. The nodes are as they were 5m 00s ago. Stored jobs still show.",
+        "Prometheus is not answering. The nodes and running jobs are as they were 5m 00s ago. Stored jobs still show.",
       ]),
     ));
 });

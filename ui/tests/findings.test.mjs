@@ -144,7 +144,11 @@ describe("the charts' guides", () => {
     open(slow.id, async (page) => {
       const manual = await readFile(new URL("../../docs/charts.md", import.meta.url), "utf8");
       const words = (text) => text.match(/\w+/g).join(" ");
-      const sections = manual.split(/^## /m).slice(1);
+      // This job had no intruder.
+      const sections = manual
+        .split(/^## /m)
+        .slice(1)
+        .filter((section) => !section.startsWith("Intruders"));
       await page.locator(".panel").first().waitFor();
       assert.equal(await page.locator(".panel, .phases").count(), sections.length);
       for (const [i, section] of sections.entries()) {
@@ -208,7 +212,8 @@ describe("two jobs", () => {
         await page.getByRole("alert").getByText("that is this job").waitFor();
         await type(uneven.id);
         await expectTexts(figures(page, "Number of GPUs"), ["1", "2", "+1 +100 %"]);
-        await expectTexts(panel(page, "gpu-load").locator(".trace small"), ["peak 30 %", "peak 45 %"]);
+        await expectTexts(figures(page, "Power").locator("small").first(), ["sum of 2"]);
+        await expectTexts(panel(page, "gpu-load").locator(".trace small"), ["peak 30 %", "peak 90 %"]);
         assert.equal(await overflowsSideways(page), false);
       },
       { ...PHONE, failingRequests: true },
@@ -221,8 +226,8 @@ describe("two jobs", () => {
       const width = async () => (await panel(page, "cpu").locator(".highlight").boundingBox()).width;
       const before = await width();
       await run.moreRows(8);
-      const { outcome } = await run.stop();
-      await expectTexts(page.locator(".side-head .badge"), ["exit 0", outcome]);
+      const { state } = await run.stop();
+      await expectTexts(page.locator(".side-head .badge"), ["succeeded", state]);
       assert.ok((await width()) > before);
     });
   });

@@ -185,7 +185,8 @@ describe("a job's page", () => {
       await chart.press("ArrowRight");
       const [time, before] = [await cursorTime(page), await extent()];
       await eventually("new rows", async () => (await extent()) > before);
-      await expectTexts(page.locator(".heading .badge"), [(await run.stop()).outcome]);
+      const { state, outcome } = await run.stop();
+      await expectTexts(page.locator(".heading .outcome > *"), [state, outcome]);
       assert.equal(await cursorTime(page), time);
       assert.equal(await panel(page, "gpu-load").locator(".area:focus").count(), 1);
       await chart.press("Escape");

@@ -200,7 +200,7 @@ describe("unusual answers", () => {
   });
 
   it("names every state of a GPU", () => {
-    const faults = ["hung", "lost", "forbidden"];
+    const faults = ["hung", "lost", "forbidden", "of-a-newer-daemon"];
     const states = ["free", "booked", "in-use", "excluded", "partitioned", ...faults];
     const intruder = { pid: 4242, user: "bob", name: "python", since: job.start, memory_bytes: 1 };
     const gpus = states.map((state, index) => ({
@@ -213,9 +213,14 @@ describe("unusual answers", () => {
     return openOverview([[/\/node$/, answer({ ...machine, gpus })]], async (page) => {
       await expectTexts(
         page.locator(".gpu .badge"),
-        states.map((state) => state.replace("-", " ")),
+        states.map((state) => state.replaceAll("-", " ")),
       );
-      await expectTexts(page.locator(".gpu .problem"), ["It is hung.", "It is lost.", "It is forbidden."]);
+      await expectTexts(
+        page.locator(".gpu .problem"),
+        faults.map((state) => `It is ${state}.`),
+      );
+      assert.equal(await page.locator(".gpu .badge.bad").count(), faults.length);
+      await page.getByText("1 of 8 free").waitFor();
       assert.equal(await page.locator('[data-state="hung"] .meter').count(), 0);
       assert.match(await page.locator('[data-state="in-use"]').innerText(), /4242 python\s+bob/);
     });

@@ -1,8 +1,11 @@
 import { link, param, type Params } from "../app/address";
 import { visible } from "../text/visible";
+import { jobKey } from "./jobs";
 import type { Job, JobAddress, JobList, Machine, NodeList, Owner, Report, Series } from "./types";
 
 const DEADLINE_MS = 20_000;
+/** The API's highest `limit`. */
+const MOST_JOBS = "10000";
 
 export class ApiError extends Error {
   /** `status` is 0 when no usable answer came. */
@@ -84,4 +87,13 @@ export async function getJobs(filter: Params, batches: number): Promise<JobList>
     list = { jobs: list.jobs.concat(older.jobs), next: older.next };
   }
   return list;
+}
+
+/** The same, with every running job of the range, however many have started since it did. */
+export async function getJobsAndRunning(filter: Params, batches: number): Promise<JobList> {
+  const list = await getJobs(filter, batches);
+  if (list.next === null || !(filter.state?.split(",").includes("running") ?? true)) return list;
+  const running = await getJobs({ ...filter, state: "running", limit: MOST_JOBS, cursor: list.next }, Infinity);
+  const listed = new Set(list.jobs.map(jobKey));
+  return { ...list, jobs: list.jobs.concat(running.jobs.filter((job) => !listed.has(jobKey(job)))) };
 }

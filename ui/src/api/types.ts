@@ -15,6 +15,13 @@ export interface JobGpu extends GpuIdentity {
   name: string | null;
   simulated: boolean;
   shared: boolean;
+  /** At some time it was booked in part, or together with other jobs. */
+  fraction: boolean;
+  /** Load and memory are the whole card's. */
+  card_figures: boolean;
+  contended_seconds: number;
+  /** Why there is no load, where that is known. */
+  not_measured: string | null;
   mean_utilization_percent: Reading;
   peak_memory_bytes: Reading;
   memory_limit_bytes: Reading;
@@ -23,6 +30,35 @@ export interface JobGpu extends GpuIdentity {
   mean_pcie_to_gpu_bytes_per_second: Reading;
   mean_pcie_from_gpu_bytes_per_second: Reading;
 }
+
+/** A GPU that the job's processes were on, though it was not given it. */
+export interface WrongGpu {
+  uuid: string;
+  label: string;
+  seconds: number;
+  peak_utilization_percent: Reading;
+  peak_memory_bytes: Reading;
+}
+
+export interface ArrayTask {
+  job_id: number;
+  task_id: number;
+}
+
+export const JOB_STATES = [
+  "running",
+  "succeeded",
+  "failed",
+  "cancelled",
+  "timeout",
+  "out-of-memory",
+  "node-failure",
+  "preempted",
+  "requeued",
+  "ended",
+] as const;
+
+export type JobState = "waiting" | (typeof JOB_STATES)[number];
 
 export interface JobEvent {
   time: string;
@@ -53,12 +89,14 @@ export interface Job {
   user: string;
   partition: string | null;
   account: string | null;
+  array: ArrayTask | null;
   nodes: string[];
   /** More than `nodes` has, if this covers only a part of the job. */
   node_count: number | null;
   start: string;
   end: string | null;
   elapsed_seconds: number;
+  state: JobState;
   outcome: string | null;
   exit_code: number | null;
   signal: number | string | null;
@@ -66,6 +104,7 @@ export interface Job {
   memory: { limit_bytes: Reading; requested: boolean; peak_bytes: Reading; mean_bytes: Reading };
   io: { read_bytes: Reading; written_bytes: Reading };
   gpus: JobGpu[];
+  wrong_gpus: WrongGpu[];
   events: JobEvent[];
   marks?: { time: string; text: string }[];
   findings: Finding[];
@@ -117,12 +156,11 @@ export interface Owner {
   user: string;
 }
 
-export type GpuState = "free" | "booked" | "in-use" | "excluded" | "partitioned" | "hung" | "lost" | "forbidden";
-
 export interface GpuNow extends GpuIdentity {
   name: string | null;
   simulated: boolean;
-  state: GpuState;
+  /** A newer daemon may have more states than these pages know. */
+  state: string;
   problem: string | null;
   age_seconds: Reading;
   utilization_percent: Reading;
@@ -134,6 +172,8 @@ export interface GpuNow extends GpuIdentity {
   holders: {
     /** Where pages are private, another user's job has no id, name or user. */
     id: string | null;
+    cluster?: string | null;
+    array?: ArrayTask | null;
     name: string | null;
     user: string | null;
     since: string | null;
@@ -160,6 +200,8 @@ export interface NodeSummary {
   booked: number;
   idle: number;
   faulty: number;
+  /** The GPUs that the mean is of. */
+  measured: number;
   mean_utilization_percent: Reading;
   simulated: boolean;
 }

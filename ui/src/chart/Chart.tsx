@@ -78,7 +78,7 @@ export function Chart({ panel, viewport, faults, marks, when, highlight }: Chart
         {!blank && <Legend panel={panel} view={view} cursor={cursor} />}
       </div>
       {blank ? (
-        <p class="blank">No readings: the job was too short for a sample, or the hardware gave none.</p>
+        <p class="blank">No readings{panel.whyBlank && `: ${panel.whyBlank}`}.</p>
       ) : (
         <div class="plot">
           <Canvas panel={panel} view={view} top={top} />

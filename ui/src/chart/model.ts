@@ -47,6 +47,8 @@ export interface Panel {
   /** Its heading in docs/charts.md. */
   guide: string;
   note?: string;
+  /** Why it has no readings, where that is known. */
+  whyBlank?: string;
   unit: Unit;
   traces: Trace[];
   limits: Limit[];

@@ -63,13 +63,15 @@ function Chosen({ focus, named, viewport }: { focus: Focus; named: boolean; view
 function Help({ runs, panels }: { runs: Runs; panels: Panel[] }) {
   const overlaid = runs.length > 1;
   const step = overlaid ? null : runs[0].series.step_seconds;
-  const averaged = panels.some((panel) => panel.lanes);
+  const averaged = panels.some((panel) => panel.lanes) || (overlaid && runs.some(({ job }) => job.gpus.length > 1));
   const banded = panels.some((panel) => panel.traces.some((trace) => trace.band));
   return (
     <footer class="help">
       <p>
         Time runs from {overlaid ? "each" : "the"} job’s start.
-        {overlaid && runs.some(({ job }) => job.gpus.length > 1) && " A line is the mean of a job’s GPUs."}
+        {overlaid &&
+          runs.some(({ job }) => job.gpus.length > 1) &&
+          " A line is the mean of a job’s GPUs, and its peak is that of any one."}
         {overlaid && runs.some(({ job }) => job.nodes.length > 1) && " CPU and RAM are sums over its nodes."}
         {runs.map((run) => !hasRows(run) && ` ${run.label} has no samples to draw.`)}
         {step !== null && ` Each point is a mean over about ${duration(step)}.`}

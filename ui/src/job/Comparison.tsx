@@ -3,9 +3,11 @@ import { epoch, isSimulated, jobLink } from "../api/jobs";
 import { useParam } from "../app/address";
 import { shortTime } from "../text/time";
 import { Outcome, Simulated } from "../widgets/Badge";
+import { Caveats } from "./Caveats";
 import { Differences } from "./Differences";
 import { Findings } from "./Findings";
 import type { Focus } from "./focus";
+import { whyNotJudged } from "./judgement";
 import { RunName } from "./RunName";
 import type { Run } from "./runs";
 
@@ -43,15 +45,21 @@ export function Comparison({ runs: [own, other], focuses, chosen }: ComparisonPr
 
   function side(run: Run, opposite: Run) {
     const has = (code: string) => opposite.job.findings.some((finding) => finding.code === code);
-    // A job that could not be judged shows neither that a finding has gone nor that it is new.
-    const alone = (code: string) =>
-      has("too-short") || code === "too-short" ? "" : run === earlier ? `gone in ${later.label}` : "new";
+    function alone(code: string) {
+      if (code === "too-short") return "";
+      const doubt = whyNotJudged(opposite.job, code);
+      if (doubt) return `cannot tell for ${opposite.label}, which ${doubt}`;
+      return run === earlier ? `gone in ${later.label}` : "new";
+    }
+    const unjudged = whyNotJudged(run.job);
     const listed = focuses.filter((focus) => focus.run === run);
     return (
       <div class="side">
         <SideHead run={run} order={run === earlier ? "earlier" : "later"} />
         {listed.length === 0 ? (
-          <p class="card no-findings">No findings.</p>
+          <p class="card no-findings">
+            {unjudged ? `Not judged in full: it ${unjudged}.` : `No findings${run.job.end === null ? " so far" : ""}.`}
+          </p>
         ) : (
           <Findings
             focuses={listed}
@@ -60,6 +68,7 @@ export function Comparison({ runs: [own, other], focuses, chosen }: ComparisonPr
             remarkOn={(code) => (has(code) ? "in both" : alone(code))}
           />
         )}
+        <Caveats job={run.job} />
       </div>
     );
   }

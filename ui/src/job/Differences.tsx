@@ -1,6 +1,8 @@
 // Two jobs' summaries, figure by figure.
 import { gpuLoad, gpuMemory, gpuTotal } from "../api/figures";
+import { hasCardFigures } from "../api/jobs";
 import type { Job, JobGpu, Reading } from "../api/types";
+import { known } from "../numbers";
 import { duration } from "../text/time";
 import { bytes, cores, energy, MISSING, percent, plain, rate, watts, type Format } from "../text/units";
 import { secondsIn } from "./Phases";
@@ -11,11 +13,25 @@ interface Figure {
   title: string;
   value: (run: Run) => Reading;
   format: Format;
+  /** What the value stands for, where that is more than the title says. */
+  scope?: (job: Job) => string | false;
 }
 
 const time: Format = (seconds) => (seconds === null ? MISSING : duration(seconds));
 const ofJob = (value: (job: Job) => Reading) => (run: Run) => value(run.job);
-const ofGpus = (field: (gpu: JobGpu) => Reading) => (run: Run) => gpuTotal(run.job, field);
+const overNodes = ({ nodes }: Job) => nodes.length > 1 && `sum of ${nodes.length} nodes`;
+
+function overGpus(how: string, field: (gpu: JobGpu) => Reading) {
+  return ({ gpus }: Job) => gpus.length > 1 && `${how} of ${known(gpus.map(field)).length}`;
+}
+
+const orTheCards = (scope: (job: Job) => string | false) => (job: Job) =>
+  [scope(job), hasCardFigures(job.gpus) && "the card’s"].filter(Boolean).join(", ");
+
+const summed = (field: (gpu: JobGpu) => Reading) => ({
+  value: (run: Run) => gpuTotal(run.job, field),
+  scope: overGpus("sum", field),
+});
 
 const GROUPS: Record<string, Figure[]> = {
   "Time and host": [
@@ -23,18 +39,28 @@ const GROUPS: Record<string, Figure[]> = {
     { title: "Start-up", value: (run) => secondsIn(run, "start-up"), format: time },
     { title: "Steady work", value: (run) => secondsIn(run, "work"), format: time },
     { title: "Cores it may use", value: ofJob((job) => job.cpu.allocated_cores), format: cores },
-    { title: "CPU load, mean", value: ofJob((job) => job.cpu.mean_cores), format: cores },
-    { title: "RAM, peak", value: ofJob((job) => job.memory.peak_bytes), format: bytes },
+    { title: "CPU load, mean", value: ofJob((job) => job.cpu.mean_cores), format: cores, scope: overNodes },
+    { title: "RAM, peak", value: ofJob((job) => job.memory.peak_bytes), format: bytes, scope: overNodes },
     { title: "Read", value: ofJob((job) => job.io.read_bytes), format: bytes },
   ],
   GPUs: [
     { title: "Number of GPUs", value: ofJob((job) => job.gpus.length || null), format: plain },
-    { title: "GPU load, mean", value: ofJob(gpuLoad), format: percent },
-    { title: "GPU memory, peak", value: ofJob(gpuMemory), format: bytes },
-    { title: "PCIe to GPU, mean", value: ofGpus((gpu) => gpu.mean_pcie_to_gpu_bytes_per_second), format: rate },
-    { title: "PCIe from GPU, mean", value: ofGpus((gpu) => gpu.mean_pcie_from_gpu_bytes_per_second), format: rate },
-    { title: "Power, mean", value: ofGpus((gpu) => gpu.mean_power_watts), format: watts },
-    { title: "Energy", value: ofGpus((gpu) => gpu.energy_joules), format: energy },
+    {
+      title: "GPU load, mean",
+      value: ofJob(gpuLoad),
+      format: percent,
+      scope: orTheCards(overGpus("mean", (gpu) => gpu.mean_utilization_percent)),
+    },
+    {
+      title: "GPU memory, peak",
+      value: ofJob(gpuMemory),
+      format: bytes,
+      scope: orTheCards(overGpus("fullest", (gpu) => gpu.peak_memory_bytes)),
+    },
+    { title: "PCIe to GPU", ...summed((gpu) => gpu.mean_pcie_to_gpu_bytes_per_second), format: rate },
+    { title: "PCIe from GPU", ...summed((gpu) => gpu.mean_pcie_from_gpu_bytes_per_second), format: rate },
+    { title: "Power", ...summed((gpu) => gpu.mean_power_watts), format: watts },
+    { title: "Energy", ...summed((gpu) => gpu.energy_joules), format: energy },
   ],
 };
 
@@ -54,9 +80,18 @@ function Change({ from, to, format }: { from: Reading; to: Reading; format: Form
   );
 }
 
+function Value({ figure: { value, format, scope }, run }: { figure: Figure; run: Run }) {
+  const note = value(run) !== null && scope?.(run.job);
+  return (
+    <td class="number">
+      {format(value(run))} {note && <small>{note}</small>}
+    </td>
+  );
+}
+
 function Group({ title, figures, earlier, later }: { title: string; figures: Figure[]; earlier: Run; later: Run }) {
   const rows = figures
-    .map((figure) => ({ ...figure, from: figure.value(earlier), to: figure.value(later) }))
+    .map((figure) => ({ figure, from: figure.value(earlier), to: figure.value(later) }))
     .filter(({ from, to }) => (from ?? to) !== null);
   if (rows.length === 0) return null;
   return (
@@ -74,13 +109,13 @@ function Group({ title, figures, earlier, later }: { title: string; figures: Fig
           </tr>
         </thead>
         <tbody>
-          {rows.map(({ title, from, to, format }) => (
-            <tr key={title}>
-              <th scope="row">{title}</th>
-              <td class="number">{format(from)}</td>
-              <td class="number">{format(to)}</td>
+          {rows.map(({ figure, from, to }) => (
+            <tr key={figure.title}>
+              <th scope="row">{figure.title}</th>
+              <Value figure={figure} run={earlier} />
+              <Value figure={figure} run={later} />
               <td class="number change">
-                <Change from={from} to={to} format={format} />
+                <Change from={from} to={to} format={figure.format} />
               </td>
             </tr>
           ))}

@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
-import { jobGpuLabel } from "../api/jobs";
+import { hasCardFigures, hasIntruders, jobGpuLabel } from "../api/jobs";
 import type { Job, JobGpu, Reading } from "../api/types";
-import { least, mean, most, ratio, sum } from "../numbers";
+import { known, least, mean, most, ratio, sum } from "../numbers";
 import { bytes, energy, percent, plural, rate, watts, type Format } from "../text/units";
-import { Simulated } from "../widgets/Badge";
+import { CardFigures, Simulated } from "../widgets/Badge";
 import { Meter } from "../widgets/Meter";
 import { chooseNode } from "./PartChoice";
 import { gpusOn, type Selection } from "./selection";
@@ -15,7 +15,12 @@ interface Figure {
   cell: (readings: Reading[], gpus: JobGpu[]) => ComponentChildren;
 }
 
-const summed = (format: Format) => (readings: Reading[]) => format(sum(readings));
+const summed = (format: Format) => (readings: Reading[]) => (
+  <>
+    {readings.length > 1 && sum(readings) !== null && <span class="muted">(sum of {known(readings).length}) </span>}
+    {format(sum(readings))}
+  </>
+);
 
 const FIGURES: Figure[] = [
   {
@@ -99,7 +104,8 @@ export function GpuTable({ job, selection, singledOut = [] }: GpuTableProps) {
             <tr key={place} class={gpus.some((gpu) => singledOut.includes(gpu)) ? "singled-out" : undefined}>
               <th scope="row">
                 {name} {gpus.some((gpu) => gpu.simulated) && <Simulated />}{" "}
-                {gpus.some((gpu) => gpu.shared) && <span class="tag">shared</span>}
+                {gpus.some((gpu) => gpu.shared) && <span class="tag">shared</span>}{" "}
+                {hasCardFigures(gpus) && <CardFigures />} {hasIntruders(gpus) && <span class="tag">intruder</span>}
               </th>
               {figures.map(({ title, reading, cell }) => (
                 <td key={title} class="number">

@@ -1,12 +1,13 @@
 import type { ComponentChildren } from "preact";
 import { csvLink } from "../api/client";
-import { epoch, isSimulated } from "../api/jobs";
+import { epoch, isSeenInPart, isSimulated } from "../api/jobs";
 import type { Job } from "../api/types";
 import { overviewLink, useParam } from "../app/address";
 import { duration, fullTime } from "../text/time";
 import { bytes } from "../text/units";
 import { Outcome, Simulated } from "../widgets/Badge";
 import { Icon } from "../widgets/Icon";
+import { JobName } from "../widgets/JobName";
 
 const MOST_NODES_NAMED = 7;
 
@@ -53,9 +54,7 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
   return (
     <header class="heading">
       <div class="heading-line">
-        <h1>
-          {!isFile && <span class="job-id">{job.id}</span>} <bdi>{isFile ? job.id : job.name}</bdi>
-        </h1>
+        <h1>{isFile ? <bdi>{job.id}</bdi> : <JobName job={job} />}</h1>
         {isFile ? <span class="tag">from a file</span> : <Outcome job={job} />}
         <div class="actions">
           {children}
@@ -73,6 +72,7 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
         </div>
       </div>
       <dl class="facts">
+        {job.array && <Fact name="Job id">{job.id}</Fact>}
         {owner("User", "user")}
         {owner("Partition", "partition")}
         {job.account && <Fact name="Account">{job.account}</Fact>}
@@ -90,7 +90,7 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
           </Fact>
         )}
       </dl>
-      {(job.node_count ?? 0) > nodes.length && (
+      {isSeenInPart(job) && (
         <p class="card banner" role="note">
           <Icon name="info" />
           This page covers only {nodes.length === 1 && `${nodes.join()}, `}

@@ -7,6 +7,7 @@ import { useParam } from "../app/address";
 import { clamp } from "../numbers";
 import { Icon } from "../widgets/Icon";
 import { Failure, Loading, Outage, sentence } from "../widgets/Notice";
+import { useNodes, ViewProblem } from "../widgets/ViewProblem";
 import { compareWith, JobPicker } from "./JobPicker";
 import { JobReport } from "./JobReport";
 
@@ -24,6 +25,10 @@ function useOther() {
     (report) => (report ? period(report) : null),
   );
   return { asked: id !== undefined, report: outdated ? undefined : data, error: id ? error : undefined };
+}
+
+function RunningJobProblem() {
+  return <ViewProblem list={useNodes().data} stale="A running job’s state and figures" />;
 }
 
 export function JobPage({ id }: { id: string }) {
@@ -61,6 +66,7 @@ export function JobPage({ id }: { id: string }) {
   return (
     <>
       <JobReport report={data} other={isItself ? undefined : other.report} actions={actions}>
+        {[data, other.report].some((report) => report?.job.end === null) && <RunningJobProblem />}
         {picking && <JobPicker job={data.job} onClose={close} />}
         {refusal && (
           <p class="card banner warning" role="alert">

@@ -8,6 +8,7 @@ import { usePolling } from "../api/usePolling";
 import { setParams } from "../app/address";
 import { duration, shortTime } from "../text/time";
 import { IconButton } from "../widgets/Icon";
+import { JobName } from "../widgets/JobName";
 import { sentence } from "../widgets/Notice";
 import { FirstFinding } from "../widgets/Severity";
 
@@ -38,7 +39,7 @@ function Candidate({ job, onClick }: { job: Job; onClick: () => void }) {
   return (
     <button class="candidate" onClick={onClick}>
       <b>
-        <span class="job-id">{job.id}</span> <bdi>{job.name}</bdi>
+        <JobName job={job} />
       </b>
       <span class="muted">
         {job.user} · {shortTime(epoch(job.start))} · {job.end === null ? "running" : duration(job.elapsed_seconds)}

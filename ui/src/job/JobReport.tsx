@@ -1,9 +1,11 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
+import { shownId } from "../api/jobs";
 import type { Report } from "../api/types";
 import { useParam } from "../app/address";
 import { useTitle } from "../app/useTitle";
 import { Notice } from "../widgets/Notice";
+import { Caveats } from "./Caveats";
 import { Charts } from "./Charts";
 import { Comparison } from "./Comparison";
 import { Events } from "./Events";
@@ -48,7 +50,7 @@ export function JobReport({ report, other, saved = false, actions, children }: J
   const wanted = useParam("finding");
   const focus = focuses.find(({ key, stretch }) => key === wanted && stretch);
   const selection = useSelection(job);
-  useTitle(`${job.id} ${job.name}`.trim());
+  useTitle(`${shownId(job)} ${job.name}`.trim());
   return (
     <>
       <Heading job={job} saved={saved} hasSeries={hasRows(report)}>
@@ -60,6 +62,7 @@ export function JobReport({ report, other, saved = false, actions, children }: J
       ) : (
         <>
           {focuses.length > 0 && <Findings focuses={focuses} chosen={focus} />}
+          <Caveats job={job} />
           <Summary job={job} />
         </>
       )}

@@ -1,6 +1,8 @@
+import { hasCardFigures } from "../api/jobs";
 import type { Job, JobGpu, Reading } from "../api/types";
-import { least, mean, most, ratio, sum } from "../numbers";
+import { known, least, mean, most, ratio, sum } from "../numbers";
 import { bytes, cores, energy, MISSING, percent, rate, watts, type Format } from "../text/units";
+import { CardFigures } from "../widgets/Badge";
 import { Tile, type TileProps } from "../widgets/Tile";
 
 function gpuTiles(gpus: JobGpu[]): TileProps[] {
@@ -11,20 +13,29 @@ function gpuTiles(gpus: JobGpu[]): TileProps[] {
   const rank = (gpu: JobGpu) => (limited ? fullness(gpu) : gpu.peak_memory_bytes) ?? -1;
   const fullest = gpus.reduce((a, b) => (rank(b) > rank(a) ? b : a));
   const total = (field: (gpu: JobGpu) => Reading) => sum(gpus.map(field));
-  const scope = gpus.some((gpu) => gpu.shared) ? "whole device" : several ? `sum of ${gpus.length}` : "mean";
+  const summed = (field: (gpu: JobGpu) => Reading, format: Format) => ({
+    kind: several ? `sum of ${known(gpus.map(field)).length}` : "mean",
+    tag: gpus.some((gpu) => gpu.shared) && <span class="tag">whole device</span>,
+    value: format(total(field)),
+  });
+  const measured = known(loads).length;
+  const byGpu = measured < gpus.length ? `on the ${measured} of ${gpus.length} GPUs that were measured` : "by GPU";
+  const spread = several ? `${percent(least(loads))} to ${percent(most(loads))} ${byGpu}` : "of the time busy";
   const fromGpu = total((gpu) => gpu.mean_pcie_from_gpu_bytes_per_second);
   const joules = total((gpu) => gpu.energy_joules);
   return [
     {
       title: "GPU load",
       kind: "mean",
+      tag: hasCardFigures(gpus) && <CardFigures />,
       value: percent(mean(loads)),
       meter: { fraction: ratio(mean(loads), 100), colour: "gpu" },
-      detail: several ? `${percent(least(loads))} to ${percent(most(loads))} by GPU` : "of the time busy",
+      detail: measured === 0 ? "not measured" : spread,
     },
     {
       title: "GPU memory",
       kind: "peak",
+      tag: fullest.card_figures && <CardFigures />,
       value: bytes(fullest.peak_memory_bytes),
       meter: { fraction: fullness(fullest), colour: "gpu-memory" },
       detail:
@@ -32,14 +43,12 @@ function gpuTiles(gpus: JobGpu[]): TileProps[] {
     },
     {
       title: "PCIe to GPU",
-      kind: scope,
-      value: rate(total((gpu) => gpu.mean_pcie_to_gpu_bytes_per_second)),
+      ...summed((gpu) => gpu.mean_pcie_to_gpu_bytes_per_second, rate),
       detail: fromGpu === null ? "" : `${rate(fromGpu)} from GPU`,
     },
     {
       title: "Power",
-      kind: scope,
-      value: watts(total((gpu) => gpu.mean_power_watts)),
+      ...summed((gpu) => gpu.mean_power_watts, watts),
       detail: joules === null ? "" : `${energy(joules)} of energy`,
     },
   ];

@@ -1,14 +1,14 @@
 // Which charts a job gets.
-import { gpuLabel, jobGpuLabel } from "../api/jobs";
-import type { JobGpu } from "../api/types";
+import { gpuLabel, hasCardFigures, hasIntruders, jobGpuLabel, whyNotMeasured } from "../api/jobs";
+import type { Columns, JobGpu } from "../api/types";
 import type { Limit, Panel, Trace, Unit } from "../chart/model";
-import { mean, most, sum } from "../numbers";
+import { most } from "../numbers";
 import { bytes, cores, percent, plain, rate, watts } from "../text/units";
 import { rowsOf } from "./clock";
 import type { Focus } from "./focus";
 import type { Run } from "./runs";
 import { gpusOn, type Selection } from "./selection";
-import { averaged, distinct, limits, merged, MOST_LINES, trace, traces, type Combine, type Source } from "./traces";
+import { averaged, distinct, limits, merged, MOST_LINES, trace, traces, type Source } from "./traces";
 
 const CORES: Unit = { format: cores, tick: plain, reach: 1 };
 const BYTES: Unit = { format: bytes, binary: true, reach: 2 ** 20 };
@@ -18,6 +18,9 @@ const WATTS: Unit = { format: watts, reach: 10 };
 
 const TO_GPU = "pcie_to_gpu_bytes_per_second";
 const FROM_GPU = "pcie_from_gpu_bytes_per_second";
+const CONTENDED = "gpu_contended_percent";
+const INTRUDERS_LOAD = "gpu_intruders_utilization_percent";
+const INTRUDERS_MEMORY = "gpu_intruders_memory_bytes";
 
 /** A limit that nobody asked for is the whole machine's, and may dwarf the job; this is how far it may. */
 const DWARFS = 16;
@@ -81,8 +84,27 @@ function nodeLanes(gpus: Source[], column: string): Trace[] {
   });
 }
 
-function gpuPanels(gpus: Source[], shared: boolean, byNode = false): Panel[] {
-  const note = shared ? "whole device" : undefined;
+/** A chart for each reading of intruders that there is. Without their load, it shows when they were there. */
+function intruderPanels(gpus: Source[]): Panel[] {
+  const panel = (id: string, title: string, column: string, unit: Unit): Panel => {
+    return { id, title, guide: "Intruders", unit, traces: traces(gpus, column, "line-2"), limits: [] };
+  };
+  const isRead = (column: string) =>
+    gpus.some(({ columns }) =>
+      columns[CONTENDED]?.some((share, row) => share && typeof columns[column]?.[row] === "number"),
+    );
+  return [
+    isRead(INTRUDERS_LOAD)
+      ? panel("intruders-load", "Intruders’ load", INTRUDERS_LOAD, PERCENT)
+      : panel("contended", "Time with an intruder", CONTENDED, PERCENT),
+    ...(isRead(INTRUDERS_MEMORY) ? [panel("intruders-memory", "Intruders’ memory", INTRUDERS_MEMORY, BYTES)] : []),
+  ];
+}
+
+/** `held` are the job's GPUs that the sources stand for. */
+function gpuPanels(gpus: Source[], held: JobGpu[], byNode = false): Panel[] {
+  const note = held.some((gpu) => gpu.shared) ? "whole device" : undefined;
+  const whose = hasCardFigures(held) ? "the card’s" : undefined;
   // Load is where one GPU that lags must stand out, so it is never averaged over the whole job.
   const lanes = gpus.length > MOST_LINES;
   const load = "gpu_utilization_percent";
@@ -94,7 +116,8 @@ function gpuPanels(gpus: Source[], shared: boolean, byNode = false): Panel[] {
       guide: "GPU load",
       unit: PERCENT,
       lanes,
-      note: lanes ? `each ${byNode ? "node" : "strip"}: 0 to 100 %` : undefined,
+      note: [whose, lanes && `each ${byNode ? "node" : "strip"}: 0 to 100 %`].filter(Boolean).join("; "),
+      whyBlank: whyNotMeasured(held),
       traces: byNode
         ? nodeLanes(gpus, load)
         : lanes
@@ -106,10 +129,12 @@ function gpuPanels(gpus: Source[], shared: boolean, byNode = false): Panel[] {
       id: "gpu-memory",
       title: "GPU memory",
       guide: "GPU memory",
+      note: whose,
       unit: BYTES,
       traces: traces(gpus, "gpu_memory_used_bytes", "gpu-memory"),
       limits: memoryLimits.map((limit) => ({ ...limit, colour: "limit", dash: undefined, prominent: true })),
     },
+    ...(hasIntruders(held) ? intruderPanels(gpus) : []),
     ...pciePanels(gpus, note),
     {
       id: "power",
@@ -121,6 +146,18 @@ function gpuPanels(gpus: Source[], shared: boolean, byNode = false): Panel[] {
       limits: limits(gpus, "gpu_power_limit_watts", "limit"),
     },
   ];
+}
+
+/** The intruders' columns begin with the first intruder. Before that, a row with the job's own load had none. */
+function withIntrudersFromStart(columns: Columns): Columns {
+  const { gpu_utilization_percent: loads = [], gpu_card_figures_percent: ofCard } = columns;
+  const wasAlone = (row: number) => loads[row] !== null && !ofCard?.[row] && !columns[CONTENDED]?.[row];
+  const filled = (name: string) => loads.map((_, row) => columns[name]?.[row] ?? (wasAlone(row) ? 0 : null));
+  if (loads.length === 0) return columns;
+  return {
+    ...columns,
+    ...Object.fromEntries([CONTENDED, INTRUDERS_LOAD, INTRUDERS_MEMORY].map((name) => [name, filled(name)])),
+  };
 }
 
 /** Of the whole job, or of one node. */
@@ -148,7 +185,7 @@ function sourcesOf(
       label: onlyNode === undefined ? jobGpuLabel(run.job, gpu) : gpuLabel(gpu),
       node,
       rows: series?.rows ?? [],
-      columns: series?.gpus[gpusOn(run.job, node).indexOf(gpu)]?.columns ?? {},
+      columns: withIntrudersFromStart(series?.gpus[gpusOn(run.job, node).indexOf(gpu)]?.columns ?? {}),
       faint: isAside((each) => each === gpu),
     };
   });
@@ -161,21 +198,22 @@ const hasReadings = ({ traces }: Panel) => traces.some(({ values }) => values.so
 export function panelsOf(run: Run, { node, gpu, offered, byNode }: Selection, focus?: Focus): Panel[] {
   const shown = gpu ? [gpu] : offered;
   const { hosts, gpus } = sourcesOf(run, shown, node, focus?.gpus);
-  const shared = shown.some((each) => each.shared);
-  const panels = [...hostPanels([run], hosts), ...(gpus.length > 0 ? gpuPanels(gpus, shared, byNode) : [])];
+  const panels = [...hostPanels([run], hosts), ...(gpus.length > 0 ? gpuPanels(gpus, shown, byNode) : [])];
   return run.job.kind === "file" ? panels.filter(hasReadings) : panels;
 }
 
 /** A line for each job: the sum of its nodes, and the mean of its GPUs. */
 export function overlaidPanels(runs: Run[], focus?: Focus): Panel[] {
-  const lines = (part: "hosts" | "gpus", combine: Combine) =>
+  const lines = (part: "hosts" | "gpus", how: "mean" | "sum") =>
     runs.map((run, i) => ({
-      ...merged(sourcesOf(run, run.job.gpus)[part], combine),
+      ...merged(sourcesOf(run, run.job.gpus)[part], how),
       label: run.label,
       filled: i === 0,
       faint: focus && focus.run !== run,
     }));
   const gpus = runs.flatMap(({ job }) => job.gpus);
-  const shared = gpus.some((gpu) => gpu.shared);
-  return [...hostPanels(runs, lines("hosts", sum)), ...(gpus.length > 0 ? gpuPanels(lines("gpus", mean), shared) : [])];
+  return [
+    ...hostPanels(runs, lines("hosts", "sum")),
+    ...(gpus.length > 0 ? gpuPanels(lines("gpus", "mean"), gpus) : []),
+  ];
 }

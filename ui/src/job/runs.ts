@@ -1,5 +1,5 @@
 // The jobs on a page: its own, and perhaps another that is laid over it.
-import { epoch } from "../api/jobs";
+import { epoch, shownId } from "../api/jobs";
 import type { Report } from "../api/types";
 import type { Trace } from "../chart/model";
 import { fullTime } from "../text/time";
@@ -17,9 +17,10 @@ export type Runs = [own: Run] | [own: Run, other: Run];
 
 export function runsOf(own: Report, other?: Report): Runs {
   const run = (report: Report, isOwn: boolean): Run => {
-    const { id, start } = report.job;
+    const id = shownId(report.job);
     // A requeued job keeps its id.
-    const label = own.job.id === other?.job.id ? `${id} of ${fullTime(epoch(start))}` : id;
+    const label =
+      other && shownId(own.job) === shownId(other.job) ? `${id} of ${fullTime(epoch(report.job.start))}` : id;
     return { ...report, ...clockOf(report), label, look: LOOKS[isOwn ? 0 : 1], isOwn };
   };
   return other ? [run(own, true), run(other, false)] : [run(own, true)];

@@ -2,7 +2,7 @@
 import type { Columns, Reading } from "../api/types";
 import type { Limit, Span, Trace } from "../chart/model";
 import { middle, rowAt, sharedRows } from "../chart/rows";
-import { least, mean, most } from "../numbers";
+import { least, mean, most, sum } from "../numbers";
 
 /** Something with readings: the job on one node, one of its GPUs, or several of these as one. */
 export interface Source extends Pick<Trace, "label" | "rows" | "faint" | "filled"> {
@@ -30,7 +30,7 @@ export function trace({ columns, ...source }: Source, column: string, colour: st
 
 export const distinct = (traces: Trace[]): Trace[] => traces.map((each, i) => ({ ...each, ...LOOKS[i % MOST_LINES] }));
 
-export type Combine = typeof mean;
+type Combine = typeof mean;
 
 /** For each of `rows`, one figure from what `owners` read at that time. */
 function combined<T extends { rows: Span[] }>(
@@ -42,14 +42,43 @@ function combined<T extends { rows: Span[] }>(
   return rows.map((row) => combine(owners.map((owner) => values(owner)?.[rowAt(owner.rows, middle(row))])));
 }
 
-/** Several sources as one. It has no extremes, since those of its parts need not coincide. */
-export function merged(sources: Source[], combine: Combine): Pick<Source, "rows" | "columns"> {
+/** For each of `rows`, the extreme of `own` rows within it. Nodes' rows differ in length, and none may be skipped. */
+function extremesOn(rows: Span[], own: Span[], values: Reading[] = [], extreme: Combine): Reading[] {
+  const found = rows.map((row) => values[rowAt(own, middle(row))] ?? null);
+  own.forEach((row, i) => {
+    const place = rowAt(rows, middle(row));
+    if (place >= 0) found[place] = extreme([found[place], values[i]]);
+  });
+  return found;
+}
+
+/** A band around several traces, from each one's own extremes. */
+function bandAround(rows: Span[], group: Trace[], low: Combine, high: Combine) {
+  const edge = (side: "low" | "high", own: Combine, across: Combine) => {
+    const each = group.map((line) => extremesOn(rows, line.rows, line.band?.[side] ?? line.values, own));
+    return rows.map((_, row) => across(each.map((values) => values[row])));
+  };
+  return { low: edge("low", least, low), high: edge("high", most, high) };
+}
+
+/**
+ * Several sources as one. The band of a mean reaches the extremes of any source. That of a sum reaches the sum of their
+ * extremes, as a job's peak RAM does.
+ */
+export function merged(sources: Source[], how: "mean" | "sum"): Pick<Source, "rows" | "columns"> {
   const rows = sharedRows(sources);
-  const names = new Set(
-    sources.flatMap(({ columns }) => Object.keys(columns)).filter((name) => !/_(min|max)$/.test(name)),
-  );
-  const column = (name: string) => combined(rows, sources, ({ columns }) => columns[name], combine);
-  return { rows, columns: Object.fromEntries([...names].map((name) => [name, column(name)])) };
+  const [value, lowest, highest] = how === "sum" ? [sum, sum, sum] : [mean, least, most];
+  const names = new Set(sources.flatMap(({ columns }) => Object.keys(columns)));
+  const columns: Columns = {};
+  for (const name of [...names].filter((each) => !/_(min|max)$/.test(each))) {
+    columns[name] = combined(rows, sources, (source) => source.columns[name], value);
+    if (sources.length === 1 && !names.has(`${name}_max`)) continue;
+    const lines = sources.map((source) => trace(source, name, ""));
+    const { low, high } = bandAround(rows, lines, lowest, highest);
+    columns[`${name}_min`] = low;
+    columns[`${name}_max`] = high;
+  }
+  return { rows, columns };
 }
 
 /** Their mean, in a band from the lowest of them to the highest. */
@@ -57,10 +86,7 @@ export function averaged(group: Trace[]): Trace[] {
   const [first] = group;
   if (!first || group.length === 1) return group;
   const rows = sharedRows(group);
-  const band = {
-    low: combined(rows, group, (each) => each.band?.low ?? each.values, least),
-    high: combined(rows, group, (each) => each.band?.high ?? each.values, most),
-  };
+  const band = bandAround(rows, group, least, most);
   const label = `mean of ${group.length}${first.faint ? " others" : ""}`;
   return [{ ...first, label, rows, values: combined(rows, group, (each) => each.values, mean), band }];
 }
@@ -77,7 +103,7 @@ export function traces(sources: Source[], column: string, colour: string): Trace
 export function limits(sources: Source[], column: string, label: string): Limit[] {
   const byLevel = new Map<Reading, Trace>();
   for (const source of sources) {
-    const line = trace(source, column, "muted");
+    const line = { ...trace(source, column, "muted"), band: undefined };
     const level = most(line.values);
     const earlier = byLevel.get(level);
     if (level === null) continue;

@@ -1,13 +1,14 @@
 import type { TargetedSubmitEvent } from "preact";
 import { useState } from "preact/hooks";
-import type { Owner } from "../api/types";
+import { stateWord } from "../api/jobs";
+import { JOB_STATES, type Owner } from "../api/types";
 import { setParams, type Params } from "../app/address";
 import { zoneOffset } from "../text/time";
 import { visible } from "../text/visible";
 import { Choice, Menu } from "../widgets/Choice";
 import { DEFAULT_SINCE, instant, PRESETS } from "./range";
 
-export type Filter = Record<"partition" | "user" | "since" | "until", string | undefined>;
+export type Filter = Record<"partition" | "user" | "state" | "since" | "until", string | undefined>;
 
 /** Another set of jobs starts on its first page. */
 function narrow(changes: Params) {
@@ -18,6 +19,12 @@ function narrow(changes: Params) {
 function options(all: string, names: string[], current: string | undefined) {
   const sorted = [...new Set([...names, current ?? ""])].filter(Boolean).sort((a, b) => a.localeCompare(b));
   return [{ value: "", label: all }, ...sorted.map((name) => ({ value: name, label: visible(name) }))];
+}
+
+/** The address may name several states, as the API allows. */
+function stateOptions(current = "") {
+  const values = [...new Set(["", ...JOB_STATES, current])];
+  return values.map((value) => ({ value, label: value ? visible(stateWord(value)) : "All states" }));
 }
 
 /** What a `datetime-local` field holds for an instant. */
@@ -64,7 +71,7 @@ function CustomRange({ filter, now }: { filter: Filter; now: number }) {
 }
 
 export function Filters({ filter, owners, now }: { filter: Filter; owners: Owner[]; now: number }) {
-  const { partition, user, since = "", until } = filter;
+  const { partition, user, state, since = "", until } = filter;
   const preset = until === undefined && PRESETS.includes(since) ? since : "custom";
   const usersOf = (name?: string) => owners.filter((each) => !name || each.partition === name).map((each) => each.user);
   const partitions = owners.map((each) => each.partition);
@@ -89,6 +96,12 @@ export function Filters({ filter, owners, now }: { filter: Filter; owners: Owner
           options={options("All users", usersOf(partition), user)}
           value={user ?? ""}
           onChange={(name) => narrow({ user: name })}
+        />
+        <Menu
+          label="State"
+          options={stateOptions(state)}
+          value={state ?? ""}
+          onChange={(name) => narrow({ state: name })}
         />
         <Choice
           label="Time range"

@@ -1,21 +1,31 @@
 import { Fragment } from "preact";
-import { epoch, gpuLabel, jobPageLink } from "../api/jobs";
-import type { GpuNow, GpuState, Machine } from "../api/types";
+import { epoch, gpuLabel, jobPageLink, stateWord } from "../api/jobs";
+import type { GpuNow, Machine } from "../api/types";
 import { ratio } from "../numbers";
 import { duration, MINUTE, shortTime } from "../text/time";
 import { bytes, celsius, percent, watts } from "../text/units";
 import { Badge, Simulated, type Tone } from "../widgets/Badge";
-import type { IconName } from "../widgets/Icon";
+import { Icon, type IconName } from "../widgets/Icon";
+import { JobName } from "../widgets/JobName";
 import { Meter } from "../widgets/Meter";
 import { Notice, sentence } from "../widgets/Notice";
+import { Prose } from "../widgets/Prose";
 
-const STATES: Record<GpuState, { tone: Tone; icon: IconName; meaning?: string }> = {
+interface Look {
+  tone: Tone;
+  icon: IconName;
+  meaning?: string;
+}
+
+/** For any other state too. */
+const FAULTY: Look = { tone: "bad", icon: "alert" };
+
+const STATES: Partial<Record<string, Look>> = {
   free: { tone: "good", icon: "check", meaning: "Ready to book." },
   booked: { tone: "active", icon: "lock" },
   "in-use": { tone: "warning", icon: "play", meaning: "Used without a booking." },
   excluded: { tone: "neutral", icon: "minus", meaning: "The admin keeps it out of bookings." },
   partitioned: { tone: "neutral", icon: "split", meaning: "Split into the MIG instances that follow." },
-  hung: { tone: "bad", icon: "alert" },
   lost: { tone: "bad", icon: "cross" },
   forbidden: { tone: "bad", icon: "blocked" },
 };
@@ -55,12 +65,14 @@ function Terms({ holder }: { holder: GpuNow["holders"][number] }) {
   return terms.length > 0 ? <li class="terms muted">{terms.join(" · ")}</li> : null;
 }
 
-function HolderName({ holder: { id, name }, node }: { holder: GpuNow["holders"][number]; node: string }) {
+function HolderName({ holder, node }: { holder: GpuNow["holders"][number]; node: string }) {
+  const { id, since } = holder;
   if (!id) return <span>Another user’s job</span>;
   // Every node numbers its own environments.
+  const cluster = holder.cluster ?? (id.startsWith("e") ? node : undefined);
   return (
-    <a href={jobPageLink({ id, cluster: id.startsWith("e") ? node : undefined })}>
-      <span class="job-id">{id}</span> <bdi>{name}</bdi>
+    <a href={jobPageLink({ id, cluster, at: since === null ? undefined : String(epoch(since)) })}>
+      <JobName job={{ ...holder, id }} />
     </a>
   );
 }
@@ -80,20 +92,24 @@ function Users({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
         </Fragment>
       ))}
       {gpu.unbooked_processes.map(({ pid, name, container, user, since, memory_bytes }, place) => (
-        <li key={place} title={`Without a booking, using ${bytes(memory_bytes)}`}>
-          <span>
-            {pid ? <span class="job-id">pid {pid}</span> : "Another user’s process"} <bdi>{name}</bdi>
-            {container && ` in container ${container}`}
-          </span>
-          <span class="muted">{about(user ?? (pid ? "unknown user" : null), since)}</span>
-        </li>
+        <Fragment key={place}>
+          <li class="intruder">
+            <span>
+              <Icon name="alert" /> {pid ? <span class="job-id">pid {pid}</span> : "An unnamed process"}{" "}
+              <bdi>{name}</bdi>
+              {container && ` in container ${container}`}
+            </span>
+            <span>{about(user ?? (pid ? "unknown user" : null), since)}</span>
+          </li>
+          <li class="intruder terms">has no booking{memory_bytes !== null && ` · using ${bytes(memory_bytes)}`}</li>
+        </Fragment>
       ))}
     </ul>
   );
 }
 
 function GpuCard({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
-  const { tone, icon, meaning } = STATES[gpu.state];
+  const { tone, icon, meaning } = STATES[gpu.state] ?? FAULTY;
   const age = gpu.age_seconds ?? 0;
   const traits = [
     gpu.memory_limit_bytes !== null && bytes(gpu.memory_limit_bytes),
@@ -106,11 +122,17 @@ function GpuCard({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
         <h3 title={gpu.uuid ?? undefined}>{gpuLabel(gpu)}</h3>
         {gpu.simulated && <Simulated />}
         <Badge tone={tone} icon={icon}>
-          {gpu.state.replace("-", " ")}
+          {stateWord(gpu.state)}
         </Badge>
       </div>
       <p class="detail">{[gpu.name, ...traits].filter(Boolean).join(" · ")}</p>
-      {gpu.problem ? <p class="problem">{sentence(gpu.problem)}</p> : <Readings gpu={gpu} />}
+      {gpu.problem ? (
+        <p class="problem">
+          <Prose text={sentence(gpu.problem)} />
+        </p>
+      ) : (
+        <Readings gpu={gpu} />
+      )}
       <div class="gpu-foot">
         {meaning && <p class="muted">{meaning}</p>}
         <Users gpu={gpu} machine={machine} />
@@ -119,9 +141,17 @@ function GpuCard({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
   );
 }
 
-export function GpusNow({ machine, inView = false }: { machine: Machine; inView?: boolean }) {
+interface GpusNowProps {
+  machine: Machine;
+  inView?: boolean;
+  /** A cluster view has heard nothing from it for a while. */
+  down?: boolean;
+}
+
+export function GpusNow({ machine, inView = false, down = false }: GpusNowProps) {
   const { gpus, driver } = machine;
   const free = gpus.filter(({ state }) => state === "free").length;
+  const absence = driver.problem ? "No GPU driver" : "This machine has no GPUs";
   const units = gpus.filter(({ state }) => state !== "partitioned").length;
   return (
     <section class="part" aria-labelledby="gpus-title">
@@ -134,8 +164,12 @@ export function GpusNow({ machine, inView = false }: { machine: Machine; inView?
         )}
       </div>
       {gpus.length === 0 ? (
-        <Notice title={driver.problem ? "No GPU driver" : "This machine has no GPUs"}>
-          {driver.problem && <p>{sentence(driver.problem)}</p>}
+        <Notice icon={down ? "alert" : "info"} title={down ? "This node is down" : absence}>
+          {driver.problem && (
+            <p>
+              <Prose text={sentence(driver.problem)} />
+            </p>
+          )}
           {!inView && (
             <p>
               <code>gpuyard run --gpus 0</code> still watches a job’s CPU and memory.

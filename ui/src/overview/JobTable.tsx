@@ -4,17 +4,16 @@ import type { Job } from "../api/types";
 import { setParams, useCountParam, useParam } from "../app/address";
 import { count } from "../text/units";
 import { Icon, IconButton } from "../widgets/Icon";
-import { columnsFor, sorted, type Column } from "./columns";
+import { columnsFor, runningFirst, sorted, type Column } from "./columns";
 
 const PAGE_ROWS = 50;
-const DEFAULT_SORT = "-start";
 
 function Header({ column, order }: { column: Column; order?: "ascending" | "descending" }) {
   const descend = order ? order === "ascending" : column.numeric;
   const next = `${descend ? "-" : ""}${column.id}`;
   return (
     <th class={column.numeric ? "number" : undefined} aria-sort={order} data-column={column.id}>
-      <button onClick={() => setParams({ sort: next === DEFAULT_SORT ? undefined : next, page: undefined })}>
+      <button onClick={() => setParams({ sort: next, page: undefined })}>
         {column.title}
         {order && <Icon name={order === "ascending" ? "up" : "down"} />}
       </button>
@@ -24,11 +23,10 @@ function Header({ column, order }: { column: Column; order?: "ascending" | "desc
 
 export function JobTable({ jobs }: { jobs: Job[] }) {
   const columns = useMemo(() => columnsFor(jobs), [jobs]);
-  const asked = useParam("sort");
-  const sort = columns.some(({ id }) => asked === id || asked === `-${id}`) && asked ? asked : DEFAULT_SORT;
+  const sort = useParam("sort") ?? "";
   const descending = sort.startsWith("-");
   const by = columns.find(({ id }) => id === sort.replace(/^-/, ""));
-  const ordered = useMemo(() => (by ? sorted(jobs, by, descending) : jobs), [jobs, by, descending]);
+  const ordered = useMemo(() => (by ? sorted(jobs, by, descending) : runningFirst(jobs)), [jobs, by, descending]);
 
   const pages = Math.ceil(jobs.length / PAGE_ROWS);
   const page = Math.min(useCountParam("page"), pages);

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { getJobs, getOwners } from "../api/client";
+import { getJobsAndRunning, getOwners } from "../api/client";
 import type { JobList } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { setParams, useCountParam, useParam } from "../app/address";
@@ -19,14 +19,14 @@ const period = ({ jobs }: JobList) => clamp(jobs.length / 30, 3, 120);
 
 function tally({ jobs, next }: JobList): string {
   const running = jobs.filter((job) => job.end === null).length;
-  return `${next === null ? "" : "newest "}${plural(jobs.length, "job")}, ${count(running)} running`;
+  return `${plural(jobs.length, "job")}${next === null ? "" : " loaded"}, ${count(running)} running`;
 }
 
 function NoJobs({ everRan }: { everRan: boolean }) {
   if (everRan) {
     return (
       <Notice title="No jobs match">
-        <p>Try a longer time range, or another partition or user.</p>
+        <p>Try a longer time range, or another partition, user or state.</p>
       </Notice>
     );
   }
@@ -43,13 +43,19 @@ function NoJobs({ everRan }: { everRan: boolean }) {
 export function Jobs({ now }: { now: number }) {
   const until = useParam("until");
   const since = useParam("since") ?? (until ? undefined : DEFAULT_SINCE);
-  const filter: Filter = { partition: useParam("partition"), user: useParam("user"), since, until };
+  const filter: Filter = {
+    partition: useParam("partition"),
+    user: useParam("user"),
+    state: useParam("state"),
+    since,
+    until,
+  };
   const batches = useCountParam("batches");
   const theme = useParam("theme"); // every link carries it
   const { data: owners = [] } = usePolling("", getOwners, () => OWNERS_PERIOD_SECONDS);
   const { data, error, outdated } = usePolling(
     JSON.stringify([filter, batches]),
-    () => getJobs(filter, batches),
+    () => getJobsAndRunning(filter, batches),
     period,
   );
 
@@ -78,7 +84,7 @@ export function Jobs({ now }: { now: number }) {
         <div class="part" aria-busy={outdated}>
           {data.next !== null && (
             <p class="card more">
-              This range has older jobs too. The timeline and the sorting cover only those loaded.
+              This range has older jobs too, which have ended. The timeline and the sorting cover only those loaded.
               <button class="button" onClick={() => setParams({ batches: String(batches + 1) }, "replace")}>
                 Load older jobs
               </button>

@@ -1,4 +1,4 @@
-import { getMachine, getNodes } from "../api/client";
+import { getMachine } from "../api/client";
 import { epoch } from "../api/jobs";
 import type { Machine } from "../api/types";
 import { usePolling } from "../api/usePolling";
@@ -6,7 +6,8 @@ import { useParam } from "../app/address";
 import { useTitle } from "../app/useTitle";
 import { clamp } from "../numbers";
 import { Failure, Loading, Outage } from "../widgets/Notice";
-import { ClusterOverview, CLUSTER_PERIOD_SECONDS } from "./ClusterOverview";
+import { useNodes } from "../widgets/ViewProblem";
+import { ClusterOverview } from "./ClusterOverview";
 import { GpusNow } from "./GpusNow";
 import { Jobs } from "./Jobs";
 
@@ -37,7 +38,7 @@ function MachineOverview() {
 }
 
 export function OverviewPage() {
-  const { data, error } = usePolling("", getNodes, ({ is_view }) => (is_view ? CLUSTER_PERIOD_SECONDS : null));
+  const { data, error } = useNodes();
   useParam("theme"); // the links to the GPUs' holders carry it
   if (!data) return error ? <Failure error={error} /> : <Loading />;
   return data.is_view ? <ClusterOverview list={data} error={error} /> : <MachineOverview />;

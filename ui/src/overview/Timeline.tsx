@@ -1,6 +1,6 @@
 import { useRef } from "preact/hooks";
 import { gpuLoad } from "../api/figures";
-import { epoch, isSimulated, jobKey, jobLink } from "../api/jobs";
+import { epoch, hasCardFigures, hasFailed, isSimulated, jobKey, jobLink, shownId, stateWord } from "../api/jobs";
 import type { Job } from "../api/types";
 import type { Span } from "../chart/model";
 import { fractionOf, length } from "../chart/rows";
@@ -21,12 +21,19 @@ const SHADES = { ...LOAD_SHADES, "cpu-only": "CPU only" };
 
 const shadeOf = (job: Job) => (job.gpus.length === 0 ? "cpu-only" : loadShade(gpuLoad(job)));
 
+/** A high mean load must not make such a job look well. */
+const isInTrouble = (job: Job) =>
+  hasFailed(job) || job.findings.some(({ code, severity }) => code === "hung" || severity === "critical");
+
 function description(job: Job): string {
   const gpus = plural(job.gpus.length, isSimulated(job) ? "simulated GPU" : "GPU");
   return [
-    `${job.id} ${job.name}`,
-    `${shortTime(epoch(job.start))}, ${duration(job.elapsed_seconds)}, ${job.outcome ?? "running"}`,
-    job.gpus.length > 0 ? `${gpus}, load ${percent(gpuLoad(job))}` : "CPU only",
+    `${shownId(job)} ${job.name}`,
+    `${shortTime(epoch(job.start))}, ${duration(job.elapsed_seconds)}, ${stateWord(job.state)}`,
+    job.gpus.length > 0
+      ? `${gpus}, ${hasCardFigures(job.gpus) ? "the card’s " : ""}load ${percent(gpuLoad(job))}`
+      : "CPU only",
+    ...job.findings.slice(0, 1).map(({ title }) => title),
   ].join("\n");
 }
 
@@ -35,7 +42,7 @@ function JobBar({ bar, span, labelled }: { bar: Bar; span: Span; labelled: boole
   const text = description(job);
   return (
     <a
-      class={`bar ${shadeOf(job)} ${job.end === null ? "running" : ""}`}
+      class={`bar ${shadeOf(job)} ${job.end === null ? "running" : ""} ${isInTrouble(job) ? "trouble" : ""}`}
       style={{
         left: cssPercent(fractionOf(span, bar.from)),
         width: cssPercent(length(bar) / length(span)),
@@ -105,6 +112,11 @@ export function Timeline({ jobs, span }: { jobs: Job[]; span: Span }) {
         <span>
           <i class="bar middle running" /> still running
         </span>
+        {jobs.some(isInTrouble) && (
+          <span>
+            <i class="bar unknown trouble" /> did not succeed, hangs or has a critical finding
+          </span>
+        )}
       </figcaption>
     </figure>
   );

@@ -1,12 +1,13 @@
 // The job table's columns, and its order.
 import type { ComponentChildren } from "preact";
 import { gpuLoad, gpuMemory } from "../api/figures";
-import { epoch, isSimulated, jobLink } from "../api/jobs";
+import { epoch, hasCardFigures, isSimulated, jobLink, whyNotMeasured } from "../api/jobs";
 import type { Job, Reading } from "../api/types";
 import { ratio } from "../numbers";
 import { duration, fullTime, shortTime } from "../text/time";
 import { bytes, percent, plain } from "../text/units";
-import { Outcome, Simulated } from "../widgets/Badge";
+import { CardFigures, Outcome, Simulated } from "../widgets/Badge";
+import { JobName } from "../widgets/JobName";
 import { Meter } from "../widgets/Meter";
 import { FirstFinding, SEVERITIES } from "../widgets/Severity";
 
@@ -23,6 +24,13 @@ export interface Column {
 
 const withGpus = (cell: (job: Job) => ComponentChildren) => (job: Job) => job.gpus.length > 0 && cell(job);
 
+const whose = (job: Job) =>
+  hasCardFigures(job.gpus) && (
+    <div>
+      <CardFigures />
+    </div>
+  );
+
 const placeOf = ({ nodes }: Job) => (nodes.length > 1 ? `${nodes[0] ?? ""} +${nodes.length - 1}` : (nodes[0] ?? null));
 
 const COLUMNS: Column[] = [
@@ -32,11 +40,11 @@ const COLUMNS: Column[] = [
     value: (job) => job.name,
     cell: (job) => (
       <a href={jobLink(job)} title={job.name}>
-        <span class="job-id">{job.id}</span> <bdi>{job.name}</bdi>
+        <JobName job={job} />
       </a>
     ),
   },
-  { id: "state", title: "State", value: (job) => job.outcome ?? "running", cell: (job) => <Outcome job={job} /> },
+  { id: "state", title: "State", value: (job) => job.state, cell: (job) => <Outcome job={job} /> },
   {
     id: "finding",
     title: "Finding",
@@ -87,8 +95,9 @@ const COLUMNS: Column[] = [
     value: gpuLoad,
     cell: withGpus((job) => (
       <>
-        {percent(gpuLoad(job))}
+        <span title={whyNotMeasured(job.gpus) || undefined}>{percent(gpuLoad(job))}</span>
         <Meter fraction={ratio(gpuLoad(job), 100)} colour="gpu" />
+        {whose(job)}
       </>
     )),
   },
@@ -97,7 +106,12 @@ const COLUMNS: Column[] = [
     title: "GPU memory",
     numeric: true,
     value: gpuMemory,
-    cell: withGpus((job) => bytes(gpuMemory(job))),
+    cell: withGpus((job) => (
+      <>
+        {bytes(gpuMemory(job))}
+        {whose(job)}
+      </>
+    )),
   },
   {
     id: "cpu",
@@ -123,6 +137,9 @@ const COLUMNS: Column[] = [
 export function columnsFor(jobs: Job[]): Column[] {
   return new Set(jobs.flatMap((job) => job.nodes)).size > 1 ? COLUMNS : COLUMNS.filter(({ id }) => id !== "node");
 }
+
+/** The order until a column is chosen: running jobs, then the others, each as the daemon gave them, newest first. */
+export const runningFirst = (jobs: Job[]) => [...jobs].sort((a, b) => Number(a.end !== null) - Number(b.end !== null));
 
 const words = new Intl.Collator("en", { numeric: true });
 

@@ -6,6 +6,7 @@ import { fullTime } from "../text/time";
 import { energy, percent, plural } from "../text/units";
 import { Simulated } from "../widgets/Badge";
 import { Failure, Loading, Outage } from "../widgets/Notice";
+import { useNodes, ViewProblem } from "../widgets/ViewProblem";
 import { Bar, PARTS } from "./Bar";
 import { Controls } from "./Controls";
 import { Causes, Groups, IdleNow, WorstJobs } from "./tables";
@@ -62,6 +63,7 @@ export function WastePage() {
     () => getWaste(question),
     () => PERIOD_SECONDS,
   );
+  const { data: nodes } = useNodes();
   useParam("theme"); // every link carries it
   useTitle("Waste");
   if (error?.status === 403) return <Failure error={error} />;
@@ -75,6 +77,7 @@ export function WastePage() {
           </p>
         )}
       </header>
+      <ViewProblem list={nodes} stale="These figures" />
       <Controls question={question} waste={waste} />
       {!waste && (error ? <Failure error={error} /> : <Loading />)}
       {waste && (
@@ -83,7 +86,7 @@ export function WastePage() {
           <Groups waste={waste} question={question} />
           <div class="waste-pair">
             <Causes waste={waste} />
-            <IdleNow waste={waste} />
+            <IdleNow waste={waste} stale={Boolean(nodes?.problem)} />
           </div>
           <WorstJobs waste={waste} />
           {error && <Outage error={error} />}

@@ -6,6 +6,7 @@ import { duration } from "../text/time";
 import { count, energy, MISSING, percent } from "../text/units";
 import { Badge, Simulated } from "../widgets/Badge";
 import { Choice } from "../widgets/Choice";
+import { JobName } from "../widgets/JobName";
 import { Bar } from "./Bar";
 import { hoursFormat, idlePercent, wasteLink, type NamedJob, type Question, type Waste } from "./waste";
 
@@ -69,10 +70,10 @@ function Section({ id, title, aside, none, columns, rows }: SectionProps) {
   );
 }
 
-function JobName({ job }: { job: NamedJob }) {
+function JobLink({ job }: { job: NamedJob }) {
   return (
     <a href={jobLink(job)}>
-      <span class="job-id">{job.id}</span> <bdi>{job.name}</bdi>
+      <JobName job={job} />
     </a>
   );
 }
@@ -172,7 +173,7 @@ export function WorstJobs({ waste }: { waste: Waste }) {
       ]}
       rows={waste.worst_jobs.map((job) => [
         <>
-          <JobName job={job} />{" "}
+          <JobLink job={job} />{" "}
           {job.running && (
             <Badge tone="active" icon="play">
               running
@@ -190,16 +191,17 @@ export function WorstJobs({ waste }: { waste: Waste }) {
   );
 }
 
-export function IdleNow({ waste }: { waste: Waste }) {
+/** `stale`: a cluster view cannot learn what runs now. */
+export function IdleNow({ waste, stale }: { waste: Waste; stale: boolean }) {
   return (
     <Section
       id="idle-now"
       title="Idle now"
-      none="No allocation is idle now."
+      none={stale ? "Not known until Prometheus answers again." : "No allocation is idle now."}
       columns={[["Job", "name"], ["User"], ["Idle GPUs", "number"], ["For", "number"]]}
-      rows={waste.idle_now.map((job) => [
+      rows={(stale ? [] : waste.idle_now).map((job) => [
         <>
-          <JobName job={job} /> {job.simulated && <Simulated />}
+          <JobLink job={job} /> {job.simulated && <Simulated />}
         </>,
         <bdi>{job.user}</bdi>,
         `${job.idle_gpus} of ${job.held_gpus}`,

@@ -12,7 +12,7 @@ export interface GpuTime {
   simulated: boolean;
 }
 
-export type NamedJob = Pick<Job, "id" | "cluster" | "kind" | "name" | "user" | "start">;
+export type NamedJob = Pick<Job, "id" | "cluster" | "name" | "user" | "start"> & Partial<Pick<Job, "array">>;
 
 export interface Waste {
   since: string;

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { hasFailed, stateWord } from "../api/jobs";
 import type { Job } from "../api/types";
 import { Icon, type IconName } from "./Icon";
 
@@ -18,17 +19,33 @@ export function Simulated() {
   return <span class="tag">simulated</span>;
 }
 
-export function Outcome({ job }: { job: Job }) {
-  const [tone, icon] = outcomeLook(job);
+/** Marks load and memory that are not the job's own. */
+export function CardFigures() {
   return (
-    <Badge tone={tone} icon={icon}>
-      {job.end === null ? "running" : (job.outcome ?? "ended")}
-    </Badge>
+    <span class="tag" title="Load and memory are the whole card’s, and may include other processes’">
+      the card’s
+    </span>
   );
 }
 
-function outcomeLook(job: Job): [Tone, IconName] {
-  if (job.end === null) return ["active", "play"];
-  if (job.exit_code === 0) return ["good", "check"];
-  return job.exit_code === null && job.signal === null ? ["neutral", "minus"] : ["bad", "cross"];
+/** The job's state, and beside it whatever its outcome adds to that. */
+export function Outcome({ job }: { job: Job }) {
+  const [tone, icon] = stateLook(job);
+  const word = stateWord(job.state);
+  const addsToIt = job.outcome !== null && job.outcome !== word && job.state !== "succeeded";
+  return (
+    <span class="outcome">
+      <Badge tone={tone} icon={icon}>
+        {word}
+      </Badge>{" "}
+      {addsToIt && <small class="muted">{job.outcome}</small>}
+    </span>
+  );
+}
+
+function stateLook(job: Job): [Tone, IconName] {
+  if (job.state === "running") return ["active", "play"];
+  if (job.state === "succeeded") return ["good", "check"];
+  if (["cancelled", "preempted", "requeued"].includes(job.state)) return ["warning", "blocked"];
+  return hasFailed(job) ? ["bad", "cross"] : ["neutral", "minus"];
 }

@@ -10,9 +10,9 @@ export const SEVERITIES: Record<Finding["severity"], { rank: number; tone: Tone;
 };
 
 /** The finding that matters most, in one line of a list. */
-export function FirstFinding({ job: { findings } }: { job: Job }) {
-  const [first] = findings;
-  if (!first) return null;
+export function FirstFinding({ job }: { job: Job }) {
+  const [first] = job.findings;
+  if (!first) return job.gpus.some((gpu) => gpu.fraction) ? <span class="muted">Load not judged</span> : null;
   const { tone, icon } = SEVERITIES[first.severity];
   return (
     <span class={`first-finding ${tone}`} title={`${first.title} (${first.severity}). ${first.evidence}`}>

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import type { Reading } from "../api/types";
 import { MISSING } from "../text/units";
 import { Meter } from "./Meter";
@@ -7,16 +8,18 @@ export interface TileProps {
   value: string;
   /** What the value is: "mean", "peak". */
   kind?: string;
+  /** Follows the kind. */
+  tag?: ComponentChildren;
   detail: string;
   meter?: { fraction: Reading; colour: string };
 }
 
-export function Tile({ title, value, kind, detail, meter }: TileProps) {
+export function Tile({ title, value, kind, tag, detail, meter }: TileProps) {
   const [figure, unit] = value.split(" ");
   return (
     <div class="card tile">
       <h3>
-        {title} <span class="muted">{kind}</span>
+        {title} <span class="muted">{kind}</span> {tag}
       </h3>
       <p class="figure">
         {figure} <small>{value === MISSING ? "no reading" : unit}</small>

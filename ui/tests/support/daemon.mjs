@@ -55,9 +55,9 @@ export async function startDaemon(gpus) {
   const runs = [];
 
   /** Starts a job. `moreRows(n)` waits for n more rows, `ended()` for its own end, and `stop()` ends it. */
-  async function start(name, gpuCount, command) {
+  async function start(name, gpuCount, command, flags = []) {
     const known = new Set((await api("jobs")).jobs.map(({ id }) => id));
-    const args = ["run", "--gpus", String(gpuCount), "--name", name, "--", ...command];
+    const args = ["run", "--gpus", String(gpuCount), "--name", name, ...flags, "--", ...command];
     const run = spawn(GPUYARD, args, { ...options, stdio: "ignore" });
     runs.push(run);
     const { id } = await eventually(`job ${name}`, async () => (await api("jobs")).jobs.find((j) => !known.has(j.id)));
@@ -83,6 +83,14 @@ export async function startDaemon(gpus) {
     folder,
     api,
     start,
+    program: GPUYARD,
+    /** A workload on a GPU, behind gpuyard's back. */
+    startUnbooked(gpu, [program, ...args]) {
+      const env = { GPUYARD_SIMULATION: join(folder, "state/simulation"), CUDA_VISIBLE_DEVICES: String(gpu) };
+      const run = spawn(program, args, { env, stdio: "ignore" });
+      runs.push(run);
+      return { stop: () => stop(run) };
+    },
     command: (...args) => promisify(execFile)(GPUYARD, args, options),
     /** Nothing is sampled meanwhile. */
     async freeze(milliseconds) {

@@ -1,0 +1,67 @@
+// What a reader must know before acting on a job's GPU figures.
+import { gpuKey } from "../api/jobs";
+import type { Job, JobGpu, WrongGpu } from "../api/types";
+import { most } from "../numbers";
+import { duration } from "../text/time";
+import { bytes, percent } from "../text/units";
+import { Icon } from "../widgets/Icon";
+
+/** More GPUs than this are counted, not named. */
+const MOST_NAMED = 4;
+
+function named(job: Job, gpus: JobGpu[]): string {
+  if (gpus.length > MOST_NAMED) return `${gpus.length} GPUs`;
+  return `GPU${gpus.length > 1 ? "s" : ""} ${gpus.map((gpu) => gpuKey(job, gpu)).join(", ")}`;
+}
+
+function wrongGpuText({ label, seconds, peak_utilization_percent: load, peak_memory_bytes: memory }: WrongGpu): string {
+  const peaks = [load !== null && `${percent(load)} load`, memory !== null && bytes(memory)].filter(Boolean);
+  const used = peaks.length > 0 ? `, with up to ${peaks.join(" and ")}` : "";
+  return `Its processes were on GPU ${label}, which it was not given, for ${duration(seconds)}${used}. That is not in its figures.`;
+}
+
+function caveatsOf(job: Job): string[] {
+  const about = (applies: (gpu: JobGpu) => boolean, text: (name: string, gpus: JobGpu[]) => string) => {
+    const gpus = job.gpus.filter(applies);
+    return gpus.length > 0 ? [text(named(job, gpus), gpus)] : [];
+  };
+  const intrusion = (name: string, gpus: JobGpu[]) => {
+    const longest = duration(most(gpus.map((gpu) => gpu.contended_seconds)) ?? 0);
+    return `A process without a booking was on ${name} for ${gpus.length > 1 ? "up to " : ""}${longest}.`;
+  };
+  const reasons = new Set(job.gpus.flatMap((gpu) => gpu.not_measured ?? []));
+  return [
+    ...[...reasons].flatMap((reason) =>
+      about(
+        (gpu) => gpu.not_measured === reason,
+        (name) => `The load of ${name} was not measured: ${reason}.`,
+      ),
+    ),
+    ...about(
+      (gpu) => gpu.fraction,
+      (name) =>
+        `The load of ${name} is not judged: a fraction or a shared card is booked for light use, and its neighbours bear on it.`,
+    ),
+    ...about(
+      (gpu) => gpu.card_figures,
+      (name) => `Load and memory of ${name} are the whole card’s, and may include other processes’.`,
+    ),
+    ...about((gpu) => gpu.contended_seconds > 0, intrusion),
+    ...job.wrong_gpus.map(wrongGpuText),
+  ];
+}
+
+export function Caveats({ job }: { job: Job }) {
+  const caveats = caveatsOf(job);
+  if (caveats.length === 0) return null;
+  return (
+    <ul class="card caveats" aria-label="About the GPU figures">
+      {caveats.map((text, i) => (
+        <li key={i}>
+          <Icon name="info" />
+          {text}
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,13 @@
+import { shownId } from "../api/jobs";
+import type { ArrayTask } from "../api/types";
+
+export function JobName({ job }: { job: { id: string; name: string | null; array?: ArrayTask | null } }) {
+  return (
+    <>
+      <span class="job-id" title={job.array ? `Job ${job.id}` : undefined}>
+        {shownId(job)}
+      </span>{" "}
+      <bdi>{job.name}</bdi>
+    </>
+  );
+}
