@@ -19,6 +19,8 @@ from pytest import approx
 pytestmark = pytest.mark.root
 
 USABLE = 16 * GIB - 256 * MIB
+# The queries that test_grafana_figures.py checks, since no job here gives them a value.
+OF_TROUBLE = {"of_card", "contended", "wrong", "intruders", "unbooked"}
 
 
 def by(heading, rows):
@@ -63,7 +65,9 @@ def test_values(scene, uid, title):
     CHECKS[uid, title](screen, scene, title)
     if panel := PANELS.get((uid, title)):
         answered = {query for view in screen.views if view.uid == uid for query in view.answered}
-        assert {(title, target["refId"]) for target in panel["targets"]} <= answered
+        assert {
+            (title, target["refId"]) for target in panel["targets"] if target["refId"] not in OF_TROUBLE
+        } <= answered
 
 
 @checks(JOBS, "$cluster")
@@ -280,7 +284,7 @@ def allocated_count(screen, scene, title):
     assert (screen.gpus().figure(title), screen.gpus(scene.ended).figure(title)) == (2, 0)
 
 
-@checks(GPUS, "Not answering")
+@checks(GPUS, "Faulty")
 def lost_count(screen, scene, title):
     assert (screen.gpus().figure(title), screen.gpus(scene.ended).figure(title)) == (0, 1)
 

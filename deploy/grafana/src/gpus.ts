@@ -2,7 +2,8 @@
 import { board, chart, chooseAny, figure, jobLink, listing, UIDS } from "./parts.js";
 import { cards, mean, PART, WINDOW } from "./promql.js";
 
-const GPU = "node, uuid";
+// A GPU that failed before it could be asked has no UUID.
+const GPU = "node, gpu, uuid";
 const NODES = 'node=~"$node"';
 
 const gpu = (name: string, more = "") => `gpuyard_gpu_${name}{${NODES}${more}}`;
@@ -15,6 +16,9 @@ const byCard = (query: string) =>
 const counted = (query: string) => `count(${query}) or 0 * count(gpuyard_build_info{${NODES}})`;
 
 const LOAD = mean(gpu("busy_seconds_total"), gpu("sampled_seconds_total"));
+
+/** The sound states are the ones named, so that a new state counts as a fault. */
+const UNFIT = gpu("state", ', state!~"free|booked|in-use|excluded|partitioned"');
 
 const HOLD = `${PART}, uuid`;
 const stillHeld = (query: string) => `max by (${HOLD}) (${query}) and on (${HOLD}) ${held("allocated")} == 1`;
@@ -35,11 +39,12 @@ const now = [
     query: counted(`${gpu("jobs")} > 0`),
   }),
   figure({
-    title: "Not answering",
-    description: "GPUs that are lost, hung or forbidden. Anything but 0 needs an admin; the table says which.",
+    title: "Faulty",
+    description:
+      "GPUs that are lost, hung, forbidden or otherwise unfit. Anything but 0 needs an admin; the table says which.",
     width: 6,
     unit: "none",
-    query: counted(`${gpu("up")} == 0`),
+    query: counted(each(`${gpu("up")} == 0 or ${UNFIT} == 1`)),
   }),
   figure({
     title: "Oldest sample",
@@ -54,11 +59,11 @@ const now = [
     title: "Each GPU",
     description:
       "Cards and MIG instances at the end of the time range. A booked one belongs to a job; one that is in use runs " +
-      "processes that belong to none.",
+      "processes that belong to none. On a booked one, processes without a booking are intruders.",
     width: 24,
     height: 8,
     rows:
-      `group by (${GPU}, gpu, model, simulated, state) ((${gpu("state")} == 1) * on (${GPU}) ` +
+      `group by (${GPU}, model, simulated, state) ((${gpu("state")} == 1) * on (${GPU}) ` +
       `group_left (model, simulated) topk by (${GPU}) (1, ${gpu("info")}))`,
     columns: [
       { id: "node", heading: "Node" },
@@ -66,6 +71,7 @@ const now = [
       { id: "model", heading: "Model" },
       { id: "state", heading: "State" },
       { id: "jobs", heading: "Jobs", query: each(gpu("jobs")) },
+      { id: "unbooked", heading: "Without a booking", query: `${each(gpu("unbooked_processes"))} > 0` },
       { id: "load", heading: "Load", unit: "percentunit", query: each(LOAD) },
       { id: "memory", heading: "Memory in use", unit: "bytes", query: each(gpu("memory_used_bytes")) },
       { id: "simulated", heading: "Simulated", words: { true: "simulated", false: "no" } },

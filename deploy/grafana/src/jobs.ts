@@ -1,32 +1,9 @@
 // The jobs of a partition, a user and a time range; then one of them in detail.
 import { VariableHide } from "@grafana/grafana-foundation-sdk/dashboard";
-import { board, chart, chooseAny, chooseListed, chooseOne, figure, jobLink, listing, UIDS } from "./parts.js";
-import {
-  cards,
-  counting,
-  elapsed,
-  endOf,
-  jobMean,
-  last,
-  overRange,
-  PART,
-  ranInRange,
-  relabel,
-  startOf,
-} from "./promql.js";
-
-const PART_GPU = `${PART}, uuid`;
-
-const LISTED = 'cluster=~"$cluster", partition=~"$partition", user=~"$user"';
-const EVERY_RUN = 'cluster=~"$cluster", job_id="$job"';
-const CHOSEN_PART = `${EVERY_RUN}, start="$start"`;
-const CHOSEN = `${EVERY_RUN}, start=~"$parts"`;
-const CHOSEN_GPUS = `${CHOSEN}, uuid=~"$gpu"`;
-
-const job = (name: string, filter = CHOSEN) => `gpuyard_job_${name}{${filter}}`;
-const gpu = (name: string, filter = CHOSEN_GPUS) => `gpuyard_job_gpu_${name}{${filter}}`;
-const total = (name: string, filter = CHOSEN) => `max by (${PART}) (${last(job(name, filter))})`;
-const gpuTotal = (name: string, filter = CHOSEN) => `max by (${PART_GPU}) (${last(gpu(name, filter))})`;
+import { charts } from "./job-charts.js";
+import { CHOSEN, CHOSEN_PART, EVERY_RUN, gpu, gpuTotal, job, LISTED, NO_GPU, PART_GPU, total } from "./job-series.js";
+import { board, chooseAny, chooseListed, chooseOne, figure, jobLink, listing, UIDS } from "./parts.js";
+import { cards, elapsed, endOf, last, overRange, PART, ranInRange, relabel, startOf } from "./promql.js";
 
 /** An info series over the time range. If its labels changed while the job ran, those that it had for longest. */
 const described = (info: string, key: string) => `topk by (${key}) (1, ${overRange("count_over_time", info)})`;
@@ -100,6 +77,21 @@ const variables = [
   }).regex('/card="(?<text>[^"]+)".*uuid="(?<value>[^"]+)"/'),
 ];
 
+/** A state can be revised just after the job's end. One that is not known is `ended`. */
+const states = [
+  relabel(`${total("running", LISTED)} == 1`, "state", "running", "", ""),
+  ...[', revision!=""', ""].map((which) => `topk by (${PART}) (1, ${last(job("state_info", LISTED + which))})`),
+  relabel(`group by (${PART}) (${last(job("info", LISTED))})`, "state", "ended", "", ""),
+].join(` or on (${PART}) `);
+
+/** The GPUs that had the whole card's load and memory for a twentieth of the time, as in a job's report. */
+function withCardFigures(filter: string) {
+  const seconds = `(${gpuTotal("card_figures_seconds_total", filter)} > 0)`;
+  return `${seconds} unless ${seconds} < 0.05 * ${gpuTotal("sampled_seconds_total", filter)}`;
+}
+
+const WHOSE = { id: "of_card", heading: "Figures of", words: { 1: "the whole card" } };
+
 const listed = (query: string) => `(${query}) and ${ranInRange(LISTED)}`;
 const overListedGpus = (name: string) => `sum by (${PART}) (${gpuTotal(name, LISTED)})`;
 
@@ -111,7 +103,7 @@ const jobList = listing({
     "GPUs, so cards that were never touched pull it down. Click an id to see that job below.",
   width: 24,
   height: 9,
-  rows: `group by (${PART}, task, name, user, partition) (${listedJobs})`,
+  rows: `group by (${PART}, task, name, user, partition, state) ((${listedJobs}) * on (${PART}) group_left (state) (${states}))`,
   sortBy: "Started",
   columns: [
     { id: "job_id", heading: "Job", link: jobLink("cluster", "partition", "user") },
@@ -122,12 +114,7 @@ const jobList = listing({
     { id: "node", heading: "Node" },
     { id: "started", heading: "Started", unit: "dateTimeAsIso", query: `1000 * ${ranInRange(LISTED)}` },
     { id: "duration", heading: "Ran for", unit: "dthms", query: listed(elapsed(LISTED)) },
-    {
-      id: "running",
-      heading: "Last seen",
-      words: { 0: "ended", 1: "running" },
-      query: listed(total("running", LISTED)),
-    },
+    { id: "state", heading: "Last seen" },
     { id: "cores", heading: "Cores", query: listed(total("cpu_allocated_cores", LISTED)) },
     {
       id: "cpu_load",
@@ -149,6 +136,19 @@ const jobList = listing({
       unit: "percentunit",
       query: listed(`${overListedGpus("busy_seconds_total")} / (${overListedGpus("sampled_seconds_total")} > 0)`),
     },
+    { ...WHOSE, query: listed(`group by (${PART}) (${withCardFigures(LISTED)})`) },
+    {
+      id: "contended",
+      heading: "With an intruder",
+      unit: "dthms",
+      query: listed(`max by (${PART}) (${gpuTotal("contended_seconds_total", LISTED)}) > 0`),
+    },
+    {
+      id: "wrong",
+      heading: "On a wrong GPU",
+      unit: "dthms",
+      query: listed(total("wrong_gpu_seconds_total", LISTED)),
+    },
     {
       id: "simulated",
       heading: "Simulated",
@@ -165,7 +165,16 @@ const allocated =
   `${described(gpu("info", `${CHOSEN}, shared="true"`), PART_GPU)} or on (${PART_GPU}) ` +
   described(gpu("info", CHOSEN), PART_GPU);
 
-const NO_GPU = "No GPU, or no reading";
+const unread =
+  `topk by (${PART_GPU}) (1, ${last(gpu("not_measured", CHOSEN))} == 1) unless on (${PART_GPU}) ` +
+  gpuTotal("sampled_seconds_total");
+
+const NOT_MEASURED = {
+  "no-reading": "the GPU gave no readings",
+  "no-load-from-driver": "the driver gives no load for this GPU",
+  "processes-alike": "the driver does not tell the load of single processes here",
+  "outside-server": "the work was done by a process outside the job",
+};
 
 const summary = [
   figure({
@@ -193,7 +202,8 @@ const summary = [
   figure({
     title: "Mean GPU load",
     description:
-      "Over all of the job's GPUs and its whole run, start-up included. About 90 % is a job that feeds them well.",
+      "Over all of the job's GPUs and its whole run, start-up included. About 90 % is a job that feeds them well, unless " +
+      "the table below says that the figures are of the whole card.",
     width: 5,
     unit: "percentunit",
     empty: NO_GPU,
@@ -211,10 +221,13 @@ const summary = [
     title: "Allocated GPUs",
     description:
       "Each GPU's figures for the whole run. One at 0 % was allocated and never used. On a shared card, load and " +
-      "memory are this job's own, while power and PCIe are the whole card's.",
+      "memory are this job's own unless marked as the whole card's, while power and PCIe are always the whole card's. " +
+      "An intruder is a process without a booking.",
     width: 24,
     height: 5,
-    rows: `group by (${PART_GPU}, gpu, model, simulated, shared) (${allocated})`,
+    rows:
+      `group by (${PART_GPU}, gpu, model, simulated, shared, reason) ((${allocated}) * on (${PART_GPU}) ` +
+      `group_left (reason) (${unread}) or on (${PART_GPU}) (${allocated}))`,
     columns: [
       { id: "node", heading: "Node" },
       { id: "gpu", heading: "GPU" },
@@ -226,124 +239,17 @@ const summary = [
         query: `${gpuTotal("busy_seconds_total")} / (${gpuTotal("sampled_seconds_total")} > 0)`,
       },
       { id: "peak", heading: "Peak memory", unit: "bytes", query: gpuTotal("memory_peak_bytes") },
+      { ...WHOSE, query: `group by (${PART_GPU}) (${withCardFigures(CHOSEN)})` },
+      {
+        id: "contended",
+        heading: "With an intruder",
+        unit: "dthms",
+        query: `${gpuTotal("contended_seconds_total")} > 0`,
+      },
+      { id: "reason", heading: "Not measured", words: NOT_MEASURED },
       { id: "shared", heading: "Shared", words: { true: "yes", false: "no" } },
       { id: "simulated", heading: "Simulated", words: { true: "simulated", false: "no" } },
       { id: "uuid", heading: "UUID" },
-    ],
-  }),
-];
-
-const ELAPSED = job("elapsed_seconds_total");
-const HELD = gpu("allocated_seconds_total");
-const CARDS = cards(gpu("info"), PART_GPU);
-
-const byNode = (query: string) => `max by (node) (${query})`;
-const byCard = (query: string) => `max by (card) (${query} * on (${PART_GPU}) group_left (card) ${CARDS})`;
-
-/** For readings that only the whole card has: marks them where the job did not have it to itself. */
-function byWholeCard(query: string) {
-  const shared = `${CARDS} and on (${PART_GPU}) ${gpu("info", `${CHOSEN_GPUS}, shared="true"`)}`;
-  const marked = `${relabel(shared, "card", "$1 (whole card)", "card", "(.*)")} or on (${PART_GPU}) ${CARDS}`;
-  return `max by (card) (${query} * on (${PART_GPU}) group_left (card) (${marked}))`;
-}
-
-// An ended job's limits and peaks are served for a while, and their lines should end with the others.
-const whileRunning = (name: string) => byNode(`${job(name)} and ${counting(ELAPSED)}`);
-const whileHeld = (name: string) => byCard(`(${gpu(name)} and ${counting(HELD)})`);
-
-const charts = [
-  chart({
-    title: "CPU load",
-    description:
-      "Cores kept busy, under a yellow line at the cores allocated. At the line while the GPUs wait, the CPU is what " +
-      "holds the job back: give it more cores or less work per item. Level at one core, the job runs no workers. Far " +
-      "below the line while the GPUs are busy, it could do with fewer cores.",
-    width: 12,
-    unit: "suffix: cores",
-    lines: [
-      { id: "used", legend: "{{node}} busy", query: byNode(jobMean(job("cpu_seconds_total"), ELAPSED)) },
-      { id: "limit", legend: "{{node}} allocated", style: "limit", query: whileRunning("cpu_allocated_cores") },
-    ],
-  }),
-  chart({
-    title: "GPU load",
-    description:
-      "The share of time in which the GPU ran any kernel, however small. Steady near 90 % is good. Low or ragged, the " +
-      "GPU is waiting: look at CPU load and PCIe for the cause. Flat at 0 %, the job holds a card that it does not use.",
-    width: 12,
-    unit: "percentunit",
-    top: 1,
-    empty: NO_GPU,
-    lines: [
-      {
-        id: "load",
-        legend: "{{card}}",
-        query: byCard(jobMean(gpu("busy_seconds_total"), gpu("sampled_seconds_total"))),
-      },
-    ],
-  }),
-  chart({
-    title: "GPU memory",
-    description:
-      "Memory in use, under a yellow line at what the card can hand out, or at the job's booked part of it. The dotted " +
-      "line is the highest sample so far, which catches spikes that the mean hides. Near the limit, an allocation may " +
-      "fail, though some frameworks reserve everything at the start. Far below it, a larger batch or a smaller card fits.",
-    width: 12,
-    unit: "bytes",
-    empty: NO_GPU,
-    lines: [
-      {
-        id: "used",
-        legend: "{{card}} in use",
-        query: byCard(jobMean(gpu("memory_byte_seconds_total"), gpu("memory_sampled_seconds_total"))),
-      },
-      { id: "peak", legend: "{{card}} peak", style: "peak", query: whileHeld("memory_peak_bytes") },
-      { id: "limit", legend: "{{card}} limit", style: "limit", query: whileHeld("memory_limit_bytes") },
-    ],
-  }),
-  chart({
-    title: "RAM",
-    description:
-      "Anonymous plus shared memory, without the file cache, under a yellow line at the job's limit. The dotted line " +
-      "is the highest sample so far: ask for a little more than where it ends. A line that climbs without levelling " +
-      "off is a leak, and at the limit the kernel kills a process.",
-    width: 12,
-    unit: "bytes",
-    lines: [
-      {
-        id: "used",
-        legend: "{{node}} in use",
-        query: byNode(jobMean(job("memory_byte_seconds_total"), job("memory_sampled_seconds_total"))),
-      },
-      { id: "peak", legend: "{{node}} peak", style: "peak", query: whileRunning("memory_peak_bytes") },
-      { id: "limit", legend: "{{node}} limit", style: "limit", query: whileRunning("memory_limit_bytes") },
-    ],
-  }),
-  chart({
-    title: "PCIe",
-    description:
-      "Traffic to the GPU (the driver's Rx: batches, weights) and from it (Tx: results, checkpoints). Bursts are " +
-      "normal. If it stays high while GPU load is low, copying is what holds the job back: keep data on the GPU, copy " +
-      "larger pieces, or overlap copies with work.",
-    width: 12,
-    unit: "Bps",
-    empty: NO_GPU,
-    lines: [
-      { id: "to", legend: "to {{card}}, Rx", query: byWholeCard(jobMean(gpu("pcie_to_gpu_bytes_total"), HELD)) },
-      { id: "from", legend: "from {{card}}, Tx", query: byWholeCard(jobMean(gpu("pcie_from_gpu_bytes_total"), HELD)) },
-    ],
-  }),
-  chart({
-    title: "GPU power",
-    description:
-      "What the card draws, under a yellow line at its power limit. It is a check on GPU load: high load at little " +
-      "power means kernels that are tiny, or that wait for memory or for other GPUs.",
-    width: 12,
-    unit: "watt",
-    empty: NO_GPU,
-    lines: [
-      { id: "drawn", legend: "{{card}}", query: byWholeCard(jobMean(gpu("energy_joules_total"), HELD)) },
-      { id: "limit", legend: "{{card}} limit", style: "limit", query: byCard(gpu("power_limit_watts")) },
     ],
   }),
 ];

@@ -93,6 +93,10 @@ const LINE_STYLES = {
     { id: "custom.lineWidth", value: 2 },
     { id: "custom.lineStyle", value: { fill: "dash", dash: [10, 6] } },
   ],
+  others: [
+    { id: "color", value: plain("red").build() },
+    { id: "custom.fillOpacity", value: 0 },
+  ],
   peak: [
     { id: "custom.fillOpacity", value: 0 },
     { id: "custom.lineStyle", value: { fill: "dot", dash: [0, 6] } },

@@ -18,6 +18,16 @@ groups:
         annotations:
           summary: "GPU {{ $labels.gpu }} on {{ $labels.node }} does not answer; `gpuyard gpus` there says why"
 
+      # It answers, but cannot be booked. The sound states are the ones named, so that a new state counts as a fault.
+      - alert: GpuyardGpuUnfit
+        expr: |
+          gpuyard_gpu_state{state!~"free|booked|in-use|excluded|partitioned"} == 1
+          unless ignoring (state) gpuyard_gpu_up == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "GPU {{ $labels.gpu }} on {{ $labels.node }} cannot be booked ({{ $labels.state }}); `gpuyard gpus` there says why"
+
       # A card that is gone after a reboot has no series to be lost in.
       - alert: GpuyardGpuMissing
         expr: max_over_time(node:gpuyard_gpus:count[1d]) - node:gpuyard_gpus:count > 0

@@ -20,8 +20,16 @@ groups:
             group by (cluster, partition, user, uuid) (gpuyard_job_gpu_allocated == 1)
           )
 
+      # A whole card's load that has an intruder's in it is not the user's work.
       - record: user:gpuyard_busy_gpus:sum
-        expr: sum by (cluster, partition, user) (job_gpu:gpuyard_utilization:ratio_rate5m)
+        expr: |
+          sum by (cluster, partition, user) (
+            job_gpu:gpuyard_utilization:ratio_rate5m
+            unless (
+              rate(gpuyard_job_gpu_card_figures_seconds_total[5m]) > 0
+              and rate(gpuyard_job_gpu_contended_seconds_total[5m]) > 0
+            )
+          )
 
       # Cards, not MIG instances. 0 for a node that answers and has none.
       - record: node:gpuyard_gpus:count

@@ -315,3 +315,27 @@ tests:
       - eval_time: 25m
         alertname: GpuyardEndedJobsDropped
         exp_alerts: []
+
+  - name: a card in a state that these rules do not know is unfit, and a lost one has its own alert
+    interval: 1m
+    input_series:
+      - series: gpuyard_gpu_state{node="g1", gpu="0", state="free"}
+        values: 1x4 0x9
+      - series: gpuyard_gpu_state{node="g1", gpu="0", state="worn-out"}
+        values: 0x4 1x9
+      - series: gpuyard_gpu_up{node="g1", gpu="0"}
+        values: 1x14
+      - series: gpuyard_gpu_state{node="g1", gpu="1", state="lost"}
+        values: 1x14
+      - series: gpuyard_gpu_up{node="g1", gpu="1"}
+        values: 0x14
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: GpuyardGpuUnfit
+        exp_alerts: []
+      - eval_time: 10m
+        alertname: GpuyardGpuUnfit
+        exp_alerts:
+          - exp_labels: { node: "g1", gpu: "0", state: "worn-out", severity: critical }
+            exp_annotations:
+              summary: GPU 0 on g1 cannot be booked (worn-out); `gpuyard gpus` there says why

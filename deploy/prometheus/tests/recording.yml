@@ -98,3 +98,27 @@ tests:
             value: 1
           - labels: node:gpuyard_gpus:count{node="c1"}
             value: 0
+
+  - name: a user is not credited with a card's load that has an intruder's in it
+    interval: 1m
+    input_series:
+      - series: gpuyard_job_gpu_busy_seconds_total{job_id="1", user="ada"}
+        values: 0+15x10
+      - series: gpuyard_job_gpu_sampled_seconds_total{job_id="1", user="ada"}
+        values: 0+60x10
+      - series: gpuyard_job_gpu_contended_seconds_total{job_id="1", user="ada"}
+        values: 0+60x10
+      - series: gpuyard_job_gpu_busy_seconds_total{job_id="2", user="ada"}
+        values: 0+60x10
+      - series: gpuyard_job_gpu_sampled_seconds_total{job_id="2", user="ada"}
+        values: 0+60x10
+      - series: gpuyard_job_gpu_contended_seconds_total{job_id="2", user="ada"}
+        values: 0+60x10
+      - series: gpuyard_job_gpu_card_figures_seconds_total{job_id="2", user="ada"}
+        values: 0+60x10
+    promql_expr_test:
+      - eval_time: 10m
+        expr: user:gpuyard_busy_gpus:sum
+        exp_samples:
+          - labels: user:gpuyard_busy_gpus:sum{user="ada"}
+            value: 0.25
