@@ -32,7 +32,9 @@ void EndedJobs::add(Job job, Instant ended) {
   const JobReport report = summarize(job);
   // No family shows it, and it can be most of a job's size.
   std::string{}.swap(job.command);
-  EndedJob newest{std::move(job), report.outcome.value_or(""), ended};
+  // A Slurm job's failure can be learnt after its earlier ending has left this list.
+  const int revision = job.kind == JobKind::kSlurm && is_failure(job.state()) ? 1 : 0;
+  EndedJob newest{std::move(job), report.outcome.value_or(""), ended, revision};
   if (known != jobs_.end()) {
     follow(*known, newest);
     jobs_.erase(known);

@@ -10,7 +10,7 @@ struct EndedJob {
   Job job;
   std::string outcome;
   Instant ended;
-  /// How often its ending or its findings have changed, as when Slurm's Epilog gives the exit code late.
+  /// Rises whenever its ending or its findings change, as when Slurm's Epilog gives the exit code late.
   int revision = 0;
 };
 

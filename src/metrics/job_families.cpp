@@ -32,6 +32,7 @@ void job_info(const JobOrGpu& part, Samples samples) {
   Labels labels;
   labels.add("name", job.name).add("kind", name_of(job.kind)).add("requested", truth(job.allowance.requested));
   labels.add("uid", std::to_string(raw(job.uid)));
+  if (job.is_run) labels.add("run", "true");
   if (!job.slurm_job.empty()) labels.add("slurm_job", job.slurm_job);
   if (job.node_count) labels.add("node_count", std::to_string(*job.node_count));
   if (!job.account.empty()) labels.add("account", job.account);
@@ -86,7 +87,8 @@ void job_finding_texts(const JobOrGpu& part, Samples samples) {
 
 void job_events(const JobOrGpu& part, Samples samples) {
   for (int number = 0; const Event& event : part.job->events) {
-    samples.add(Labels{}.add("number", std::to_string(number++)).add("kind", event.kind).add("text", event.text),
+    Labels labels = part.ended == nullptr ? Labels{} : revision_label(*part.ended);
+    samples.add(labels.add("number", std::to_string(number++)).add("kind", event.kind).add("text", event.text),
                 to_epoch(event.time));
   }
 }
@@ -165,7 +167,7 @@ Value seconds_allocated(const JobOrGpu& part) {
 
 constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
     {"gpuyard_job_info", "Always 1. Unless requested is true, the job asked for no cores or RAM and has the machine's.",
-     "name kind requested account array_job_id array_task_id uid slurm_job node_count", job_info},
+     "name kind requested account array_job_id array_task_id uid run slurm_job node_count", job_info},
     {"gpuyard_job_running", "1 while the job runs, then 0.",
      [](const JobOrGpu& part) -> Value { return part.ended == nullptr; }},
     {"gpuyard_job_start_time_seconds", "When the job started, since the epoch.",
@@ -188,8 +190,8 @@ constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
      job_finding_count},
     {"gpuyard_job_finding_text_info", "Always 1. Each finding of an ended job in full, for a cluster view.",
      "revision number end code severity title evidence advice from to places gpu_hours", job_finding_texts},
-    {"gpuyard_job_event_time_seconds", "When something happened to the job, since the epoch.", "number kind text",
-     job_events},
+    {"gpuyard_job_event_time_seconds", "When something happened to the job, since the epoch.",
+     "revision number kind text", job_events},
     {"gpuyard_job_mark_info", "Always 1. Each of the job's own marks, with its time since the epoch.", "from text",
      job_marks},
     {"gpuyard_job_cpu_seconds_total", "CPU time of all the job's processes.",

@@ -52,13 +52,13 @@ def test_an_intruder_a_wrong_gpu_and_a_missing_load(machine, view):
     eventually(lambda: first_gpu(view, modest).get("mean_utilization_percent"), 60)
     machine.start_unbooked(0, "--gpu-load", "70")
 
-    # The listing fetches nothing, so the view has judged these by itself.
+    # A listing has the view fetch nothing, so it shows what the view has judged by itself.
     def listed(job):
         return next((each for each in view.json("jobs")["jobs"] if each["id"] == job.id), {})
 
-    eventually(lambda: first_gpu(view, modest)["contended_seconds"] > 12, 90)
-    assert "gpu-contended" in codes(listed(modest))
-    assert "wrong-gpu" in codes(view.report(stray.id))
+    eventually(lambda: "wrong-gpu" in codes(listed(stray)), 60)
+    eventually(lambda: listed(modest)["gpus"][0]["contended_seconds"] > 12, 90)
+    assert "gpu-contended" in codes(view.report(modest.id))
     [contended, *_] = view.json("gpus")["gpus"]
     assert (contended["state"], len(contended["unbooked_processes"])) == ("booked", 1)
 

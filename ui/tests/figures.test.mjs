@@ -44,7 +44,7 @@ describe("a job's figures", () => {
     await run.stop();
     await intruder.stop();
     await open(`job/${run.id}`, async (page) => {
-      assert.match(await caveats(page).innerText(), /^A process without a booking was on GPU 0 for /);
+      await page.locator('.finding[data-code="gpu-contended"]').waitFor();
       const peaks = ["gpu-load", "gpu-memory", "intruders-load", "intruders-memory"].map(
         (id) => `[data-panel="${id}"]`,
       );
@@ -73,9 +73,9 @@ describe("a job's figures", () => {
       await expectTexts(caveats(page), [
         "Load and memory of GPU 0 are the whole card’s, and may include other processes’.",
       ]);
-      await expectTexts(page.locator(":is(.tile, .panel) h3", { hasText: "the card’s" }), [
-        "GPU load mean the card’s",
-        "GPU memory peak the card’s",
+      await expectTexts(page.locator(":is(.tile, .panel)", { hasText: "the card’s" }).locator("h3"), [
+        "GPU load mean",
+        "GPU memory peak",
         "GPU load the card’s",
         "GPU memory the card’s",
       ]);
@@ -114,7 +114,9 @@ describe("a job's figures", () => {
     await run.moreRows(2);
     const job = await run.stop();
     const reason = "the driver does not tell the load of single processes here";
-    const gpus = [{ ...job.gpus[0], fraction: true, mean_utilization_percent: null, not_measured: reason }];
+    const gpus = [
+      { ...job.gpus[0], fraction: true, mean_utilization_percent: null, not_measured: reason, contended_seconds: 0.2 },
+    ];
     const series = await daemon.api(`jobs/${job.id}/series`);
     delete series.nodes[0].gpus[0].columns.gpu_utilization_percent;
     const routes = [
@@ -126,7 +128,7 @@ describe("a job's figures", () => {
       await expectTexts(tile(page, "GPU load").locator("p"), ["– no reading", "not measured"]);
       assert.match(
         (await caveats(page).allInnerTexts()).join("\n"),
-        /was not measured: the driver.*\nThe load of GPU 0 is not judged/,
+        /was not measured: the driver.*\nThe load of GPU 0 is not judged.*\nA process without a booking was on GPU 0 for 0.2 s/,
       );
     };
     await open(`job/${job.id}`, check, { routes });
@@ -159,6 +161,17 @@ describe("the overview's jobs", () => {
       await expectTexts(names(page), ["shrinks"]);
       assert.equal(param(page, "state"), "succeeded");
     });
+  });
+
+  it("include those that wait only when asked for, without figures or a page", async () => {
+    const holder = await daemon.start("holds", 2, ["sleep", "300"]);
+    const waiter = daemon.command("run", "--gpus", "1", "--wait", "--name", "waits", "--", "true");
+    await open("?state=waiting", async (page) => {
+      await expectTexts(page.locator(".jobs tbody :is(a, bdi, .badge)"), ["waits", "waiting"]);
+      await expectTexts(page.locator('td[data-column="gpus"], .timeline'), [""]);
+    });
+    await holder.stop();
+    await waiter;
   });
 
   it("are linked by their start, and named as tasks of their array", () => {

@@ -28,6 +28,11 @@ bool has_grown(const Job& part, Duration drawn) {
   return part.elapsed - drawn > std::clamp<Duration>(part.elapsed / 4, 1min, 6h);
 }
 
+/// The node has found that a GPU which it took for the job's is not, so the rows that were drawn show another's work.
+bool has_other_gpus(const Job& scraped, const Job& stored) {
+  return std::ranges::mismatch(stored.gpus, scraped.gpus, {}, &JobGpu::uuid, &JobGpu::uuid).in1 != stored.gpus.end();
+}
+
 void keep_what_polls_lack(Job& polled, Job stored) {
   polled.marks = std::move(stored.marks);
   polled.findings = std::move(stored.findings).value_or(std::vector<Finding>{});
@@ -82,6 +87,10 @@ std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart>
     }
     Running& known = track(job);
     known.scraped = true;
+    if (before && has_other_gpus(job, *before)) {
+      errands.push_back({name, window, Errand::Reason::kGrew});
+      continue;
+    }
     const bool has_changed = known.changes.calls_for_a_verdict(job, counters, known.drawn);
     if (has_changed || has_grown(job, known.drawn.elapsed())) errands.push_back({name, window, Errand::Reason::kGrew});
     if (before && !is_news(job, *before)) continue;
@@ -128,6 +137,7 @@ std::vector<Run> Mirror::load(History& history, const JobName& name, std::vector
     auto& [job, progress] = entry->second;
     const auto known = running_.find(entry->first);
     if (is_new || is_news(part, job) || (known != running_.end() && part.elapsed > known->second.drawn.elapsed())) {
+      if (known != running_.end() && has_other_gpus(part, job)) known->second.drawn = {};
       part.key = job.key;
       job = std::move(part);
       progress.newest = std::move(counters);

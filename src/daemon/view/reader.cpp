@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "daemon/view/rows.h"
+
 namespace gpuyard {
 namespace {
 
@@ -12,27 +14,12 @@ std::int64_t rows_for(const Run& run) {
   return std::clamp<std::int64_t>(12800 / gpus, 100, 1000);
 }
 
-/// A scrape has only the newest limit, and the row's memory may be from before a fraction was lowered.
-void raise_limits(const Job& job, Row& row) {
-  for (std::size_t place = 0; place < job.gpus.size(); ++place) {
-    const JobGpu& gpu = job.gpus[place];
-    const Source source{static_cast<std::uint8_t>(place)};
-    for (const Hold& hold : gpu.holds) {
-      if (!hold.to || *hold.to <= row.start || hold.from >= row.end) continue;
-      const auto limit = real(hold.fraction ? hold.fraction : gpu.usable_memory);
-      if (limit <= row.cells.max(source, Channel::kGpuMemoryLimit)) continue;
-      row.cells.take(source, Channel::kGpuMemoryLimit);
-      row.set(source, Channel::kGpuMemoryLimit, limit);
-    }
-  }
-}
-
 void append_rows(JobPart& part, Run::Progress& progress, std::vector<Counters> scrapes) {
   std::erase_if(scrapes, [&](const Counters& scrape) { return scrape.elapsed() >= progress.newest->elapsed(); });
   scrapes.push_back(std::move(*progress.newest));
   for (Counters& scrape : scrapes) {
     if (scrape.elapsed() <= progress.drawn.elapsed()) continue;
-    raise_limits(part.job, part.series.emplace_back(scrape.since(progress.drawn, part.job.start)));
+    append_row(progress.drawn, scrape, part);
     progress.drawn = std::move(scrape);
   }
 }

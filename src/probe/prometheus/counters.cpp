@@ -21,7 +21,6 @@ constexpr std::size_t kMemoryRead = 1;
 constexpr std::size_t kHeld = 2;
 constexpr std::size_t kLoadRead = 3;
 constexpr std::size_t kGpuMemoryRead = 4;
-constexpr std::size_t kEnergy = 20;
 constexpr std::size_t kPowerRead = 34;
 constexpr std::size_t kPcieRead = 35;
 constexpr std::size_t kSmRead = 36;
@@ -78,8 +77,18 @@ constexpr auto kFigures = std::to_array<FigureInfo>({
 });
 // clang-format on
 
-static_assert(kFigures[kEnergy].name == "gpu_energy_joules_total");
-static_assert(kFigures[kPowerRead].name == "gpu_power_sampled_seconds_total");
+constexpr std::size_t place_named(std::string_view name) {
+  return static_cast<std::size_t>(std::ranges::find(kFigures, name, &FigureInfo::name) - kFigures.begin());
+}
+
+static_assert(kPowerRead == place_named("gpu_power_sampled_seconds_total"));
+constexpr std::size_t kBusy = place_named("gpu_busy_seconds_total");
+constexpr std::size_t kGpuMemory = place_named("gpu_memory_byte_seconds_total");
+constexpr std::size_t kEnergy = place_named("gpu_energy_joules_total");
+constexpr std::size_t kOfCard = place_named("gpu_card_figures_seconds_total");
+constexpr std::size_t kContended = place_named("gpu_contended_seconds_total");
+constexpr std::size_t kIntrudersBusy = place_named("gpu_intruders_busy_seconds_total");
+constexpr std::size_t kIntrudersMemory = place_named("gpu_intruders_memory_byte_seconds_total");
 
 /// In seconds. The metrics have six decimals, and VictoriaMetrics keeps twelve digits.
 constexpr double kShortestReading = 1e-4;
@@ -97,6 +106,7 @@ const std::map<std::string, std::size_t, std::less<>>& figure_places() {
 }
 
 std::size_t slot_of(Source source) { return source == kHost ? 0 : std::size_t{raw(source)} + 1; }
+Source source_of(std::size_t slot) { return slot == 0 ? kHost : Source{static_cast<std::uint8_t>(slot - 1)}; }
 
 }  // namespace
 
@@ -133,8 +143,7 @@ std::optional<double> Counters::at(std::size_t slot, std::size_t figure) const {
 }
 
 std::optional<double> Counters::get(Source source, std::string_view name) const {
-  return at(slot_of(source),
-            static_cast<std::size_t>(std::ranges::find(kFigures, name, &FigureInfo::name) - kFigures.begin()));
+  return at(slot_of(source), place_named(name));
 }
 
 Duration Counters::elapsed() const { return from_seconds(at(0, kElapsed).value_or(0)); }
@@ -147,6 +156,8 @@ double Counters::growth(const Counters& before, std::size_t slot, std::size_t fi
 /// Scrapes that lack that clock have the load's, or on a MIG instance none but the time for which it was held.
 std::size_t Counters::clock_of(const Counters& before, std::size_t slot, std::size_t counter) const {
   const std::size_t own = kFigures.at(counter).clock;
+  // The intruders' counters begin with the first intruder, and mean 0 for the time before.
+  if ((counter == kIntrudersBusy || counter == kIntrudersMemory) && !before.at(slot, kContended)) return kHeld;
   if (own < kLoadRead || (at(slot, own) && (before.at(slot, own) || !before.at(slot, counter)))) return own;
   return at(slot, kLoadRead) ? kLoadRead : kHeld;
 }
@@ -166,23 +177,70 @@ std::optional<Stat> Counters::rate(const Counters& before, std::size_t slot, std
   return Stat{mean, mean, mean, std::min(seconds, to_seconds(elapsed() - before.elapsed()))};
 }
 
-Row Counters::since(const Counters& before, WallTime job_start) const {
+/// Whether, since `before`, the node watched the host for most of the time, or had any reading of the GPU.
+bool Counters::was_read(const Counters& before, std::size_t slot) const {
+  constexpr double kLongestUsualGap = 10;
+  if (slot == 0) {
+    const double read = growth(before, slot, kMemoryRead);
+    return !at(slot, kMemoryRead) || growth(before, slot, kElapsed) - read <= std::max(read, kLongestUsualGap);
+  }
+  constexpr std::array kReadings{kLoadRead, kGpuMemoryRead, kPowerRead, kPcieRead, kSmRead};
+  return std::ranges::any_of(kReadings,
+                             [&](std::size_t clock) { return growth(before, slot, clock) >= kShortestReading; });
+}
+
+/// A crash also sets counters back, but only by seconds, and makes none of that time an intruder's.
+std::vector<Source> Counters::disowned_since(const Counters& before) const {
+  std::vector<Source> sources;
+  for (std::size_t slot = 1; slot < sources_.size(); ++slot) {
+    const auto of_card = before.at(slot, kOfCard);
+    const auto now = at(slot, kOfCard);
+    if (of_card && now && *now < *of_card / 2 && at(slot, kContended) >= *of_card - kShortestReading)
+      sources.push_back(source_of(slot));
+  }
+  return sources;
+}
+
+/// What `disown` does to a node's totals.
+void Counters::disown(Source source) {
+  std::vector<std::optional<double>>& figures = sources_[slot_of(source)];
+  figures.resize(kFigures.size());
+  figures[kContended] = std::exchange(figures[kOfCard], 0);
+  figures[kIntrudersLoadRead] = figures[kLoadRead];
+  figures[kIntrudersBusy] = std::exchange(figures[kBusy], 0);
+  figures[kIntrudersMemoryRead] = std::exchange(figures[kGpuMemoryRead], std::nullopt);
+  figures[kIntrudersMemory] = figures[kGpuMemory];
+  figures[kSmRead].reset();
+  for (std::size_t place = 0; place < kFigures.size(); ++place) {
+    const FigureInfo& figure = kFigures.at(place);
+    if (figure.channel == Channel::kGpuMemoryUsed || figure.clock == kSmRead) figures[place].reset();
+  }
+}
+
+void Counters::fill(const Counters& before, std::size_t slot, Row& row) const {
+  const Source source = source_of(slot);
+  const bool is_read = was_read(before, slot);
+  for (std::size_t place = 0; place < kFigures.size(); ++place) {
+    const FigureInfo& figure = kFigures.at(place);
+    const auto value = at(slot, place);
+    if (!value) continue;
+    // A query gives a gauge for a while after its last reading. A limit needs no reading.
+    if (figure.use == Use::kGauge && (is_read || slot == 0 || figure.channel == Channel::kGpuMemoryLimit))
+      row.set(source, figure.channel, *value * figure.scale);
+    if (figure.use == Use::kPeak && value > before.at(slot, place)) {
+      const double mean = row.cells.mean(source, figure.channel).value_or(*value);
+      row.cells.merge(source, figure.channel, {mean, mean, *value, 0});
+    }
+    if (figure.use != Use::kCounter || (!is_read && (slot > 0 || figure.clock == kElapsed))) continue;
+    if (const auto stat = rate(before, slot, place)) row.cells.merge(source, figure.channel, *stat);
+  }
+}
+
+Row Counters::since(Counters before, WallTime job_start) const {
+  for (const Source source : disowned_since(before)) before.disown(source);
   Row row{job_start + before.elapsed(), job_start + elapsed()};
   for (std::size_t slot = 0; slot < sources_.size(); ++slot) {
-    const Source source = slot == 0 ? kHost : Source{static_cast<std::uint8_t>(slot - 1)};
-    if (slot > 0 && growth(before, slot, kHeld) < kShortestReading) continue;
-    for (std::size_t place = 0; place < kFigures.size(); ++place) {
-      const FigureInfo& figure = kFigures.at(place);
-      const auto value = at(slot, place);
-      if (!value) continue;
-      if (figure.use == Use::kGauge) row.set(source, figure.channel, *value * figure.scale);
-      if (figure.use == Use::kPeak && value > before.at(slot, place)) {
-        const double mean = row.cells.mean(source, figure.channel).value_or(*value);
-        row.cells.merge(source, figure.channel, {mean, mean, *value, 0});
-      }
-      if (const auto stat = figure.use == Use::kCounter ? rate(before, slot, place) : std::nullopt)
-        row.cells.merge(source, figure.channel, *stat);
-    }
+    if (slot == 0 || growth(before, slot, kHeld) >= kShortestReading) fill(before, slot, row);
   }
   return row;
 }

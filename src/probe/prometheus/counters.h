@@ -23,7 +23,9 @@ class Counters {
   [[nodiscard]] Duration elapsed() const;
 
   /// The row from an earlier scrape to this one. Since the default Counters, its cells are the job's totals.
-  [[nodiscard]] Row since(const Counters& before, WallTime job_start) const;
+  [[nodiscard]] Row since(Counters before, WallTime job_start) const;
+  /// The GPUs whose load up to an earlier scrape the node has since taken back, as an intruder's.
+  [[nodiscard]] std::vector<Source> disowned_since(const Counters& before) const;
 
   friend void describe(Json& json, Counters& counters) { json("sources", counters.sources_); }
 
@@ -32,6 +34,9 @@ class Counters {
   [[nodiscard]] double growth(const Counters& before, std::size_t slot, std::size_t figure) const;
   [[nodiscard]] std::size_t clock_of(const Counters& before, std::size_t slot, std::size_t counter) const;
   [[nodiscard]] std::optional<Stat> rate(const Counters& before, std::size_t slot, std::size_t counter) const;
+  [[nodiscard]] bool was_read(const Counters& before, std::size_t slot) const;
+  void fill(const Counters& before, std::size_t slot, Row& row) const;
+  void disown(Source source);
 
   std::vector<std::vector<std::optional<double>>> sources_;  // The host, then each GPU.
 };

@@ -33,17 +33,20 @@ void EndingBuilder::add(std::string_view family, const TimeSeries& series) {
   if (family == "finding_text_info") findings_[version][count_label(series, "number")] = finding_of(series);
 }
 
-void EndingBuilder::finish(Job& job) {
-  Version newest;
-  if (!findings_.empty()) newest = findings_.rbegin()->first;
-  if (!states_.empty()) newest = std::max(newest, states_.rbegin()->first);
-  job.ending = ending_;
-  job.ending.remark = outcomes_[newest.second];
-  if (const auto state = states_[newest]; state > JobState::kRunning && state != job.state()) job.ending.state = state;
+EndingBuilder::Version EndingBuilder::newest() const {
+  return std::max(findings_.empty() ? Version{} : findings_.rbegin()->first,
+                  states_.empty() ? Version{} : states_.rbegin()->first);
+}
 
-  const auto count = finding_counts_.find(newest.second);
+void EndingBuilder::finish(Job& job) {
+  const Version version = newest();
+  job.ending = ending_;
+  job.ending.remark = outcomes_[version.second];
+  if (const auto state = states_[version]; state > JobState::kRunning && state != job.state()) job.ending.state = state;
+
+  const auto count = finding_counts_.find(version.second);
   if (count == finding_counts_.end()) return;
-  const std::map<int, Finding> findings = count->second == 0 ? std::map<int, Finding>{} : findings_[newest];
+  const std::map<int, Finding> findings = count->second == 0 ? std::map<int, Finding>{} : findings_[version];
   if (std::ssize(findings) != count->second) return;
   job.findings.emplace();
   for (const auto& [number, finding] : findings) {

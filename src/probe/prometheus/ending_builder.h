@@ -15,10 +15,13 @@ class EndingBuilder {
   void add(std::string_view family, const TimeSeries& series);
   /// Gives the job no findings until all of the newest revision's have come.
   void finish(Job& job);
+  [[nodiscard]] int revision() const { return newest().second; }
 
  private:
   /// The job's end in epoch seconds, and the number that its node gave the revision.
   using Version = std::pair<std::int64_t, int>;
+
+  [[nodiscard]] Version newest() const;
 
   Ending ending_;
   std::map<Version, std::optional<JobState>> states_;

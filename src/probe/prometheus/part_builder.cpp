@@ -23,6 +23,7 @@ void read_job_info(const TimeSeries& series, Job& job) {
   learn(job.account, series.label("account"));
   learn(job.slurm_job, series.label("slurm_job"));
   job.allowance.requested |= series.label("requested") == "true";
+  job.is_run |= series.label("run") == "true";
   job.uid = std::max(job.uid, Uid{to_number<std::uint32_t>(series.label("uid")).value_or(0)});
   if (const auto count = to_number<int>(series.label("node_count"))) job.node_count = count;
   const auto array = to_number<std::uint32_t>(series.label("array_job_id"));
@@ -72,6 +73,8 @@ void PartBuilder::add(const TimeSeries& series) {
   HeldGpu& held = gpus_[std::string{uuid}];
   if (!figure) return add_to_gpu(family, series, held);
   held.figures.emplace_back(*figure, series.value());
+  if (family == "gpu_allocated_seconds_total")
+    held.allocated_seconds = std::max(held.allocated_seconds, series.value());
 }
 
 void PartBuilder::add_to_job(std::string_view family, const TimeSeries& series) {
@@ -85,7 +88,7 @@ void PartBuilder::add_to_job(std::string_view family, const TimeSeries& series) 
   if (const auto time = family == "mark_info" ? time_label(series, "from") : std::nullopt)
     marks_[*time] = series.label("text");
   if (family == "event_time_seconds") {
-    Event& event = events_[count_label(series, "number")];
+    Event& event = events_[count_label(series, "revision")][count_label(series, "number")];
     if (time_of(series.value()) >= event.time)
       event = {time_of(series.value()), std::string{series.label("kind")}, std::string{series.label("text")}};
   }
@@ -134,7 +137,14 @@ void PartBuilder::finish_gpus(std::optional<WallTime> undone_end) {
   for (auto& [uuid, held] : gpus_) {
     if (!held.gpu.uuid.empty() && in_order.size() < raw(kHost)) in_order.push_back(&held);
   }
-  std::ranges::sort(in_order, {}, [](const HeldGpu* held) { return std::pair{held->place, held->gpu.index}; });
+  std::ranges::sort(in_order, {}, [](const HeldGpu* held) {
+    return std::tuple{held->place, -held->allocated_seconds, held->gpu.index};
+  });
+  // A node that took the wrong card for a Slurm job's puts the right one in its place, whose time then goes on growing.
+  const auto is_replaced = [](const HeldGpu* newer, const HeldGpu* older) {
+    return !older->holds.empty() && !newer->holds.empty() && newer->place == older->place;
+  };
+  in_order.erase(std::ranges::unique(in_order, is_replaced).begin(), in_order.end());
   for (HeldGpu* held : in_order) {
     const Source source{static_cast<std::uint8_t>(job.gpus.size())};
     for (const auto& [figure, value] : held->figures) part_.counters.set(source, figure, value);
@@ -158,7 +168,7 @@ std::optional<ScrapedPart> PartBuilder::finish() {
   if (job.end && job.start + job.elapsed > *job.end + kRounding) undone_end = std::exchange(job.end, std::nullopt);
   finish_gpus(undone_end);
   copy_counters(part_.counters, job);
-  for (auto& [number, event] : events_) job.events.push_back(std::move(event));
+  for (auto& [number, event] : events_[job.end ? ending_.revision() : 0]) job.events.push_back(std::move(event));
   for (auto& [time, text] : marks_) add_mark(job.marks, {time, std::move(text)});
   for (auto& [uuid, gpu] : wrong_gpus_) job.wrong_gpus.push_back(std::move(gpu));
   std::ranges::sort(job.wrong_gpus, {}, [](const WrongGpu& gpu) { return std::tie(gpu.from, gpu.label); });

@@ -16,7 +16,7 @@ class PartBuilder {
       "cluster, node, job_id, user, partition, start, gpu, uuid, reason, resource, name, kind, requested, account, "
       "array_job_id, array_task_id, uid, slurm_job, node_count, outcome, model, simulated, shared, place, hold, "
       "usable_bytes, fraction_bytes, with_others, number, text, end, code, severity, title, evidence, advice, from, "
-      "to, places, gpu_hours, state, revision";
+      "to, places, gpu_hours, state, revision, run";
 
   static std::vector<std::string_view> families(Counters::Detail detail);
 
@@ -28,6 +28,7 @@ class PartBuilder {
   struct HeldGpu {
     JobGpu gpu;
     int place = 0;
+    double allocated_seconds = 0;
     std::map<int, Hold> holds;
     std::optional<Duration> idle;
     std::vector<std::pair<Counters::Figure, double>> figures;
@@ -40,7 +41,7 @@ class PartBuilder {
 
   ScrapedPart part_;
   std::map<std::string, HeldGpu, std::less<>> gpus_;
-  std::map<int, Event> events_;
+  std::map<int, std::map<int, Event>> events_;  // By revision, then number.
   std::map<WallTime, std::string> marks_;
   std::map<std::string, WrongGpu> wrong_gpus_;
   EndingBuilder ending_;

@@ -9,9 +9,11 @@ namespace {
 
 constexpr auto kNodeFamilies = std::to_array<std::string_view>(
     {"gpuyard_last_sample_timestamp_seconds", "gpuyard_build_info", "gpuyard_sample_interval_seconds",
-     "gpuyard_driver_info", "gpuyard_driver_up", "gpuyard_gpu_info", "gpuyard_gpu_utilization_ratio",
+     "gpuyard_driver_info", "gpuyard_driver_up", "gpuyard_gpu_info", "gpuyard_gpu_up", "gpuyard_gpu_utilization_ratio",
      "gpuyard_gpu_memory_used_bytes", "gpuyard_gpu_memory_limit_bytes", "gpuyard_gpu_power_watts",
      "gpuyard_gpu_power_limit_watts", "gpuyard_gpu_temperature_celsius"});
+
+constexpr std::string_view kNoReadings = "it gives no readings: `gpuyard gpus` on its node says why";
 
 void read_node_series(const TimeSeries& series, NodeStatus& node) {
   const std::string_view family = series.family();
@@ -42,7 +44,7 @@ void read_gpu_series(const TimeSeries& series, GpuStatus& gpu) {
     gpu.simulated = series.label("simulated") == "true";
   }
   if (family == "gpuyard_gpu_state") read_state(series.label("state"), gpu);
-  if (family == "gpuyard_gpu_up") gpu.state = GpuState::kLost;
+  if (family == "gpuyard_gpu_up" && series.value() == 0) gpu.problem = kNoReadings;
   if (family == "gpuyard_gpu_processes") gpu.state = GpuState::kInUse;
   if (family == "gpuyard_gpu_unbooked_processes") gpu.unbooked.resize(1);
   if (family == "gpuyard_gpu_utilization_ratio") gpu.utilization_percent = rounded(100 * series.value(), 2);
@@ -78,9 +80,9 @@ std::string what_is_not_free(Duration span, std::string_view labels) {
     return last_values(std::span{&family, 1}, matchers, span, labels);
   };
   // A node that only exports its GPUs' readings keeps no jobs, and has no states.
-  return fmt::format("({} == 1) or ({} > 0) or ((({} == 0) or ({} > 0)) unless on (node) {})",
+  return fmt::format("({} == 1) or ({} > 0) or ({} > 0 unless on (node) {})",
                      last("gpuyard_gpu_state", R"(state!="free")"), last("gpuyard_gpu_unbooked_processes"),
-                     last("gpuyard_gpu_up"), last("gpuyard_gpu_processes"), last("gpuyard_gpu_jobs"));
+                     last("gpuyard_gpu_processes"), last("gpuyard_gpu_jobs"));
 }
 
 void finish_node(NodeStatus& node) {
@@ -95,13 +97,12 @@ void finish_node(NodeStatus& node) {
   for (GpuStatus& gpu : gpus) {
     // The state says as much, and the metrics say no more of the processes.
     if (gpu.state != GpuState::kBooked) gpu.unbooked.clear();
-    if (!is_faulty(gpu.state) || gpu.problem) continue;
-    gpu.problem = "it cannot be booked: `gpuyard gpus` on its node says why";
-    if (gpu.state != GpuState::kHung && gpu.state != GpuState::kLost && gpu.state != GpuState::kForbidden) continue;
+    if (is_faulty(gpu.state) && !gpu.problem) gpu.problem = "it cannot be booked: `gpuyard gpus` on its node says why";
+    if (gpu.problem != kNoReadings) continue;
+    if (!is_faulty(gpu.state)) gpu.state = GpuState::kLost;
     // Its readings are from before that.
     gpu.utilization_percent = gpu.power_watts = gpu.temperature_celsius = std::nullopt;
     gpu.memory_used.reset();
-    gpu.problem = "it gives no readings: `gpuyard gpus` on its node says why";
   }
 }
 

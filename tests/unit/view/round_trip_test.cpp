@@ -1,7 +1,9 @@
 // What a view makes of a node's /metrics.
 
 #include "api/messages.h"
+#include "daemon/view/rows.h"
 #include "insight/summary.h"
+#include "model/gpu_row.h"
 #include "view/scrapes.h"
 
 namespace gpuyard {
@@ -35,6 +37,7 @@ TEST(RoundTrip, TakesTheEpilogsExitCodeAndOnlyTheFindingsThatFollowIt) {
   node.end();
   EndedJobs ended{5min};
   Scrapes scrapes;
+  node.job.note(*node.job.end, kNotMeasuredEvent, "the rest was not measured");
   ended.add(node.job, kBoot);
   node.job.findings = {{.code = "healthy"}};
   ended.add(node.job, kBoot);
@@ -43,6 +46,7 @@ TEST(RoundTrip, TakesTheEpilogsExitCodeAndOnlyTheFindingsThatFollowIt) {
 
   node.job.ending.exit_code = 3;
   node.job.findings.reset();
+  node.job.events[0].text = "the last 5 s were not measured";
   ended.add(node.job, kBoot + 1s);
   EXPECT_EQ(scrapes.take(ended).part().job.state(), JobState::kFailed);
   EXPECT_FALSE(scrapes.part().job.findings);
@@ -97,6 +101,26 @@ TEST(RoundTrip, APeakStandsBesideTheFractionThatTheJobHadThen) {
   const JobReport::Gpu seen = summarize(Scrapes{}.take(node.job).part().job).gpus[0];
   EXPECT_EQ(seen.peak_memory, 7_GiB);
   EXPECT_EQ(seen.memory_limit, 8_GiB);
+  JobPart part{node.job};
+  append_row({}, counters_of(node), part);
+  EXPECT_EQ(part.series[0].cells.mean(kFirstGpu, kGpuMemoryLimit), (8_GiB).real());
+}
+
+TEST(RoundTrip, DropsAGpuThatTheNodeHadMistakenForTheJobs) {
+  NodeJob node;
+  node.run_for(10s, {{kGpuUtilization, 0}});
+  Scrapes scrapes = Scrapes{}.take(node.job);
+  node.job.gpus[0].uuid = "GPU-right";
+  node.job.gpus[0].index = 3;
+  node.job.totals = {};
+  node.run_for(10s, {{kGpuUtilization, 90}});
+  expect_same_report(scrapes.take(node.job).part().job, node.job);
+}
+
+TEST(RoundTrip, KnowsARunFromAShell) {
+  NodeJob node;
+  node.job.is_run = true;
+  EXPECT_TRUE(Scrapes{}.take(node.job).part().job.is_run);
 }
 
 TEST(ViewRows, LackWhatWasNotReadBetweenTwoScrapes) {
@@ -119,15 +143,60 @@ TEST(ViewRows, HaveAnIntrudersFiguresFromWhenItCame) {
   node.run_for(45s, {{kGpuUtilization, 20}});
   node.run_for(15s, {{kGpuContended, 100}, {kGpuIntrudersUtilization, 70}, {kGpuIntrudersMemory, 1e9}});
   const Counters joined = counters_of(node);
-  node.run_for(60s, {{kGpuContended, 100}});
+  node.run_for(60s, {{kGpuUtilization, 20}, {kGpuContended, 100}});
 
   const Cells first = joined.since(alone, kMorning).cells;
   EXPECT_EQ(first.mean(kFirstGpu, kGpuContended), 25);
-  EXPECT_EQ(first.mean(kFirstGpu, kGpuIntrudersUtilization), 70);
-  EXPECT_EQ(first.mean(kFirstGpu, kGpuIntrudersMemory), 1e9);
+  EXPECT_EQ(first.mean(kFirstGpu, kGpuIntrudersUtilization), 70.0 / 4);
+  EXPECT_EQ(first.mean(kFirstGpu, kGpuIntrudersMemory), 1e9 / 4);
   const Cells unread = counters_of(node).since(joined, kMorning).cells;
   EXPECT_EQ(unread.mean(kFirstGpu, kGpuContended), 100);
   EXPECT_EQ(unread.mean(kFirstGpu, kGpuIntrudersUtilization), std::nullopt);
+}
+
+TEST(ViewRows, OfAGpuThatHasFallenSilentHaveOnlyItsLimit) {
+  NodeJob node;
+  node.run_for(60s, {{kGpuUtilization, 90}, {kGpuContended, 100}});
+  const Counters before = counters_of(node);
+  node.run_for(60s, {});
+  const Row row = counters_of(node).since(before, kMorning);
+  EXPECT_THAT(row.cells.all(), ElementsAre(testing::Field(&Cells::Cell::channel, kGpuMemoryLimit)));
+}
+
+TEST(ViewRows, HaveNoCpuUseForTimeInWhichTheNodeDidNotWatch) {
+  NodeJob node;
+  node.run_for(60s, {});
+  node.job.totals.merge(kHost, kMemoryUsed, {1e9, 1e9, 1e9, 60});
+  node.job.cpu_seconds = 120;
+  const Counters before = counters_of(node);
+  EXPECT_EQ(before.since({}, kMorning).cells.mean(kHost, kCpuCores), 2);
+  node.run_for(1h, {});
+  EXPECT_EQ(counters_of(node).since(before, kMorning).cells.mean(kHost, kCpuCores), std::nullopt);
+}
+
+TEST(ViewRows, LoseTheLoadThatTheNodeTakesBack) {
+  NodeJob node;
+  node.run_for(600s, {{kGpuUtilization, 70}, {kGpuMemoryUsed, 9e9}, {kGpuCardFigures, 100}});
+  const Counters served = counters_of(node);
+  JobPart part{node.job};
+  append_row({}, served, part);
+  disown(node.job.totals, kFirstGpu);
+  node.run_for(60s, {{kGpuUtilization, 20},
+                     {kGpuMemoryUsed, 2e9},
+                     {kGpuCardFigures, 0},
+                     {kGpuContended, 100},
+                     {kGpuIntrudersUtilization, 50}});
+  append_row(served, counters_of(node), part);
+
+  const auto means = [&](Channel channel) {
+    std::vector<std::optional<double>> found;
+    for (const Row& row : part.series) found.push_back(row.cells.mean(kFirstGpu, channel));
+    return found;
+  };
+  EXPECT_THAT(means(kGpuUtilization), ElementsAre(0, 20));
+  EXPECT_THAT(means(kGpuMemoryUsed), ElementsAre(std::nullopt, 2e9));
+  EXPECT_THAT(means(kGpuIntrudersUtilization), ElementsAre(70, 50));
+  EXPECT_THAT(means(kGpuCardFigures), ElementsAre(0, 0));
 }
 
 TEST(ViewRows, ComeFromScrapesThatHaveOnlyTheEnergyAndTheLoadsClock) {

@@ -71,6 +71,10 @@ TEST(JudgeRun, PraisesAJobOnlyIfEveryNodeWasSeenToItsEnd) {
   judge_run(parts, {});
   EXPECT_THAT(codes_of(parts[0].job), ElementsAre("healthy"));
 
+  std::vector alone{part_that_worked("g1", 60)};
+  judge_run(alone, {});
+  EXPECT_THAT(codes_of(alone[0].job), Not(Contains("healthy")));
+
   parts[1].job.ending.remark = kLostRemark;
   judge_run(parts, {});
   EXPECT_THAT(codes_of(parts[0].job), Not(Contains("healthy")));

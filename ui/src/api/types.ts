@@ -46,6 +46,7 @@ export interface ArrayTask {
 }
 
 export const JOB_STATES = [
+  "waiting",
   "running",
   "succeeded",
   "failed",
@@ -58,7 +59,7 @@ export const JOB_STATES = [
   "ended",
 ] as const;
 
-export type JobState = "waiting" | (typeof JOB_STATES)[number];
+export type JobState = (typeof JOB_STATES)[number];
 
 export interface JobEvent {
   time: string;
@@ -81,6 +82,7 @@ export interface Finding {
 }
 
 export interface Job {
+  /** `null` while it waits, when it is only ever listed. */
   id: string;
   cluster: string | null;
   kind: string;

@@ -29,6 +29,9 @@ function caveatsOf(job: Job): string[] {
     const longest = duration(most(gpus.map((gpu) => gpu.contended_seconds)) ?? 0);
     return `A process without a booking was on ${name} for ${gpus.length > 1 ? "up to " : ""}${longest}.`;
   };
+  const has = (code: string) => job.findings.some((finding) => finding.code === code);
+  // A fraction can be praised for its load, and is never criticised for it.
+  const spared = has("healthy") ? "is not judged when it is low" : "is not judged";
   const reasons = new Set(job.gpus.flatMap((gpu) => gpu.not_measured ?? []));
   return [
     ...[...reasons].flatMap((reason) =>
@@ -40,13 +43,13 @@ function caveatsOf(job: Job): string[] {
     ...about(
       (gpu) => gpu.fraction,
       (name) =>
-        `The load of ${name} is not judged: a fraction or a shared card is booked for light use, and its neighbours bear on it.`,
+        `The load of ${name} ${spared}: a fraction or a shared card is booked for light use, and its neighbours bear on it.`,
     ),
     ...about(
       (gpu) => gpu.card_figures,
       (name) => `Load and memory of ${name} are the whole card’s, and may include other processes’.`,
     ),
-    ...about((gpu) => gpu.contended_seconds > 0, intrusion),
+    ...(has("gpu-contended") ? [] : about((gpu) => gpu.contended_seconds > 0, intrusion)),
     ...job.wrong_gpus.map(wrongGpuText),
   ];
 }

@@ -59,11 +59,12 @@ export function JobTable({ jobs }: { jobs: Job[] }) {
             </tr>
           </thead>
           <tbody>
-            {rows.map((job) => (
-              <tr key={jobKey(job)}>
+            {rows.map((job, place) => (
+              <tr key={job.state === "waiting" ? place : jobKey(job)}>
                 {columns.map(({ id, numeric, value, cell = value }) => (
                   <td key={id} class={numeric ? "number" : undefined} data-column={id}>
-                    {cell(job)}
+                    {/* A job that waits has no figures yet. */}
+                    {!(numeric && job.state === "waiting") && cell(job)}
                   </td>
                 ))}
               </tr>

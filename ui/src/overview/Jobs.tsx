@@ -18,7 +18,7 @@ const OWNERS_PERIOD_SECONDS = 15;
 const period = ({ jobs }: JobList) => clamp(jobs.length / 30, 3, 120);
 
 function tally({ jobs, next }: JobList): string {
-  const running = jobs.filter((job) => job.end === null).length;
+  const running = jobs.filter((job) => job.state === "running").length;
   return `${plural(jobs.length, "job")}${next === null ? "" : " loaded"}, ${count(running)} running`;
 }
 
@@ -62,10 +62,11 @@ export function Jobs({ now }: { now: number }) {
   // Thousands of bars are laid out once for each answer, not at each tick of `now`.
   const views = useMemo(() => {
     if (!data?.jobs.length) return null;
-    const span = shownSpan(data.jobs, instant(since, now), Math.min(instant(until, now) ?? now, now));
+    const started = data.jobs.filter((job) => job.state !== "waiting");
+    const span = shownSpan(started, instant(since, now), Math.min(instant(until, now) ?? now, now));
     return (
       <>
-        <Timeline jobs={data.jobs} span={span} />
+        {started.length > 0 && <Timeline jobs={started} span={span} />}
         <JobTable jobs={data.jobs} />
       </>
     );

@@ -38,11 +38,14 @@ const COLUMNS: Column[] = [
     id: "job",
     title: "Job",
     value: (job) => job.name,
-    cell: (job) => (
-      <a href={jobLink(job)} title={job.name}>
-        <JobName job={job} />
-      </a>
-    ),
+    cell: (job) =>
+      job.state === "waiting" ? (
+        <bdi>{job.name}</bdi>
+      ) : (
+        <a href={jobLink(job)} title={job.name}>
+          <JobName job={job} />
+        </a>
+      ),
   },
   { id: "state", title: "State", value: (job) => job.state, cell: (job) => <Outcome job={job} /> },
   {

@@ -44,6 +44,7 @@ export function Outcome({ job }: { job: Job }) {
 }
 
 function stateLook(job: Job): [Tone, IconName] {
+  if (job.state === "waiting") return ["neutral", "clock"];
   if (job.state === "running") return ["active", "play"];
   if (job.state === "succeeded") return ["good", "check"];
   if (["cancelled", "preempted", "requeued"].includes(job.state)) return ["warning", "blocked"];

@@ -8,7 +8,7 @@ export interface TileProps {
   value: string;
   /** What the value is: "mean", "peak". */
   kind?: string;
-  /** Follows the kind. */
+  /** Follows the detail. */
   tag?: ComponentChildren;
   detail: string;
   meter?: { fraction: Reading; colour: string };
@@ -19,13 +19,15 @@ export function Tile({ title, value, kind, tag, detail, meter }: TileProps) {
   return (
     <div class="card tile">
       <h3>
-        {title} <span class="muted">{kind}</span> {tag}
+        {title} <span class="muted">{kind}</span>
       </h3>
       <p class="figure">
         {figure} <small>{value === MISSING ? "no reading" : unit}</small>
       </p>
       {meter && <Meter {...meter} />}
-      <p class="detail">{detail}</p>
+      <p class="detail">
+        {detail} {tag}
+      </p>
     </div>
   );
 }
