@@ -181,3 +181,15 @@ def test_no_praise_for_a_job_seen_in_part_or_that_failed_on_another_node(view):
     assert (failed["state"], failed["exit_code"], codes(failed)[0]) == ("failed", 3, "failed")
     assert "healthy" not in codes(failed)
     assert [job["id"] for job in view.get("jobs?state=failed")[1]["jobs"]] == ["2"]
+
+
+@pytest.mark.root
+def test_the_exit_code_that_slurms_epilog_adds_reaches_the_view(cluster, view):
+    watch(cluster, view)
+    job = cluster.submit("train --seconds 4 --gpu-load 95; exit 3", "--partition=gpu", "--gres=gpu:1")
+    cluster.wait_until_ended(job)
+    eventually(lambda: cluster.report(job)["state"] == "failed")
+    eventually(lambda: view.get(f"jobs/{job}")[1].get("state") == "failed", 60)
+    view.settle()
+    assert_agree(view.report(job), cluster.report(job))
+    assert codes(view.report(job))[0] == "failed"

@@ -225,10 +225,10 @@ describe("two jobs", () => {
       await chooser(page, "healthy").click();
       const width = async () => (await panel(page, "cpu").locator(".highlight").boundingBox()).width;
       const before = await width();
-      await run.moreRows(8);
+      await eventually("the highlight to grow", async () => (await width()) > before);
       const { state } = await run.stop();
       await expectTexts(page.locator(".side-head .badge"), ["succeeded", state]);
-      assert.ok((await width()) > before);
+      await expectTexts(finding(page, "healthy"), []);
     });
   });
 });

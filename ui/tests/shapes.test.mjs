@@ -164,7 +164,9 @@ describe("unusual answers", () => {
       return { ...job, kind: "slurm", id: String(n), name: `job-${n}`, start: from, end: to, elapsed_seconds: n };
     };
     const list = (route) => {
-      const older = new URL(route.request().url()).searchParams.get("cursor") === "older";
+      const asked = new URL(route.request().url()).searchParams;
+      if (asked.get("state") === "running") return answer({ jobs: [], next: null })(route);
+      const older = asked.get("cursor") === "older";
       return answer(
         older ? { jobs: [numbered(1001)], next: null } : { jobs: column((i) => numbered(i + 1)), next: "older" },
       )(route);
