@@ -74,6 +74,21 @@ Mirror::Running& Mirror::track(const Job& part) {
   return known->second;
 }
 
+bool Mirror::take_running(History& history, Job part, const Counters& counters, std::optional<Job> before) {
+  Running& known = track(part);
+  known.scraped = true;
+  if (before && has_other_gpus(part, *before)) return true;
+  const bool has_changed = known.changes.calls_for_a_verdict(part, counters, known.drawn);
+  const bool is_due = has_changed || has_grown(part, known.drawn.elapsed());
+  if (before && !is_news(part, *before)) return is_due;
+  part.key = known.key;
+  keep_what_polls_lack(part, std::move(before).value_or(Job{}));
+  auto rest =
+      part.elapsed > known.drawn.elapsed() ? std::optional{counters.since(known.drawn, part.start)} : std::nullopt;
+  history.refresh(std::move(part), std::move(rest));
+  return is_due;
+}
+
 std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart> parts, Window window) {
   std::vector<Errand> errands;
   for (auto& [name, known] : running_) known.scraped = false;
@@ -85,20 +100,8 @@ std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart>
       if (before ? is_news(job, *before) : !is_too_old(job)) errands.push_back({name, window, Errand::Reason::kEnded});
       continue;
     }
-    Running& known = track(job);
-    known.scraped = true;
-    if (before && has_other_gpus(job, *before)) {
+    if (take_running(history, std::move(job), counters, std::move(before)))
       errands.push_back({name, window, Errand::Reason::kGrew});
-      continue;
-    }
-    const bool has_changed = known.changes.calls_for_a_verdict(job, counters, known.drawn);
-    if (has_changed || has_grown(job, known.drawn.elapsed())) errands.push_back({name, window, Errand::Reason::kGrew});
-    if (before && !is_news(job, *before)) continue;
-    job.key = known.key;
-    keep_what_polls_lack(job, std::move(before).value_or(Job{}));
-    auto rest =
-        job.elapsed > known.drawn.elapsed() ? std::optional{counters.since(known.drawn, job.start)} : std::nullopt;
-    history.refresh(std::move(job), std::move(rest));
   }
   for (const auto& [name, known] : running_) {
     const auto part = known.scraped ? std::nullopt : history.with_key(known.key);
@@ -124,6 +127,20 @@ std::vector<Errand> Mirror::missed(History& history, std::span<const Job> listed
   return errands;
 }
 
+void Mirror::take_scrape(ScrapedPart scraped, bool is_new, Job& job, Run::Progress& progress) {
+  auto& [part, counters] = scraped;
+  const auto known = running_.find(name_of_part(part));
+  if (is_new || is_news(part, job) || (known != running_.end() && part.elapsed > known->second.drawn.elapsed())) {
+    if (known != running_.end() && has_other_gpus(part, job)) known->second.drawn = {};
+    part.key = job.key;
+    job = std::move(part);
+    progress.newest = std::move(counters);
+    progress.changed = true;
+  } else if (part.findings && part.state() == job.state()) {
+    job.findings = std::move(part.findings);
+  }
+}
+
 std::vector<Run> Mirror::load(History& history, const JobName& name, std::vector<ScrapedPart> scraped,
                               WallTime silent_since) {
   std::map<PartName, std::pair<Job, Run::Progress>> by_name;
@@ -132,19 +149,9 @@ std::vector<Run> Mirror::load(History& history, const JobName& name, std::vector
     progress.stored_findings = part.findings;
     job = std::move(part);
   }
-  for (auto& [part, counters] : scraped) {
-    const auto [entry, is_new] = by_name.try_emplace(name_of_part(part));
-    auto& [job, progress] = entry->second;
-    const auto known = running_.find(entry->first);
-    if (is_new || is_news(part, job) || (known != running_.end() && part.elapsed > known->second.drawn.elapsed())) {
-      if (known != running_.end() && has_other_gpus(part, job)) known->second.drawn = {};
-      part.key = job.key;
-      job = std::move(part);
-      progress.newest = std::move(counters);
-      progress.changed = true;
-    } else if (part.findings && part.state() == job.state()) {
-      job.findings = std::move(part.findings);
-    }
+  for (ScrapedPart& newest : scraped) {
+    const auto [entry, is_new] = by_name.try_emplace(name_of_part(newest.job));
+    take_scrape(std::move(newest), is_new, entry->second.first, entry->second.second);
   }
 
   std::vector<std::pair<Job, Run::Progress>*> entries;

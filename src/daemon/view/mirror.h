@@ -47,6 +47,10 @@ class Mirror {
   std::optional<Job> stored(History& history, const Job& part) const;
   [[nodiscard]] bool is_too_old(const Job& part) const;
   Running& track(const Job& part);
+  /// Takes a poll's figures of a running part. Returns whether its series must be drawn and judged again.
+  bool take_running(History& history, Job part, const Counters& counters, std::optional<Job> before);
+  /// Updates `job`, the stored part, with whatever the scrape adds to it.
+  void take_scrape(ScrapedPart scraped, bool is_new, Job& job, Run::Progress& progress);
 
   Duration keep_jobs_;
   std::int64_t last_key_;
