@@ -4,6 +4,8 @@ namespace gpuyard {
 
 static void describe(Json& json, Booking& booking) {
   json("id", booking.job_id);
+  json("cluster", booking.cluster);
+  json("array", booking.array);
   json("name", booking.job_name);
   json("user", booking.user);
   json("since", booking.since);

@@ -32,6 +32,7 @@ static void describe(Json& json, WasteReport::NamedJob& job) {
   json("id", job.id);
   json("cluster", job.cluster);
   json("kind", job.kind);
+  json("array", job.array);
   json("name", job.name);
   json("user", job.user);
   json("start", job.start);
@@ -72,6 +73,7 @@ void describe(Json& json, WasteReport& report) {
   json("causes", report.causes);
   json("worst_jobs", report.worst_jobs);
   json("idle_now", report.idle_now);
+  json("problem", report.problem);
 }
 
 }  // namespace gpuyard

@@ -1,9 +1,11 @@
 #include "api/waste_messages.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/history_client.h"
 #include "cli/output.h"
 #include "formats/waste_csv.h"
+#include "model/slurm.h"
 
 namespace gpuyard {
 namespace {
@@ -74,10 +76,14 @@ std::string with_links(const Table& table, const auto& jobs) {
   return linked;
 }
 
+std::string id_text(const WasteReport::NamedJob& job) {
+  return job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : job.id;
+}
+
 std::string worst_jobs_text(const WasteReport& report, HoursText hours) {
   Table table{{"ID", "NAME", "USER", ">IDLE", ">IDLE%", "CAUSE"}};
   for (const auto& [job, running, figures, cause] : report.worst_jobs) {
-    table.add({job.id, within_columns(job.name, 18), within_columns(job.user, 12), hours(figures.idle),
+    table.add({id_text(job), within_columns(job.name, 18), within_columns(job.user, 12), hours(figures.idle),
                idle_share_text(figures), cause.value_or("-")});
   }
   return with_links(table, report.worst_jobs);
@@ -86,7 +92,7 @@ std::string worst_jobs_text(const WasteReport& report, HoursText hours) {
 std::string idle_now_text(const WasteReport& report) {
   Table table{{"ID", "NAME", "USER", "IDLE GPUS", ">FOR"}};
   for (const auto& [job, idle_gpus, held_gpus, idle, simulated] : report.idle_now) {
-    table.add({job.id, within_columns(job.name, 18), within_columns(job.user, 12),
+    table.add({id_text(job), within_columns(job.name, 18), within_columns(job.user, 12),
                fmt::format("{} of {}{}", idle_gpus, held_gpus, simulated ? " simulated" : ""), duration_text(idle)});
   }
   return with_links(table, report.idle_now);
@@ -101,6 +107,10 @@ std::string waste_text(const WasteReport& report) {
                                                          groups_text(report, hours));
   if (!report.causes.empty()) text += "\nCommonest causes\n" + causes_text(report, hours);
   if (!report.worst_jobs.empty()) text += "\nJobs with the most idle GPU-hours\n" + worst_jobs_text(report, hours);
+  if (report.problem) {
+    return text + fmt::format("\nWhat is idle now is not known, and the sums lack the newest hours: {}\n",
+                              printable(*report.problem));
+  }
   return text + (report.idle_now.empty() ? "\nNo allocation is idle now.\n" : "\nIdle now\n" + idle_now_text(report));
 }
 
@@ -129,7 +139,9 @@ int waste_command(Arguments& arguments) {
   if (until) request.until = parse_time(*until, wall_now()).or_throw();
 
   const std::string reply = client.waste(request);
-  print(json ? reply + "\n" : (csv ? waste_csv : waste_text)(from_json<WasteReport>(reply)));
+  const auto report = from_json<WasteReport>(reply);
+  if (csv && report.problem) say("the sums lack the newest hours: {}", printable(*report.problem));
+  print(json ? reply + "\n" : (csv ? waste_csv : waste_text)(report));
   return 0;
 }
 

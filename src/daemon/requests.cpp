@@ -202,9 +202,13 @@ void Requests::export_csv(const Call& call) {
 void Requests::waste(const Call& call) {
   const auto filter = call.request->as<WasteRequest>();
   const Period range = filter.range(wall_now()).or_throw();
-  ask_history(call, take_updates({}), [=, running = charged_now(), links = links_](History& history) {
+  const std::optional<std::string> problem = staleness();
+  const std::vector<Job> running = problem ? std::vector<Job>{} : charged_now();
+  ask_history(call, take_updates({}), [=, links = links_](History& history) {
     const auto link = [&](const Job& job) { return links.job(job); };
-    return to_json(waste_report(filter, history.waste(filter, range), running, link));
+    WasteReport report = waste_report(filter, history.waste(filter, range), running, link);
+    report.problem = problem;
+    return to_json(std::move(report));
   });
 }
 

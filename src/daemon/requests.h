@@ -39,6 +39,8 @@ class Requests {
   virtual std::vector<JobUpdate> take_updates(std::optional<std::string_view> id) = 0;
   /// The running parts whose GPUs are charged.
   virtual std::vector<Job> charged_now() = 0;
+  /// Why what is known of running jobs is out of date, if it is.
+  virtual std::optional<std::string> staleness() { return std::nullopt; }
   /// Those who wait in line for GPUs, newest first. They have no id yet.
   virtual std::vector<JobReport> waiting_jobs() { return {}; }
   /// Calls `ready` once the history has all that can be had of the job.

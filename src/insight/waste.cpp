@@ -21,7 +21,7 @@ WasteReport::Figures figures_of(const Tally& tally) {
 }
 
 WasteReport::NamedJob named_job(const Job& job, const Link& link) {
-  return {job.id, job.cluster, job.kind, job.name, job.user, job.start, link(job)};
+  return {job.id, job.cluster, job.kind, job.name, job.user, job.start, link(job), job.array};
 }
 
 std::vector<Tally::Cause> by_stake(std::vector<Tally::Cause> causes) {

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "model/gpu.h"
+#include "model/job.h"
 #include "model/process.h"
 
 namespace gpuyard {
@@ -40,6 +41,8 @@ struct Booking {
   std::optional<Bytes> used;      // By the job's living processes.
   std::optional<WallTime> until;
   std::optional<Duration> idle;
+  std::string cluster;
+  std::optional<ArrayTask> array;
 };
 
 /// A living process on a GPU.

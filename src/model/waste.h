@@ -76,6 +76,7 @@ struct WasteReport {
     std::string user;
     WallTime start;
     std::string url;
+    std::optional<ArrayTask> array;
   };
 
   struct WorstJob {
@@ -101,6 +102,7 @@ struct WasteReport {
   std::vector<Cause> causes;
   std::vector<WorstJob> worst_jobs;
   std::vector<IdleJob> idle_now;
+  std::optional<std::string> problem;  // Why nothing is known of now, and the sums lack the newest hours.
 };
 
 }  // namespace gpuyard

@@ -101,7 +101,9 @@ GpuStatus survey_gpu(const SurveyInput& input, const Gpu& gpu) {
            .fraction = booked.holds.back().fraction,
            .used = gpu.reading && tells_whose(*gpu.reading) ? std::optional{Bytes{}} : std::nullopt,
            .until = job->until,
-           .idle = booked.idle_at(job->start + job->elapsed)});
+           .idle = booked.idle_at(job->start + job->elapsed),
+           .cluster = job->cluster,
+           .array = job->array});
     }
   }
   if (gpu.reading) {

@@ -99,6 +99,16 @@ def test_an_array_is_summed_up_and_each_tasks_output_says_what_to_change(cluster
     assert "`#SBATCH --gres=none`" in cluster.output(tasks[1]["id"])
 
 
+def test_an_array_task_is_named_as_one_on_its_gpu_and_in_waste(cluster):
+    array = cluster.submit("sleep 60", "--array=7", "-p", "gpu", "--gres=gpu:1")
+    task = {"job_id": int(array), "task_id": 7}
+    eventually(lambda: [one["array"] for gpu in cluster.json("gpus")["gpus"] for one in gpu["holders"]] == [task])
+    eventually(lambda: [job["array"] for job in cluster.json("waste")["idle_now"]] == [task])
+    assert f"{array}_7" in cluster.gpuyard("waste").stdout
+    cluster.call("scancel", array)
+    cluster.wait_until_idle()
+
+
 def test_inside_an_arrays_last_task_a_report_is_of_that_task(cluster):
     array = cluster.submit("sleep 1; gpuyard report", "--array=1-2")
     cluster.wait_until_idle()

@@ -93,6 +93,8 @@ def test_links_outlive_prometheus_and_each_absence_has_its_message(node, view):
     assert "Prometheus is not answering" in eventually(view.problem)
     assert absence("77")[:2] == (503, "unavailable")
     assert "Prometheus is not answering" in view.gpuyard("report", "77", status=1).stderr
+    assert "What is idle now is not known" in view.gpuyard("waste").stdout
+    assert "lack the newest hours" in view.gpuyard("waste", "--csv").stderr
     rows = view.rows(own["id"])
     assert rows
 

@@ -26,6 +26,8 @@ class ClusterWatch {
   [[nodiscard]] NodeList nodes() const;
   [[nodiscard]] Result<NodeStatus> node(const std::optional<std::string>& name) const;
   [[nodiscard]] const std::vector<Job>& running() const { return running_; }
+  /// Why Prometheus is not answering, if it is not.
+  [[nodiscard]] const std::optional<std::string>& problem() const { return problem_; }
   /// The view's own /metrics.
   [[nodiscard]] std::string metrics() const;
 

@@ -138,7 +138,9 @@ void add_holder(const Job& part, NodeStatuses& nodes) {
                              .uid = part.uid,
                              .by_slurm = part.kind == JobKind::kSlurm,
                              .fraction = held.holds.back().fraction,
-                             .idle = held.idle_at(part.start + part.elapsed)});
+                             .idle = held.idle_at(part.start + part.elapsed),
+                             .cluster = part.cluster,
+                             .array = part.array});
   }
 }
 
