@@ -45,7 +45,7 @@ void SlurmNotice::write(const std::string& socket, std::string& written) const {
   const std::string path = socket + ".slurm";
   if (text == written || !replace_file(path, text, 0644)) return;
   // Whatever the daemon's umask.
-  ::fchmodat(AT_FDCWD, path.c_str(), 0644, AT_SYMLINK_NOFOLLOW);
+  if (::fchmodat(AT_FDCWD, path.c_str(), 0644, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT) return;
   written = std::move(text);
 }
 

@@ -53,7 +53,7 @@ void read_proc_files(std::string_view text) {
 }
 
 void read_nvidia_smi(std::string_view text) {
-  const shim::View view{{{{0}, 4_GiB}, {{1, 0}, std::nullopt}}, [](Pid pid) { return raw(pid) % 2 == 0; }, 2};
+  const shim::View view{{{{0}, 4_GiB}, {{1, 0}, std::nullopt}}, [](Pid pid) { return raw(pid) % 2 == 0; }, false, 2};
   const shim::Shares shares = usage_in_table(text, view).shares;
   rewrite_table(text, view, shares);
   rewrite_details(text, view, shares);

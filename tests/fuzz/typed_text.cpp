@@ -98,6 +98,8 @@ std::vector<Parser> typed_text_parsers() {
         "60\n",
         "timestamp; index; utilization.gpu [%]; memory.used [MiB]\n2026/03/02 09:00:00.000; 0; 5,5 %; 9 "
         "MiB\n2026/03/02 09:00:01.000; 0; [N/A]; 9 MiB\n",
+        "time,gpu,sm,job_kind,job_state,job_events,job_wrong_gpus\n1772442000,0,5,slurm,failed,1772442000000 xid GPU 0 "
+        "reported Xid 79|1 terminated x,1 GPU-1 1772442000000 1772442060000 60.000 90 -\n",
         "#Time gpu pwr sm rxpci\n#HH:MM:SS Idx W % MB/s\n09:00:00 0 50 3 -\n09:00:01 0 50 3 9\n"},
        read_and_judge_log},
       {"commands",

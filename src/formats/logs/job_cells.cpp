@@ -44,6 +44,7 @@ std::string events_cell(const Job& job) {
 std::string wrong_gpus_cell(const Job& job) {
   const auto figure = [](std::optional<double> value) { return value ? fmt::format("{}", *value) : "-"; };
   std::vector<std::string> entries;
+  entries.reserve(job.wrong_gpus.size());
   for (const WrongGpu& gpu : job.wrong_gpus) {
     entries.push_back(fmt::format("{} {} {} {} {:.3f} {} {}", gpu.label, gpu.uuid, epoch_milliseconds(gpu.from),
                                   epoch_milliseconds(gpu.to), rounded(to_seconds(gpu.time), 3),

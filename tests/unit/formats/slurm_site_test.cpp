@@ -42,6 +42,7 @@ class GresOrder : public testing::Test {
     const GpuNumbering numbering = number_gpus(site, node, gpus);
     doubts = numbering.doubts;
     std::vector<std::string> uuids;
+    uuids.reserve(numbering.gpus.size());
     for (const auto& entry : numbering.gpus) uuids.push_back(entry.uuid);
     return uuids;
   }

@@ -25,11 +25,11 @@ class SlurmCards : public testing::Test {
     gpus.set_numbering({{{"", "GPU-2222"}, {"", "GPU-0000"}, {"", "GPU-1111"}}, {}, confinement});
   }
 
-  SlurmJob& start(auto word) {
+  SlurmJob& start(const auto& word) {
     SlurmJob& job = jobs.emplace_back(Job{.kind = JobKind::kSlurm, .start = kMorning},
                                       SlurmJob::State{.started = kBoot, .has_script = true});
     all.push_back(&job);
-    if constexpr (std::same_as<decltype(word), SlurmClaims>) {
+    if constexpr (std::same_as<decltype(word), const SlurmClaims&>) {
       job.learn(word, false);
     } else {
       job.learn(word);
