@@ -77,6 +77,7 @@ void describe(Json& json, JobChoice& choice) {
 void describe(Json& json, JobList& list) {
   json("jobs", list.jobs);
   json("next", list.next);
+  json.if_set("problem", list.problem);
 }
 
 void describe(Json& json, Export& exported) { json("csv", exported.csv); }

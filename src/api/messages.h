@@ -83,6 +83,7 @@ struct JobsRequest : JobFilter {
 struct JobList {
   std::vector<JobReport> jobs;
   std::optional<std::string> next;
+  std::optional<std::string> problem;  // Why a cluster view's list is out of date.
 };
 
 struct ReportRequest : JobChoice {

@@ -65,6 +65,7 @@ static void describe(Json& json, NodeStatus::Driver& driver) {
   json("version", driver.version);
   json("simulated", driver.simulated);
   json("problem", driver.problem);
+  json("failing", driver.failing);
 }
 
 void describe(Json& json, NodeStatus& node) {

@@ -7,7 +7,8 @@ namespace gpuyard {
 NodeSummary summary_of(const NodeStatus& status) {
   // A pause between steps of work is not idleness.
   const auto is_idle = [](const Booking& booking) { return booking.idle >= 1min; };
-  NodeSummary summary{.node = status.node, .simulated = status.driver.simulated};
+  NodeSummary summary{
+      .node = status.node, .simulated = status.driver.simulated, .driver_failing = status.driver.failing};
   double load = 0;
   for (const GpuStatus& gpu : status.gpus) {
     if (gpu.state == GpuState::kPartitioned) continue;
@@ -36,6 +37,7 @@ static void describe(Json& json, NodeSummary& node) {
   json("measured", node.measured);
   json("mean_utilization_percent", node.mean_utilization_percent);
   json("simulated", node.simulated);
+  json("driver_failing", node.driver_failing);
 }
 
 void describe(Json& json, NodeList& list) {

@@ -21,6 +21,7 @@ struct NodeSummary {
   int measured = 0;  // Those that the mean is of.
   std::optional<double> mean_utilization_percent;
   bool simulated = false;
+  bool driver_failing = false;  // It has GPUs that are in no count.
 };
 
 struct NodeList {

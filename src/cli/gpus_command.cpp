@@ -24,9 +24,11 @@ std::string nodes_text(const NodeList& list) {
   Table table{{"NODE", ">GPUS", ">FREE", ">BOOKED", ">IDLE", ">FAULTY", ">LOAD", "STATE"}};
   for (const NodeSummary& node : list.nodes) {
     const auto count = [&](int gpus) { return node.up ? std::to_string(gpus) : "-"; };
-    table.add({node.node, std::to_string(node.gpus), count(node.free), count(node.booked), count(node.idle),
-               count(node.faulty), percent_text(node.mean_utilization_percent),
-               fmt::format("{}{}", node.up ? "up" : "not scraped", node.simulated ? ", simulated GPUs" : "")});
+    table.add(
+        {node.node, std::to_string(node.gpus), count(node.free), count(node.booked), count(node.idle),
+         count(node.faulty), percent_text(node.mean_utilization_percent),
+         fmt::format("{}{}{}", node.up ? "up" : "not scraped", node.driver_failing ? ", but its driver fails" : "",
+                     node.simulated ? ", simulated GPUs" : "")});
   }
   return table.text() + printable(list.problem.value_or("`gpuyard gpus --node NAME` shows who has a node's GPUs.")) +
          "\n";

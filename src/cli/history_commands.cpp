@@ -103,9 +103,20 @@ int jobs_command(Arguments& arguments) {
     print(reply + "\n");
     return 0;
   }
-  const auto list = from_json<JobList>(reply);
+  auto list = from_json<JobList>(reply);
+  const std::size_t newest = list.jobs.size();
+  if (list.next && !csv && !limit && !states) {
+    // Many short jobs would push the running ones out of sight.
+    request.states = {JobState::kRunning};
+    request.cursor = list.next;
+    std::ranges::move(from_json<JobList>(client.jobs(request)).jobs, std::back_inserter(list.jobs));
+  }
   print(csv ? jobs_csv(list.jobs) : jobs_table(list.jobs));
-  if (list.next && !limit) say("these are the newest {}; --limit shows more", list.jobs.size());
+  if (list.next && !limit) {
+    say("these are the newest {}{}; --limit shows more", newest,
+        list.jobs.size() > newest ? fmt::format(", and {} more that still run", list.jobs.size() - newest) : "");
+  }
+  if (list.problem) say("the list is out of date: {}", printable(*list.problem));
   return 0;
 }
 

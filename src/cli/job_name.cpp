@@ -41,7 +41,9 @@ std::string job_name(std::span<const std::string> command, const std::function<b
           std::ranges::find_if(command, [&](const std::string& word) { return is_script(word) && is_file(word); });
       script != command.end())
     return file_name(*script);
-  if (!is_one_name(command.front()) && !is_file(command.front())) return "command";
+  // A command that was pasted from a page can have other spaces than ASCII's.
+  const bool is_ascii = std::ranges::all_of(command.front(), [](char letter) { return (letter & 0x80) == 0; });
+  if (!(is_ascii && is_one_name(command.front())) && !is_file(command.front())) return "command";
   std::string program = file_name(command.front());
   return program.starts_with("python") ? python_module(command.subspan(1)).value_or(program) : program;
 }

@@ -43,6 +43,7 @@ std::string first_node_and_more(const JobReport& job) {
 std::vector<std::string> jobs_table_fields() {
   return {"jobs",
           "next",
+          "problem",
           "id",
           "array",
           "job_id",

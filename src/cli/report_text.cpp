@@ -184,6 +184,7 @@ std::string note_text(const JobReport& job, const Event& event) {
   // A log's notes are about the whole of it.
   if (job.kind == JobKind::kFile) return event.text;
   const Duration since = event.time - job.start;
+  if (event.kind == kNotMeasuredEvent) return event.text;
   if (since < 1s) return event.text + ", at the start";
   if (job.end && since + 1s > job.elapsed) return event.text + ", at the end";
   return fmt::format("{}, {} into the job", event.text, duration_text(std::min(since, job.elapsed)));

@@ -169,7 +169,8 @@ void print_link_without_daemon(const TaskEndRequest& request) {
                 .partition = request.claims.partition,
                 .start = start_of_step(),
                 .end = script_ended ? std::optional{wall_now()} : std::nullopt};
-  say("job {} was not measured to its end, since the daemon does not answer. Once it is back, the record is at\n  {}",
+  say("job {} was not measured to its end, since the daemon does not answer. If it or the Prolog saw the job, it will "
+      "have a record at\n  {}",
       printable(job.id), printable(fill_link(link_template(), job).or_throw()));
 }
 

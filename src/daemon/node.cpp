@@ -179,7 +179,7 @@ NodeStatus Node::survey(const Moment& moment) {
           .time = wall_now(),
           .version = GPUYARD_VERSION,
           .interval = config_.interval,
-          .driver = {unless_empty(driver.version), driver.simulated, unless_empty(driver.problem)},
+          .driver = {unless_empty(driver.version), driver.simulated, unless_empty(driver.problem), driver.failing},
           .gpus = survey_gpus(input)};
 }
 

@@ -199,7 +199,11 @@ void NodeRequests::task_epilog(const Call& call) {
   loop_.after(kLongestWaitForFindings, [=] { reply_once(line_about(*job)); });
   archive().submit(
       [line_about, ended = *job](History& history) mutable {
-        history.add_findings(ended);
+        // A step has ended, with an outcome that the hook is not told, even if the allocation goes on.
+        Job so_far = ended;
+        so_far.end = so_far.start + so_far.elapsed;
+        history.add_findings(so_far);
+        ended.findings = std::move(so_far.findings);
         return line_about(ended);
       },
       [=](Result<std::string> line) { reply_once(line ? std::move(*line) : line_about(*job)); });

@@ -138,9 +138,11 @@ void Requests::ask_about_job(const Call& call, const JobChoice& choice, JobWork 
 
 void Requests::report_on(const Call& call, const JobChoice& choice) {
   ask_about_job(call, choice,
-                [caller = call.caller, links = links_, choice](History& history, std::vector<JobPart> parts) {
+                [caller = call.caller, links = links_, choice, silence = silence()](History& history,
+                                                                                    std::vector<JobPart> parts) {
                   Job& job = parts.front().job;
                   history.add_findings(job);
+                  silence.mark(parts);
                   JobReport report = report_for(caller, parts, links);
                   // A task's link has a time, and means that task even if its id is the array's.
                   if (job.array && !choice.at && std::to_string(job.array->job) == trim(choice.id)) {
@@ -166,19 +168,22 @@ void Requests::jobs(const Call& call) {
   const bool wants_waiting = std::ranges::count(filter.states, JobState::kWaiting) > 0 && !filter.cursor;
   std::vector<JobReport> waiting = wants_waiting ? waiting_jobs() : std::vector<JobReport>{};
   std::erase_if(waiting, [&](const JobReport& job) { return !passes(job, filter); });
-  ask_history(call, take_updates({}), [filter, waiting, caller = call.caller, links = links_](History& history) {
-    JobPage page = history.list(filter);
-    JobList list{.jobs = waiting, .next = std::move(page.next)};
-    const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
-    for (Job& listed : page.jobs) {
-      std::vector<JobPart> parts = history.parts_of(std::move(listed));
-      Job& job = parts.front().job;
-      // A listing is asked for again and again, and a long job's findings change slowly.
-      if (wants_findings) history.add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
-      list.jobs.push_back(report_for(caller, parts, links));
-    }
-    return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact, filter.fields);
-  });
+  ask_history(call, take_updates({}),
+              [filter, waiting, caller = call.caller, links = links_, silence = silence()](History& history) {
+                JobPage page = history.list(filter);
+                JobList list{.jobs = waiting, .next = std::move(page.next), .problem = silence.problem};
+                const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
+                for (Job& listed : page.jobs) {
+                  std::vector<JobPart> parts = history.parts_of(std::move(listed));
+                  Job& job = parts.front().job;
+                  // A listing is asked for again and again, and a long job's findings change slowly.
+                  if (wants_findings) history.add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
+                  silence.mark(parts);
+                  list.jobs.push_back(report_for(caller, parts, links));
+                }
+                return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact,
+                               filter.fields);
+              });
 }
 
 void Requests::report(const Call& call) { report_on(call, call.request->as<JobChoice>()); }
@@ -202,7 +207,7 @@ void Requests::export_csv(const Call& call) {
 void Requests::waste(const Call& call) {
   const auto filter = call.request->as<WasteRequest>();
   const Period range = filter.range(wall_now()).or_throw();
-  const std::optional<std::string> problem = staleness();
+  const std::optional<std::string> problem = silence().problem;
   const std::vector<Job> running = problem ? std::vector<Job>{} : charged_now();
   ask_history(call, take_updates({}), [=, links = links_](History& history) {
     const auto link = [&](const Job& job) { return links.job(job); };

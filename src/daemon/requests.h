@@ -4,6 +4,7 @@
 #include "daemon/archive.h"
 #include "daemon/control_server.h"
 #include "daemon/links.h"
+#include "daemon/silence.h"
 #include "formats/config.h"
 
 namespace gpuyard {
@@ -39,8 +40,7 @@ class Requests {
   virtual std::vector<JobUpdate> take_updates(std::optional<std::string_view> id) = 0;
   /// The running parts whose GPUs are charged.
   virtual std::vector<Job> charged_now() = 0;
-  /// Why what is known of running jobs is out of date, if it is.
-  virtual std::optional<std::string> staleness() { return std::nullopt; }
+  virtual Silence silence() { return {}; }
   /// Those who wait in line for GPUs, newest first. They have no id yet.
   virtual std::vector<JobReport> waiting_jobs() { return {}; }
   /// Calls `ready` once the history has all that can be had of the job.

@@ -134,8 +134,11 @@ void History::write_columns(const Job& job) {
   const auto written =
       database_.number(kUpsert, job.key, job.cluster, job.id, job.node, name_of(job.kind), job.name, job.uid, job.user,
                        job.partition, job.account, job.start, unless_empty(array_label(job.array)));
-  if (written && !job.user.empty())
-    database_.run("INSERT OR IGNORE INTO owners VALUES (?, ?)", job.partition, job.user);
+  if (!written || job.user.empty()) return;
+  database_.run("INSERT OR IGNORE INTO owners VALUES (?, ?)", job.partition, job.user);
+  // A user's first job can be saved before their name has been looked up.
+  database_.run("DELETE FROM owners WHERE user = ?1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE user = ?1)",
+                std::to_string(raw(job.uid)));
 }
 
 Series History::stored_series(JobKey job) {

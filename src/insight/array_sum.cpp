@@ -40,7 +40,7 @@ void ArraySum::add(std::span<const JobPart> parts) {
 void ArraySum::add_usage(const Job& part) {
   add_if_known(sums_.cpu_seconds, part.cpu_seconds);
   if (part.cpu_seconds && part.allowance.cores)
-    add_if_known(sums_.allocated_core_seconds, *part.allowance.cores * to_seconds(part.elapsed));
+    add_if_known(sums_.allocated_core_seconds, *part.allowance.cores * to_seconds(measured_time(part)));
   raise_peak(sums_.peak_memory, part.totals.max(kHost, Channel::kMemoryUsed));
   for (std::size_t place = 0; place < part.gpus.size(); ++place) {
     const JobGpu& gpu = part.gpus[place];

@@ -42,14 +42,15 @@ Weights Column::stretch_below(const Weights& weights, double level) const {
   return stretch;
 }
 
-Weights Column::last_stretch_below(Weights weights, double level) const {
+Weights Column::last_stretch_below(Weights weights, double level, double lately) const {
   double best = 0;
   double deficit = 0;
+  double passed = 0;
   std::size_t start = weights.size();
   for (std::size_t row = weights.size(); row-- > 0;) {
     deficit += weights[row] * (level - (*this)[row].value_or(level));
-    // It has been above that level since.
-    if (deficit < 0) break;
+    passed += weights[row];
+    if (deficit < 0 && passed >= lately) break;
     if (deficit <= best) continue;
     best = deficit;
     start = row;

@@ -48,8 +48,8 @@ class Column {
   [[nodiscard]] Weights known(Weights weights) const;
   /// The weights of the run of rows that falls furthest short of `level`.
   [[nodiscard]] Weights stretch_below(const Weights& weights, double level) const;
-  /// The same, of the runs that reach to the last row.
-  [[nodiscard]] Weights last_stretch_below(Weights weights, double level) const;
+  /// The same, of the runs that reach to the last row. None, unless the mean of the last `lately` seconds falls short.
+  [[nodiscard]] Weights last_stretch_below(Weights weights, double level, double lately) const;
   /// Whether it was read for enough of that time to speak for it.
   [[nodiscard]] bool covers(const Weights& weights) const;
 

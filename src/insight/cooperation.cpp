@@ -1,5 +1,7 @@
 // GPUs that do not pull their weight: unused ones, stragglers, and those that spin while they wait.
 
+#include <set>
+
 #include "insight/examination.h"
 #include "insight/phrases.h"
 
@@ -87,6 +89,21 @@ bool holds_much_memory(const GpuReadings* gpu) {
   return gpu->peak_memory.peak(gpu->held) > gpu->memory_limit.peak(gpu->held).value_or(HUGE_VAL) / 10;
 }
 
+/// For a job of several nodes, where asking for fewer GPUs on each would take away those that work.
+std::optional<std::string> advice_for_idle_nodes(const Examination& job, const GpuSet& unused) {
+  constexpr std::string_view kStartAll =
+      "A batch script runs on the first node alone. Start the program on all with `srun COMMAND`";
+  std::set<std::string_view> busy_nodes;
+  for (const GpuReadings& gpu : job.readings.gpus) {
+    if (std::ranges::count(unused, &gpu) == 0) busy_nodes.insert(gpu.node);
+  }
+  if (job.misses_nodes())
+    return fmt::format("The job's other nodes are not seen here, so look at the whole job before you ask for less.{}",
+                       busy_nodes.empty() ? "" : " A program uses more GPUs only if it is written to.");
+  if (busy_nodes.empty() || static_cast<double>(busy_nodes.size()) == job.nodes) return std::nullopt;
+  return fmt::format("{}, or ask only for the nodes that it uses: `#SBATCH --nodes={}`.", kStartAll, busy_nodes.size());
+}
+
 void add_unused(Examination& job, const GpuSet& gpus) {
   const Weights& seconds = job.readings.seconds;
   const Weights when = mean_over(gpus, &GpuReadings::load).known(seconds);
@@ -105,7 +122,9 @@ void add_unused(Examination& job, const GpuSet& gpus) {
   const std::string fewer =
       ask_for_gpus(job.setting, job.per_node(static_cast<double>(job.readings.gpus.size() - gpus.size())));
   std::string advice;
-  if (is_all && job.readings.cores.covers(when) && *job.readings.cores.mean(when) < Examination::kRestingCores) {
+  if (auto for_nodes = advice_for_idle_nodes(job, gpus)) {
+    advice = std::move(*for_nodes);
+  } else if (is_all && job.readings.cores.covers(when) && *job.readings.cores.mean(when) < Examination::kRestingCores) {
     advice = fmt::format(
         "The CPU was idle too, so likely this is {}a program that waits or hangs. {} If it needs no GPU, ask for "
         "none: {}.",

@@ -30,8 +30,7 @@ bool is_seen_whole(const Examination& job) {
   constexpr double kMost = 2.0 / 3;
   constexpr Duration kLately = 5min;
   const Readings& readings = job.readings;
-  const auto misses_nodes = [&](const JobPart& part) { return part.job.node_count.value_or(1) > job.nodes; };
-  if (std::ranges::any_of(job.parts, misses_nodes) || !job.events_of(kNotMeasuredEvent).empty()) return false;
+  if (job.misses_nodes() || !job.events_of(kNotMeasuredEvent).empty()) return false;
   // A log's gaps lie between its jobs.
   const WallTime last = readings.end_of(readings.rows() - 1);
   if (job.setting != Setting::kUnknown && total(readings.seconds) < kMost * to_seconds(last - readings.starts.front()))
@@ -62,7 +61,10 @@ void check_health(Examination& job) {
   }
   const double load = shape.load.mean(shape.steady).value_or(0);
   if (load < job.thresholds.high_load_percent || 2 * rows_in(shape.steady) < job.thresholds.fewest_samples) return;
-  const double paused = 100 * total(shape.pauses) / (total(shape.pauses) + total(shape.steady));
+  // A dip before any steady work is the rest of the start-up.
+  Weights pauses = shape.pauses;
+  std::fill_n(pauses.begin(), runs_in(shape.steady).front().first, 0.0);
+  const double paused = 100 * total(pauses) / (total(pauses) + total(shape.steady));
   job.add({"healthy", Rank::kGood,
            fmt::format(
                "GPU load averaged {:.0f} % over {} of work{}.{}", load, seconds_text(total(shape.steady)),

@@ -94,6 +94,11 @@ bool Examination::warns_of(std::string_view code) const {
                              [&](const Claim& claim) { return claim.code == code && claim.rank <= Rank::kWarning; });
 }
 
+Examination::Claim* Examination::find(std::string_view code) {
+  const auto found = std::ranges::find(claims_, code, &Claim::code);
+  return found == claims_.end() ? nullptr : &*found;
+}
+
 void Examination::retract(std::string_view code) {
   std::erase_if(claims_, [&](const Claim& claim) { return claim.code == code; });
 }
@@ -115,6 +120,10 @@ std::vector<const Event*> Examination::events_of(std::string_view kind) const {
     }
   }
   return found;
+}
+
+bool Examination::misses_nodes() const {
+  return std::ranges::any_of(parts, [&](const JobPart& part) { return part.job.node_count.value_or(1) > nodes; });
 }
 
 bool Examination::has_only_parts() const {
@@ -146,6 +155,8 @@ std::vector<Finding> Examination::findings() const {
     const auto is_cards = [&](const GpuReadings* gpu) { return gpu->has_card_figures(when); };
     if (claim->code != "gpu-contended" && std::ranges::any_of(claim->gpus, is_cards))
       finding.evidence += " These are the whole card's figures, since the job's own cannot be told from them.";
+    if (!claim->when.empty() && std::ranges::any_of(claim->gpus, &GpuReadings::load_is_activity))
+      finding.evidence += " There is no reading of load, so SM activity stands in for it here.";
     if (claim->gpu_seconds) finding.gpu_hours = rounded(*claim->gpu_seconds / 3600, 4);
   }
   return found;

@@ -29,6 +29,8 @@ class Examination {
   [[nodiscard]] bool has(std::string_view code) const { return std::ranges::count(claims_, code, &Claim::code) > 0; }
   [[nodiscard]] bool has_warning() const;
   [[nodiscard]] bool warns_of(std::string_view code) const;
+  /// Null if there is none.
+  Claim* find(std::string_view code);
   void retract(std::string_view code);
   /// Takes back what was found about the GPUs' load mainly in this stretch, which is better explained now.
   void retract_within(const Weights& when);
@@ -45,6 +47,8 @@ class Examination {
   [[nodiscard]] bool is_young() const { return running && total(readings.seconds) < kYouthSeconds; }
   /// Whether its GPUs are all fractions or shared cards, which are booked for light use.
   [[nodiscard]] bool has_only_parts() const;
+  /// Whether the job has nodes of which nothing is known here.
+  [[nodiscard]] bool misses_nodes() const;
   /// So many for each node, rounded up.
   [[nodiscard]] int per_node(double amount) const { return static_cast<int>(std::ceil(amount / nodes)); }
 
@@ -76,6 +80,8 @@ double idle_gpu_seconds(const GpuSet& gpus, const Weights& when);
 /// The GPU time in `when` for which the job had them.
 double held_gpu_seconds(const GpuSet& gpus, const Weights& when);
 
+/// Absent without CPU readings.
+std::optional<bool> cpu_was_at_work(const Examination& job, const Weights& when);
 /// For GPUs that were idle in `when`, after all work.
 std::string idle_tail_advice(const Examination& job, const Weights& when);
 

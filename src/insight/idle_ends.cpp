@@ -18,12 +18,6 @@ std::optional<Rank> rank_of_idleness(const Examination& job, double seconds, dou
   return std::nullopt;
 }
 
-/// Absent without CPU readings.
-std::optional<bool> cpu_was_at_work(const Examination& job, const Weights& when) {
-  constexpr double kWorkingCores = 0.5;
-  return job.readings.cores.covers(when) ? std::optional{job.readings.cores.mean(when) >= kWorkingCores} : std::nullopt;
-}
-
 std::string meanwhile(const Examination& job, const Weights& when) {
   if (!job.readings.cores.covers(when)) return "There are no CPU readings to say what it did.";
   constexpr double kRateWorthNaming = 1e6;
@@ -63,6 +57,11 @@ std::string start_advice(const Examination& job) {
 std::string tail_advice(const Examination& job) { return idle_tail_advice(job, job.shape.tail); }
 
 }  // namespace
+
+std::optional<bool> cpu_was_at_work(const Examination& job, const Weights& when) {
+  constexpr double kWorkingCores = 0.5;
+  return job.readings.cores.covers(when) ? std::optional{job.readings.cores.mean(when) >= kWorkingCores} : std::nullopt;
+}
 
 std::string idle_tail_advice(const Examination& job, const Weights& when) {
   if (cpu_was_at_work(job, when) == true)

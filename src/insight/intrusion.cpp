@@ -63,7 +63,7 @@ void check_contention(Examination& job) {
                                 : "The job's load and memory leave it out."),
            fmt::format("{}If it is yours, start it inside the job or on a GPU of its own. If not, tell its owner or "
                        "the admin. Timings from that stretch say little.",
-                       goes_on ? "`gpuyard gpus` shows whose it is. " : ""),
+                       goes_on ? "`gpuyard gpus` shows whose it is, unless jobs are private. " : ""),
            std::move(when), gpus});
 }
 

@@ -140,6 +140,12 @@ bool add_failure(Examination& job) {
 }  // namespace
 
 void check_outcome(Examination& job) {
+  const Ending& ending = telling_part(job.parts).ending;
+  if (job.running && (ending.signal || ending.exit_code.value_or(0) != 0)) {
+    job.add({"failed", ending.state == JobState::kCancelled ? Rank::kNote : Rank::kCritical,
+             ending_text(telling_part(job.parts)) + ", but a process that it started is still on a GPU.",
+             "`gpuyard gpus --json` lists that process. End it to give the GPU back."});
+  }
   // A script can go on after one of its processes was killed for RAM, so that alone proves no failure.
   const auto is_known_to_have_failed = [](const JobPart& part) {
     const Ending& ending = part.job.ending;

@@ -8,7 +8,7 @@ namespace {
 long whole_gibibytes(double bytes) { return std::max(1L, std::lround(std::ceil(bytes / (1_GiB).real()))); }
 
 std::string booking_line(Setting setting, std::string_view flags) {
-  return setting == Setting::kShell ? fmt::format("`gpuyard activate {}`", flags)
+  return setting == Setting::kShell ? fmt::format("`gpuyard activate {}`, or the like in Python", flags)
                                     : fmt::format("`gpuyard run {} -- COMMAND`", flags);
 }
 
@@ -61,12 +61,9 @@ std::string give_gpus_back(Setting setting, std::string_view job_id) {
                   "DURATION -- COMMAND`.";
   }
   if (setting == Setting::kShell) {
-    return runs ? fmt::format(
-                      "To give the GPUs back, end the program, and then `gpuyard deactivate` in its shell, or "
-                      "`gpuyard release {}` anywhere.",
-                      job_id)
-                : "Give the GPUs back with `gpuyard deactivate`, or let `gpuyard run -- COMMAND` do so at the "
-                  "command's end.";
+    return runs ? fmt::format("To give the GPUs back, end the program, and then run `gpuyard release {}`.", job_id)
+                : "Give the GPUs back when the work is done, with `gpuyard deactivate` or Python's `job.release()`, or "
+                  "let `gpuyard run -- COMMAND` do so.";
   }
   if (setting == Setting::kSlurm) {
     return runs ? fmt::format("To give the GPUs back, end the job: `scancel {}`.", job_id)

@@ -85,7 +85,11 @@ class PartReader {
                       .intruders_memory = read(source, Channel::kGpuIntrudersMemory)};
     find_booked_rows(source, found);
     // A MIG instance has no load of its own.
-    if (!found.load.mean(readings_.seconds)) found.load = found.peak_load = std::exchange(found.sm_activity, {});
+    found.load_is_activity = !found.load.mean(readings_.seconds) && found.sm_activity.mean(readings_.seconds);
+    if (found.load_is_activity) found.load = found.peak_load = std::exchange(found.sm_activity, {});
+    if (const WallTime last = part_.job.start + part_.job.elapsed;
+        !gpu.holds.empty() && gpu.holds.back().to.value_or(last) >= last)
+      found.seconds_idle = to_seconds(gpu.idle_at(last).value_or(0s));
     // What has an intruder's work in it is not the job's.
     const auto is_contended = [&](std::size_t row) { return found.contended[row].value_or(0) > kMostOfARow; };
     const auto is_mixed = [&](std::size_t row) {

@@ -11,6 +11,8 @@ struct GpuReadings {
   std::string label;
   bool is_part = false;
   bool fell_silent = false;  // It gave no reading in the last row in which the job had it.
+  bool load_is_activity = false;
+  double seconds_idle = 0;  // For which its samples have read no load, up to the job's last.
   std::optional<double> card_memory;
   Weights booked;  // The rows in which the job had it.
   Weights held;    // Those of them that have a load.

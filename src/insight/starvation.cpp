@@ -264,7 +264,7 @@ struct Slowness {
 std::optional<Slowness> find_present_slowness(const Examination& job) {
   const Shape& shape = job.shape;
   const Weights known = shape.load.known(job.readings.seconds);
-  Weights stretch = shape.load.last_stretch_below(known, job.thresholds.low_load_percent);
+  Weights stretch = shape.load.last_stretch_below(known, job.thresholds.low_load_percent, Examination::kYouthSeconds);
   Weights before = shape.steady;
   Weights pauses = shape.pauses;
   for (std::size_t row = 0; row < stretch.size(); ++row) {

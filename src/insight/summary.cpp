@@ -90,23 +90,39 @@ void add_to(std::optional<Amount>& sum, const std::optional<Amount>& more) {
   if (more) sum = sum.value_or(Amount{}) + *more;
 }
 
+/// A sum that lacks a node would pass for the whole job's.
+template <class Amount>
+void add_or_forget(std::optional<Amount>& sum, const std::optional<Amount>& more) {
+  sum = sum && more ? std::optional{*sum + *more} : std::nullopt;
+}
+
+JobReport summarize_one_of_several(const Job& part) {
+  JobReport report = summarize(part);
+  for (Event& event : report.events) {
+    if (!event.text.starts_with(part.node + " ")) event.text = fmt::format("on {}, {}", part.node, event.text);
+  }
+  return report;
+}
+
 void add_node(JobReport& report, const JobReport& node) {
+  if (report.name.empty()) report.name = node.name;
+  if (!report.array) report.array = node.array;
   const WallTime last = std::max(report.start + report.elapsed, node.start + node.elapsed);
   report.start = std::min(report.start, node.start);
   report.elapsed = std::chrono::round<std::chrono::milliseconds>(last - report.start);
   report.end = report.end && node.end ? std::max(report.end, node.end) : std::nullopt;
   for (const auto figure : {&JobReport::Cpu::allocated_cores, &JobReport::Cpu::seconds, &JobReport::Cpu::mean_cores,
                             &JobReport::Cpu::peak_cores}) {
-    add_to(report.cpu.*figure, node.cpu.*figure);
+    add_or_forget(report.cpu.*figure, node.cpu.*figure);
     report.cpu.*figure = round_to(report.cpu.*figure, 4);
   }
   for (const auto figure : {&JobReport::Memory::limit, &JobReport::Memory::peak, &JobReport::Memory::mean})
-    add_to(report.memory.*figure, node.memory.*figure);
+    add_or_forget(report.memory.*figure, node.memory.*figure);
   add_to(report.memory.oom_kills, node.memory.oom_kills);
   report.cpu.requested |= node.cpu.requested;
   report.memory.requested |= node.memory.requested;
-  add_to(report.io.read_bytes, node.io.read_bytes);
-  add_to(report.io.written_bytes, node.io.written_bytes);
+  add_or_forget(report.io.read_bytes, node.io.read_bytes);
+  add_or_forget(report.io.written_bytes, node.io.written_bytes);
   report.nodes.insert(report.nodes.end(), node.nodes.begin(), node.nodes.end());
   report.node_count = std::max(report.node_count, node.node_count);
   report.gpus.insert(report.gpus.end(), node.gpus.begin(), node.gpus.end());
@@ -125,6 +141,11 @@ const Stat* telling_total(const Job& job, Source source, Channel channel) {
   const std::optional<Unread> unread = job.gpus[raw(source)].unread;
   const bool hid_work = unread == Unread::kProcessesAlike || unread == Unread::kOutsideServer;
   return hid_work && stat->seconds < kLeastMeasuredShare * sampled->seconds ? nullptr : stat;
+}
+
+Duration measured_time(const Job& job) {
+  const auto missed = std::ranges::find(job.events, kNotMeasuredEvent, &Event::kind);
+  return missed == job.events.end() ? job.elapsed : std::clamp(missed->time - job.start, Duration{}, job.elapsed);
 }
 
 JobReport summarize(const Job& job) {
@@ -166,11 +187,13 @@ JobReport summarize(const Job& job) {
   };
   // What stopped a job may be noted a moment after it has ended.
   for (Event& event : report.events) event.time = std::min(event.time, job.end.value_or(event.time));
-  if (job.cpu_seconds && job.elapsed > 0s)
-    report.cpu.mean_cores = rounded(*job.cpu_seconds / to_seconds(job.elapsed), 3);
-  // A log may have gaps, in which the job was not idle. A job whose end was missed has no total.
-  if (job.kind == JobKind::kFile || !job.cpu_seconds)
-    report.cpu.mean_cores = round_to(job.totals.mean(kHost, Channel::kCpuCores), 3);
+  const Duration measured = measured_time(job);
+  if (job.cpu_seconds && measured > 0s) report.cpu.mean_cores = rounded(*job.cpu_seconds / to_seconds(measured), 3);
+  // A total of less than this would pass for the whole job's.
+  constexpr double kNearlyAll = 0.95;
+  if (to_seconds(measured) < kNearlyAll * to_seconds(job.elapsed)) report.cpu.seconds.reset();
+  // A log may have gaps, in which the job was not idle.
+  if (job.kind == JobKind::kFile) report.cpu.mean_cores = round_to(job.totals.mean(kHost, Channel::kCpuCores), 3);
   if (job.io) report.io = {job.io->read_bytes, job.io->written_bytes};
   for (std::size_t place = 0; place < job.gpus.size(); ++place) {
     report.gpus.push_back(summarize_gpu(job, Source{static_cast<std::uint8_t>(place)}));
@@ -179,8 +202,11 @@ JobReport summarize(const Job& job) {
 }
 
 JobReport summarize(std::span<const JobPart> parts) {
-  JobReport report = summarize(parts.front().job);
-  for (const JobPart& part : parts.subspan(1)) add_node(report, summarize(part.job));
+  // A log's notes are about the whole of it.
+  const bool names_nodes = parts.size() > 1 && parts.front().job.kind != JobKind::kFile;
+  const auto of_node = [&](const Job& part) { return names_nodes ? summarize_one_of_several(part) : summarize(part); };
+  JobReport report = of_node(parts.front().job);
+  for (const JobPart& part : parts.subspan(1)) add_node(report, of_node(part.job));
   std::erase(report.nodes, "");
   const Job& telling = telling_part(parts);
   report.state = telling.state();

@@ -9,6 +9,9 @@ namespace gpuyard {
 /// has opened it. Those zeros are true, but say nothing of the job as a whole.
 const Stat* telling_total(const Job& job, Source source, Channel channel);
 
+/// The time that its counters cover: up to where the daemon lost sight of it for good.
+Duration measured_time(const Job& job);
+
 /// Everything but the link and the command line, which depend on who asks.
 JobReport summarize(const Job& job);
 

@@ -97,7 +97,8 @@ Attribution attribute(const GpuReading& reading, std::span<const RelatedProcess>
 
   Attribution share{.load = own.load, .memory = own.memory};
   share.own_work = own.load.value_or(0) > 0 || own.memory.value_or(0) >= kMoreThanAReserve;
-  const bool may_be_served = owners.count > 0 && !share.own_work && !tenure.worked_here;
+  // A process of the job's whose load is unknown may well be at work.
+  const bool may_be_served = owners.count > 0 && own.load && !share.own_work && !tenure.worked_here;
   const ProcessSum intruders = sum_where(listed, [&](Relation relation) {
     return relation == Relation::kStranger || (relation == Relation::kOwners && !may_be_served) ||
            (relation == Relation::kUnknown && !blind);
@@ -117,7 +118,7 @@ Attribution attribute(const GpuReading& reading, std::span<const RelatedProcess>
     attribute_whole_card(reading, listed, tenure, share);
   }
   if (share.load) return share;
-  share.unread = may_be_served && own.load ? Unread::kOutsideServer : Unread::kProcessesAlike;
+  share.unread = may_be_served ? Unread::kOutsideServer : Unread::kProcessesAlike;
   if (!reading.utilization_percent) share.unread = Unread::kNoLoadFromDriver;
   return share;
 }

@@ -191,12 +191,14 @@ Attribution LiveJob::attribute_reading(const Moment& moment, const Gpu& gpu, Sou
   std::vector<RelatedProcess> listed;
   bool has_living_member = false;
   bool has_newcomer = false;
+  bool has_nameless = false;
   const auto add = [&](const GpuProcess& process, Relation relation) {
     const auto earlier = before.find(process.pid);
     has_living_member |= relation == Relation::kMember;
     if (earlier == before.end()) {
       // It may be a member that is known only by its variables, or one that ended before it was seen.
-      has_newcomer |= relation == Relation::kOwners || (relation == Relation::kUnknown && !is_host_pid(process.pid));
+      has_newcomer |= relation == Relation::kOwners;
+      has_nameless |= relation == Relation::kUnknown && !is_host_pid(process.pid);
     } else if (earlier->second == Relation::kMember && relation != Relation::kUnknown) {
       relation = Relation::kMember;
     }
@@ -213,7 +215,9 @@ Attribution LiveJob::attribute_reading(const Moment& moment, const Gpu& gpu, Sou
     add(*hidden, Relation::kUnknown);
 
   Attribution share = attribute(reading, listed, tenure);
-  if (has_newcomer && !tenure.is_part) return {.own_work = share.own_work};
+  // One newcomer after another are intruders that each live briefly.
+  const bool is_first_newcomer = !std::exchange(tracks_[source].had_newcomer, has_newcomer) && has_newcomer;
+  if ((is_first_newcomer || has_nameless) && !tenure.is_part) return {.own_work = share.own_work};
   // The job's last process there ended at some time in this sample, and the reading shows only what came after.
   if (has_member(before) && !has_living_member && (!has_member(now) || share.load == 0.0)) return {};
   return share;

@@ -76,7 +76,8 @@ class LiveJob {
     std::map<int, std::uint64_t> xid_counts;
     bool busy_before = false;  // Someone else's work is in the driver's averages at first.
     bool faulty = false;
-    bool served = false;                  // Some sample had the figures of an outside server.
+    bool served = false;  // Some sample had the figures of an outside server.
+    bool had_newcomer = false;
     std::map<Pid, Relation> last_listed;  // In the last sample.
   };
 

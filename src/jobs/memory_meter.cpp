@@ -11,6 +11,8 @@ constexpr Bytes kSmallProcess = 4_MiB;
 constexpr std::uint64_t kFaultsWorthAWalk = 256;
 
 Bytes inherited_by(const ProcessUsage& fork, Bytes parent_anonymous) {
+  // gVisor counts no faults.
+  if (fork.page_faults == 0) return std::min(fork.anonymous, parent_anonymous);
   // Its parent may have ended or freed memory since. But what it did not fault in itself, it was born with. Too much
   // taken as shared is put right by the next walk, whereas too little would leave a false peak.
   return std::max(std::min(fork.anonymous, parent_anonymous), fork.anonymous - Bytes{fork.page_faults * kPage.count});

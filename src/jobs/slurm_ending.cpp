@@ -33,7 +33,6 @@ void forget_unseen_end(Job& job) { std::erase_if(job.events, is_unseen_end); }
 bool learn_from_epilog(Job& job, const Ending& ending, WallTime time, bool was_away) {
   // The Epilog follows a job's end by a moment.
   constexpr Duration kUsualDelay = 2s;
-  constexpr int kNegligibleShare = 20;  // A twentieth.
   if (!job.end) return false;
   const WallTime last_sample = *job.end;
   const bool lasted = std::ranges::any_of(job.events, is_unseen_end) ? time > last_sample
@@ -48,8 +47,6 @@ bool learn_from_epilog(Job& job, const Ending& ending, WallTime time, bool was_a
     }
     job.end = time;
     job.elapsed = time - job.start;
-    // The total up to the last sample would read as a low mean over the whole job.
-    if (time - last_sample > job.elapsed / kNegligibleShare) job.cpu_seconds.reset();
   }
   if (ending.exit_code) job.ending.exit_code = ending.exit_code;
   if (ending.signal) job.ending.signal = ending.signal;

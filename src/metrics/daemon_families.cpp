@@ -54,6 +54,8 @@ constexpr auto kDaemonFamilies = std::to_array<Family<Health>>({
        return health.sampling.last ? Value{to_seconds(health.sampling.last->length)} : std::nullopt;
      }},
     {"gpuyard_driver_up", "1 if the driver gives readings of any GPU. 0 also on a node without GPUs.", driver_up},
+    {"gpuyard_driver_failing", "1 if the machine has NVIDIA GPUs, but the driver lists none.",
+     [](const Health& health) -> Value { return health.driver->failing; }},
     {"gpuyard_driver_info", "Always 1.", "version cuda_version simulated", driver_info},
     {"gpuyard_history_failing", "1 while the history cannot be saved, because its disk is full or hangs.",
      of_bookkeeping<&BookkeepingHealth::history_failing>},

@@ -125,6 +125,7 @@ struct DriverView {
   bool settled = false;   // Every GPU has given its first reading or failed, or there is no driver.
   bool starting = false;  // The driver is taking longer than that to start.
   bool simulated = false;
+  bool failing = false;  // The machine has GPUs, but the driver lists none.
   std::string version;
   std::string cuda_version;
   std::string problem;    // Why there are no GPUs, or none that a new program can use, and what to do about it.

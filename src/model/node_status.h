@@ -103,6 +103,7 @@ struct NodeStatus {
     std::optional<std::string> version;
     bool simulated = false;
     std::optional<std::string> problem;
+    bool failing = false;
   };
 
   std::string node;

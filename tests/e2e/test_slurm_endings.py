@@ -37,6 +37,12 @@ def not_measured(report):
     return [event["text"] for event in report["events"] if event["kind"] == "not-measured"]
 
 
+def test_a_failed_srun_is_told_only_what_was_measured(cluster):
+    work = ["train", "--gpu-load", "95", "--seconds", "5", "--exit", "7"]
+    told = cluster.call("srun", "-p", "gpu", "--gres=gpu:1", *work, user="alice", status=7).stderr
+    assert "GPU load was high" in told and "well used" not in told
+
+
 def test_the_epilogs_exit_code_is_recorded_and_judged_and_0_is_no_success(cluster):
     scripts = {
         "train --seconds 2 --gpu-load 95; exit 3": ("failed", 3, None),

@@ -83,6 +83,23 @@ def test_a_server_is_not_taken_for_a_starved_training_run(machine):
     assert "1h 47m at a stretch, with 71.3 GiB of memory held" in report["findings"][0]["evidence"]
 
 
+def test_a_notebook_is_known_from_sparse_readings_of_load_alone(machine):
+    assert codes(log_of(machine, "utilization.gpu", *[(1, "90"), (14, "0")] * 16)) == ["mostly-idle"]
+
+
+def test_an_hours_hang_shows_in_a_log_of_a_month(machine):
+    report = log_of(machine, "utilization.gpu,job_running", (30 * 24 * 60, "95,true"), (60, "0,true"))
+    assert codes(report) == ["hung"] and "for the last 1h 00m" in report["findings"][0]["evidence"]
+
+
+def test_running_jobs_stay_in_the_table_behind_many_short_ones(node):
+    job = node.start_job("sleep", "60")
+    for _ in range(21):
+        node.gpuyard("run", "--gpus", "0", "--", "true")
+    listed = node.gpuyard("jobs")
+    assert listed.stdout.splitlines()[-1].startswith(f"{job.id} ") and "1 more that still run" in listed.stderr
+
+
 def test_a_log_without_memory_is_advised_no_size(machine):
     report = log_of(machine, "utilization.gpu,cpu_cores", (5, "90,1"), (60, "0,0"), (5, "90,1"))
     assert report["findings"] and not any("--gpu-memory" in finding["advice"] for finding in report["findings"])

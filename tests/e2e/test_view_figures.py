@@ -103,6 +103,26 @@ def test_gpus_that_are_lost_when_their_daemon_starts_count_as_faulty(machine, vi
     assert (summary["gpus"], summary["free"], summary["faulty"], summary["measured"]) == (3, 1, 2, 1)
 
 
+def test_a_node_whose_driver_fails_is_not_taken_for_one_without_gpus(machine, view):
+    machine.simulate("init = not-loaded")
+    machine.start_daemon("--simulate", "3x16GiB")
+    watch(machine, view)
+    eventually(lambda: [node["driver_failing"] for node in view.get("nodes")[1]["nodes"]] == [True])
+
+
+def test_a_job_on_a_silent_node_loses_its_praise_at_once(node, view):
+    watch(node, view)
+    job = node.start_job("gpuyard-workload", "--gpu-load", "95", gpus=1)
+
+    def verdict():
+        report = view.get(f"jobs/{job.id}")[1]
+        return [one["code"] for one in report.get("findings", [])], [one["kind"] for one in report.get("events", [])]
+
+    eventually(lambda: verdict()[0] == ["healthy"], seconds=60)
+    node.stop_daemon()
+    eventually(lambda: verdict()[0] == [] and "silent" in verdict()[1], seconds=60)
+
+
 def test_a_link_names_its_job_after_a_nodes_ids_have_started_again(node, view):
     watch(node, view)
     first = node.start_job("sleep", "1.1", flags=["--name", "first"])

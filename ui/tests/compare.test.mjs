@@ -47,6 +47,7 @@ describe("a comparison", () => {
     ["has no reading of GPU load", { gpu: { mean_utilization_percent: null } }, true],
     ["has only the card’s figures", { gpu: { card_figures: true } }, true],
     ["did little on its GPUs", { findings: [{ ...finding("gpu-unused"), gpus: [0] }] }, true],
+    ["had an intruder", { findings: [finding("gpu-contended")] }, true],
     ["had no GPU", { gpus: [] }, true],
     ["did not succeed", { state: "failed", outcome: "exit 1", findings: [finding("failed")] }, false],
     ["has too little to judge", { findings: [finding("too-short")] }, false],

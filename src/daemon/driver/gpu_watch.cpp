@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "daemon/driver/driver_child.h"
 
@@ -17,6 +18,17 @@ constexpr Duration kSoundToForgetBackOff = 1min;
 constexpr Duration kLongestTrial = 1min;
 /// Children that outlast SIGKILL inside the driver. More of them would only queue for the same lock.
 constexpr std::size_t kMostDying = 4;
+
+/// Nodes without GPUs often have the driver's library too, so only the bus tells them from a node whose driver fails.
+bool has_nvidia_card() {
+  static const bool kFound = std::ranges::any_of(list_folder("/sys/bus/pci/devices"), [](const std::string& device) {
+    const auto read = [&](const char* name) { return read_file("/sys/bus/pci/devices/" + device + name).value_or(""); };
+    // A card that was passed to a virtual machine is not this driver's to list.
+    return read("/vendor").starts_with("0x10de") && read("/class").starts_with("0x03") &&
+           read("/uevent").find("DRIVER=vfio") == std::string::npos;
+  });
+  return kFound;
+}
 
 }  // namespace
 
@@ -49,7 +61,10 @@ const DriverView& GpuWatch::update(Instant now) {
   consider_successor();
 
   for (const nvml::Xid& xid : xids) roster_.count_xid(xid.card_uuid, xid.gpu_instance, xid.code);
-  roster_.take(current_->view(), current_->starting() ? GpuHealth::kHung : GpuHealth::kLost);
+  DriverView latest = current_->view();
+  latest.failing =
+      latest.gpus.empty() && !latest.problem.empty() && !latest.starting && (latest.simulated || has_nvidia_card());
+  roster_.take(std::move(latest), current_->starting() ? GpuHealth::kHung : GpuHealth::kLost);
   return roster_.view();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/nodes_messages.h"
+#include "daemon/silence.h"
 #include "daemon/view/reader.h"
 
 namespace gpuyard {
@@ -26,8 +27,7 @@ class ClusterWatch {
   [[nodiscard]] NodeList nodes() const;
   [[nodiscard]] Result<NodeStatus> node(const std::optional<std::string>& name) const;
   [[nodiscard]] const std::vector<Job>& running() const { return running_; }
-  /// Why Prometheus is not answering, if it is not.
-  [[nodiscard]] const std::optional<std::string>& problem() const { return problem_; }
+  [[nodiscard]] Silence silence() const;
   /// The view's own /metrics.
   [[nodiscard]] std::string metrics() const;
 

@@ -34,6 +34,14 @@ NodeList ClusterWatch::nodes() const {
   return list;
 }
 
+Silence ClusterWatch::silence() const {
+  Silence silence{problem_};
+  for (const auto& [name, node] : nodes_) {
+    if (!node.up) silence.nodes.insert(name);
+  }
+  return silence;
+}
+
 Result<NodeStatus> ClusterWatch::node(const std::optional<std::string>& name) const {
   if (nodes_.empty()) {
     if (problem_) return Error{Fault::kUnavailable, *problem_};

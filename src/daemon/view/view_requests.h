@@ -16,7 +16,7 @@ class ViewRequests : public Requests {
   void introduce(Pong& pong) override;
   std::vector<JobUpdate> take_updates(std::optional<std::string_view> /*id*/) override { return {}; }
   std::vector<Job> charged_now() override { return cluster_.running(); }
-  std::optional<std::string> staleness() override { return cluster_.problem(); }
+  Silence silence() override { return cluster_.silence(); }
   void look_for(const JobChoice& choice, const Ready& ready) override;
 
   ClusterWatch& cluster_;

@@ -199,6 +199,10 @@ void RowSorter::record(LoggedDevice& device, const Entry& entry) {
     time = std::max(time, *device.latest);
   }
   device.latest = time;
+  if (const auto& load = entry.sample[slot_of(Channel::kGpuUtilization)]; device.gpu) {
+    std::optional<WallTime>& since = device.gpu->idle_since;
+    since = load && load->max == 0 ? std::optional{since.value_or(time)} : std::nullopt;
+  }
   device.track.add(time, entry.duration, entry.sample);
 }
 

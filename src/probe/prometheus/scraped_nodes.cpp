@@ -9,9 +9,9 @@ namespace {
 
 constexpr auto kNodeFamilies = std::to_array<std::string_view>(
     {"gpuyard_last_sample_timestamp_seconds", "gpuyard_build_info", "gpuyard_sample_interval_seconds",
-     "gpuyard_driver_info", "gpuyard_driver_up", "gpuyard_gpu_info", "gpuyard_gpu_up", "gpuyard_gpu_utilization_ratio",
-     "gpuyard_gpu_memory_used_bytes", "gpuyard_gpu_memory_limit_bytes", "gpuyard_gpu_power_watts",
-     "gpuyard_gpu_power_limit_watts", "gpuyard_gpu_temperature_celsius"});
+     "gpuyard_driver_info", "gpuyard_driver_up", "gpuyard_driver_failing", "gpuyard_gpu_info", "gpuyard_gpu_up",
+     "gpuyard_gpu_utilization_ratio", "gpuyard_gpu_memory_used_bytes", "gpuyard_gpu_memory_limit_bytes",
+     "gpuyard_gpu_power_watts", "gpuyard_gpu_power_limit_watts", "gpuyard_gpu_temperature_celsius"});
 
 constexpr std::string_view kNoReadings = "it gives no readings: `gpuyard gpus` on its node says why";
 
@@ -25,6 +25,7 @@ void read_node_series(const TimeSeries& series, NodeStatus& node) {
     node.driver.version = unless_empty(std::string{series.label("version")});
     node.driver.simulated = series.label("simulated") == "true";
   }
+  if (family == "gpuyard_driver_failing") node.driver.failing = series.value() > 0;
   if (family == "gpuyard_driver_up" && series.value() == 0)
     node.driver.problem = "no driver gives readings there: `gpuyard gpus` on the node says why";
 }

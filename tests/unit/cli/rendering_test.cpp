@@ -62,6 +62,7 @@ TEST(JobName, HoldsNothingOfASettingAQuotedCommandOrAScriptsOwnFlag) {
   EXPECT_EQ(name({"python", "-", "-m", "hunter2"}), "python");
   EXPECT_EQ(name({"python", "-X", "dev", "-um", "pkg.train", "-m", "hunter2"}), "pkg.train");
   EXPECT_EQ(name({"python", "-m"}), "python");
+  EXPECT_EQ(name({"python\u00a0up\u00a0hunter2"}), "command");
 }
 
 TEST(Tables, StayAlignedWithWideCharactersAndEscapeCodes) {

@@ -138,6 +138,32 @@ TEST_F(Verdict, SeesAHangInWhichOneRankStandsAndItsPeerSpins) {
   EXPECT_THAT(codes(), ElementsAre("hung"));
 }
 
+TEST_F(Verdict, NamesTheOneGpuThatHasStopped) {
+  live({.length = 20h, .loads = {95, 95, 95, 95}});
+  live({.length = 3h, .loads = {95, 95, 0, 95}});
+  keep_running();
+  EXPECT_THAT(codes(), ElementsAre("hung"));
+  EXPECT_THAT(first().evidence, HasSubstr("GPU 2 stood still for the last 3h 00m"));
+}
+
+TEST_F(Verdict, GivesNoPraiseForAnHourOfBlips) {
+  live({.length = 20h});
+  for (int blip = 0; blip < 12; ++blip) {
+    live({.length = 290s, .loads = {0}});
+    live({.length = 10s, .loads = {12}});
+  }
+  keep_running();
+  EXPECT_THAT(codes(), ElementsAre("idle-tail"));
+  EXPECT_THAT(first().evidence, HasSubstr("did next to nothing for the last 1h 00m"));
+}
+
+TEST_F(Verdict, GivesNoPraiseOnceTheCommandHasFailedThoughAWorkerLingers) {
+  live({});
+  keep_running();
+  part.job.ending = {.exit_code = 1};
+  EXPECT_THAT(codes(), ElementsAre("failed"));
+}
+
 TEST_F(Verdict, TakesNoSlowedCardForOneThatSpins) {
   live({.length = 5h});
   live({.watts = 120, .more = {{kThrottledByHardware, 100}}});
@@ -155,7 +181,9 @@ TEST_F(Verdict, CallsNoPauseAHang) {
     keep_running();
     return codes();
   };
-  EXPECT_THAT(pausing_for(40min, 35min), ElementsAre("healthy"));
+  EXPECT_THAT(pausing_for(40min, 15min), ElementsAre("healthy"));
+  EXPECT_THAT(pausing_for(40min, 35min), ElementsAre("idle-tail"));
+  EXPECT_EQ(first().severity, Severity::kNote);
   EXPECT_THAT(pausing_for(40min, 50min), ElementsAre("hung"));
   EXPECT_THAT(pausing_for(1min, 2min), ElementsAre("healthy"));
   EXPECT_THAT(pausing_for(1min, 19min), ElementsAre("idle-tail"));
@@ -168,6 +196,7 @@ TEST_F(Verdict, CallsNoJobHungThatFinishedOrGaveItsMemoryBack) {
   EXPECT_THAT(codes(), ElementsAre("hung"));
   part.job.ending = {.state = JobState::kTimeout};
   EXPECT_THAT(codes(), ElementsAre("failed", "hung"));
+  EXPECT_THAT(first().evidence + first().advice, AllOf(HasSubstr("it hung"), Not(HasSubstr("--time"))));
   part.job.ending = {.exit_code = 0};
   EXPECT_THAT(codes(), ElementsAre("idle-tail"));
   part = kNewJob;
@@ -202,7 +231,7 @@ TEST_F(Verdict, TellsEachKindOfJobHowItCanEnd) {
   EXPECT_THAT(first().advice, HasSubstr("`scancel 17`"));
   part.job.kind = JobKind::kEnvironment;
   part.job.id = "e17";
-  EXPECT_THAT(first().advice, AllOf(HasSubstr("`gpuyard deactivate`"), HasSubstr("`gpuyard release e17`")));
+  EXPECT_THAT(first().advice, HasSubstr("`gpuyard release e17`"));
   part.job.is_run = true;
   EXPECT_THAT(first().advice, AllOf(HasSubstr("Ctrl-C"), Not(HasSubstr("deactivate")), Not(HasSubstr("scancel"))));
 }
@@ -253,6 +282,17 @@ TEST_F(Verdict, SaysThatAJobIsOnTheWrongGpuAndNotOnTheCpu) {
   EXPECT_EQ(first().gpu_hours, 1);
 }
 
+TEST_F(Verdict, TakesNoWorkingGpuAwayForAnIdleNode) {
+  live({});
+  const JobPart busy = part;
+  part = kNewJob;
+  part.job.node = "g2";
+  part.job.node_count = 2;
+  live({.loads = {0}});
+  EXPECT_THAT(first().advice, AllOf(HasSubstr("other nodes are not seen"), Not(HasSubstr("--gres"))));
+  EXPECT_THAT(diagnose(std::vector{busy, part}, {}).at(0).advice, HasSubstr("`#SBATCH --nodes=1`"));
+}
+
 TEST_F(Verdict, AdvisesNoFractionWithoutAReadingOfMemory) {
   live({.length = 5min});
   live({.loads = {0}, .cores = 0});
@@ -272,6 +312,15 @@ TEST(Summary, TakesTheEndingOfTheNodeThatFailed) {
   const std::vector<JobPart> parts{{{.end = kMorning}}, {{.end = kMorning, .ending = {.exit_code = 3}}}};
   EXPECT_EQ(summarize(parts).state, JobState::kFailed);
   EXPECT_EQ(summarize(parts).exit_code, 3);
+}
+
+TEST(Summary, GivesNoSumThatLacksANodeAndSaysWhichThatIs) {
+  std::vector<JobPart> parts{{{.node = "g1"}}, {{.node = "g2", .name = "fit", .elapsed = 1min, .cpu_seconds = 60}}};
+  parts[0].job.note({}, kNotMeasuredEvent, "the job was not measured");
+  const JobReport report = summarize(parts);
+  EXPECT_EQ(report.cpu.mean_cores, std::nullopt);
+  EXPECT_EQ(report.name, "fit");
+  EXPECT_EQ(report.events.at(0).text, "on g1, the job was not measured");
 }
 
 TEST(Events, KeepEveryKindOfXidHoweverManyOthersCome) {

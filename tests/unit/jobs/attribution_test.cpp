@@ -28,7 +28,8 @@ class WhoseFigures : public testing::Test {
     GpuReading& reading = *driver.gpus[gpu].reading;
     reading = *idle_gpu(0).reading;
     for (const Using& use : uses) {
-      reading.processes->push_back({Pid{100 + raw(use.who)}, true, use.memory, use.load});
+      reading.processes->push_back({Pid{100 + raw(use.who) + (use.who == Relation::kMember ? 0 : 100 * generation)},
+                                    true, use.memory, use.load});
       *reading.utilization_percent += use.load.value_or(0);
       *reading.memory_used += use.memory.value_or(Bytes{});
     }
@@ -37,7 +38,7 @@ class WhoseFigures : public testing::Test {
       now += 1s;
       for (Gpu& each : driver.gpus) each.reading->taken = now;
       const auto relation = [](const Job&, const Gpu&, const GpuProcess& process) {
-        return static_cast<Relation>(raw(process.pid) - 100);
+        return static_cast<Relation>(raw(process.pid) % 100);
       };
       live.sample({now, 1s, 8, &driver, relation}, {}, [](Pid pid) { return pid == Pid{100}; });
     }
@@ -53,6 +54,7 @@ class WhoseFigures : public testing::Test {
   static constexpr Using kOwn{Relation::kMember, 20, 2_GiB};
   static constexpr Using kUntold{Relation::kMember};
   static constexpr Using kBusyCard{{}, 90, 15_GiB};
+  int generation = 0;  // Of the other processes, whose PIDs it changes.
   Instant now = kBoot;
   DriverView driver{.settled = true, .gpus = {idle_gpu(0), idle_gpu(1)}};
   LiveJob live{{.start = kMorning}, kBoot};
@@ -116,6 +118,24 @@ TEST_F(WhoseFigures, AreTheCardsAndCreditNobodyWhereAnIntruderCannotBeToldApart)
   EXPECT_EQ(reported().mean_utilization_percent, 90);
   EXPECT_TRUE(reported().card_figures);
   EXPECT_EQ(charged().unmeasured, 10s);
+}
+
+TEST_F(WhoseFigures, TakeNoIntruderForAServerWhileTheJobsOwnLoadIsUnknown) {
+  book();
+  run_for(10, {kUntold, {Relation::kOwners}}, kBusyCard);
+  EXPECT_EQ(reported().contended, 9s);
+  EXPECT_EQ(charged().used, 0s);
+}
+
+TEST_F(WhoseFigures, AreTheJobsBesideIntrudersThatEachLiveForOneSample) {
+  book();
+  run_for(1, {kOwn});
+  for (int round = 1; round <= 10; ++round) {
+    generation = round;
+    run_for(1, {kOwn, {Relation::kOwners, 20, 13_GiB}});
+  }
+  EXPECT_EQ(reported().contended, 9s);
+  EXPECT_EQ(reported().peak_memory, 2_GiB);
 }
 
 struct Blindness {

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "gpu_examples.h"
+#include "insight/summary.h"
 #include "jobs/slurm_ending.h"
 #include "jobs/slurm_job.h"
 
@@ -87,7 +88,8 @@ TEST(SlurmEnding, MovesAnEndToTheEpilogOnlyIfTheDaemonMissedIt) {
   note_unseen_end(job, "away");
   EXPECT_TRUE(learn_from_epilog(job, {}, kMorning + 1h, true));
   EXPECT_EQ(job.elapsed, 1h);
-  EXPECT_EQ(job.cpu_seconds, std::nullopt);
+  EXPECT_EQ(summarize(job).cpu.seconds, std::nullopt);
+  EXPECT_EQ(summarize(job).cpu.mean_cores, 1);
   EXPECT_EQ(job.gpus[0].holds[0].to, kMorning + 1h);
   ASSERT_EQ(job.events.size(), 1);
   EXPECT_THAT(job.events[0].text, testing::HasSubstr("59m 00s of the job were not measured"));

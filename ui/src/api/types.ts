@@ -202,6 +202,8 @@ export interface NodeSummary {
   booked: number;
   idle: number;
   faulty: number;
+  /** It has GPUs that are in no count. */
+  driver_failing: boolean;
   /** The GPUs that the mean is of. */
   measured: number;
   mean_utilization_percent: Reading;

@@ -30,7 +30,8 @@ const orTheCards = (scope: (job: Job) => string | false) => (job: Job) =>
 
 const summed = (field: (gpu: JobGpu) => Reading) => ({
   value: (run: Run) => gpuTotal(run.job, field),
-  scope: overGpus("sum", field),
+  scope: (job: Job) =>
+    [overGpus("sum", field)(job), job.gpus.some((gpu) => gpu.shared) && "whole device"].filter(Boolean).join(", "),
 });
 
 const GROUPS: Record<string, Figure[]> = {

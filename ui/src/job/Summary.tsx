@@ -14,7 +14,7 @@ function gpuTiles(gpus: JobGpu[]): TileProps[] {
   const fullest = gpus.reduce((a, b) => (rank(b) > rank(a) ? b : a));
   const total = (field: (gpu: JobGpu) => Reading) => sum(gpus.map(field));
   const summed = (field: (gpu: JobGpu) => Reading, format: Format) => ({
-    kind: several ? `sum of ${known(gpus.map(field)).length}` : "mean",
+    kind: several && total(field) !== null ? `sum of ${known(gpus.map(field)).length}` : "mean",
     tag: gpus.some((gpu) => gpu.shared) && <span class="tag">whole device</span>,
     value: format(total(field)),
   });

@@ -15,6 +15,9 @@ function whyLoadIsNotJudged({ gpus, findings }: Job, code?: string): string | un
   if (gpus.some((gpu) => gpu.fraction) && !OF_FRACTIONS_TOO.includes(code ?? "")) return "had a fraction of a GPU";
   if (gpus.some((gpu) => gpu.mean_utilization_percent === null)) return "has no reading of GPU load";
   if (hasCardFigures(gpus)) return "has only the card’s figures";
+  if (code === "gpu-imbalance" && gpus.length < 2) return "had one GPU";
+  const contended = findings.some((each) => each.code === "gpu-contended" && each.severity !== "note");
+  if (contended && code !== undefined && !OF_FRACTIONS_TOO.includes(code)) return "had an intruder";
   const idle = findings.some(
     (each) => NO_STEADY_WORK.includes(each.code) || (each.code === "gpu-unused" && each.gpus.length === gpus.length),
   );

@@ -26,13 +26,19 @@ function Totals({ nodes }: { nodes: NodeSummary[] }) {
   const load = ratio(sum(loads), total("measured"));
   const ofAll = of(total("gpus"));
   const down = nodes.length - up.length;
+  const failing = up.filter((node) => node.driver_failing).length;
+  const faulty = figure(total("faulty"));
   return (
     <section class="summary" aria-label="The cluster now">
       <Tile title="Nodes" kind="up" value={count(up.length)} detail={down > 0 ? `${count(down)} down` : "none down"} />
       <Tile title="Free" value={figure(total("free"))} detail={ofAll} />
       <Tile title="Booked" kind="or in use" value={figure(total("booked"))} detail={ofAll} />
       <Tile title="Idle" value={figure(total("idle"))} detail="booked, with no load" />
-      <Tile title="Faulty" value={figure(total("faulty"))} detail={ofAll} />
+      {failing === 0 ? (
+        <Tile title="Faulty" value={faulty} detail={ofAll} />
+      ) : (
+        <Tile title="Faulty" value={`${faulty} + ${plural(failing, "node")}`} detail="whose driver lists no GPU" />
+      )}
       <Tile title="GPU load" kind="mean" value={percent(load)} detail={of(total("measured"))} />
     </section>
   );

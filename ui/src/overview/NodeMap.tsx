@@ -12,20 +12,27 @@ const KINDS: { value: string; label: string; has: (node: NodeSummary) => boolean
   { value: "", label: "All", has: () => true },
   { value: "free", label: "Free GPUs", has: (node) => node.up && node.free > 0 },
   { value: "idle", label: "Idle GPUs", has: (node) => node.up && node.idle > 0 },
-  { value: "trouble", label: "Faulty or down", has: (node) => !node.up || node.faulty > 0 },
+  { value: "trouble", label: "Faulty or down", has: (node) => !node.up || node.faulty > 0 || node.driver_failing },
 ];
 
-const SHADES = { free: "all GPUs free", ...LOAD_SHADES, "cpu-only": "no GPUs", faulty: "a faulty GPU", down: "down" };
+const SHADES = {
+  free: "all GPUs free",
+  ...LOAD_SHADES,
+  "cpu-only": "no GPUs",
+  faulty: "a faulty GPU or driver",
+  down: "down",
+};
 
 function shadeOf(node: NodeSummary): keyof typeof SHADES {
   if (!node.up) return "down";
-  if (node.faulty > 0) return "faulty";
+  if (node.faulty > 0 || node.driver_failing) return "faulty";
   if (node.gpus === 0) return "cpu-only";
   return node.free === node.gpus ? "free" : loadShade(node.mean_utilization_percent);
 }
 
-function state({ up, gpus, free, idle, faulty, mean_utilization_percent: load }: NodeSummary): string {
+function state({ up, driver_failing, gpus, free, idle, faulty, mean_utilization_percent: load }: NodeSummary): string {
   if (!up) return "down";
+  if (driver_failing) return "its driver fails";
   if (gpus === 0) return "no GPUs";
   const notes = [
     faulty > 0 && `${faulty} faulty`,
