@@ -139,7 +139,9 @@ def measure_scale(nodes: int, jobs: int) -> None:
         print(f"{nodes:,} nodes, {8 * nodes:,} GPUs, and {jobs:,} stored jobs from {DAYS} days; budget {BUDGET_MS} ms")
         print(f"the 64-GPU job's whole day, read for the first time: {time.perf_counter() - began:.1f} s")
 
-        waiting, before, began = view.gauge("waiting_jobs"), cpu(), time.perf_counter()
+        # A job's series is first read when it is a minute old, which a fast machine has to wait for.
+        waiting = wait_for(lambda: view.gauge("waiting_jobs"))
+        before, began = cpu(), time.perf_counter()
         print(f"while the view reads the series of {waiting:.0f} running jobs:")
         for name, paths in PAGES.items():
             time_page(view, name, paths)
