@@ -7,6 +7,7 @@ import { eventually, startDaemon } from "./support/daemon.mjs";
 const THOUSAND = Array.from({ length: 1000 }, (_, i) => ({
   node: `g${i + 1}`,
   up: i !== 16,
+  driver_failing: false,
   gpus: 8,
   free: i % 10 === 0 ? 8 : 0,
   booked: i % 10 === 0 ? 0 : i === 41 ? 7 : 8,
@@ -66,6 +67,16 @@ describe("the overview of a thousand nodes", () => {
     open({ nodes: THOUSAND.slice(16, 17) }, (page) =>
       expectTexts(page.locator(".figure"), ["0", ...Array(5).fill("– no reading")]),
     ));
+
+  it("counts a node whose driver lists no GPU as faulty, not as one without GPUs", () => {
+    const none = { gpus: 0, free: 0, booked: 0, measured: 0, mean_utilization_percent: null };
+    const nodes = [THOUSAND[0], { ...THOUSAND[1], ...none, driver_failing: true }, { ...THOUSAND[2], ...none }];
+    return open({ nodes }, async (page) => {
+      await expectTexts(page.locator(".tile", { hasText: "Faulty" }).locator(".figure"), ["0 + 1 node"]);
+      await page.getByRole("button", { name: "Faulty or down" }).click();
+      await expectTexts(page.locator(".node :is(b, span)"), ["g2", "its driver fails"]);
+    });
+  });
 
   it("takes the mean load over the GPUs that have one", () => {
     const nodes = [

@@ -19,7 +19,8 @@ describe("marks", () => {
     const run = await daemon.start("train.py", 1, training(80));
     for (const text of ["epoch 1", HOSTILE, "epoch 3"]) {
       await daemon.command("mark", "--job", run.id, text);
-      await run.moreRows(5);
+      // Over two seconds, since marks are placed by the whole second and each label needs room.
+      await run.moreRows(12);
     }
     job = await run.stop();
   });
