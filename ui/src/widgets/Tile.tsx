@@ -15,14 +15,14 @@ export interface TileProps {
 }
 
 export function Tile({ title, value, kind, tag, detail, meter }: TileProps) {
-  const [figure, unit] = value.split(" ");
+  const [figure, ...unit] = value.split(" ");
   return (
     <div class="card tile">
       <h3>
         {title} <span class="muted">{kind}</span>
       </h3>
       <p class="figure">
-        {figure} <small>{value === MISSING ? "no reading" : unit}</small>
+        {figure} <small>{value === MISSING ? "no reading" : unit.join(" ")}</small>
       </p>
       {meter && <Meter {...meter} />}
       <p class="detail">
