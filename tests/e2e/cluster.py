@@ -144,7 +144,13 @@ class Cluster(Machine):
         return float(loads[-1]) if loads and loads[-1] else None
 
     def wait_until_started(self, job):
-        return eventually(lambda: (report := self.known(job)) and report["name"] and report, 60)
+        """Gives its report, once it has a name, and its owner has one in place of a number."""
+
+        def named():
+            report = self.known(job)
+            return report and report["name"] and not (report["user"] or "").isdigit() and report
+
+        return eventually(named, 60)
 
     def wait_until_idle(self, seconds=60):
         eventually(lambda: not self.call("squeue", "--noheader").stdout, seconds)

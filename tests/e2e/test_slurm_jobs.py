@@ -1,6 +1,7 @@
 """Every kind of Slurm job is found and measured, with the hooks installed."""
 
 import re
+import time
 
 import pytest
 from cluster import NVML_INDEX_BY_SLURM_INDEX
@@ -128,6 +129,9 @@ def test_top_shows_a_job_with_what_it_asked_for(cluster):
 def requeue_at_once(cluster, job):
     eventually(lambda: "run\n" in cluster.output(job))
     cluster.call("scontrol", "requeue", job)
+    # Slurm fails a job that starts again within the second in which its credential was revoked.
+    eventually(lambda: cluster.call("squeue", "--noheader", "--format=%T", "--jobs", job).stdout == "PENDING\n", 60)
+    time.sleep(1)
 
     def runs_again():
         cluster.call("scontrol", "update", f"job={job}", "StartTime=now", status=None)
