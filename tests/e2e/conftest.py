@@ -69,7 +69,7 @@ def pytest_configure(config):
     for ending in (signal.SIGQUIT, signal.SIGHUP):
         signal.signal(ending, signal.SIG_DFL)
     config.addinivalue_line("markers", "root: starts Slurm or acts as several users, so it is skipped without root")
-    config.addinivalue_line("markers", "alone: would slow every other test's daemon, so `./dev test` runs it last")
+    config.addinivalue_line("markers", "alone: would disturb the other tests' daemons, so `./dev test` runs it last")
 
 
 def pytest_runtest_setup(item):

@@ -192,6 +192,10 @@ class Machine:
                 client.sendall((line if isinstance(line, str) else json.dumps(line)).encode() + b"\n")
             return json.loads(client.makefile().readline())
 
+    def naming(self, job_id):
+        """The variables by which a process names a job. By the id alone, it would join other tests' jobs too."""
+        return {"GPUYARD_JOB_ID": job_id, "GPUYARD_JOB_DAEMON": str(self.socket)}
+
     def ask_as(self, user, request, path=None):
         """Sends one request from a process of its own, which then ends."""
         return json.loads(self.call(PYTHON, "-c", SEND, path or self.socket, json.dumps(request), user=user).stdout)

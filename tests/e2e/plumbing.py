@@ -44,7 +44,7 @@ def work_in(machine, eid, gpu, *flags, user=None):
         "GPUYARD_SIMULATION": str(machine.state / "simulation"),
         "CUDA_VISIBLE_DEVICES": str(gpu),
         "GENV_ENVIRONMENT_ID": eid,
-        "GPUYARD_JOB_ID": out(machine, f"envs query --eid {eid} --query job", user=user).strip(),
+        **machine.naming(out(machine, f"envs query --eid {eid} --query job", user=user).strip()),
     }
     workload = machine.start("gpuyard-workload", *flags, env=env, user=user)
     eventually(lambda: any(one["pid"] == workload.pid and one["eid"] for one in snapshot(machine, "processes")))

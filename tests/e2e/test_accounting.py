@@ -92,6 +92,7 @@ time.sleep(120)
     eventually(lambda: node.report(job.id)["memory"]["peak_bytes"] == pytest.approx(510 * MIB, rel=0.05), 60)
 
 
+@pytest.mark.alone
 def test_a_process_started_elsewhere_joins_by_the_id_in_its_variables(node):
     job = node.start_job("sleep", "60")
     node.start(PYTHON, "-c", BURN + "burn(0.5); time.sleep(60)", env={"GPUYARD_JOB_ID": job.id})

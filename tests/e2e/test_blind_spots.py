@@ -90,7 +90,7 @@ def test_a_busy_fraction_in_a_container_is_unmeasured_and_keeps_its_card(contain
     assert remedy in doctor_says(container) and "--pid host" in doctor_says(container)
 
     view = container.programs.parent / "libexec/gpuyard/shims/nvidia-smi"
-    env = on_gpu(container, 0) | {"GPUYARD_JOB_ID": job.id}
+    env = on_gpu(container, 0) | container.naming(job.id)
     used = container.call(view, "--query-gpu=memory.used", "--format=csv,noheader", env=env).stdout
     assert used == ("2048 MiB\n" if memory else "[N/A]\n")
 

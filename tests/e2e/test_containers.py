@@ -76,7 +76,8 @@ def test_nobody_can_charge_another_user(machine, engine):
     settings = json.loads(engine.podman("inspect", "adas").stdout)[0]["Config"]["Env"]
     [ticket] = [setting for setting in settings if setting.startswith(f"{TICKET}=")]
     machine.ask_as(ADA, {"op": "container", "id": job.id})
-    copied = ["-e", ticket, "-e", f"GPUYARD_JOB_ID={job.id}", "-e", f"GENV_ENVIRONMENT_ID={job.pid}"]
+    ids = machine.naming(job.id) | {"GENV_ENVIRONMENT_ID": job.pid}
+    copied = ["-e", ticket, *(word for name, value in ids.items() for word in ("-e", f"{name}={value}"))]
     stray = machine.call("docker", "run", "-d", *copied, "--gpus", "device=1", *work(engine), user=BEN).stdout.strip()
     on_gpu(machine, 1)
     eventually(lambda: stray[:12] in str(incidents(machine)))

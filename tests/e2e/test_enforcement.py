@@ -221,5 +221,5 @@ def test_the_login_snippet_hides_gpus_only_outside_jobs(machine, shell, snippet)
 
     assert login() == (["CUDA_VISIBLE_DEVICES=-1"], False)
     assert login("-i") == (["CUDA_VISIBLE_DEVICES=-1"], True)
-    assert login("-i", CUDA_VISIBLE_DEVICES="1", GPUYARD_JOB_ID="e1") == (["CUDA_VISIBLE_DEVICES=1"], False)
+    assert login("-i", CUDA_VISIBLE_DEVICES="1", GPUYARD_JOB_ID="e99999") == (["CUDA_VISIBLE_DEVICES=1"], False)
     assert login("-i", SLURM_JOB_ID="7") == ([], False)

@@ -253,7 +253,7 @@ def test_another_users_id_is_not_theirs_to_join_or_change(node):
     ada = hold(node, "--id 82 --name train --gpus 1", user=ADA)
     text = 'genv activate --id 82; echo "$CUDA_VISIBLE_DEVICES"; genv config gpu-memory 1m; genv deactivate'
     assert lines(node, text, user=BEN) == ["-1"]
-    for stolen in ({"GPUYARD_JOB_ID": ada.id}, {"GENV_ENVIRONMENT_ID": "82"}):
+    for stolen in (node.naming(ada.id), {"GENV_ENVIRONMENT_ID": "82"}):
         text = "genv status; genv detach; genv config gpu-memory 1m; genv deactivate"
         assert lines(node, text, user=BEN, env=stolen) == ["Environment is not active"]
     refusal = node.call(*script("genv activate --index 0"), user=BEN, status=1).stderr

@@ -81,10 +81,10 @@ def test_the_prompt_is_quiet_while_the_daemon_is_away(node, how):
 def test_the_prompt_starts_no_daemon_and_outside_no_process(machine):
     del machine.env["GPUYARD_SOCKET"]
     with Terminal(machine) as terminal:
-        assert terminal.type("export GPUYARD_JOB_ID=e1") == ""
+        assert terminal.type("export GPUYARD_JOB_ID=e99999") == ""
         assert not (machine.folder / ".local").exists()
         assert terminal.type("unset GPUYARD_JOB_ID; _gpuyard_apply() { echo asked; }") == ""
-        assert terminal.type("GPUYARD_JOB_ID=e1") == "asked"
+        assert terminal.type("GPUYARD_JOB_ID=e99999") == "asked"
 
 
 @pytest.mark.parametrize("shell", SHELLS)
