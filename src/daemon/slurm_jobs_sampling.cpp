@@ -19,6 +19,13 @@ std::string identity_of(const Job& job) {
                      array_label(job.array));
 }
 
+/// The search for a job's owner ends with its claims. So a task that has got its user since it was seen gives none yet.
+SlurmClaims claims_of(const Process& task) {
+  const Variables variables = read_variables(task.id.pid);
+  if (const auto now = read_process(task.id.pid); now && now->uid != task.uid) return {};
+  return read_claims([&](const char* name) { return variables.find(name); });
+}
+
 }  // namespace
 
 void SlurmJobs::sample_all(const Moment& moment) {
@@ -60,9 +67,12 @@ void SlurmJobs::take_in(Watched& watched, const CgroupSurvey& found, const Momen
   }
   watched.job.learn(found, moment, files_.cpus_of(watched.job.job().node));
   if (const Process* task = watched.job.state().claims ? nullptr : watched.processes.first_task()) {
-    Uid& owner = watched.job.live().job().uid;
+    Job& job = watched.job.live().job();
     const bool vouched_for = watched.job.state().record || watched.reader->cgroup().uid;
-    if (!vouched_for && (owner == kUnknownOwner || owner == kRoot)) owner = task->uid;
+    if (!vouched_for && (job.uid == kUnknownOwner || job.uid == kRoot) && job.uid != task->uid) {
+      job.uid = task->uid;
+      job.user.clear();
+    }
     ask_for_claims(watched, *task);
   }
   identify(watched, moment);
@@ -70,18 +80,16 @@ void SlurmJobs::take_in(Watched& watched, const CgroupSurvey& found, const Momen
 
 void SlurmJobs::ask_for_claims(Watched& watched, const Process& task) {
   if (std::exchange(watched.claims_asked, true)) return;
-  worker_.post(
-      [this, loop = loop_, pid = task.id.pid, key = watched.job.job().key, path = watched.job.state().cgroup_path] {
-        const Variables variables = read_variables(pid);
-        loop.post([this, key, path, claims = read_claims([&](const char* name) { return variables.find(name); })] {
-          const auto place = live_.find(path);
-          if (place == live_.end() || place->second.job.job().key != key) return;
-          place->second.claims_asked = false;
-          place->second.gpus_known = false;
-          place->second.job.learn(claims, records_.in_use());
-          identify(place->second, services_.moment());
-        });
-      });
+  worker_.post([this, loop = loop_, task, key = watched.job.job().key, path = watched.job.state().cgroup_path] {
+    loop.post([this, key, path, claims = claims_of(task)] {
+      const auto place = live_.find(path);
+      if (place == live_.end() || place->second.job.job().key != key) return;
+      place->second.claims_asked = false;
+      place->second.gpus_known = false;
+      place->second.job.learn(claims, records_.in_use());
+      identify(place->second, services_.moment());
+    });
+  });
 }
 
 /// Gives the job its owner's name and its GPUs as far as they are known, and saves it if that has changed it.
