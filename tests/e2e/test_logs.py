@@ -324,8 +324,9 @@ def test_an_export_gives_the_findings_that_the_job_had(node):
             assert [gpu[key] for gpu in has["gpus"]] == [gpu[key] for gpu in had["gpus"]]
         assert (has["cpu"]["requested"], has["nodes"]) == (had["cpu"]["requested"], had["nodes"])
     eventually(lambda: codes(node.report(running.id)) == ["gpu-unused"])
-    # A running job's findings may be a few samples old.
-    eventually(lambda: (both := reports(running)) and both[0]["findings"] == both[1]["findings"] and not both[1]["end"])
+    # A running job's findings may be a few samples old, so the figures in them differ.
+    from_export = node.json("report", "--from", "-", feed=node.gpuyard("export", running.id).stdout)
+    assert (codes(from_export), from_export["end"]) == (["gpu-unused"], None)
 
 
 def test_real_logs(read):
