@@ -140,10 +140,10 @@ bool add_failure(Examination& job) {
 }  // namespace
 
 void check_outcome(Examination& job) {
-  const Ending& ending = telling_part(job.parts).ending;
-  if (job.running && (ending.signal || ending.exit_code.value_or(0) != 0)) {
+  const Job& telling = telling_part(job.parts);
+  if (const Ending& ending = telling.ending; job.running && (ending.signal || ending.exit_code.value_or(0) != 0)) {
     job.add({"failed", ending.state == JobState::kCancelled ? Rank::kNote : Rank::kCritical,
-             ending_text(telling_part(job.parts)) + ", but a process that it started is still on a GPU.",
+             ending_text(telling) + ", but a process that it started is still on a GPU.",
              "`gpuyard gpus --json` lists that process. End it to give the GPU back."});
   }
   // A script can go on after one of its processes was killed for RAM, so that alone proves no failure.

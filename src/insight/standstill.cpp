@@ -18,6 +18,8 @@ struct Standstill {
   /// Pauses of one kind differ a little in length.
   [[nodiscard]] bool is_no_pause() const { return !stirs && seconds > 1.1 * longest_pause; }
   [[nodiscard]] bool is_long() const { return seconds >= Examination::kLongSeconds; }
+  /// Nothing suggests that the work will go on.
+  [[nodiscard]] bool is_final() const { return is_long() && is_no_pause(); }
 };
 
 Standstill last_standstill(const Examination& job, const Stillness& stillness) {
@@ -50,7 +52,7 @@ std::optional<Standstill> standstill_of_some(const Examination& job) {
   GpuSet stopped;
   for (const GpuReadings* gpu : job.shape.working) {
     const Standstill own = last_standstill(job, {job, {gpu}});
-    if (own.is_long() && own.is_no_pause()) stopped.push_back(gpu);
+    if (own.is_final()) stopped.push_back(gpu);
   }
   if (stopped.empty() || stopped.size() == job.shape.working.size()) return std::nullopt;
   return last_standstill(job, {job, stopped});
@@ -103,12 +105,12 @@ bool is_a_hang(const Examination& job, const Standstill& standstill) {
   // One that ended by itself after work on the CPU, or with success, did not hang.
   const bool went_on = !standstill.spins && cpu_was_at_work(job, standstill.when).value_or(false);
   const bool may_have_finished = job.state == JobState::kSucceeded || (job.state == JobState::kEnded && went_on);
-  return standstill.is_long() && standstill.is_no_pause() && has_program && !may_have_finished;
+  return standstill.is_final() && has_program && !may_have_finished;
 }
 
 bool is_worth_a_word(const Examination& job, const Standstill& standstill) {
   constexpr double kSecondsWorthANote = 300;
-  if (!job.running) return standstill.is_long() && standstill.is_no_pause();
+  if (!job.running) return standstill.is_final();
   return standstill.is_long() || (standstill.seconds >= kSecondsWorthANote && standstill.is_no_pause());
 }
 
@@ -143,12 +145,12 @@ void check_last_standstill(Examination& job) {
 
   const double at_stake = standstill.seconds * static_cast<double>(standstill.gpus.size());
   const std::string_view plain_code = standstill.spins ? "gpu-busy-waiting" : "idle-tail";
-  const bool is_sure = standstill.is_long() && standstill.is_no_pause();
   job.retract(plain_code);
-  if (is_sure) job.retract_within(standstill.when);
+  if (standstill.is_final()) job.retract_within(standstill.when);
   if (hangs) return add_hang(job, standstill, at_stake);
-  job.add({plain_code, job.running && is_sure ? Rank::kWarning : Rank::kNote, standstill_text(job, standstill),
-           is_sure ? idle_tail_advice(job, standstill.when) : "", standstill.when, standstill.gpus, at_stake});
+  job.add({plain_code, job.running && standstill.is_final() ? Rank::kWarning : Rank::kNote,
+           standstill_text(job, standstill), standstill.is_final() ? idle_tail_advice(job, standstill.when) : "",
+           standstill.when, standstill.gpus, at_stake});
 }
 
 }  // namespace gpuyard
