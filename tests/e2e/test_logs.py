@@ -324,9 +324,12 @@ def test_an_export_gives_the_findings_that_the_job_had(node):
             assert [gpu[key] for gpu in has["gpus"]] == [gpu[key] for gpu in had["gpus"]]
         assert (has["cpu"]["requested"], has["nodes"]) == (had["cpu"]["requested"], had["nodes"])
     eventually(lambda: codes(node.report(running.id)) == ["gpu-unused"])
-    # A running job's findings may be a few samples old, so the figures in them differ.
     from_export = node.json("report", "--from", "-", feed=node.gpuyard("export", running.id).stdout)
     assert (codes(from_export), from_export["end"]) == (["gpu-unused"], None)
+    [had], [has] = node.report(running.id)["findings"], from_export["findings"]
+    # A running job's findings may be a few samples old, so what depends on its length differs.
+    grown = dict.fromkeys(("evidence", "to", "gpu_hours"))
+    assert has | grown == had | grown
 
 
 def test_real_logs(read):

@@ -20,7 +20,11 @@ as-user alice sbatch --wait -p gpu --gres=gpu:1 -c 2 --mem=100M -J full -o job.o
     --wrap 'head -c 20M /dev/zero >/dev/shm/held; sleep 3; head -c 300M /dev/zero | tail' || true
 until gpuyard report 1 --json | tee 1.json | grep -q '"outcome":"'; do sleep 0.2; done
 # A hook gives up after a second, which an emulated machine can need just to start it.
-until grep -q /job/ home/alice/*.out; do as-user alice sbatch --wait -o again.out --wrap true; done
+linked=1
+until grep -q /job/ home/alice/job.out && ! grep -q 'does not answer' home/alice/job.out; do
+    linked=$(as-user alice sbatch --parsable --wait -o job.out --wrap true)
+done
+gpuyard report $linked --json >linked.json
 
 job=$(echo /sys/fs/cgroup/system.slice/*slurmstepd.scope)/sQ4HR26FE80M00
 cp /bin/sleep slurmstepd
@@ -49,7 +53,7 @@ def test_jobs_under_cgroup_v2(machine, programs):
     assert job["cpu"]["seconds"] > 0
     assert job["pressure"]["cpu_seconds"] > 0
     assert job["gpus"][0]["mean_utilization_percent"] == 0
-    outputs = "".join(path.read_text() for path in box.glob("home/alice/*.out"))
-    assert outputs.count("http://127.0.0.1:9847/job/") == 1
+    linked = json.loads((box / "linked.json").read_text())
+    assert (box / "home/alice/job.out").read_text().count(linked["url"]) == 1
     by_sluid = json.loads((box / "sluid.json").read_text())
     assert (by_sluid["id"], by_sluid["user"]) == ("31367626", "bob")
