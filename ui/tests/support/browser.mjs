@@ -71,6 +71,10 @@ export async function expectTexts(locator, expected) {
  */
 export async function paint(page, id, from = 0, to = 1) {
   await panel(page, id).locator("canvas").waitFor();
+  // A canvas is in the page before it has been drawn on.
+  const isDrawn = (canvas) =>
+    canvas.width > 0 && canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
+  await eventually(`the drawing of ${id}`, () => panel(page, id).locator("canvas").evaluate(isDrawn));
   return panel(page, id).evaluate(
     (element, [left, right]) => {
       const canvas = element.querySelector("canvas");
