@@ -219,8 +219,10 @@ Attribution LiveJob::attribute_reading(const Moment& moment, const Gpu& gpu, Sou
   const bool is_first_newcomer = !std::exchange(tracks_[source].had_newcomer, has_newcomer) && has_newcomer;
   if ((is_first_newcomer || has_nameless) && !tenure.is_part) return {.own_work = share.own_work};
   // The job's last process there ended at some time in this sample, and the reading shows only what came after.
-  if (has_member(before) && !has_living_member && (!has_member(now) || share.load == 0.0)) return {};
-  return share;
+  if (has_member(before) && !has_living_member && (!has_member(now) || share.load == 0.0))
+    tracks_[source].found_gone = reading.taken;
+  // A job's end brings several samples of one reading.
+  return tracks_[source].found_gone == reading.taken ? Attribution{} : share;
 }
 
 /// From now on, another process of the owner's on this GPU is an intruder. So it was all along.

@@ -79,6 +79,7 @@ class LiveJob {
     bool served = false;  // Some sample had the figures of an outside server.
     bool had_newcomer = false;
     std::map<Pid, Relation> last_listed;  // In the last sample.
+    std::optional<Instant> found_gone;    // When the reading was taken that first lacked the job's processes.
   };
 
   void sample_host(const Moment& moment, const HostUsage& usage, Row& row);

@@ -157,6 +157,8 @@ def test_the_last_samples_of_a_job_are_neither_a_false_0_nor_an_intruders(progra
             "CUDA_VISIBLE_DEVICES=1 exec gpuyard-workload --seconds 4 --gpu-load 100", f"--gres={gres}"
         )
         (gpu,) = cluster.wait_until_ended(job)["gpus"]
-        loads = [float(row["gpu_utilization_percent"]) for row in cluster.rows(job) if row["gpu_utilization_percent"]]
-        assert (loads[-1] > 0, gpu["contended_seconds"]) == (True, 0)
+        loads = " ".join(row["gpu_utilization_percent"] or "none" for row in cluster.rows(job))
+        # Where Slurm is slow to end the job, it has truly idle samples, but only after the one in which its work ended.
+        assert re.search(r"\b100(( none)+( 0)*)?$", loads)
+        assert gpu["contended_seconds"] == 0
         assert all(float(row["memory_used_bytes"] or 1) > 0 for row in cluster.rows(job))

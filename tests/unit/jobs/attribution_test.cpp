@@ -190,6 +190,8 @@ TEST_F(WhoseFigures, HaveNoFalseZeroAfterTheProcessHasGone) {
     run_for(5, {{Relation::kMember, 100, 2_GiB}});
     run_for(1, {});
     EXPECT_EQ(reported().mean_utilization_percent, 100);
+    live.sample({now += 30ms, 1s, 8, &driver}, {}, [](Pid) { return false; });
+    EXPECT_EQ(reported().mean_utilization_percent, 100) << "the same reading says no more the second time";
     run_for(5, {});
     EXPECT_EQ(reported().mean_utilization_percent, 50) << "from then on it is idle";
   }
