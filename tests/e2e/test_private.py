@@ -181,6 +181,8 @@ def test_a_view_keeps_jobs_private_too(node, programs):
         for route in (*LISTINGS, "nodes"):
             status, text = proxy.get(ANN, f"/api/v1/{route}")
             assert (status, BOBS.search(text)) == (200, None), route
+        # Until it has looked through the past, the view cannot say of any job that it never was.
+        eventually(lambda: proxy.get(ANN, "/api/v1/jobs/e99")[0] == 404, 60)
         for route in JOB_ROUTES:
             assert [proxy.get(ANN, route.format(job))[0] for job in ("e1", "e2")] == [200, 404]
         assert proxy.get(ANN, "/metrics")[0] == 403

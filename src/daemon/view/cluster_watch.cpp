@@ -141,7 +141,7 @@ void ClusterWatch::run_errands() {
   if (errand) {
     runs_errand_ = true;
     fetch(for_errands_, *errand);
-    fetching_[errand->name].emplace_back([this] { runs_errand_ = false; });
+    fetching_[errand->name].waiting.emplace_back([this] { runs_errand_ = false; });
   } else if (fetching_.empty() && postponed_.empty() && !std::exchange(sweep_is_saved_, true)) {
     // Not before, so that a restart finds again what was still to be fetched.
     archive_.submit([epoch = swept_until_->time_since_epoch() / 1s](History& history) {
@@ -152,7 +152,7 @@ void ClusterWatch::run_errands() {
 }
 
 void ClusterWatch::fetch(Worker& worker, const Errand& errand) {
-  fetching_[errand.name];
+  fetching_[errand.name].errand = errand;
   on(
       worker, [errand, pace = pace_](Reader& reader) { return reader.fetch(errand, pace); },
       [this, errand](Result<bool> is_whole) {
@@ -161,10 +161,18 @@ void ClusterWatch::fetch(Worker& worker, const Errand& errand) {
             std::exchange(last_complaint_, is_whole.error().message) != is_whole.error().message)
           say("cannot read job {} from Prometheus yet: {}", quote(errand.name.id), last_complaint_);
         fetched_[errand.name] = instant_now();
-        const auto waiting = fetching_.extract(errand.name);
-        for (const EventLoop::Task& task : waiting.mapped()) task();
+        const auto finished = fetching_.extract(errand.name);
+        for (const EventLoop::Task& task : finished.mapped().waiting) task();
         run_errands();
       });
+}
+
+std::vector<Errand> ClusterWatch::errands_concerning(const JobChoice& choice) const {
+  std::vector<Errand> found = errands_.concerning(choice);
+  for (const auto& [name, fetch] : fetching_) {
+    if (fetch.errand.concerns(choice)) found.push_back(fetch.errand);
+  }
+  return found;
 }
 
 void ClusterWatch::bring_up_to_date(const JobChoice& choice, const EventLoop::Task& done) {
@@ -179,27 +187,24 @@ void ClusterWatch::bring_up_to_date(const JobChoice& choice, const EventLoop::Ta
   };
   archive_.submit(find, [this, choice, stored, earliest, done](const Result<std::string>& /*result*/) {
     earliest_start_ = *earliest;
-    std::vector<JobName> names = errands_.with_id(choice.id);
-    for (const auto& [name, waiting] : fetching_) {
-      if (name.id == choice.id) names.push_back(name);
-    }
-    std::erase_if(names, [&](const JobName& name) { return name.cluster != choice.cluster.value_or(name.cluster); });
+    std::vector<Errand> due = errands_concerning(choice);
     if (std::ranges::any_of(*stored, [](const JobPart& part) { return !part.job.end; })) {
-      const JobName running{stored->front().job.id, stored->front().job.cluster};
-      const auto last = fetched_.find(running);
+      const Job& job = stored->front().job;
+      const Errand running{.name = {job.id, job.cluster}, .user = job.user};
+      const auto last = fetched_.find(running.name);
       if (last == fetched_.end() || instant_now() - last->second > std::min<Duration>(pace_.scrape_interval / 3, 5s))
-        names.insert(names.begin(), running);
+        due.insert(due.begin(), running);
     }
-    if (names.empty()) return done();
-    const JobName& name = names.front();
+    if (due.empty()) return done();
+    const JobName& name = due.front().name;
     if (!fetching_.contains(name)) {
-      errands_.add({name, newest_window(), Errand::Reason::kMissed});
+      errands_.add({name, newest_window(), Errand::Reason::kMissed, due.front().user});
       fetch(for_visitors_, *errands_.take(name));
     }
     const auto once = [done, called = std::make_shared<bool>()] {
       if (!std::exchange(*called, true)) done();
     };
-    fetching_[name].emplace_back(once);
+    fetching_[name].waiting.emplace_back(once);
     loop_.after(kLongestWaitForAJob, once);
   });
 }

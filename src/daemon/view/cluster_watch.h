@@ -37,6 +37,11 @@ class ClusterWatch {
     bool up = false;
   };
 
+  struct Fetch {
+    Errand errand;
+    std::vector<EventLoop::Task> waiting;
+  };
+
   template <class Work, class Done>
   void on(Worker& worker, Work work, Done done);
   void poll();
@@ -47,6 +52,8 @@ class ClusterWatch {
   void run_errands();
   void fetch(Worker& worker, const Errand& errand);
   [[nodiscard]] Window newest_window() const;
+  /// Those that wait for their turn, and then those under way.
+  [[nodiscard]] std::vector<Errand> errands_concerning(const JobChoice& choice) const;
 
   EventLoop loop_;
   Archive& archive_;
@@ -80,7 +87,7 @@ class ClusterWatch {
   Errands errands_;
   std::vector<Errand> postponed_;  // Until the next poll.
   bool runs_errand_ = false;
-  std::map<JobName, std::vector<EventLoop::Task>> fetching_;  // With those who wait for each.
+  std::map<JobName, Fetch> fetching_;
   std::map<JobName, Instant> fetched_;
   std::string last_complaint_;
 };

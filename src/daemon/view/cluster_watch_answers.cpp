@@ -1,5 +1,4 @@
 #include <cstring>
-#include <ranges>
 
 #include "base/text.h"
 #include "daemon/view/cluster_watch.h"
@@ -67,15 +66,14 @@ Result<NodeStatus> ClusterWatch::node(const std::optional<std::string>& name) co
 Error ClusterWatch::absence_of(const JobChoice& choice) const {
   const WallTime now = wall_now();
   const std::string job = "job " + quote(choice.id);
-  const auto has_id = [&](const JobName& name) { return name.id == choice.id; };
   const auto unavailable = [&](std::string_view problem) {
     return fail(Fault::kUnavailable, "{} is not among the stored jobs, and {}", job, problem);
   };
   if (problem_) return unavailable(*problem_);
   if (sweep_problem_ && has_gap_) return unavailable("Prometheus is not answering about the past: " + *sweep_problem_);
-  if (std::ranges::any_of(postponed_, has_id, &Errand::name))
+  if (std::ranges::any_of(postponed_, [&](const Errand& errand) { return errand.concerns(choice); }))
     return unavailable("Prometheus is not answering about it: " + last_complaint_);
-  if (has_gap_ || !errands_.with_id(choice.id).empty() || std::ranges::any_of(std::views::keys(fetching_), has_id))
+  if (has_gap_ || !errands_concerning(choice).empty())
     return fail(Fault::kPending, "the view is still looking for {} in Prometheus: ask again in a moment", job);
 
   // The scrape after a job's start shows it, however short it was.

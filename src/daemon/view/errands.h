@@ -15,6 +15,10 @@ struct Errand {
   JobName name;
   Window window;  // In which its newest scrapes are.
   Reason reason = Reason::kEnded;
+  std::string user;  // Empty if it is for the jobs of several.
+
+  /// Where jobs are private, an errand for somebody else's must not show that it exists.
+  [[nodiscard]] bool concerns(const JobChoice& choice) const;
 };
 
 /// At most one errand for each name, by their reasons and then the newest first.
@@ -24,7 +28,7 @@ class Errands {
   std::optional<Errand> take(const JobName& name);
   /// The first that `may_start`.
   std::optional<Errand> take_next(const std::function<bool(const JobName&)>& may_start);
-  [[nodiscard]] std::vector<JobName> with_id(const std::string& id) const;
+  [[nodiscard]] std::vector<Errand> concerning(const JobChoice& choice) const;
   [[nodiscard]] std::size_t size() const { return by_name_.size(); }
 
  private:

@@ -97,17 +97,18 @@ std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart>
     auto before = stored(history, job);
     if (job.end || (before && before->end)) {
       if (const auto known = running_.find(name_of_part(job)); known != running_.end()) known->second.scraped = true;
-      if (before ? is_news(job, *before) : !is_too_old(job)) errands.push_back({name, window, Errand::Reason::kEnded});
+      if (before ? is_news(job, *before) : !is_too_old(job))
+        errands.push_back({name, window, Errand::Reason::kEnded, job.user});
       continue;
     }
-    if (take_running(history, std::move(job), counters, std::move(before)))
-      errands.push_back({name, window, Errand::Reason::kGrew});
+    Errand redraw{name, window, Errand::Reason::kGrew, job.user};
+    if (take_running(history, std::move(job), counters, std::move(before))) errands.push_back(std::move(redraw));
   }
   for (const auto& [name, known] : running_) {
     const auto part = known.scraped ? std::nullopt : history.with_key(known.key);
     if (!part) continue;
     const WallTime from = std::min(window.from, last_sample_of(*part) - kClockMargin);
-    errands.push_back({std::get<JobName>(name), {from, window.to}, Errand::Reason::kVanished});
+    errands.push_back({std::get<JobName>(name), {from, window.to}, Errand::Reason::kVanished, part->user});
   }
   history.commit(History::Outlasting::kTheDaemon);
   return errands;
@@ -122,7 +123,7 @@ std::vector<Errand> Mirror::missed(History& history, std::span<const Job> listed
     if (before ? !before->end || !(has_new_state || is_news(part, *before)) : is_too_old(part)) continue;
     const WallTime from =
         std::clamp(last_sample_of(part) - kClockMargin, window.from, std::max(window.from, window.to - kClockMargin));
-    errands.push_back({{part.id, part.cluster}, {from, window.to}, Errand::Reason::kMissed});
+    errands.push_back({{part.id, part.cluster}, {from, window.to}, Errand::Reason::kMissed, part.user});
   }
   return errands;
 }
