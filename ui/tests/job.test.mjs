@@ -16,7 +16,7 @@ import {
   startBrowser,
   visit,
 } from "./support/browser.mjs";
-import { eventually, startDaemon, training } from "./support/daemon.mjs";
+import { eventually, startDaemon, training, workload } from "./support/daemon.mjs";
 
 const panelIds = (page) => page.locator(".panel").evaluateAll((all) => all.map(({ dataset }) => dataset.panel));
 const background = (page) => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
@@ -195,7 +195,8 @@ describe("a job's page", () => {
   });
 
   it("shows a very short CPU-only job, without GPU panels", async () => {
-    const { id } = await (await daemon.start("blink", 0, ["sleep", "0.2"])).ended();
+    // It works, since a line at 0 lies on the edge of the area whose pixels are read.
+    const { id } = await (await daemon.start("blink", 0, workload("--cpu 1 --seconds 0.2"))).ended();
     await open(id, async (page) => {
       assert.ok((await paint(page, "cpu")).line > 10);
       assert.deepEqual(await panelIds(page), ["cpu", "ram"]);
