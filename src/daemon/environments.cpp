@@ -155,7 +155,25 @@ void Environments::end_now(Environment& environment, std::string remark, const M
 
 void Environments::holder_ended(ProcessId holder) {
   if (first_that(live_, [&](const Environment& one) { return one.is_held_by(holder); }) == nullptr) return;
-  if (notice_lost_holders(moment_())) loop_.after(kTimeToFindOrphans, [this] { notice_lost_holders(moment_()); });
+  if (notice_lost_holders(moment_())) settle_doubts_soon();
+}
+
+void Environments::settle_doubts_soon() {
+  loop_.after(kTimeToFindOrphans, [this] {
+    const Moment moment = moment_();
+    notice_lost_holders(moment);
+    if (first_that(live_, [&](const Environment& one) { return may_find_orphan(one, moment.now); }) != nullptr)
+      settle_doubts_soon();
+  });
+}
+
+bool Environments::may_find_orphan(const Environment& environment, Instant now) const {
+  // A process that is stuck in a driver holds up the reading for as long as it is.
+  constexpr Duration kLongestSearch = 5s;
+  const Duration searched = environment.time_in_doubt(now);
+  return environment.may_have_orphans() && searched < kLongestSearch &&
+         processes_.has_unread_stranger(environment.job().uid,
+                                        ticks_since_boot() - static_cast<std::uint64_t>(searched / kClockTick));
 }
 
 bool Environments::notice_lost_holders(const Moment& moment) {
@@ -178,7 +196,8 @@ void Environments::sample(JobKey job, const Moment& moment) {
     if (!moment.driver->settled) return !environment.held_gpus().empty();
     return living_on_gpus(*moment.driver, members) > 0 || has_unnamed_process(*moment.driver, environment.held_gpus());
   });
-  if (environment.over() && !may_find_container(environment, moment.now)) end(job);
+  if (environment.over() && !may_find_orphan(environment, moment.now) && !may_find_container(environment, moment.now))
+    end(job);
 }
 
 void Environments::end(JobKey job) {

@@ -50,6 +50,8 @@ class Environments {
  private:
   [[nodiscard]] std::optional<JobKey> job_above(Pid pid) const;
   void holder_ended(ProcessId holder);
+  void settle_doubts_soon();
+  [[nodiscard]] bool may_find_orphan(const Environment& environment, Instant now) const;
   void look_for_kernels(Environment& environment);
   void follow_containers();
   bool may_find_container(Environment& environment, Instant now) const;

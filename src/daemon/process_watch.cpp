@@ -19,6 +19,14 @@ bool run_as_one_user(ProcessId one, ProcessId other) {
   return first && second && first->id == one && second->id == other && first->uid == second->uid;
 }
 
+/// In the middle of an exec, a process shows no variables.
+bool may_be_starting(ProcessId process) {
+  constexpr std::uint64_t kTicksToStart = 1s / kClockTick;
+  if (ticks_since_boot() > process.start_ticks + kTicksToStart) return false;
+  const auto stat = read_stat(process.pid);
+  return stat && !stat->ended();
+}
+
 }  // namespace
 
 void ProcessWatch::recall(Members members) {
@@ -49,10 +57,12 @@ void ProcessWatch::discover(std::span<const Claim> claims) {
   bool processes_changed = table_.refresh();
   if (std::ranges::any_of(claims, [](const Claim& claim) { return !claim.tickets.empty(); }))
     processes_changed |= table_.read_containers();
-  if (!std::exchange(claims_changed_, false) && !processes_changed) return;
-  members_ = assign_members(table_.all(), claims, members_);
-  sort_into_jobs();
-  read_claims_of_strangers(claims);
+  if (std::exchange(claims_changed_, false) || processes_changed) {
+    members_ = assign_members(table_.all(), claims, members_);
+    sort_into_jobs();
+    note_strangers(claims);
+  }
+  read_claims_of_strangers();
 }
 
 void ProcessWatch::sort_into_jobs() {
@@ -67,17 +77,26 @@ void ProcessWatch::sort_into_jobs() {
 }
 
 /// A process that another parent started for a job, such as a tmux server, is told by the id in its variables.
-void ProcessWatch::read_claims_of_strangers(std::span<const Claim> claims) {
-  std::vector<ProcessId> strangers;
+void ProcessWatch::note_strangers(std::span<const Claim> claims) {
   for (const Pid pid : table_.just_read()) {
     const Process* process = table_.find(pid);
     if (!members_.contains(pid) && std::ranges::count(claims, process->uid, &Claim::owner) > 0)
-      strangers.push_back(process->id);
+      unread_[process->id] = process->uid;
   }
-  if (strangers.empty() || worker_.backlog() > kMostReadsWaiting) return;
-  worker_.post([this, loop = loop_, socket = socket_, strangers] {
-    for (const ProcessId stranger : strangers) {
+  std::erase_if(unread_, [&](const auto& stranger) {
+    const Process* process = table_.find(stranger.first.pid);
+    return process == nullptr || process->id != stranger.first;
+  });
+}
+
+void ProcessWatch::read_claims_of_strangers() {
+  if (unread_.empty() || !being_read_.empty()) return;
+  being_read_ = std::exchange(unread_, {});
+  worker_.post([this, loop = loop_, socket = socket_, strangers = being_read_] {
+    Strangers again;
+    for (const auto& [stranger, user] : strangers) {
       const Variables variables = read_variables(stranger.pid);
+      if (variables.block.empty() && may_be_starting(stranger)) again[stranger] = user;
       const auto id = variables.find(kJobVariable);
       if (!id || variables.find(kDaemonVariable).value_or(socket) != socket) continue;
       loop.post([this, stranger, id] {
@@ -85,7 +104,20 @@ void ProcessWatch::read_claims_of_strangers(std::span<const Claim> claims) {
         claims_changed_ = true;
       });
     }
+    loop.post([this, again] {
+      being_read_.clear();
+      read_claims_of_strangers();
+      // These wait for the next discovery.
+      unread_.insert(again.begin(), again.end());
+    });
   });
+}
+
+bool ProcessWatch::has_unread_stranger(Uid user, std::uint64_t born_by_ticks) const {
+  const auto is_one = [&](const auto& stranger) {
+    return stranger.second == user && stranger.first.start_ticks <= born_by_ticks;
+  };
+  return std::ranges::any_of(unread_, is_one) || std::ranges::any_of(being_read_, is_one);
 }
 
 std::vector<ProcessUsage> ProcessWatch::usage_of(JobKey job) {

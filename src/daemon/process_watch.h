@@ -37,6 +37,8 @@ class ProcessWatch {
   std::vector<ProcessUsage> usage_of(JobKey job);
   [[nodiscard]] std::optional<JobKey> job_of(Pid pid) const;
   std::vector<ProcessId> members_of(JobKey job);
+  /// Whether a process of the user's may yet turn out to name a job in its variables.
+  [[nodiscard]] bool has_unread_stranger(Uid user, std::uint64_t born_by_ticks) const;
   /// Tells later, if at all, of the user's oldest process that has a file of this name among its arguments.
   void find_by_argument(Uid user, std::string file_name, std::function<void(ProcessId)> found);
 
@@ -49,8 +51,12 @@ class ProcessWatch {
   void reconsider() { claims_changed_ = true; }
 
  private:
+  /// Processes of a job's owner that are in no job, with their users.
+  using Strangers = std::map<ProcessId, Uid>;
+
   void sort_into_jobs();
-  void read_claims_of_strangers(std::span<const Claim> claims);
+  void note_strangers(std::span<const Claim> claims);
+  void read_claims_of_strangers();
 
   EventLoop loop_;
   std::string socket_;
@@ -58,6 +64,8 @@ class ProcessWatch {
   ProcessTable table_;
   Members members_;
   std::map<JobKey, std::map<ProcessId, UsageReader>> readers_;
+  Strangers unread_;
+  Strangers being_read_;
   bool claims_changed_ = true;
 };
 

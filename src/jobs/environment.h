@@ -60,6 +60,8 @@ class Environment {
   [[nodiscard]] bool over() const { return over_; }
   /// It has no known process, but is not over yet.
   [[nodiscard]] bool in_doubt() const { return empty_since_.has_value(); }
+  /// Its holders went without a word, so processes of its may be left that are not known yet.
+  [[nodiscard]] bool may_have_orphans() const { return in_doubt() && !released_; }
   [[nodiscard]] Duration time_in_doubt(Instant now) const { return now - empty_since_.value_or(now); }
 
   /// Ends it at its last sample.
