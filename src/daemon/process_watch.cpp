@@ -22,9 +22,7 @@ bool run_as_one_user(ProcessId one, ProcessId other) {
 /// In the middle of an exec, a process shows no variables.
 bool may_be_starting(ProcessId process) {
   constexpr std::uint64_t kTicksToStart = 1s / kClockTick;
-  if (ticks_since_boot() > process.start_ticks + kTicksToStart) return false;
-  const auto stat = read_stat(process.pid);
-  return stat && !stat->ended();
+  return ticks_since_boot() <= process.start_ticks + kTicksToStart && is_alive(process);
 }
 
 }  // namespace
