@@ -120,7 +120,7 @@ def test_killing_run_itself_does_not_harm_the_command(node):
 
 
 @pytest.mark.alone
-def test_a_command_that_was_orphaned_unseen_keeps_its_gpu_however_long_it_takes_to_find(machine):
+def test_a_command_that_was_orphaned_unseen_keeps_its_gpu_while_it_is_looked_for(machine):
     machine.start_daemon("--simulate", "1x16GiB", "--interval", "60s")
     # Only its variables tell whose the orphan is, and these older processes' are read first.
     for _ in range(150):
