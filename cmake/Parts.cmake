@@ -16,11 +16,13 @@ function(gpuyard_compile_together target)
   endif()
 endfunction()
 
-# gpuyard_part(NAME [USES target...] [APART file...]): the sources of this folder, as the static library NAME.
+# gpuyard_part(NAME [USES target...] [WITH folder...] [APART file...]): the sources of this folder and of those in WITH,
+# as the static library NAME.
 # APART are the files that hold a heavy library, and are compiled alone.
 function(gpuyard_part name)
-  cmake_parse_arguments(PART "" "" "USES;APART" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(PART "" "" "USES;WITH;APART" ${ARGN})
+  list(TRANSFORM PART_WITH APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PART_WITH})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${PART_USES})

@@ -6,7 +6,7 @@
 #include <boost/crc.hpp>
 
 #include "base/file.h"
-#include "base/host.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace gpuyard {

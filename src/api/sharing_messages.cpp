@@ -139,7 +139,7 @@ void describe(Json& json, DeactivateRequest& request) {
 
 void describe(Json& json, Departures& departures) { json("environments", departures.environments); }
 
-void describe(Json& json, PlaceInLine& waiter) {
+void describe(Json& json, QueueEntry& waiter) {
   json("place", waiter.place);
   json("uid", waiter.uid);
   json("user", waiter.user);

@@ -143,7 +143,7 @@ void describe(Json& json, Grant& grant);
 void describe(Json& json, DeactivateRequest& request);
 void describe(Json& json, Departures& departures);
 void describe(Json& json, EnvironmentStatus& environment);
-void describe(Json& json, PlaceInLine& waiter);
+void describe(Json& json, QueueEntry& waiter);
 void describe(Json& json, Sharing& sharing);
 
 }  // namespace gpuyard

@@ -1,1 +1,1 @@
-gpuyard_part(daemon USES api driver enforcement formats history insight jobs metrics probe share Boost::headers APART event_loop.cpp)
+gpuyard_part(daemon USES node)

@@ -6,17 +6,17 @@
 
 #include "api/scrape.h"
 #include "base/child.h"
-#include "base/host.h"
 #include "base/log.h"
+#include "base/system.h"
 #include "base/text.h"
-#include "daemon/driver/simulation.h"
-#include "daemon/enforcer_services.h"
-#include "daemon/launch.h"
-#include "daemon/node_metrics.h"
-#include "daemon/node_requests.h"
-#include "daemon/slurm_files.h"
-#include "daemon/state_folder.h"
-#include "daemon/web_child.h"
+#include "driver/simulation.h"
+#include "node/enforcer_services.h"
+#include "node/node_metrics.h"
+#include "node/node_requests.h"
+#include "node/slurm/slurm_files.h"
+#include "server/daemon_process.h"
+#include "server/state_folder.h"
+#include "server/web_child.h"
 
 namespace gpuyard {
 namespace {
@@ -178,14 +178,14 @@ class Daemon {
 };
 
 /// True if the daemon is to start again.
-bool start_and_run(const DaemonFlags& flags, const Launch& launch) {
+bool start_and_run(const DaemonFlags& flags, const DaemonProcess& process) {
   Start start{.locations = daemon_locations(flags), .on_demand = flags.on_demand};
   start.node.config = load_config(flags, start.locations.config).or_throw();
   auto locks = lock_state(start.locations);
   // Another client was quicker to start one.
   if (!locks && flags.on_demand && locks.error().fault == Fault::kRefused) return false;
   const StateLocks held = std::move(locks).or_throw();
-  launch.log_into(start.locations.state_dir);
+  process.log_into(start.locations.state_dir);
   start.node.config.slurm.watch &= !start.locations.personal;
   start.node.config.privacy.enabled &= !start.locations.personal;
   start.node.socket = start.locations.socket;
@@ -197,7 +197,7 @@ bool start_and_run(const DaemonFlags& flags, const Launch& launch) {
   start.node.links = start.site.links;
   start.control_listener = listen_on_path(start.locations.socket, start.locations.personal ? 0600 : 0666).or_throw();
   Daemon daemon{std::move(start)};
-  launch.announce_ready();
+  process.announce_ready();
   daemon.run();
   return daemon.wants_restart();
 }
@@ -215,11 +215,11 @@ int start_again() {
 }  // namespace
 
 int run_daemon(const DaemonFlags& flags) {
-  const Launch launch{flags.on_demand};
+  const DaemonProcess process{flags.on_demand};
   try {
-    return start_and_run(flags, launch) ? start_again() : 0;
+    return start_and_run(flags, process) ? start_again() : 0;
   } catch (const Failure& failure) {
-    launch.announce_failure(failure.error);
+    process.announce_failure(failure.error);
     return failure.error.fault == Fault::kInvalid ? 2 : 1;
   }
 }

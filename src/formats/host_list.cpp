@@ -40,8 +40,8 @@ std::uint16_t read_ssh_port(std::string_view text) {
   return *port;
 }
 
-Host read_host(const std::string_view word) {
-  Host host;
+PoolHost read_host(const std::string_view word) {
+  PoolHost host;
   std::string_view rest = word.substr(word.starts_with("ssh://") ? 6 : 0);
   if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
     host.user = parse_login_name(rest.substr(0, at)).or_throw();
@@ -63,7 +63,7 @@ Host read_host(const std::string_view word) {
 }
 
 /// A host, and after it MPI's `key=value`s, of which only the port and the user matter here.
-Host read_host_entry(std::string_view entry) {
+PoolHost read_host_entry(std::string_view entry) {
   std::string text{entry};
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();
@@ -71,7 +71,7 @@ Host read_host_entry(std::string_view entry) {
     boost::replace_all(text, "= ", "=");
   }
   const std::vector<std::string_view> words = split(text, ' ');
-  Host host = read_host(words.front());
+  PoolHost host = read_host(words.front());
   for (const std::string_view word : std::span{words}.subspan(1)) {
     const std::size_t equals = word.find('=');
     if (equals == std::string_view::npos)
@@ -94,7 +94,7 @@ std::string plain_host_text(std::string_view given) {
 
 }  // namespace
 
-std::string Host::name() const {
+std::string PoolHost::name() const {
   if (!port) return address;
   return is_ipv6(address) ? fmt::format("[{}]:{}", address, *port) : fmt::format("{}:{}", address, *port);
 }
@@ -105,15 +105,15 @@ Result<std::string> parse_login_name(std::string_view text) {
   return std::string{text};
 }
 
-Result<std::vector<Host>> parse_hosts(std::string_view given) {
+Result<std::vector<PoolHost>> parse_hosts(std::string_view given) {
   const std::string text = plain_host_text(given);
-  std::vector<Host> hosts;
+  std::vector<PoolHost> hosts;
   std::set<std::string> seen;
   for (const std::string_view line : split(text, '\n')) {
     try {
       for (const std::string_view entry : split(line.substr(0, line.find('#')), ',')) {
         if (trim(entry).empty()) continue;
-        Host host = read_host_entry(trim(entry));
+        PoolHost host = read_host_entry(trim(entry));
         if (seen.insert(lower_case(host.name())).second) hosts.push_back(std::move(host));
         if (hosts.size() > kMostHosts) refuse_host("a pool has at most {} hosts", kMostHosts);
       }
@@ -126,7 +126,7 @@ Result<std::vector<Host>> parse_hosts(std::string_view given) {
   return hosts;
 }
 
-Result<std::vector<Host>> read_host_file(const std::string& path) {
+Result<std::vector<PoolHost>> read_host_file(const std::string& path) {
   const auto text = read_file(path, kLargestHostFile.count + 1);
   if (!text) return fail_errno("cannot read the host file {}", printable(path));
   if (text->size() > kLargestHostFile.count)

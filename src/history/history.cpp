@@ -4,6 +4,7 @@
 #include "history/job_detail.h"
 #include "history/ledger.h"
 #include "history/series_codec.h"
+#include "insight/charging.h"
 #include "model/gpu_row.h"
 #include "model/slurm.h"
 #include "model/thinning.h"

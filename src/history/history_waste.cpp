@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "history/history.h"
 #include "history/ledger.h"
+#include "insight/charging.h"
 
 namespace gpuyard {
 namespace {

@@ -1,6 +1,7 @@
 #include "history/ledger.h"
 
 #include "history/charge_codec.h"
+#include "insight/charging.h"
 
 namespace gpuyard {
 

@@ -1,6 +1,6 @@
 // How the job ended, and what went wrong with its GPUs.
 
-#include "base/host.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "insight/examination.h"
 #include "insight/phrases.h"

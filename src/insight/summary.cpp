@@ -1,6 +1,6 @@
 #include "insight/summary.h"
 
-#include "base/host.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace gpuyard {

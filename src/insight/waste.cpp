@@ -1,6 +1,7 @@
 #include "insight/waste.h"
 
 #include "base/text.h"
+#include "insight/charging.h"
 
 namespace gpuyard {
 namespace {

@@ -170,13 +170,13 @@ void Environment::end() {
   if (was_stopped || job.ending.exit_code != 0) job.ending.state = JobState::kTimeout;
 }
 
-void Environment::sample(const Moment& moment, std::vector<ProcessUsage> members, const IsAlive& is_alive,
+void Environment::sample(const Snapshot& snapshot, std::vector<ProcessUsage> members, const IsAlive& is_alive,
                          const std::function<bool()>& on_gpu) {
-  drop_dead_holders(members, is_alive, moment.now);
+  drop_dead_holders(members, is_alive, snapshot.now);
   const bool held = !holders_.empty() || !kernels_seen_.empty();
   if (command_end_ && std::ranges::count(members, wrapper_, &ProcessUsage::id) == 0) {
     // The wrapper gave up waiting for us and left, so its word is all there is.
-    const double possible = to_seconds(moment.now - live_.started()) * moment.machine_cores;
+    const double possible = to_seconds(snapshot.now - live_.started()) * snapshot.machine_cores;
     members.insert(
         members.begin(),
         {.id = wrapper_, .ended = true, .children_seconds = std::clamp(command_end_->children_seconds, 0.0, possible)});
@@ -193,8 +193,8 @@ void Environment::sample(const Moment& moment, std::vector<ProcessUsage> members
   const bool members_left = std::ranges::count(members, false, &ProcessUsage::ended) > 0;
   // A holder that has not been waited for yet may have left orphans, as one that is gone may.
   if (!held && (members.empty() || (!members_left && !command_end_ && !released_))) {
-    empty_since_ = empty_since_.value_or(moment.now);
-    over_ = released_ || moment.now - *empty_since_ >= kTimeToFindOrphans;
+    empty_since_ = empty_since_.value_or(snapshot.now);
+    over_ = released_ || snapshot.now - *empty_since_ >= kTimeToFindOrphans;
     if (members.empty()) return;  // Its last sample stays the last that is known of it.
   } else {
     empty_since_.reset();
@@ -203,18 +203,18 @@ void Environment::sample(const Moment& moment, std::vector<ProcessUsage> members
   const double cpu_before = tree_.cpu_seconds();
   const Duration elapsed_before = job().elapsed;
   tree_.update(members);
-  live_.sample(moment, {.cpu_seconds = tree_.cpu_seconds(), .io = tree_.io(), .memory = memory_.update(members)},
+  live_.sample(snapshot, {.cpu_seconds = tree_.cpu_seconds(), .io = tree_.io(), .memory = memory_.update(members)},
                [&](Pid pid) { return pids.contains(pid); });
   // The kernel's peak includes mapped files, so it serves only where there are too few samples to do better.
-  if (command_end_ && live_.is_young(moment)) {
+  if (command_end_ && live_.is_young(snapshot)) {
     live_.raise_peak_memory(command_end_->largest_process - most_mapped_files_);
   }
   command_end_.reset();
 
   const bool cpu_at_work = tree_.cpu_seconds() - cpu_before > kCoresAtWork * to_seconds(job().elapsed - elapsed_before);
-  if (held || cpu_at_work || (live_.gpu_at_work() && on_gpu())) last_at_work_ = moment.now;
+  if (held || cpu_at_work || (live_.gpu_at_work() && on_gpu())) last_at_work_ = snapshot.now;
   if (in_doubt()) return;
-  over_ = !held && (!members_left || (released_ && !on_gpu()) || moment.now - last_at_work_ >= kIdleWithoutHolder);
+  over_ = !held && (!members_left || (released_ && !on_gpu()) || snapshot.now - last_at_work_ >= kIdleWithoutHolder);
 }
 
 JobUpdate Environment::take_update() {

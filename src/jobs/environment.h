@@ -54,7 +54,7 @@ class Environment {
   /// Tells how the command ended. Call before the sample that should take it in.
   void command_ended(const CommandEnd& end);
   /// `members` are in order of birth. `on_gpu` says whether the driver lists one that is alive.
-  void sample(const Moment& moment, std::vector<ProcessUsage> members, const IsAlive& is_alive,
+  void sample(const Snapshot& snapshot, std::vector<ProcessUsage> members, const IsAlive& is_alive,
               const std::function<bool()>& on_gpu);
   /// Whether the last sample showed no reason to keep the booking.
   [[nodiscard]] bool over() const { return over_; }

@@ -8,7 +8,7 @@ namespace {
 // The driver averages load and power over as much as this.
 constexpr Duration kDriverWindow = 1s;
 
-Duration patience(const Moment& moment) { return longest_sample(moment.interval); }
+Duration patience(const Snapshot& snapshot) { return longest_sample(snapshot.interval); }
 
 /// The oldest are merged, so that attaching in a loop cannot swell the history.
 void add_hold(JobGpu& gpu, const Hold& hold) {
@@ -20,10 +20,11 @@ void add_hold(JobGpu& gpu, const Hold& hold) {
   gpu.holds.erase(gpu.holds.begin());
 }
 
-const GpuReading* fresh_reading(const Gpu* gpu, const Moment& moment, Instant held_from) {
+const GpuReading* fresh_reading(const Gpu* gpu, const Snapshot& snapshot, Instant held_from) {
   if (gpu == nullptr || !gpu->reading) return nullptr;
   const Instant taken = gpu->reading->taken;
-  return taken >= std::max(held_from, moment.now - patience(moment)) && taken <= moment.now ? &*gpu->reading : nullptr;
+  return taken >= std::max(held_from, snapshot.now - patience(snapshot)) && taken <= snapshot.now ? &*gpu->reading
+                                                                                                  : nullptr;
 }
 
 bool has_member(const std::map<Pid, Relation>& listed) {
@@ -78,40 +79,42 @@ bool LiveJob::holds(const std::string& uuid) const {
   return std::ranges::any_of(job_.gpus, [&](const JobGpu& gpu) { return gpu.uuid == uuid && gpu.held(); });
 }
 
-bool LiveJob::overdue(const Moment& moment) const { return moment.now - (started_ + job_.elapsed) > patience(moment); }
+bool LiveJob::overdue(const Snapshot& snapshot) const {
+  return snapshot.now - (started_ + job_.elapsed) > patience(snapshot);
+}
 
-void LiveJob::sample(const Moment& moment, const HostUsage& usage, const IsMember& is_member) {
-  const Duration elapsed = std::max(job_.elapsed, moment.now - started_);
+void LiveJob::sample(const Snapshot& snapshot, const HostUsage& usage, const IsMember& is_member) {
+  const Duration elapsed = std::max(job_.elapsed, snapshot.now - started_);
   Row row{.start = job_.start + job_.elapsed, .end = job_.start + elapsed};
   job_.elapsed = elapsed;
   gpu_at_work_ = false;
-  sample_host(moment, usage, row);
+  sample_host(snapshot, usage, row);
   for (std::size_t place = 0; place < job_.gpus.size(); ++place) {
     JobGpu& gpu = job_.gpus[place];
     if (!gpu.held()) continue;
     const Source source{static_cast<std::uint8_t>(place)};
-    sample_gpu(moment, source, is_member, row);
+    sample_gpu(snapshot, source, is_member, row);
     if (row.end == row.start) continue;
-    const bool idle = row.cells.max(source, Channel::kGpuUtilization) == 0 && row.end - row.start <= patience(moment);
+    const bool idle = row.cells.max(source, Channel::kGpuUtilization) == 0 && row.end - row.start <= patience(snapshot);
     gpu.idle_since =
         idle ? std::optional{gpu.idle_since.value_or(std::max(row.start, gpu.holds.back().from))} : std::nullopt;
   }
-  if (row.end - row.start > patience(moment)) {
+  if (row.end - row.start > patience(snapshot)) {
     job_.note(row.start, kGapEvent, fmt::format("nothing was sampled for {}", duration_text(row.end - row.start)));
   } else if (row.end > row.start) {
-    note_wrong_gpus(moment, is_member, row);
+    note_wrong_gpus(snapshot, is_member, row);
     job_.totals.merge(row.cells);
     latest_ = row.cells;
     samples_.push_back(std::move(row));
   }
 }
 
-void LiveJob::sample_host(const Moment& moment, const HostUsage& usage, Row& row) {
+void LiveJob::sample_host(const Snapshot& snapshot, const HostUsage& usage, Row& row) {
   const auto rate = [&](double now, double before) { return std::max(0.0, now - before) / row.seconds(); };
   if (usage.cpu_seconds) {
     // Time that was spent unseen arrives all at once. It counts in the total, but must not draw an impossible spike.
     const double most =
-        job_.allowance.requested ? moment.machine_cores : job_.allowance.cores.value_or(moment.machine_cores);
+        job_.allowance.requested ? snapshot.machine_cores : job_.allowance.cores.value_or(snapshot.machine_cores);
     row.set(kHost, Channel::kCpuCores, std::min(most, rate(*usage.cpu_seconds, job_.cpu_seconds.value_or(0))));
     job_.cpu_seconds = usage.cpu_seconds;
   }
@@ -138,23 +141,23 @@ void LiveJob::sample_host(const Moment& moment, const HostUsage& usage, Row& row
   row.set(kHost, Channel::kMemoryLimit, real(job_.allowance.memory));
 }
 
-void LiveJob::sample_gpu(const Moment& moment, Source source, const IsMember& is_member, Row& row) {
+void LiveJob::sample_gpu(const Snapshot& snapshot, Source source, const IsMember& is_member, Row& row) {
   JobGpu& booked = job_.gpus[raw(source)];
   const Hold& hold = booked.holds.back();
   const Instant held_from = started_ + (hold.from - job_.start);
-  const Gpu* gpu = find_gpu(moment.driver->gpus, booked.uuid);
-  if (moment.driver->settled) note_gpu_events(gpu, source, row.end);
-  const GpuReading* reading = fresh_reading(gpu, moment, held_from);
+  const Gpu* gpu = find_gpu(snapshot.driver->gpus, booked.uuid);
+  if (snapshot.driver->settled) note_gpu_events(gpu, source, row.end);
+  const GpuReading* reading = fresh_reading(gpu, snapshot, held_from);
   if (reading != nullptr && reading->memory_usable) booked.usable_memory = reading->memory_usable;
   row.set(source, Channel::kGpuMemoryLimit, real(booked.memory_limit()));
   if (reading == nullptr) {
     gpu_at_work_ = true;
     // Just after the GPU was booked, its newest reading is from before.
-    if (moment.now - held_from > patience(moment)) booked.unread = Unread::kNoReading;
+    if (snapshot.now - held_from > patience(snapshot)) booked.unread = Unread::kNoReading;
     return;
   }
 
-  const Attribution share = attribute_reading(moment, *gpu, source, is_member);
+  const Attribution share = attribute_reading(snapshot, *gpu, source, is_member);
   if (share.own_work) begin_own_work(source);
   if (share.unread) booked.unread = share.unread;
   tracks_[source].served |= share.served;
@@ -165,7 +168,7 @@ void LiveJob::sample_gpu(const Moment& moment, Source source, const IsMember& is
   if (share.source == Attribution::Load::kOfProcesses) {
     row.set(source, Channel::kGpuUtilization, share.load);
   } else if (tracks_[source].busy_before && reading->utilization_percent != 0.0 &&
-             reading->taken < held_from + std::min(moment.interval, kDriverWindow)) {
+             reading->taken < held_from + std::min(snapshot.interval, kDriverWindow)) {
     return;  // The card's averages still have earlier work in them.
   } else {
     set_activity(*reading, source, row);
@@ -173,14 +176,15 @@ void LiveJob::sample_gpu(const Moment& moment, Source source, const IsMember& is
 
   const auto& mig = gpu->identity.mig;
   if (const GpuReading* card =
-          mig ? fresh_reading(find_gpu(moment.driver->gpus, mig->parent_uuid), moment, held_from) : reading) {
+          mig ? fresh_reading(find_gpu(snapshot.driver->gpus, mig->parent_uuid), snapshot, held_from) : reading) {
     set_card_readings(*card, source, row);
-    charge_energy(*card, source, row.seconds(), row.end - row.start > patience(moment));
+    charge_energy(*card, source, row.seconds(), row.end - row.start > patience(snapshot));
   }
 }
 
 /// A sample gets no figures where they could be false for a reason that the next one will not have.
-Attribution LiveJob::attribute_reading(const Moment& moment, const Gpu& gpu, Source source, const IsMember& is_member) {
+Attribution LiveJob::attribute_reading(const Snapshot& snapshot, const Gpu& gpu, Source source,
+                                       const IsMember& is_member) {
   const GpuReading& reading = *gpu.reading;
   const JobGpu& booked = job_.gpus[raw(source)];
   const Tenure tenure{.is_part = booked.holds.back().fraction || booked.holds.back().with_others,
@@ -208,7 +212,7 @@ Attribution LiveJob::attribute_reading(const Moment& moment, const Gpu& gpu, Sou
     if (is_member(process.pid)) {
       add(process, Relation::kMember);
     } else {
-      add(process, moment.relation ? moment.relation(job_, gpu, process) : Relation::kUnknown);
+      add(process, snapshot.relation ? snapshot.relation(job_, gpu, process) : Relation::kUnknown);
     }
   }
   if (const auto hidden = has_member(now) && !tenure.unified_memory ? hidden_process(reading) : std::nullopt)
@@ -246,10 +250,10 @@ void LiveJob::set_provenance(const Attribution& share, Source source, Row& row) 
   row.set(source, Channel::kGpuIntrudersMemory, share.intruders_memory);
 }
 
-void LiveJob::note_wrong_gpus(const Moment& moment, const IsMember& is_member, const Row& row) {
+void LiveJob::note_wrong_gpus(const Snapshot& snapshot, const IsMember& is_member, const Row& row) {
   // An environment that books nothing inside a Slurm job only watches what that job was given.
   if (job_.gpus.empty() && !job_.slurm_job.empty()) return;
-  for (const Gpu& gpu : moment.driver->gpus) {
+  for (const Gpu& gpu : snapshot.driver->gpus) {
     if (!gpu.reading || !gpu.reading->processes || gpu.identity.partitioned) continue;
     for (const GpuProcess& process : *gpu.reading->processes) {
       // A graphics library opens GPUs that it never uses.
@@ -259,7 +263,7 @@ void LiveJob::note_wrong_gpus(const Moment& moment, const IsMember& is_member, c
       if (had != job_.gpus.end() &&
           (had->held() || !has_load(process) || time_at(gpu.reading->taken) < *had->holds.back().to + kDriverWindow))
         continue;
-      if (fresh_reading(&gpu, moment, started_) == nullptr) continue;
+      if (fresh_reading(&gpu, snapshot, started_) == nullptr) continue;
       auto wrong = std::ranges::find(job_.wrong_gpus, gpu.identity.uuid, &WrongGpu::uuid);
       if (wrong == job_.wrong_gpus.end()) {
         wrong = job_.wrong_gpus.insert(

@@ -18,7 +18,7 @@ struct HostUsage {
 };
 
 /// What every job is sampled against.
-struct Moment {
+struct Snapshot {
   Instant now;
   Duration interval{};
   double machine_cores = 0;
@@ -45,7 +45,7 @@ class LiveJob {
   /// From now on, only the job's own processes count on this GPU.
   void share(const std::string& uuid);
   /// Charges the time since the last sample.
-  void sample(const Moment& moment, const HostUsage& usage, const IsMember& is_member);
+  void sample(const Snapshot& snapshot, const HostUsage& usage, const IsMember& is_member);
   /// The job held at least this much at some time between samples.
   void raise_peak_memory(Bytes peak);
   /// Ends it at its last sample.
@@ -64,9 +64,9 @@ class LiveJob {
   [[nodiscard]] WallTime time_at(Instant instant) const { return job_.start + (instant - started_); }
   [[nodiscard]] bool holds(const std::string& uuid) const;
   /// Whether so much time has passed since the last sample that the next will leave a gap.
-  [[nodiscard]] bool overdue(const Moment& moment) const;
+  [[nodiscard]] bool overdue(const Snapshot& snapshot) const;
   /// Whether there are too few samples yet to have seen its peaks.
-  [[nodiscard]] bool is_young(const Moment& moment) const { return job_.elapsed < 3 * moment.interval; }
+  [[nodiscard]] bool is_young(const Snapshot& snapshot) const { return job_.elapsed < 3 * snapshot.interval; }
   /// Whether one of its GPUs was busy in the last sample, or may have been.
   [[nodiscard]] bool gpu_at_work() const { return gpu_at_work_; }
 
@@ -82,12 +82,12 @@ class LiveJob {
     std::optional<Instant> found_gone;    // When the reading was taken that first lacked the job's processes.
   };
 
-  void sample_host(const Moment& moment, const HostUsage& usage, Row& row);
-  void sample_gpu(const Moment& moment, Source source, const IsMember& is_member, Row& row);
-  Attribution attribute_reading(const Moment& moment, const Gpu& gpu, Source source, const IsMember& is_member);
+  void sample_host(const Snapshot& snapshot, const HostUsage& usage, Row& row);
+  void sample_gpu(const Snapshot& snapshot, Source source, const IsMember& is_member, Row& row);
+  Attribution attribute_reading(const Snapshot& snapshot, const Gpu& gpu, Source source, const IsMember& is_member);
   void begin_own_work(Source source);
   void set_provenance(const Attribution& share, Source source, Row& row);
-  void note_wrong_gpus(const Moment& moment, const IsMember& is_member, const Row& row);
+  void note_wrong_gpus(const Snapshot& snapshot, const IsMember& is_member, const Row& row);
   void note_gpu_events(const Gpu* gpu, Source source, WallTime time);
   void charge_energy(const GpuReading& card, Source source, double seconds, bool after_gap);
 

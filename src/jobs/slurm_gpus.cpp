@@ -12,7 +12,7 @@ using Scene = SlurmGpus::Scene;
 std::optional<std::size_t> index_in(const Grant& grant) { return to_number<std::uint8_t>(grant.entry); }
 
 std::string title_of(const std::string& uuid, Scene scene) {
-  const Gpu* gpu = uuid.empty() ? nullptr : find_gpu(scene.moment.driver->gpus, uuid);
+  const Gpu* gpu = uuid.empty() ? nullptr : find_gpu(scene.snapshot.driver->gpus, uuid);
   return gpu == nullptr ? "no known GPU" : gpu_title(gpu->identity);
 }
 
@@ -36,14 +36,14 @@ void mark_if_given_twice(SlurmJob& job, const Grant& grant, Scene scene) {
 }
 
 void charge_grants(SlurmJob& job, Scene scene) {
-  job.hold_granted(scene.moment);
+  job.hold_granted(scene.snapshot);
   for (const Grant& grant : job.state().grants) {
     if (!grant.uuid.empty()) mark_if_given_twice(job, grant, scene);
   }
 }
 
 void note_change(SlurmJob& job, const Grant& grant, const std::string& before, std::string_view reason, Scene scene) {
-  job.live().job().note(job.live().time_at(scene.moment.now), kGpuMappingEvent,
+  job.live().job().note(job.live().time_at(scene.snapshot.now), kGpuMappingEvent,
                         fmt::format("Slurm's GPU {} was taken for {}, but {}, so the job is charged {}", grant.entry,
                                     title_of(before, scene), reason, title_of(grant.uuid, scene)));
 }
@@ -90,7 +90,7 @@ void SlurmGpus::give_listed(SlurmJob& job, Scene scene) {
     auto grant = std::ranges::find(grants, entries[at], &Grant::entry);
     if (grant == grants.end()) grant = grants.insert(grant, {.entry = std::string{entries[at]}});
     if (!grant->uuid.empty()) continue;
-    const Gpu* named = gpu_named_by_slurm(at < uuids.size() ? uuids[at] : entries[at], scene.moment.driver->gpus);
+    const Gpu* named = gpu_named_by_slurm(at < uuids.size() ? uuids[at] : entries[at], scene.snapshot.driver->gpus);
     if (named == nullptr || job.grant_of(named->identity.uuid) != nullptr) continue;
     *grant = {grant->entry, named->identity.uuid, true};
     if (job.state().record) teach(*grant, "Slurm gave a job its UUID", scene);
@@ -122,7 +122,7 @@ void SlurmGpus::learn_closed(SlurmJob& job, std::vector<std::string> closed, Sce
 void SlurmGpus::rule_out_closed(SlurmJob& job, Scene scene) {
   if (!job.state().closed || job.state().closed->empty()) return;
   std::vector<const Gpu*> spare;
-  for (const Gpu& gpu : scene.moment.driver->gpus) {
+  for (const Gpu& gpu : scene.snapshot.driver->gpus) {
     const std::string& uuid = gpu.identity.uuid;
     if (!uuid.empty() && !gpu.identity.partitioned && !job.is_closed(uuid) && job.grant_of(uuid) == nullptr)
       spare.push_back(&gpu);
@@ -180,7 +180,7 @@ void SlurmGpus::learn_new_use(SlurmJob& job, const Gpu& gpu, Scene scene) {
 /// The guess that this GPU should replace, if the job can have been given it.
 Grant* SlurmGpus::grant_to_give_up(SlurmJob& job, const Gpu& gpu, Scene scene) const {
   std::vector<Grant>& grants = job.state().grants;
-  const std::vector<Gpu>& gpus = scene.moment.driver->gpus;
+  const std::vector<Gpu>& gpus = scene.snapshot.driver->gpus;
   const auto cuda_finds = [&](const Gpu* some) {
     return some != nullptr && std::ranges::any_of(grants, [&](const Grant& grant) {
              const auto index = index_in(grant);

@@ -16,7 +16,7 @@ class SlurmGpus {
   /// The node at one moment.
   struct Scene {
     std::span<SlurmJob* const> jobs;
-    const Moment& moment;
+    const Snapshot& snapshot;
   };
 
   /// A new numbering drops the corrections of the old one, and leaves running jobs as they are.

@@ -72,7 +72,7 @@ void SlurmJob::learn(CpuLayout cpus) {
   if (state_.record && state_.record->cores) live_.job().allowance.cores = *state_.record->cores * cpus.threads_per_cpu;
 }
 
-void SlurmJob::learn(const CgroupSurvey& survey, const Moment& moment, CpuLayout cpus) {
+void SlurmJob::learn(const CgroupSurvey& survey, const Snapshot& snapshot, CpuLayout cpus) {
   Job& job = live_.job();
   for (const CgroupSurvey::Task& task : survey.processes) {
     state_.has_script |= task.step == "batch" || task.step == "interactive";
@@ -82,7 +82,7 @@ void SlurmJob::learn(const CgroupSurvey& survey, const Moment& moment, CpuLayout
   if (survey.cores) {
     // Without ConstrainCores the cpuset is the whole node, and the Prolog knows better. With it, the cpuset also has
     // the threads that Slurm gives with a core and does not count.
-    const bool is_own = cpus.confined && *survey.cores < moment.machine_cores;
+    const bool is_own = cpus.confined && *survey.cores < snapshot.machine_cores;
     if (!(state_.record && state_.record->cores)) job.allowance.cores = survey.cores;
     if (is_own) job.allowance.cores = std::max(job.allowance.cores, survey.cores);
   }
@@ -98,7 +98,7 @@ void SlurmJob::learn(const CgroupSurvey& survey, const Moment& moment, CpuLayout
   if (state_.oom_counts.empty()) return;
   const std::uint64_t kills = std::reduce(state_.oom_counts.begin(), state_.oom_counts.end());
   if (kills > job.oom_kills.value_or(0))
-    job.note(job.start + (moment.now - state_.started), "oom", "the kernel killed a process for lack of RAM");
+    job.note(job.start + (snapshot.now - state_.started), "oom", "the kernel killed a process for lack of RAM");
   job.oom_kills = kills;
 }
 
@@ -120,20 +120,20 @@ bool SlurmJob::is_restarted() const {
   return state_.record ? state_.record->restarted : state_.claims && state_.claims->restarted;
 }
 
-void SlurmJob::hold_granted(const Moment& moment) {
+void SlurmJob::hold_granted(const Snapshot& snapshot) {
   std::vector<JobGpu>& gpus = live_.job().gpus;
   const auto is_mistaken = [&](const JobGpu& gpu) { return grant_of(gpu.uuid) == nullptr; };
   const auto attach_granted = [&] {
     for (const Grant& grant : state_.grants) {
-      const Gpu* gpu = grant.uuid.empty() ? nullptr : find_gpu(moment.driver->gpus, grant.uuid);
+      const Gpu* gpu = grant.uuid.empty() ? nullptr : find_gpu(snapshot.driver->gpus, grant.uuid);
       if (gpu == nullptr || live_.holds(grant.uuid)) continue;
       const GpuIdentity& identity = gpu->identity;
       if (const auto place = std::ranges::find_if(gpus, is_mistaken); place != gpus.end()) {
         forget_gpu(static_cast<std::size_t>(place - gpus.begin()));
-        *place = {identity.uuid, identity.name, identity.index, mig_slot(identity), moment.driver->simulated};
+        *place = {identity.uuid, identity.name, identity.index, mig_slot(identity), snapshot.driver->simulated};
       }
       // Slurm gave a listed GPU at the start, however late it is identified.
-      live_.attach(*gpu, moment.driver->simulated, std::nullopt, grant.entry.empty() ? moment.now : state_.started);
+      live_.attach(*gpu, snapshot.driver->simulated, std::nullopt, grant.entry.empty() ? snapshot.now : state_.started);
     }
   };
   attach_granted();
@@ -160,7 +160,7 @@ void erase_source(Cells& cells, Source source) {
   for (const ChannelInfo& info : kChannels) cells.take(source, info.channel);
 }
 
-void SlurmJob::sample(const Moment& moment, const CgroupCounters& counters, std::span<const ProcessUsage> processes,
+void SlurmJob::sample(const Snapshot& snapshot, const CgroupCounters& counters, std::span<const ProcessUsage> processes,
                       const LiveJob::IsMember& is_member) {
   HostUsage usage{.memory = counters.memory};
   if (!processes.empty()) {
@@ -182,7 +182,7 @@ void SlurmJob::sample(const Moment& moment, const CgroupCounters& counters, std:
     const Pressure& earlier = state_.earlier_pressure;
     usage.pressure = {earlier.cpu + now->cpu, earlier.memory + now->memory, earlier.io + now->io};
   }
-  live_.sample(moment, usage, is_member);
+  live_.sample(snapshot, usage, is_member);
 }
 
 void SlurmJob::go_on() {

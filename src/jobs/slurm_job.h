@@ -49,7 +49,7 @@ class SlurmJob {
   void take_over_from(const SlurmJob& earlier_run);
   /// The first claims stand. Partition and account are believed only on a node that has no Prolog to tell them.
   void learn(const SlurmClaims& claims, bool node_has_prolog);
-  void learn(const CgroupSurvey& survey, const Moment& moment, CpuLayout cpus = {});
+  void learn(const CgroupSurvey& survey, const Snapshot& snapshot, CpuLayout cpus = {});
   /// Counts the Prolog's CPUs in threads, as the job's load is.
   void learn(CpuLayout cpus);
   /// Slurm's list of the job's GPUs, once there is one.
@@ -60,12 +60,12 @@ class SlurmJob {
   [[nodiscard]] bool has_shard() const { return state_.claims && state_.claims->shard; }
   [[nodiscard]] bool is_restarted() const;
   /// Makes the job hold its granted GPUs and no others. All that was read from another GPU is taken back.
-  void hold_granted(const Moment& moment);
+  void hold_granted(const Snapshot& snapshot);
   /// The GPUs whose samples so far must be deleted for that reason, since the last call.
   std::vector<Source> take_mistaken() { return std::exchange(mistaken_, {}); }
 
   /// The processes give the I/O, and stand in for a controller that the site lacks. Empty: not read this time.
-  void sample(const Moment& moment, const CgroupCounters& counters, std::span<const ProcessUsage> processes,
+  void sample(const Snapshot& snapshot, const CgroupCounters& counters, std::span<const ProcessUsage> processes,
               const LiveJob::IsMember& is_member);
   /// Without an extern step, Slurm removes an allocation's cgroup between two steps, which looks like its end.
   [[nodiscard]] bool may_go_on() const { return !state_.has_script && !state_.contained; }

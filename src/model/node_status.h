@@ -114,10 +114,4 @@ struct NodeStatus {
   std::vector<GpuStatus> gpus;
 };
 
-/// `python`, or `python in container 3f2a91c07b1d`.
-std::string program_text(std::string_view name, const std::optional<std::string>& container);
-
-/// Who has the GPU and since when, or what is wrong with it. Safe on a terminal.
-std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view separator = "; ");
-
 }  // namespace gpuyard

@@ -25,7 +25,7 @@ void hide_others(Sharing& sharing, std::string_view user) {
   constexpr Uid kNoUser{std::numeric_limits<std::uint32_t>::max()};
   hide_others(sharing.node, user);
   std::erase_if(sharing.environments, [&](const EnvironmentStatus& environment) { return environment.user != user; });
-  for (PlaceInLine& waiter : sharing.queue) {
+  for (QueueEntry& waiter : sharing.queue) {
     if (waiter.user == user) continue;
     waiter = {
         .place = waiter.place, .uid = kNoUser, .gpus = waiter.gpus, .fraction = waiter.fraction, .since = waiter.since};

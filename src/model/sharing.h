@@ -41,7 +41,7 @@ struct EnvironmentStatus {
   bool exempt = false;                 // Its owner is, from the rules. Only the reply to `sharing` tells.
 };
 
-struct PlaceInLine {
+struct QueueEntry {
   std::size_t place = 0;  // From 1.
   Uid uid{};
   std::string user;
@@ -57,7 +57,7 @@ struct PlaceInLine {
 struct Sharing {
   NodeStatus node;
   std::vector<EnvironmentStatus> environments;  // Oldest first.
-  std::vector<PlaceInLine> queue;
+  std::vector<QueueEntry> queue;
 };
 
 inline void describe(Json& json, EnvironmentConfig& config) {

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "base/host.h"
+#include "base/system.h"
 #include "base/text.h"
 
 namespace gpuyard {

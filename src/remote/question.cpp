@@ -86,7 +86,7 @@ std::string question_script(const Question& question, std::string_view mark) {
   return fmt::format(kFindAndAsk, fmt::arg("question", shell_word(ask)), fmt::arg("socket", system_locations().socket));
 }
 
-std::optional<Answer> marked_answer(const Host& host, std::string_view output, std::string_view errors,
+std::optional<Answer> marked_answer(const PoolHost& host, std::string_view output, std::string_view errors,
                                     std::string_view mark) {
   const auto complained = between_marks(errors, mark);
   const auto said = complained ? between_marks(output, mark) : std::nullopt;
@@ -104,7 +104,7 @@ std::optional<Answer> marked_answer(const Host& host, std::string_view output, s
   return answer;
 }
 
-std::string connection_problem(const Host& host, std::string_view errors, int ssh_status) {
+std::string connection_problem(const PoolHost& host, std::string_view errors, int ssh_status) {
   const auto says = [&](std::string_view words) { return errors.find(words) != std::string_view::npos; };
   std::string words = last_words(errors);
   if (ssh_status != kSshFailed || words.empty())

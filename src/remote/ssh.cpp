@@ -16,7 +16,8 @@ std::string for_any_shell(std::string_view script) {
   return fmt::format(R"sh(exec /bin/sh -c 'eval "$(printf "$1")"' sh '{}')sh", escaped);
 }
 
-std::vector<std::string> ssh_command(const Host& host, std::span<const std::string> options, std::string_view script) {
+std::vector<std::string> ssh_command(const PoolHost& host, std::span<const std::string> options,
+                                     std::string_view script) {
   // ssh refuses a command beside the RemoteCommand of its configuration.
   std::vector<std::string> words{"ssh", "-oRemoteCommand=none"};
   words.insert(words.end(), options.begin(), options.end());
@@ -26,7 +27,7 @@ std::vector<std::string> ssh_command(const Host& host, std::span<const std::stri
   return words;
 }
 
-std::string ssh_destination(const Host& host) {
+std::string ssh_destination(const PoolHost& host) {
   return (host.port ? fmt::format("-p {} ", *host.port) : "") +
          shell_word(host.user ? *host.user + "@" + host.address : host.address);
 }

@@ -10,9 +10,10 @@ namespace gpuyard {
 std::string for_any_shell(std::string_view script);
 
 /// The user's own `ssh`, from argv[0] on, to run a POSIX `script` on the host. `options` go before the host.
-std::vector<std::string> ssh_command(const Host& host, std::span<const std::string> options, std::string_view script);
+std::vector<std::string> ssh_command(const PoolHost& host, std::span<const std::string> options,
+                                     std::string_view script);
 
 /// `-p 2222 ada@gpu1`, for a command that the user is told to type.
-std::string ssh_destination(const Host& host);
+std::string ssh_destination(const PoolHost& host);
 
 }  // namespace gpuyard

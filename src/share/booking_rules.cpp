@@ -7,7 +7,7 @@
 namespace gpuyard {
 namespace {
 
-struct Tenancy {
+struct HeldCard {
   const EnvironmentStatus* environment;
   const Attachment* gpu;
   Bytes size;
@@ -20,31 +20,31 @@ Bytes booked_size(const Sharing& sharing, const Attachment& held) {
 
 /// Takes the newest cards that are over the number out of `held`, which is newest first. A card is as old as the
 /// user's oldest booking of it.
-std::vector<Tenancy> take_newest_cards(std::vector<Tenancy>& held, std::size_t most, std::size_t& cards) {
+std::vector<HeldCard> take_newest_cards(std::vector<HeldCard>& held, std::size_t most, std::size_t& cards) {
   std::vector<std::string_view> oldest_first;
-  for (const Tenancy& one : std::views::reverse(held)) {
+  for (const HeldCard& one : std::views::reverse(held)) {
     if (std::ranges::count(oldest_first, one.gpu->uuid) == 0) oldest_first.emplace_back(one.gpu->uuid);
   }
   cards = oldest_first.size();
   oldest_first.resize(std::min(cards, most));
-  const auto goes = [&](const Tenancy& one) { return std::ranges::count(oldest_first, one.gpu->uuid) == 0; };
-  std::vector<Tenancy> taken;
+  const auto goes = [&](const HeldCard& one) { return std::ranges::count(oldest_first, one.gpu->uuid) == 0; };
+  std::vector<HeldCard> taken;
   std::ranges::copy_if(held, std::back_inserter(taken), goes);
   std::erase_if(held, goes);
   return taken;
 }
 
-void check_holdings(Inspection& inspection, std::vector<Tenancy> held, const Quota& quota) {
-  std::ranges::stable_sort(held, std::greater{}, [](const Tenancy& one) { return one.gpu->since; });
+void check_holdings(Inspection& inspection, std::vector<HeldCard> held, const Quota& quota) {
+  std::ranges::stable_sort(held, std::greater{}, [](const HeldCard& one) { return one.gpu->since; });
   const EnvironmentStatus& any = *held.front().environment;
   Bytes total;
-  for (const Tenancy& one : held) total += one.size;
+  for (const HeldCard& one : held) total += one.size;
   std::size_t cards = 0;
-  std::vector<Tenancy> excess = take_newest_cards(held, quota.max_gpus.value_or(held.size()), cards);
+  std::vector<HeldCard> excess = take_newest_cards(held, quota.max_gpus.value_or(held.size()), cards);
   const bool too_many = !excess.empty();
   std::vector<Bytes> sizes;
   Bytes kept;
-  for (const Tenancy& one : held) kept += sizes.emplace_back(one.size);
+  for (const HeldCard& one : held) kept += sizes.emplace_back(one.size);
   for (const std::size_t at : fewest_newest(sizes, kept - quota.max_gpu_memory.value_or(kept)))
     excess.push_back(held[at]);
   if (excess.empty()) return;
@@ -60,7 +60,7 @@ void check_holdings(Inspection& inspection, std::vector<Tenancy> held, const Quo
                 .remedy = "Give some up with `gpuyard detach` or `gpuyard release ID`",
                 .used = cards,
                 .limit = quota.max_gpus.value_or(cards)};
-  for (const Tenancy& one : excess) inspection.take_back(breach, *one.environment, one.gpu->uuid, true);
+  for (const HeldCard& one : excess) inspection.take_back(breach, *one.environment, one.gpu->uuid, true);
   if (!breach.to_take_back.empty()) inspection.add(std::move(breach));
 }
 
@@ -113,7 +113,7 @@ void check_bookings(Inspection& inspection) {
   for (const auto& [uid, environments] : by_owner) {
     const auto quota = rules.policy.quota == Strictness::kOff ? std::nullopt : rules.quota(uid);
     if (!quota) continue;
-    std::vector<Tenancy> held;
+    std::vector<HeldCard> held;
     for (const EnvironmentStatus* environment : environments) {
       if (check_length(inspection, *environment, *quota)) continue;
       for (const Attachment& gpu : environment->gpus)

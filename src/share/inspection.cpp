@@ -1,6 +1,7 @@
 #include "share/inspection.h"
 
 #include "base/text.h"
+#include "share/gpu_text.h"
 
 namespace gpuyard {
 

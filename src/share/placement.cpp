@@ -1,6 +1,7 @@
 #include "share/placement.h"
 
 #include "base/text.h"
+#include "share/gpu_text.h"
 #include "share/quota.h"
 #include "share/survey.h"
 

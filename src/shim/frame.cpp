@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/host.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "model/pid_translation.h"
 #include "shim/details.h"

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "cli/genv/llm.h"
+#include "cli/llm/llm.h"
 #include "cli/top/view.h"
 #include "formats/config.h"
 #include "formats/genv_folder.h"

@@ -1,1 +1,1 @@
-gpuyard_part(containers USES genv shim)
+gpuyard_part(containers USES shell shim)

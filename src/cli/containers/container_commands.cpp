@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/booking.h"
+#include "cli/booking/booking.h"
 #include "cli/containers/container_start.h"
 #include "cli/genv/refusal.h"
-#include "cli/genv/shell_variables.h"
 #include "cli/output.h"
+#include "cli/shell/shell_variables.h"
 #include "shim/wrapped.h"
 
 namespace gpuyard {

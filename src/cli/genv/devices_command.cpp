@@ -1,11 +1,12 @@
 #include "base/log.h"
-#include "cli/booking.h"
+#include "cli/booking/booking.h"
 #include "cli/genv/listing.h"
 #include "cli/genv/plumbing.h"
 #include "cli/genv/plumbing_commands.h"
 #include "cli/genv/refusal.h"
 #include "cli/output.h"
 #include "formats/genv_state.h"
+#include "share/gpu_text.h"
 
 namespace gpuyard {
 namespace {

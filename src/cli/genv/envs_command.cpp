@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "cli/booking.h"
+#include "cli/booking/booking.h"
 #include "cli/genv/listing.h"
 #include "cli/genv/plumbing.h"
 #include "cli/genv/plumbing_commands.h"

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "cli/genv/subcommands.h"
+#include "cli/subcommands.h"
 
 // Genv's tables and comma-joined lines.
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/genv/plumbing_commands.h"
-#include "cli/genv/subcommands.h"
+#include "cli/subcommands.h"
 
 namespace gpuyard {
 

@@ -1,7 +1,7 @@
 #include "cli/genv/plumbing.h"
 
-#include "base/host.h"
 #include "base/log.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "model/genv_snapshot.h"
 

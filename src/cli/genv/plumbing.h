@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/client.h"
-#include "cli/genv/subcommands.h"
+#include "cli/subcommands.h"
 
 // What `envs`, `devices` and `usage` have in common.
 

@@ -1,4 +1,4 @@
-#include "cli/genv/enforce_commands.h"
+#include "cli/enforce/enforce_commands.h"
 #include "cli/genv/plumbing.h"
 #include "cli/genv/plumbing_commands.h"
 #include "cli/output.h"

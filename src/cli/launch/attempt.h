@@ -8,7 +8,7 @@
 namespace gpuyard {
 
 struct Candidate {
-  Host host;
+  PoolHost host;
   Offer offer;
 };
 
@@ -29,7 +29,7 @@ class Attempt {
   /// After kGranted. From here on the command may have run, unless the stage becomes kRefused.
   void start();
 
-  [[nodiscard]] const Host& host() const { return host_; }
+  [[nodiscard]] const PoolHost& host() const { return host_; }
   [[nodiscard]] Stage stage() const { return stage_; }
   [[nodiscard]] const std::string& why_not() const { return why_not_; }
   [[nodiscard]] const Started& started() const { return started_; }
@@ -42,7 +42,7 @@ class Attempt {
   void move_to(Stage stage, std::string why_not = "");
   int end_ssh();
 
-  Host host_;
+  PoolHost host_;
   Order order_;
   Stage stage_ = Stage::kConnecting;
   Instant deadline_;

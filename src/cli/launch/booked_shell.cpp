@@ -4,8 +4,8 @@
 
 #include "base/child.h"
 #include "base/text.h"
-#include "cli/booking.h"
-#include "cli/genv/shell_variables.h"
+#include "cli/booking/booking.h"
+#include "cli/shell/shell_variables.h"
 
 namespace gpuyard {
 namespace {

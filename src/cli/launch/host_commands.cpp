@@ -5,9 +5,9 @@
 #include <csignal>
 
 #include "base/child.h"
-#include "base/host.h"
+#include "base/system.h"
 #include "base/text.h"
-#include "cli/booking.h"
+#include "cli/booking/booking.h"
 #include "cli/launch/launch_commands.h"
 #include "cli/launch/login.h"
 #include "cli/launch/order.h"

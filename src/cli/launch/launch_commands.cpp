@@ -7,14 +7,14 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/genv/subcommands.h"
+#include "cli/booking/run_command.h"
+#include "cli/booking/supervisor.h"
 #include "cli/launch/search.h"
 #include "cli/launch/session.h"
 #include "cli/output.h"
 #include "cli/remote/remote_commands.h"
-#include "cli/report_text.h"
-#include "cli/run_command.h"
-#include "cli/supervisor.h"
+#include "cli/reports/report_text.h"
+#include "cli/subcommands.h"
 #include "remote/ssh.h"
 
 namespace gpuyard {
@@ -33,7 +33,7 @@ Order order_from(BookRequest booking) {
 
 void announce(const Attempt& attempt, const Order& order) {
   const Started& job = attempt.started();
-  const Host& host = attempt.host();
+  const PoolHost& host = attempt.host();
   const std::string target = ssh_destination(host);
   const std::string gpus =
       job.gpus.empty() ? "no GPU" : (job.gpus.find(',') == std::string::npos ? "GPU " : "GPUs ") + job.gpus;

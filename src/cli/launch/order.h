@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/genv/llm.h"
+#include "cli/llm/llm.h"
 
 namespace gpuyard {
 

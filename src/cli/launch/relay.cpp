@@ -10,8 +10,8 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "cli/launch/holder.h"
 #include "cli/launch/link.h"
+#include "cli/launch/remote_start.h"
 
 namespace gpuyard {
 namespace {
@@ -68,7 +68,7 @@ struct Wiring {
     ::setenv("TERM", order.terminal->name.c_str(), 1);
     if (const char* name = ::ttyname(STDIN_FILENO)) ::setenv("SSH_TTY", name, 1);
   }
-  ::_exit(hold_booking(order, std::move(relay)));
+  ::_exit(start_remote_job(order, std::move(relay)));
 }
 
 class Relay {

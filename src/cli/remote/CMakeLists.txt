@@ -1,1 +1,1 @@
-gpuyard_part(remote_commands USES remote genv top metrics)
+gpuyard_part(remote_commands USES remote shell top metrics)

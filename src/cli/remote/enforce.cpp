@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/genv/enforce_commands.h"
+#include "cli/enforce/enforce_commands.h"
 #include "cli/output.h"
 #include "cli/remote/remote_commands.h"
 #include "formats/genv_state.h"
@@ -21,13 +21,13 @@ class PoolEnforcement {
 
   /// Gives the exit status.
   int round() {
-    const std::vector<Host> reached = apply_host_rules();
+    const std::vector<PoolHost> reached = apply_host_rules();
     if (request_.max_devices || !request_.max_devices_for.empty()) apply_quotas(reached);
     return reached.empty() ? 1 : 0;
   }
 
  private:
-  std::vector<Host> apply_host_rules() {
+  std::vector<PoolHost> apply_host_rules() {
     Question question{.words = {"enforce", "--interval", "0"}, .as_root = true};
     if (request_.non_env_processes) question.words.emplace_back("--non-env-processes");
     if (!request_.env_devices) question.words.emplace_back("--no-env-devices");
@@ -37,7 +37,7 @@ class PoolEnforcement {
       question.words.emplace_back("--dry-run");
       question.genv_words = {"version"};
     }
-    std::vector<Host> reached;
+    std::vector<PoolHost> reached;
     pool_.ask(pool_.questions(question), [&](const Answer& answer) {
       reached.push_back(answer.host);
       if (!answer.as_root && told_of_rights_.insert(answer.host.name()).second)
@@ -48,15 +48,15 @@ class PoolEnforcement {
     return reached;
   }
 
-  void apply_quotas(std::span<const Host> reached) const {
+  void apply_quotas(std::span<const PoolHost> reached) const {
     std::vector<Question> questions;
-    for (const Host& host : reached) {
+    for (const PoolHost& host : reached) {
       questions.push_back({.host = host,
                            .words = {"usage", "snapshot", "--under-quota"},
                            .genv_words = {"usage", "snapshot"},
                            .as_root = true});
     }
-    std::vector<Host> hosts;
+    std::vector<PoolHost> hosts;
     std::vector<GenvSnapshot> snapshots;
     pool_.ask(questions, [&](const Answer& answer) {
       snapshots.push_back(read_genv_state(answer.output, GenvPart::kAll).or_throw());

@@ -1,10 +1,10 @@
 #include "api/messages.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/job_table.h"
 #include "cli/output.h"
 #include "cli/remote/remote_commands.h"
-#include "cli/report_text.h"
+#include "cli/reports/job_table.h"
+#include "cli/reports/report_text.h"
 #include "remote/ssh.h"
 
 namespace gpuyard {
@@ -14,7 +14,7 @@ constexpr std::size_t kPoolJobsInATable = 20;
 constexpr std::size_t kPoolJobsAsJson = 1000;
 
 struct HostJob {
-  Host host;
+  PoolHost host;
   JobReport job;
 };
 

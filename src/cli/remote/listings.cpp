@@ -6,7 +6,7 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "cli/genv/listing.h"
-#include "cli/genv/llm.h"
+#include "cli/llm/llm.h"
 #include "cli/output.h"
 #include "cli/remote/remote_commands.h"
 #include "formats/genv_state.h"
@@ -206,7 +206,7 @@ int remote_llm_attach(Arguments& arguments, const PoolFlags& flags) {
   gather_models(pool, found);
   const auto first = std::ranges::find(found, model, [](const HostModel& one) { return one.served.model; });
   if (first == found.end()) end_without_model(model);
-  const Host& host = *std::ranges::find(pool.hosts(), first->environment.host, &Host::name);
+  const PoolHost& host = *std::ranges::find(pool.hosts(), first->environment.host, &PoolHost::name);
   say("this is the server of {} on {}", printable(first->environment.user), host.name());
   std::vector<std::string> words{"exec"};
   std::ranges::transform(first->served.client_command(), std::back_inserter(words), shell_word);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr Duration kShortestMonitorPause = 1s;
 
-Question smi_question(const Host& host) {
+Question smi_question(const PoolHost& host) {
   return {.host = host,
           .words = {"--query-gpu=index,temperature.gpu,utilization.gpu,memory.used,memory.total",
                     "--format=csv,noheader,nounits"},

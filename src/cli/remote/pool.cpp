@@ -13,10 +13,10 @@ namespace {
 constexpr std::size_t kWidestFanOut = 200;  // Each ssh takes four descriptors, of the usual 1,024.
 constexpr std::size_t kMostRelayedBytes = 4096;
 
-std::vector<Host> chosen_hosts(const PoolFlags& flags) {
+std::vector<PoolHost> chosen_hosts(const PoolFlags& flags) {
   if (flags.host_file) return read_host_file(*flags.host_file).or_throw();
   const std::string config = personal_locations().config;
-  std::vector<Host> hosts =
+  std::vector<PoolHost> hosts =
       parse_hosts(flags.hosts ? *flags.hosts : load_config({}, config).or_throw().remote_hosts).or_throw();
   if (!hosts.empty()) return hosts;
   throw Failure{fail(Fault::kInvalid,
@@ -38,7 +38,7 @@ Patience chosen_patience(const PoolFlags& flags) {
 
 }  // namespace
 
-std::string host_lines(const Host& host, std::string_view text) {
+std::string host_lines(const PoolHost& host, std::string_view text) {
   std::string lines;
   for (const std::string_view line : split(text, '\n')) lines += fmt::format("[{}] {}\n", host.name(), printable(line));
   return lines;
@@ -70,14 +70,14 @@ Pool::Pool(const PoolFlags& flags)
       patience_(chosen_patience(flags)),
       exit_on_error_(flags.exit_on_error),
       quiet_(flags.quiet) {
-  for (Host& host : hosts_) {
+  for (PoolHost& host : hosts_) {
     if (flags.user && !host.user) host.user = parse_login_name(*flags.user).or_throw();
   }
 }
 
 std::vector<Question> Pool::questions(Question question) const {
   std::vector<Question> all;
-  for (const Host& host : hosts_) {
+  for (const PoolHost& host : hosts_) {
     question.host = host;
     all.push_back(question);
   }
@@ -120,7 +120,7 @@ Turnout Pool::hear(std::span<const Answer> answers, const std::function<void(con
   return turnout;
 }
 
-void Pool::complain(const Host& host, std::string_view problem) const {
+void Pool::complain(const PoolHost& host, std::string_view problem) const {
   if (!quiet_) write_all(STDERR_FILENO, fmt::format("Failed running SSH command on {} ({})\n", host.name(), problem));
   if (exit_on_error_) throw Exit{1};
 }

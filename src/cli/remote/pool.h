@@ -49,7 +49,7 @@ struct PoolList {
 };
 
 /// Each line of what a host said, printable and after `[HOST] `.
-std::string host_lines(const Host& host, std::string_view text);
+std::string host_lines(const PoolHost& host, std::string_view text);
 
 /// The hosts that a command is about, and how it treats those that fail.
 class Pool {
@@ -57,7 +57,7 @@ class Pool {
   /// Throws Failure if the flags, the host file or the configuration are wrong, or name no host.
   explicit Pool(const PoolFlags& flags);
 
-  [[nodiscard]] const std::vector<Host>& hosts() const { return hosts_; }
+  [[nodiscard]] const std::vector<PoolHost>& hosts() const { return hosts_; }
   [[nodiscard]] const Patience& patience() const { return patience_; }
 
   /// The same for every host.
@@ -72,10 +72,10 @@ class Pool {
   Turnout hear(std::span<const Answer> answers, const std::function<void(const Answer&)>& take) const;
 
   /// The line about a host that failed, unless -q. With -e it then ends the command.
-  void complain(const Host& host, std::string_view problem) const;
+  void complain(const PoolHost& host, std::string_view problem) const;
 
  private:
-  std::vector<Host> hosts_;
+  std::vector<PoolHost> hosts_;
   Patience patience_;
   bool exit_on_error_;
   bool quiet_;

@@ -30,7 +30,7 @@ class PoolPictures {
   explicit PoolPictures(const Patience& patience)
       : patience_(patience), turns_(static_cast<std::ptrdiff_t>(patience.fan_out)) {}
 
-  Result<top::Picture> fetch(const Host& host, top::Past past) {
+  Result<top::Picture> fetch(const PoolHost& host, top::Past past) {
     Question question = picture_question(past);
     question.host = host;
     const Answer answer = ask_in_turn(question);
@@ -80,7 +80,7 @@ int remote_top_command(Arguments& arguments, const PoolFlags& flags) {
   if (json) return print_pool_pictures(pool, no_history ? top::Past::kLeftOut : top::Past::kWanted);
   const auto pictures = std::make_shared<PoolPictures>(pool.patience());
   std::vector<top::Feed> feeds;
-  for (const Host& host : pool.hosts())
+  for (const PoolHost& host : pool.hosts())
     feeds.push_back({host.name(), [pictures, host](top::Past past) { return pictures->fetch(host, past); }});
   const int status = top::show_machines(std::move(feeds), options);
   return pictures->any_came() && !flags.exit_on_error ? 0 : status;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/top/view.h"
+#include "share/gpu_text.h"
 
 namespace gpuyard::top {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/top/job_panel.h"
 
 #include "base/text.h"
-#include "cli/findings_text.h"
+#include "cli/reports/findings_text.h"
 #include "cli/top/columns.h"
 #include "cli/top/gauges.h"
 
@@ -125,7 +125,7 @@ std::vector<Text> queue_lines(std::span<const Machine> machines) {
   std::vector<Text> lines;
   for (const Machine& machine : machines) {
     if (!machine.picture) continue;
-    for (const PlaceInLine& waiter : machine.picture->queue) {
+    for (const QueueEntry& waiter : machine.picture->queue) {
       const std::string fraction = waiter.fraction ? short_size(waiter.fraction->real()) + " of " : "";
       lines.push_back({{fmt::format("{}{}. ", machines.size() > 1 ? machine.name + " " : "", waiter.place), kFaint},
                        {waiter.user, kBold},

@@ -1,5 +1,5 @@
 #include "api/client.h"
-#include "base/host.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/top/feed.h"
 

@@ -22,7 +22,7 @@ struct Picture {
   NodeStatus node;
   std::vector<RunningJob> jobs;
   std::optional<std::string> jobs_problem;  // Why they could not be listed.
-  std::vector<PlaceInLine> queue;
+  std::vector<QueueEntry> queue;
   std::vector<Trail> history;
 
   [[nodiscard]] const Trail* trail_of(const GpuStatus& gpu) const;

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "cli/job_name.h"
+#include "cli/booking/job_name.h"
 #include "cli/output.h"
-#include "cli/report_text.h"
+#include "cli/reports/report_text.h"
 #include "gpu_examples.h"
 
 namespace gpuyard {

@@ -1,4 +1,4 @@
-#include "cli/slurm_checks.h"
+#include "cli/doctor/slurm_checks.h"
 
 #include <gmock/gmock.h>
 

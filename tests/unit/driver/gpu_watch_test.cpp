@@ -1,11 +1,11 @@
-#include "daemon/driver/gpu_watch.h"
+#include "driver/gpu_watch.h"
 
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
 
-#include "daemon/driver/upgrade_watch.h"
 #include "driver/simulated_machine.h"
+#include "driver/upgrade_watch.h"
 
 namespace gpuyard {
 namespace {

@@ -1,4 +1,4 @@
-#include "daemon/driver/reports.h"
+#include "driver/reports.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/driver/roster.h"
+#include "driver/roster.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

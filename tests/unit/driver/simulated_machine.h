@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/driver/simulation.h"
+#include "driver/simulation.h"
 #include "probe/nvml/card.h"
 
 namespace gpuyard {

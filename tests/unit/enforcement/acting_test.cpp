@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "base/child.h"
-#include "daemon/enforcement/notifier.h"
-#include "daemon/enforcement/signals.h"
+#include "node/enforcement/notifier.h"
+#include "node/enforcement/signals.h"
 #include "probe/procfs.h"
 
 namespace gpuyard {

@@ -4,6 +4,7 @@
 
 #include "gpu_examples.h"
 #include "history/history.h"
+#include "insight/charging.h"
 #include "temporary_folder.h"
 
 namespace gpuyard {

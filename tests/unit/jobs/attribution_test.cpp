@@ -4,6 +4,7 @@
 #include "insight/summary.h"
 #include "jobs/live_job.h"
 #include "model/charge.h"
+#include "insight/charging.h"
 
 namespace gpuyard {
 namespace {

@@ -14,7 +14,7 @@ class Sampling : public testing::Test {
  protected:
   GpuReading& reading(std::size_t gpu = 0) { return *driver.gpus[gpu].reading; }
 
-  Moment after(Duration wait) {
+  Snapshot after(Duration wait) {
     now += wait;
     for (Gpu& gpu : driver.gpus) {
       if (gpu.reading) gpu.reading->taken = now;

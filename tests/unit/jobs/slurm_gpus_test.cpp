@@ -34,14 +34,14 @@ class SlurmCards : public testing::Test {
     } else {
       job.learn(word);
     }
-    gpus.give_listed(job, {all, moment});
+    gpus.give_listed(job, {all, snapshot});
     return job;
   }
   SlurmJob& given(const char* list) { return start(PrologRecord{.gpus = list}); }
   SlurmJob& claiming(const char* list) { return start(SlurmClaims{.name = "job", .gpus = list}); }
 
   void use(SlurmJob& job, std::size_t index) {
-    gpus.learn_use(job, std::array<const Gpu*, 1>{&driver.gpus.at(index)}, {all, moment});
+    gpus.learn_use(job, std::array<const Gpu*, 1>{&driver.gpus.at(index)}, {all, snapshot});
   }
 
   static std::vector<int> cards(const SlurmJob& job) {
@@ -52,7 +52,7 @@ class SlurmCards : public testing::Test {
   static bool is_shared(const SlurmJob& job) { return job.job().gpus.at(0).shared; }
 
   DriverView driver{.settled = true};
-  Moment moment{.now = kBoot + 1s, .interval = 1s, .machine_cores = 8, .driver = &driver};
+  Snapshot snapshot{.now = kBoot + 1s, .interval = 1s, .machine_cores = 8, .driver = &driver};
   SlurmGpus gpus;
   std::deque<SlurmJob> jobs;
   std::vector<SlurmJob*> all;
@@ -98,7 +98,7 @@ TEST_F(SlurmCards, MovesAConfinedJobToWhereItWorksAndItsIdleNeighbourToWhatIsLef
   SlurmJob& busy = given("0");
   const SlurmJob& idle = given("1");
   driver.gpus[2].xid_counts[79] = 1;
-  busy.sample(moment, {}, {}, [](Pid /*pid*/) { return false; });
+  busy.sample(snapshot, {}, {}, [](Pid /*pid*/) { return false; });
   use(busy, 0);
   EXPECT_THAT(cards(busy), ElementsAre(0));
   EXPECT_THAT(cards(idle), ElementsAre(2));
@@ -121,7 +121,7 @@ TEST_F(SlurmCards, FindsTwoGpusInWhateverOrderTheJobComesToThem) {
 
 TEST_F(SlurmCards, TakesAnIdleJobsGpuFromWhatItsCgroupMayOpen) {
   SlurmJob& job = given("0");
-  gpus.learn_closed(job, {"GPU-2222", "GPU-0000"}, {all, moment});
+  gpus.learn_closed(job, {"GPU-2222", "GPU-0000"}, {all, snapshot});
   EXPECT_THAT(cards(job), ElementsAre(1));
   use(job, 0);
   use(job, 3);
@@ -130,7 +130,7 @@ TEST_F(SlurmCards, TakesAnIdleJobsGpuFromWhatItsCgroupMayOpen) {
 
 TEST_F(SlurmCards, ChargesNoGpuWhileSeveralCouldBeTheOne) {
   SlurmJob& job = given("0");
-  gpus.learn_closed(job, {"GPU-2222"}, {all, moment});
+  gpus.learn_closed(job, {"GPU-2222"}, {all, snapshot});
   EXPECT_THAT(cards(job), IsEmpty());
   use(job, 1);
   EXPECT_THAT(cards(job), ElementsAre(1));

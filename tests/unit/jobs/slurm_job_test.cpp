@@ -11,7 +11,7 @@ namespace {
 class SlurmNode : public testing::Test {
  protected:
   DriverView driver{.settled = true};
-  Moment moment{.now = kBoot + 1s, .interval = 1s, .machine_cores = 8, .driver = &driver};
+  Snapshot snapshot{.now = kBoot + 1s, .interval = 1s, .machine_cores = 8, .driver = &driver};
   SlurmJob first{{.start = kMorning}, {.started = kBoot}};
   SlurmJob second{{.start = kMorning}, {.started = kBoot}};
 };
@@ -33,15 +33,15 @@ TEST_F(SlurmNode, BelievesAClaimedPartitionOnlyWithoutAPrologAndOnlyTheFirst) {
 }
 
 TEST_F(SlurmNode, AddsUpCountersAndKillsAcrossCgroupsAndRestarts) {
-  first.learn(CgroupSurvey{.oom_kills = {{"step_0/task_0", 1}}}, moment);
-  first.learn(CgroupSurvey{.oom_kills = {{"step_1/task_0", 1}}}, moment);
-  first.sample(moment, {.cpu_seconds = 5, .pressure = Pressure{.io = 0.5}}, {}, {});
+  first.learn(CgroupSurvey{.oom_kills = {{"step_0/task_0", 1}}}, snapshot);
+  first.learn(CgroupSurvey{.oom_kills = {{"step_1/task_0", 1}}}, snapshot);
+  first.sample(snapshot, {.cpu_seconds = 5, .pressure = Pressure{.io = 0.5}}, {}, {});
   first.live().end();
   first.go_on();
   SlurmJob resumed{first.take_update()};
-  moment.now += 1s;
-  resumed.learn(CgroupSurvey{.oom_kills = {{"step_0/task_0", 1}}}, moment);
-  resumed.sample(moment, {.cpu_seconds = 2, .pressure = Pressure{.io = 0.25}}, {}, {});
+  snapshot.now += 1s;
+  resumed.learn(CgroupSurvey{.oom_kills = {{"step_0/task_0", 1}}}, snapshot);
+  resumed.sample(snapshot, {.cpu_seconds = 2, .pressure = Pressure{.io = 0.25}}, {}, {});
   EXPECT_EQ(resumed.job().end, std::nullopt);
   EXPECT_EQ(resumed.job().cpu_seconds, 7);
   EXPECT_EQ(resumed.job().oom_kills, 3);
@@ -49,20 +49,20 @@ TEST_F(SlurmNode, AddsUpCountersAndKillsAcrossCgroupsAndRestarts) {
 }
 
 TEST_F(SlurmNode, UsesTheProcessesWhereAControllerIsMissing) {
-  first.sample(moment, {}, std::vector<ProcessUsage>{{.own_seconds = 0.5, .anonymous = 1_GiB}}, {});
+  first.sample(snapshot, {}, std::vector<ProcessUsage>{{.own_seconds = 0.5, .anonymous = 1_GiB}}, {});
   EXPECT_EQ(first.job().cpu_seconds, 0.5);
   EXPECT_EQ(first.job().totals.max(kHost, Channel::kMemoryUsed), (1_GiB).real());
 }
 
 TEST_F(SlurmNode, ReadsNoMemoryFromProcessesThatHaveEnded) {
-  first.sample(moment, {.memory = Bytes{}}, std::vector<ProcessUsage>{{.ended = true}}, {});
+  first.sample(snapshot, {.memory = Bytes{}}, std::vector<ProcessUsage>{{.ended = true}}, {});
   EXPECT_EQ(first.job().totals.max(kHost, Channel::kMemoryUsed), std::nullopt);
 }
 
 TEST_F(SlurmNode, CountsTheThreadsThatComeWithSlurmsCores) {
   const auto cores = [&](double in_cpuset, CpuLayout layout) {
     first.learn(PrologRecord{.cores = 2});
-    first.learn(CgroupSurvey{.cores = in_cpuset}, moment, layout);
+    first.learn(CgroupSurvey{.cores = in_cpuset}, snapshot, layout);
     return first.job().allowance.cores;
   };
   EXPECT_EQ(cores(8, {}), 2);

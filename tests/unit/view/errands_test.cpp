@@ -1,4 +1,4 @@
-#include "daemon/view/errands.h"
+#include "view/errands.h"
 
 #include <gmock/gmock.h>
 

@@ -1,9 +1,9 @@
 // What a view makes of a node's /metrics.
 
 #include "api/messages.h"
-#include "daemon/view/rows.h"
 #include "insight/summary.h"
 #include "model/gpu_row.h"
+#include "view/rows.h"
 #include "view/scrapes.h"
 
 namespace gpuyard {

@@ -1,7 +1,7 @@
-#include "daemon/view/verdicts.h"
+#include "view/verdicts.h"
 
-#include "daemon/view/mirror.h"
 #include "temporary_folder.h"
+#include "view/mirror.h"
 #include "view/scrapes.h"
 
 namespace gpuyard {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "daemon/driver/driver_process.h"
+#include "driver/driver_process.h"
 
 int main(int argc, char** argv) {
   const std::vector<std::string> arguments{argv + std::min(argc, 2), argv + argc};

@@ -1,0 +1,76 @@
+#include "api/client.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+namespace gpuyard {
+namespace {
+
+struct QueueListing {
+  std::vector<QueueEntry> queue;
+};
+
+void describe(Json& json, QueueListing& listing) { json("queue", listing.queue); }
+
+std::string queue_text(const Sharing& sharing) {
+  if (sharing.queue.empty()) return "Nobody is waiting.\n";
+  Table table{{">PLACE", "USER", "NAME", ">PID", "WANTS", ">WAITED", "WHY"}};
+  for (const QueueEntry& waiter : sharing.queue) {
+    table.add({std::to_string(waiter.place), waiter.user.empty() ? "-" : waiter.user, waiter.name,
+               waiter.user.empty() ? "-" : std::to_string(raw(waiter.pid)),
+               waiter.fraction ? fmt::format("{} x {}", waiter.gpus, size_text(*waiter.fraction))
+                               : counted(waiter.gpus, "GPU"),
+               duration_text(sharing.node.time - waiter.since), waiter.reason});
+  }
+  return table.text();
+}
+
+/// A job's id, or else Genv's.
+Target target_named(const std::optional<std::string>& id) { return {id, id}; }
+
+}  // namespace
+
+int queue_command(Arguments& arguments) {
+  bool json = false;
+  arguments.flag("--json", json, "Print JSON");
+  arguments.parse();
+  const auto sharing = Client{}.ask_for<Sharing>(SharingRequest{}).or_throw();
+  print(json ? to_json(QueueListing{sharing.queue}) + "\n" : queue_text(sharing));
+  return 0;
+}
+
+int release_command(Arguments& arguments) {
+  std::string id;
+  arguments.positional("ID", id, "The job's id, such as e17, or the environment's as `envs` shows it");
+  arguments.parse();
+  const auto released = Client{}.ask_for<Departures>(ReleaseRequest{target_named(id)}).or_throw();
+  for (const Departures::From& job : released.environments) {
+    print(fmt::format("Released job {}: {}\n", job.id, printable(job.url)));
+    if (job.processes_on_gpus > 0) {
+      print(fmt::format("Nothing was signalled: {} of its processes can still use a GPU, now without a booking.\n",
+                        job.processes_on_gpus));
+    }
+  }
+  return 0;
+}
+
+int extend_command(Arguments& arguments) {
+  std::optional<std::string> id;
+  std::optional<std::string> more;
+  arguments.positional("ID", id, "The job; inside one, it may be left out");
+  arguments.positional("DURATION", more, "How much longer it may run, such as 1h");
+  arguments.parse();
+  if (!more) std::swap(id, more);
+  if (!more) throw Failure{fail(Fault::kInvalid, "say how much more time, as in `{} e17 1h`", arguments.name())};
+  const Duration extension = parse_duration(*more).or_throw();
+
+  Client client;
+  const auto before = client.ask_for<Grant>(EnvironmentRequest{target_named(id)}).or_throw();
+  const WallTime end = before.environment->until.value_or(wall_now());
+  const auto after = client.ask_for<Grant>(ExtendRequest{{.id = before.id}, end + extension}).or_throw();
+  print(fmt::format("Job {} may now run until {}, which is {} from now.\n", after.id,
+                    local_time_text(*after.environment->until), duration_text(*after.environment->time_left)));
+  return 0;
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,59 @@
+#include "api/client.h"
+#include "api/nodes_messages.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/reports/report_text.h"
+#include "share/gpu_text.h"
+
+namespace gpuyard {
+namespace {
+
+std::string gpus_text(const NodeStatus& node) {
+  if (node.gpus.empty())
+    return fmt::format("No GPUs: {}\n", printable(node.driver.problem.value_or("the driver lists none")));
+  Table table{{"GPU", "NAME", ">LOAD", ">MEMORY", "STATE"}};
+  for (const GpuStatus& gpu : node.gpus) {
+    table.add({gpu_label(gpu.index, gpu.mig_slot), gpu.name, percent_text(gpu.utilization_percent),
+               gpu.memory_used && gpu.memory_limit ? share_text(*gpu.memory_used, *gpu.memory_limit) : "-",
+               standing_text(gpu, node.time)});
+  }
+  return table.text();
+}
+
+std::string nodes_text(const NodeList& list) {
+  Table table{{"NODE", ">GPUS", ">FREE", ">BOOKED", ">IDLE", ">FAULTY", ">LOAD", "STATE"}};
+  for (const NodeSummary& node : list.nodes) {
+    const auto count = [&](int gpus) { return node.up ? std::to_string(gpus) : "-"; };
+    table.add(
+        {node.node, std::to_string(node.gpus), count(node.free), count(node.booked), count(node.idle),
+         count(node.faulty), percent_text(node.mean_utilization_percent),
+         fmt::format("{}{}{}", node.up ? "up" : "not scraped", node.driver_failing ? ", but its driver fails" : "",
+                     node.simulated ? ", simulated GPUs" : "")});
+  }
+  return table.text() + printable(list.problem.value_or("`gpuyard gpus --node NAME` shows who has a node's GPUs.")) +
+         "\n";
+}
+
+}  // namespace
+
+int gpus_command(Arguments& arguments) {
+  bool json = false;
+  arguments.flag("--json", json, "Print JSON");
+  NodeRequest request;
+  arguments.option("--node", "NAME", request.node, "Of a cluster view: the GPUs of this node, and not a line for each");
+  arguments.parse();
+  Client client;
+  auto answer = client.ask(request);
+  // A view of several nodes wants a name.
+  if (!answer && !request.node && answer.error().fault == Fault::kInvalid) {
+    const std::string nodes = client.ask(NodesRequest{}).or_throw();
+    print(json ? nodes + "\n" : nodes_text(from_json<NodeList>(nodes)));
+    return 0;
+  }
+  const std::string reply = std::move(answer).or_throw();
+  print(json ? reply + "\n" : gpus_text(from_json<NodeStatus>(reply)));
+  return 0;
+}
+
+}  // namespace gpuyard

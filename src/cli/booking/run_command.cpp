@@ -1,0 +1,135 @@
+#include "cli/booking/run_command.h"
+
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "cli/booking/booking.h"
+#include "cli/booking/job_name.h"
+#include "cli/booking/supervisor.h"
+#include "cli/commands.h"
+#include "cli/reports/report_text.h"
+
+namespace gpuyard {
+namespace {
+
+// Well within a request's limit, even if every byte needs an escape.
+constexpr std::size_t kLongestText = 4096;
+// The job's own exit waits for this.
+constexpr Duration kPatienceAtTheEnd = 3s;
+
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+std::string command_line(const std::vector<std::string>& command) {
+  std::vector<std::string> words;
+  std::ranges::transform(command, std::back_inserter(words), shell_word);
+  return valid_utf8(join(words, " "), kLongestText);
+}
+
+std::string_view shell_syntax_remedy(const std::string& program) {
+  if (program.find(' ') != std::string::npos)
+    return ". Leave out the quotes around the command, or put `sh -c` before it";
+  return program.find('=') == std::string::npos ? "" : ". Set variables before `gpuyard run`, or put `env` before them";
+}
+
+std::string ending_text(int wait_status) {
+  return WIFSIGNALED(wait_status) ? "killed by " + signal_name(WTERMSIG(wait_status))
+                                  : fmt::format("exit {}", WEXITSTATUS(wait_status));
+}
+
+void report_end(Client& client, const Grant& grant, const CommandOutcome& outcome,
+                const std::optional<std::string>& tunnel) {
+  const int status = outcome.wait_status;
+  const auto job =
+      client
+          .ask_for<JobReport>(
+              FinishRequest{.id = grant.id,
+                            .exit_code = WIFEXITED(status) ? std::optional{WEXITSTATUS(status)} : std::nullopt,
+                            .signal = WIFSIGNALED(status) ? std::optional{WTERMSIG(status)} : std::nullopt,
+                            .time = outcome.ended,
+                            .children_seconds = to_seconds(outcome.cpu_time),
+                            .largest_process = outcome.largest_process,
+                            .children_left = outcome.children_left},
+              kPatienceAtTheEnd)
+          .or_throw();
+  if (outcome.start_error != 0) return;
+  if (!job.end)
+    say("the command ended ({}), but a process that it started is still on a GPU, so the booking stays",
+        ending_text(status));
+  say("{}", trim(report_text(job, Detail::kBrief, tunnel)));
+}
+
+}  // namespace
+
+RunFlags::RunFlags(Arguments& arguments, Usual usual, Naming naming) : usual_(usual) {
+  arguments.option("--gpus", "N", gpus_,
+                   usual == Usual::kOneGpu ? "How many GPUs to book; 1 by default, and 0 only watches"
+                                           : "How many GPUs to book; none, unless another flag asks for one");
+  arguments.option("--gpu-memory", "SIZE", gpu_memory_, "Book only this much of each, such as 4GiB");
+  if (naming == Naming::kByFlag)
+    arguments.option("--name", "NAME", name_, "What to call the job; by default its script or program");
+  terms_.emplace(arguments);
+}
+
+BookRequest RunFlags::request() const {
+  BookRequest request{.gpu_memory = gpu_memory_, .name = valid_utf8(name_.value_or(""), kLongestText)};
+  static_cast<Terms&>(request) = terms_->terms();
+  const bool wants_one =
+      usual_ == Usual::kOneGpu || request.gpu_memory || request.gpu_type || request.min_memory || request.wait;
+  request.gpus = gpus_ ? parse_gpu_count(*gpus_, request)
+                       : static_cast<std::uint16_t>(std::max<std::size_t>(wants_one ? 1 : 0, request.indices.size()));
+  if (request.gpu_memory) parse_gpu_memory(*request.gpu_memory).or_throw();
+  return request;
+}
+
+ActivateRequest activation_for(const BookRequest& booking) {
+  ActivateRequest request;
+  static_cast<Terms&>(request) = static_cast<const Terms&>(booking);
+  request.config = {unless_empty(booking.name), booking.gpus > 0 ? std::optional{booking.gpus} : std::nullopt,
+                    booking.gpu_memory};
+  request.gpus = booking.gpus;
+  return request;
+}
+
+BookRequest booking_for(const std::vector<std::string>& command, BookRequest request) {
+  if (request.name.empty()) request.name = valid_utf8(job_name(command, exists), kLongestText);
+  request.command = command_line(command);
+  return request;
+}
+
+void run_booked(Client& client, const Grant& grant, const std::vector<std::string>& command,
+                const std::optional<std::string>& tunnel) {
+  const CommandOutcome outcome = supervise(command, variable_changes(grant));
+  if (outcome.start_error != 0) {
+    const bool searched = outcome.start_error == ENOENT && command.front().find('/') == std::string::npos;
+    say("cannot run {}: {}{}", quote(command.front()), searched ? "command not found" : errno_text(outcome.start_error),
+        outcome.start_error == ENOENT ? shell_syntax_remedy(command.front()) : "");
+  }
+  try {
+    report_end(client, grant, outcome, tunnel);
+  } catch (const std::exception& error) {
+    say("job {0} ended, {1}. There is no report now ({2}); try `gpuyard report {0}` later", grant.id,
+        ending_text(outcome.wait_status), error.what());
+  }
+  end_like(outcome.wait_status);
+}
+
+int run_command(Arguments& arguments) {
+  const RunFlags flags{arguments};
+  std::vector<std::string> command;
+  arguments.command(command);
+  arguments.parse(kRefusedStatus);
+
+  Client client;
+  Grant grant;
+  try {
+    grant = await_grant(client, request_line(booking_for(command, flags.request()))).or_throw();
+  } catch (const Failure& failure) {
+    say("{}", failure.error.message);
+    return kRefusedStatus;
+  }
+  run_booked(client, grant, command, own_tunnel_command(grant.url));
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,181 @@
+#include "cli/booking/supervisor.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/child.h"
+#include "base/text.h"
+#include "cli/booking/signal_witness.h"
+#include "model/process.h"
+
+namespace gpuyard {
+namespace {
+
+constexpr int kNotFound = 127;
+constexpr int kNotExecutable = 126;
+
+sigset_t all_signals() {
+  sigset_t all;
+  ::sigfillset(&all);
+  return all;
+}
+
+/// Lets one signal do to us what it does by default.
+void undergo(int signal) {
+  sigset_t one;
+  ::sigemptyset(&one);
+  ::sigaddset(&one, signal);
+  std::signal(signal, SIG_DFL);
+  ::raise(signal);
+  ::sigprocmask(SIG_UNBLOCK, &one, nullptr);
+  ::sigprocmask(SIG_BLOCK, &one, nullptr);
+}
+
+/// execvp blames permissions when a folder on the PATH is closed to us. A shell says "not found".
+bool is_on_path(const std::string& program) {
+  const std::string path = environment_variable("PATH").value_or("/bin:/usr/bin");
+  return program.find('/') != std::string::npos || std::ranges::any_of(split(path, ':'), [&](std::string_view folder) {
+           return ::access(fmt::format("{}/{}", folder, program).c_str(), F_OK) == 0;
+         });
+}
+
+/// The command gets the signal mask and dispositions that we were started with.
+pid_t start(const std::vector<std::string>& command, int& start_error) {
+  const std::vector<char*> argv = exec_list(command);
+
+  const sigset_t all = all_signals();
+  sigset_t inherited_mask;
+  ::sigprocmask(SIG_BLOCK, &all, &inherited_mask);
+  // If it were ignored, the kernel would reap children for us, and their times with them.
+  const auto inherited_on_child = std::signal(SIGCHLD, SIG_DFL);
+  std::array<int, 2> ends{};
+  const pid_t child = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
+  if (child == 0) {
+    std::signal(SIGCHLD, inherited_on_child);
+    ::sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
+    ::execvp(argv[0], argv.data());
+    const int refusal = errno;
+    const int cause = refusal == EACCES && !is_on_path(command.front()) ? ENOENT : refusal;
+    write_all(ends[1], {reinterpret_cast<const char*>(&cause), sizeof cause});
+    ::_exit(cause == ENOENT ? kNotFound : kNotExecutable);
+  }
+  if (child < 0) {
+    start_error = errno;
+    return child;
+  }
+  const UniqueFd reading{ends[0]};
+  ::close(ends[1]);
+  if (::read(reading.get(), &start_error, sizeof start_error) != sizeof start_error) start_error = 0;
+  return child;
+}
+
+/// A pipe's other end must see it close when the command closes it.
+void let_go_of_descriptors() {
+  const int null = open_file("/dev/null", O_RDWR).release();
+  ::dup2(null, STDIN_FILENO);
+  ::dup2(null, STDOUT_FILENO);
+  close_from(STDERR_FILENO + 1);
+}
+
+class Supervisor {
+ public:
+  explicit Supervisor(pid_t command) : command_(command), witness_(Pid{command}) {}
+
+  void wait(CommandOutcome& outcome) {
+    const sigset_t all = all_signals();
+    while (!reap(outcome)) {
+      siginfo_t signal{};
+      if (::sigwaitinfo(&all, &signal) > 0 && signal.si_signo != SIGCHLD) pass_on(signal);
+    }
+  }
+
+ private:
+  /// True once the command has ended.
+  bool reap(CommandOutcome& outcome) {
+    bool ended = false;
+    int status = 0;
+    rusage usage{};
+    for (pid_t child = 0; (child = ::wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0;) {
+      outcome.largest_process =
+          std::max(outcome.largest_process, Bytes{static_cast<std::uint64_t>(usage.ru_maxrss) * 1024});
+      if (WIFSTOPPED(status)) {
+        if (child == command_) stop_with_the_command(WSTOPSIG(status));
+      } else if (child == command_) {
+        outcome.wait_status = status;
+        ended = true;
+      } else if (Pid{child} == witness_.pid()) {
+        witness_.reaped();
+      }
+    }
+    return ended;
+  }
+
+  /// Our parent watches us, not the command.
+  void stop_with_the_command(int signal) {
+    witness_.wake_us_with_the_command();
+    undergo(signal);
+  }
+
+  void pass_on(const siginfo_t& signal) {
+    const bool reached_the_group = witness_.also_got(signal.si_signo);
+    const bool from_a_key = signal.si_code == SI_KERNEL &&
+                            (signal.si_signo == SIGINT || signal.si_signo == SIGQUIT || signal.si_signo == SIGTSTP);
+    const bool from_inside =
+        signal.si_code <= SI_USER && (signal.si_pid == command_ || Pid{signal.si_pid} == witness_.pid());
+    if (from_inside || ((reached_the_group || from_a_key) && ::getpgid(command_) == ::getpgrp())) return;
+    ::kill(command_, signal.si_signo);
+  }
+
+  pid_t command_;
+  SignalWitness witness_;
+};
+
+Duration to_duration(const timeval& time) { return std::chrono::seconds{time.tv_sec} + Duration{time.tv_usec}; }
+
+}  // namespace
+
+CommandOutcome supervise(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
+  for (const std::string& variable : variables) change_variable(variable);
+  // Processes that detach become our children, so their time is counted when they end.
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  rusage before{};
+  ::getrusage(RUSAGE_CHILDREN, &before);
+  CommandOutcome outcome;
+  const pid_t child = start(command, outcome.start_error);
+  if (child < 0) {
+    outcome.wait_status = W_EXITCODE(kNotExecutable, 0);
+    outcome.ended = instant_now();
+    return outcome;
+  }
+  let_go_of_descriptors();
+  Supervisor{child}.wait(outcome);
+
+  outcome.ended = instant_now();
+  // A personal daemon that we may have to start again is not the job's.
+  ::prctl(PR_SET_CHILD_SUBREAPER, 0);
+  siginfo_t unused{};
+  outcome.children_left = ::waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+  rusage after{};
+  ::getrusage(RUSAGE_CHILDREN, &after);
+  outcome.cpu_time = to_duration(after.ru_utime) - to_duration(before.ru_utime) % kClockTick +
+                     to_duration(after.ru_stime) - to_duration(before.ru_stime) % kClockTick;
+  return outcome;
+}
+
+void end_like(int wait_status) {
+  if (WIFSIGNALED(wait_status)) {
+    // Our core dump would replace the command's.
+    ::prctl(PR_SET_DUMPABLE, 0);
+    undergo(WTERMSIG(wait_status));
+  }
+  ::_exit(WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "api/client.h"
+#include "api/waste_messages.h"
+#include "cli/arguments.h"
+#include "cli/reports/web_client.h"
+
+namespace gpuyard {
+
+/// Asks about jobs: this machine's daemon, or `[client] url`. docs/access.md says which.
+class HistoryClient {
+ public:
+  /// Declares the flags that choose, so it must outlive their parsing.
+  explicit HistoryClient(Arguments& arguments);
+
+  // The replies are JSON, but for the series' CSV. Each throws Failure.
+  std::string jobs(const JobsRequest& request);
+  std::string waste(const WasteRequest& request);
+  std::string report(const JobChoice& job);
+  std::string series(const JobChoice& job);
+  std::string series_csv(const JobChoice& job);
+
+ private:
+  using AskDaemon = std::function<Result<std::string>()>;
+
+  std::string ask(const AskDaemon& ask_daemon, const std::string& route, std::string_view job_id = {});
+  Result<std::string> ask_once(const AskDaemon& ask_daemon, const std::string& route, std::string_view job_id);
+
+  bool only_local_ = false;
+  bool only_view_ = false;
+  Locations locations_ = chosen_locations();
+  Client daemon_{locations_};
+};
+
+}  // namespace gpuyard

@@ -1,0 +1,156 @@
+#include <fcntl.h>
+
+#include <filesystem>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/reports/history_client.h"
+#include "cli/reports/job_table.h"
+#include "cli/reports/log_report.h"
+#include "cli/reports/report_text.h"
+#include "formats/page.h"
+
+namespace gpuyard {
+namespace {
+
+constexpr int kJobsOnAScreen = 20;
+
+std::optional<WallTime> time_from(const std::optional<std::string>& text) {
+  return text ? std::optional{parse_time(*text, wall_now()).or_throw()} : std::nullopt;
+}
+
+/// One task of an array has the array's id, which alone would mean them all.
+std::optional<std::string> own_slurm_job() {
+  const auto id = environment_variable("SLURM_JOB_ID");
+  const auto task = environment_variable("SLURM_ARRAY_TASK_ID");
+  return id && task && id == environment_variable("SLURM_ARRAY_JOB_ID") ? fmt::format("{}_{}", *id, *task) : id;
+}
+
+/// Declares how to name a job, and parses. None is needed once `log` has been given.
+JobChoice parse_job_choice(Arguments& arguments, const std::optional<std::string>& log = std::nullopt) {
+  std::optional<std::string> id;
+  std::optional<std::string> at;
+  std::optional<std::string> cluster;
+  arguments.positional("ID", id, "The job, as `gpuyard jobs` lists it; inside a job, that job by default");
+  arguments.option("--at", "TIME", at, "The job of that id that ran then, rather than the newest");
+  arguments.option("--cluster", "NAME", cluster, "The job of that id on this cluster; an environment's is its host");
+  arguments.parse();
+  if (log && (id || at || cluster)) throw Failure{fail(Fault::kInvalid, "name a job or give --from, not both")};
+  if (!id) id = environment_variable(kJobVariable);
+  if (!id) id = own_slurm_job();
+  if (!id && !log) throw Failure{fail(Fault::kInvalid, "ID is required: `gpuyard jobs` lists the jobs")};
+  return {.id = id.value_or(""), .at = time_from(at), .cluster = cluster};
+}
+
+void write_page(const std::string& path, const std::string& page) {
+  const UniqueFd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+  if (!file || !write_all(file.get(), page)) throw Failure{fail_errno("cannot write {}", printable(path))};
+}
+
+void save_page(HistoryClient& client, const JobChoice& choice, const std::string& path) {
+  auto job = from_json<JobReport>(client.report(choice));
+  // The file is for passing on, so it holds neither the command line nor a personal daemon's secret.
+  job.command.reset();
+  job.url.clear();
+  write_page(path, saved_page(to_json(job), client.series(choice)));
+}
+
+void report_log(const LogOptions& log, bool json, const std::optional<std::string>& html) {
+  std::error_code unknown;
+  if (html && std::filesystem::equivalent(*html, log.from.value_or(""), unknown))
+    throw Failure{fail(Fault::kInvalid, "--html would overwrite the log: name another file")};
+  LogReport report = report_of_log(log, html.has_value());
+  if (html) write_page(*html, report.page);
+  if (json) print(to_json(report.job) + "\n");
+  if (!json && !html) print(report_text(report.job, Detail::kFull, std::nullopt));
+}
+
+}  // namespace
+
+int jobs_command(Arguments& arguments) {
+  JobsRequest request;
+  std::optional<std::string> since;
+  std::optional<std::string> until;
+  std::optional<std::string> limit;
+  std::optional<std::string> states;
+  bool json = false;
+  bool csv = false;
+  arguments.option("--user", "USER", request.user, "Only this user's jobs");
+  arguments.option("--partition", "NAME", request.partition, "Only this partition's jobs");
+  arguments.option("--state", "STATE,...", states, "Only jobs in these states, such as running or failed");
+  arguments.option("--since", "TIME", since, "Only jobs that ran since then: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
+  arguments.option("--until", "TIME", until, "Only jobs that had started by then");
+  arguments.option("--limit", "N", limit, "At most this many; 20 in a table, otherwise 1000");
+  arguments.option("--cursor", "NEXT", request.cursor, "Go on from the `next` of an earlier listing");
+  arguments.flag("--json", json, "Print JSON");
+  arguments.flag("--csv", csv, "Print CSV");
+  arguments.excludes("--json", "--csv");
+  HistoryClient client{arguments};
+  arguments.parse();
+  request.since = time_from(since);
+  request.until = time_from(until);
+  if (states) request.states = parse_states(*states).or_throw();
+  if (!json && !csv) {
+    request.limit = kJobsOnAScreen;
+    request.fields = jobs_table_fields();
+  }
+  if (limit) request.limit = parse_count(*limit, "--limit").or_throw();
+
+  const std::string reply = client.jobs(request);
+  if (json) {
+    print(reply + "\n");
+    return 0;
+  }
+  auto list = from_json<JobList>(reply);
+  const std::size_t newest = list.jobs.size();
+  if (list.next && !csv && !limit && !states) {
+    // Many short jobs would push the running ones out of sight.
+    request.states = {JobState::kRunning};
+    request.cursor = list.next;
+    std::ranges::move(from_json<JobList>(client.jobs(request)).jobs, std::back_inserter(list.jobs));
+  }
+  print(csv ? jobs_csv(list.jobs) : jobs_table(list.jobs));
+  if (list.next && !limit) {
+    say("these are the newest {}{}; --limit shows more", newest,
+        list.jobs.size() > newest ? fmt::format(", and {} more that still run", list.jobs.size() - newest) : "");
+  }
+  if (list.problem) say("the list is out of date: {}", printable(*list.problem));
+  return 0;
+}
+
+int report_command(Arguments& arguments) {
+  bool json = false;
+  std::optional<std::string> html;
+  arguments.flag("--json", json, "Print JSON");
+  arguments.option("--html", "FILE", html, "Save the job's page as one file that needs no daemon");
+  HistoryClient client{arguments};
+  LogOptions log;
+  log.declare(arguments);
+  const JobChoice choice = parse_job_choice(arguments, log.from);
+  log.check();
+  if (log.from) {
+    report_log(log, json, html);
+    return 0;
+  }
+
+  if (html) save_page(client, choice, *html);
+  if (html && !json) return 0;
+  const std::string reply = client.report(choice);
+  if (json) {
+    print(reply + "\n");
+  } else {
+    const auto job = from_json<JobReport>(reply);
+    print(report_text(job, Detail::kFull, own_tunnel_command(job.url)));
+  }
+  return 0;
+}
+
+int export_command(Arguments& arguments) {
+  HistoryClient client{arguments};
+  print(client.series_csv(parse_job_choice(arguments)));
+  return 0;
+}
+
+}  // namespace gpuyard

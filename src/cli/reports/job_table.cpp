@@ -1,0 +1,127 @@
+#include "cli/reports/job_table.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/reports/report_text.h"
+#include "formats/csv.h"
+#include "model/slurm.h"
+
+namespace gpuyard {
+namespace {
+
+constexpr std::size_t kLongestName = 32;
+
+std::optional<double> mean_gpu_load(const JobReport& job) {
+  double sum = 0;
+  int count = 0;
+  for (const JobReport::Gpu& gpu : job.gpus) {
+    sum += gpu.mean_utilization_percent.value_or(0);
+    count += gpu.mean_utilization_percent ? 1 : 0;
+  }
+  return count == 0 ? std::nullopt : std::optional{sum / count};
+}
+
+std::optional<Bytes> peak_gpu_memory(const JobReport& job) {
+  return job.gpus.empty() ? std::nullopt : std::ranges::max(job.gpus, {}, &JobReport::Gpu::peak_memory).peak_memory;
+}
+
+bool is_simulated(const JobReport& job) { return std::ranges::any_of(job.gpus, &JobReport::Gpu::simulated); }
+
+bool has_card_figures(const JobReport& job) { return std::ranges::any_of(job.gpus, &JobReport::Gpu::card_figures); }
+
+std::string short_name(const std::string& name) {
+  return name.size() <= kLongestName ? name : valid_utf8(name, kLongestName - 3) + "...";
+}
+
+std::string first_node_and_more(const JobReport& job) {
+  if (job.nodes.empty()) return "-";
+  return job.nodes.size() == 1 ? job.nodes.front() : fmt::format("{} +{}", job.nodes.front(), job.nodes.size() - 1);
+}
+
+}  // namespace
+
+std::vector<std::string> jobs_table_fields() {
+  return {"jobs",
+          "next",
+          "problem",
+          "id",
+          "array",
+          "job_id",
+          "task_id",
+          "name",
+          "user",
+          "nodes",
+          "start",
+          "elapsed_seconds",
+          "state",
+          "outcome",
+          "exit_code",
+          "signal",
+          "card_figures",
+          "cpu",
+          "mean_cores",
+          "gpus",
+          "simulated",
+          "mean_utilization_percent",
+          "peak_memory_bytes"};
+}
+
+std::string jobs_table(std::span<const JobReport> jobs) {
+  std::vector<std::string> places;
+  std::ranges::transform(jobs, std::back_inserter(places), first_node_and_more);
+  const bool on_one_node = std::ranges::all_of(
+      jobs, [&](const JobReport& job) { return job.nodes.size() <= 1 && job.nodes == jobs.front().nodes; });
+  return jobs_table(jobs, on_one_node ? "" : "NODE", places);
+}
+
+std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading, std::span<const std::string> places) {
+  const auto after = [&](std::string_view first, std::vector<std::string> cells) {
+    if (!heading.empty()) cells.emplace(cells.begin(), first);
+    return cells;
+  };
+  Table table{
+      after(heading, {"ID", "NAME", "USER", "START", ">TIME", ">CORES", ">GPUS", ">LOAD", ">GPU MEMORY", "STATE"})};
+  for (std::size_t row = 0; row < jobs.size(); ++row) {
+    const JobReport& job = jobs[row];
+    const auto memory = peak_gpu_memory(job);
+    const char* whose = has_card_figures(job) ? " (card)" : "";
+    table.add(after(
+        places[row],
+        {job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : unless_empty(job.id).value_or("-"),
+         short_name(job.name), job.user, local_time_text(job.start), duration_text(job.elapsed),
+         job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
+         fmt::format("{}{}", job.gpus.size(), is_simulated(job) ? " simulated" : ""),
+         percent_text(mean_gpu_load(job)) + whose, memory ? size_text(*memory) + whose : "-", outcome_words(job)}));
+  }
+  table.fit_terminal({"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD"});
+  return table.text();
+}
+
+std::string jobs_csv(std::span<const JobReport> jobs) {
+  CsvWriter csv;
+  for (const std::string_view heading :
+       {"id", "cluster", "name", "user", "partition", "start", "end", "outcome", "elapsed_seconds", "cpu_seconds",
+        "memory_peak_bytes", "gpus", "gpu_mean_utilization_percent", "gpu_peak_memory_bytes", "simulated", "state",
+        "gpu_card_figures"}) {
+    csv.text(heading);
+  }
+  csv.end_row();
+  for (const JobReport& job : jobs) {
+    for (const std::string& cell : {job.id, job.cluster, job.name, job.user, job.partition.value_or(""),
+                                    rfc3339(job.start), job.end ? rfc3339(*job.end) : "", job.outcome.value_or("")}) {
+      csv.text(cell);
+    }
+    for (const auto figure : std::initializer_list<std::optional<double>>{
+             to_seconds(job.elapsed), job.cpu.seconds, real(job.memory.peak), job.gpus.size(), mean_gpu_load(job),
+             real(peak_gpu_memory(job))}) {
+      csv.number(figure, 3);
+    }
+    csv.text(is_simulated(job) ? "true" : "false");
+    csv.text(name_of(job.state));
+    csv.text(has_card_figures(job) ? "true" : "false");
+    csv.end_row();
+  }
+  return csv.take();
+}
+
+}  // namespace gpuyard

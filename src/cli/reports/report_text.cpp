@@ -1,0 +1,304 @@
+#include "cli/reports/report_text.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/reports/findings_text.h"
+#include "formats/address.h"
+#include "model/gpu.h"
+#include "model/slurm.h"
+
+namespace gpuyard {
+namespace {
+
+using GpuReport = JobReport::Gpu;
+
+constexpr std::size_t kLabelWidth = 12;
+constexpr std::size_t kValueWidth = 27;
+constexpr int kBarLength = 20;
+constexpr std::size_t kEventsInBrief = 3;
+constexpr std::size_t kFindingsInBrief = 3;
+constexpr std::string_view kNotMeasured = "not measured";
+
+struct ReportLine {
+  std::string label;
+  std::string value;
+  std::optional<double> share;
+  std::string remark;
+};
+
+std::string bar(double share) {
+  std::string text;
+  const auto full = std::lround(std::clamp(share, 0.0, 1.0) * kBarLength);
+  for (int cell = 0; cell < kBarLength; ++cell) text += cell < full ? "█" : "░";
+  return text;
+}
+
+std::string lines_text(const std::vector<ReportLine>& lines) {
+  std::size_t label_width = kLabelWidth;
+  std::size_t value_width = kValueWidth;
+  for (const ReportLine& line : lines) {
+    label_width = std::max(label_width, line.label.size());
+    if (line.share) value_width = std::max(value_width, line.value.size() + 1);
+  }
+  std::string text;
+  for (const ReportLine& line : lines) {
+    text += fmt::format("  {} {}", padded(line.label, label_width),
+                        line.share ? padded(line.value, value_width) + " " + bar(*line.share) : printable(line.value));
+    text += line.remark.empty() ? "\n" : "  " + line.remark + "\n";
+  }
+  return text;
+}
+
+std::string headline(const JobReport& job, Detail detail) {
+  if (job.kind == JobKind::kFile)
+    return fmt::format("{} covers {}{}", job.id, duration_text(job.elapsed), job.end ? "" : " of a job that still ran");
+  const std::string title = fmt::format("job {}{}{}", job.id, job.array ? " = " + array_label(job.array) : "",
+                                        job.name.empty() ? "" : " (" + job.name + ")");
+  if (!job.end)
+    return fmt::format("{} has {} for {}", title, detail == Detail::kBrief ? "run" : "been running",
+                       duration_text(job.elapsed));
+  return fmt::format("{} ended after {}{}", title, duration_text(job.elapsed),
+                     job.outcome == "ended" ? "" : ", " + outcome_words(job));
+}
+
+/// A node knows only its own part of a job, and a view only the parts that were scraped.
+std::optional<ReportLine> part_line(const JobReport& job) {
+  if (job.node_count <= std::ssize(job.nodes)) return std::nullopt;
+  return ReportLine{"Covers",
+                    fmt::format("only {}{} of the job's {} nodes", job.nodes.size() == 1 ? job.nodes[0] + ", " : "",
+                                job.nodes.size(), job.node_count.value_or(0))};
+}
+
+ReportLine cpu_line(const JobReport::Cpu& cpu) {
+  if (!cpu.mean_cores) return {"CPU", std::string{kNotMeasured}};
+  const std::string used = fmt::format("{:.{}f}", *cpu.mean_cores, *cpu.mean_cores < 0.095 ? 2 : 1);
+  if (!cpu.allocated_cores) return {"CPU", used + " cores"};
+  return {"CPU", fmt::format("{} of {:g} core{}", used, *cpu.allocated_cores, cpu.allocated_cores == 1 ? "" : "s"),
+          *cpu.mean_cores / *cpu.allocated_cores};
+}
+
+ReportLine peak_line(std::string label, std::optional<Bytes> peak, std::optional<Bytes> limit) {
+  if (!peak) return {std::move(label), std::string{kNotMeasured}};
+  if (!limit || limit->count == 0) return {std::move(label), size_text(*peak) + " peak"};
+  return {std::move(label), share_text(*peak, *limit) + " peak", peak->real() / limit->real()};
+}
+
+std::string label_of(const GpuReport& gpu) { return "GPU " + gpu_label(gpu.index, gpu.mig_slot); }
+
+ReportLine load_line(const GpuReport& gpu) {
+  const auto& load = gpu.mean_utilization_percent;
+  ReportLine line{label_of(gpu), std::string{kNotMeasured}, {}, gpu.simulated ? "(simulated)" : ""};
+  if (gpu.not_measured) line.value += ": " + *gpu.not_measured;
+  if (!load) return line;
+  line.value = percent_text(load);
+  line.share = *load / 100;
+  if (gpu.card_figures) {
+    line.value += ", the whole card's";
+  } else if (gpu.contended > 0s) {
+    line.value += ", its own processes'";
+  }
+  return line;
+}
+
+/// Over the GPUs that have the figure.
+std::optional<double> sum(std::span<const GpuReport> gpus, std::optional<double> GpuReport::* figure) {
+  std::optional<double> total;
+  for (const GpuReport& gpu : gpus) {
+    if (gpu.*figure) total = total.value_or(0) + *(gpu.*figure);
+  }
+  return total;
+}
+
+/// What such a sum covers.
+std::string coverage(std::span<const GpuReport> gpus, std::optional<double> GpuReport::* figure) {
+  const auto missing = std::ranges::count_if(gpus, [&](const GpuReport& gpu) { return !(gpu.*figure); });
+  if (missing > 0) return fmt::format("({} of {} GPUs)", std::ssize(gpus) - missing, gpus.size());
+  if (std::ranges::any_of(gpus, &GpuReport::shared)) return "(whole device, shared)";
+  return gpus.size() > 1 ? "(all GPUs)" : "";
+}
+
+void add_gpu_memory(std::span<const GpuReport> gpus, std::vector<ReportLine>& lines) {
+  const GpuReport& fullest = *std::ranges::max_element(gpus, {}, [](const GpuReport& gpu) {
+    return gpu.peak_memory ? gpu.peak_memory->real() / gpu.memory_limit.value_or(1_GiB).real() : -1;
+  });
+  if (!fullest.peak_memory) return;
+  lines.push_back(peak_line("GPU memory", fullest.peak_memory, fullest.memory_limit));
+  std::vector<std::string> remarks;
+  if (gpus.size() > 1) remarks.push_back(label_of(fullest) + ", the fullest");
+  if (fullest.card_figures) remarks.emplace_back("the whole card's");
+  if (!remarks.empty()) lines.back().remark = "(" + join(remarks, "; ") + ")";
+}
+
+void add_device_figures(std::span<const GpuReport> gpus, Detail detail, std::vector<ReportLine>& lines) {
+  const auto to_gpu = sum(gpus, &GpuReport::mean_pcie_to_gpu);
+  const auto from_gpu = sum(gpus, &GpuReport::mean_pcie_from_gpu);
+  if (to_gpu && from_gpu) {
+    lines.push_back({"PCIe",
+                     fmt::format("{} to GPU, {} from GPU", metric_text(*to_gpu, "B/s"), metric_text(*from_gpu, "B/s")),
+                     {},
+                     coverage(gpus, &GpuReport::mean_pcie_to_gpu)});
+  }
+  const auto watts = sum(gpus, &GpuReport::mean_power_watts);
+  const auto joules = sum(gpus, &GpuReport::energy_joules);
+  if (detail == Detail::kFull && watts && joules) {
+    lines.push_back({"Power",
+                     fmt::format("{} mean, {}", metric_text(*watts, "W"), metric_text(*joules / 3600, "Wh")),
+                     {},
+                     coverage(gpus, &GpuReport::mean_power_watts)});
+  }
+}
+
+void add_gpus(const JobReport& job, Detail detail, std::vector<ReportLine>& lines) {
+  if (job.gpus.empty()) return;
+  for (const GpuReport& gpu : job.gpus) {
+    lines.push_back(load_line(gpu));
+    if (detail == Detail::kBrief) continue;
+    lines.push_back(peak_line("  memory", gpu.peak_memory, gpu.memory_limit));
+    if (gpu.card_figures && gpu.peak_memory) lines.back().remark = "(the whole card's)";
+    if (const auto& activity = gpu.mean_sm_activity_percent)
+      lines.push_back({"  SM activity", percent_text(activity), *activity / 100});
+    std::vector<std::string> card{gpu.name, gpu.uuid, job.nodes.size() > 1 ? "on " + gpu.node : ""};
+    std::erase(card, "");
+    if (!card.empty()) lines.push_back({"  card", join(card, ", ")});
+  }
+  if (detail == Detail::kBrief) add_gpu_memory(job.gpus, lines);
+  add_device_figures(job.gpus, detail, lines);
+}
+
+void add_particulars(const JobReport& job, std::vector<ReportLine>& lines) {
+  if (job.kind == JobKind::kFile) {
+    if (!job.nodes.empty()) lines.push_back({job.nodes.size() > 1 ? "Nodes" : "Node", join(job.nodes, ", ")});
+    return lines.push_back({"Started", local_time_text(job.start)});
+  }
+  lines.push_back({"User", fmt::format("{}{}, on {}", job.user, job.partition ? " in " + *job.partition : "",
+                                       join(job.nodes, ", "))});
+  lines.push_back({"Started", local_time_text(job.start)});
+  if (job.account) lines.push_back({"Account", *job.account});
+  if (job.command) lines.push_back({"Command", *job.command});
+}
+
+std::string note_text(const JobReport& job, const Event& event) {
+  // A log's notes are about the whole of it.
+  if (job.kind == JobKind::kFile) return event.text;
+  const Duration since = event.time - job.start;
+  if (event.kind == kNotMeasuredEvent) return event.text;
+  if (since < 1s) return event.text + ", at the start";
+  if (job.end && since + 1s > job.elapsed) return event.text + ", at the end";
+  return fmt::format("{}, {} into the job", event.text, duration_text(std::min(since, job.elapsed)));
+}
+
+/// The last few, and the first of each fault of a GPU.
+bool is_shown_in_brief(std::span<const Event> events, const Event& event) {
+  if (static_cast<std::size_t>(&events.back() - &event) < kEventsInBrief) return true;
+  return (event.kind == kXidEvent || event.kind == kGpuFaultEvent) &&
+         &*std::ranges::find(events, event.text, &Event::text) == &event;
+}
+
+std::string array_text(const JobReport& job, const ArraySummary& array) {
+  std::vector<ReportLine> lines{
+      {"User", job.user + (job.partition ? " in " + *job.partition : "")},
+      {"Time", fmt::format("median {}, from {} ({}) to {} ({})", duration_text(array.median_elapsed),
+                           duration_text(array.shortest.elapsed), array.shortest.label,
+                           duration_text(array.longest.elapsed), array.longest.label)}};
+  if (array.cpu_seconds && array.allocated_core_seconds > 0) {
+    lines.push_back({"CPU",
+                     fmt::format("{} of {}", duration_text(from_seconds(*array.cpu_seconds)),
+                                 duration_text(from_seconds(*array.allocated_core_seconds))),
+                     *array.cpu_seconds / *array.allocated_core_seconds});
+  }
+  lines.push_back(peak_line("RAM", array.peak_memory, job.memory.limit));
+  if (const auto& load = array.mean_utilization_percent) {
+    lines.push_back({"GPUs",
+                     fmt::format("{} of {}", percent_text(load), duration_text(from_seconds(array.gpu_seconds))),
+                     *load / 100, array.simulated ? "(simulated)" : ""});
+    lines.push_back(peak_line("GPU memory", array.peak_gpu_memory,
+                              job.gpus.empty() ? std::nullopt : job.gpus.front().memory_limit));
+  }
+  if (array.energy_joules) lines.push_back({"Energy", metric_text(*array.energy_joules / 3600, "Wh")});
+  std::vector<Finding> findings;
+  for (const auto& [finding, tasks, example] : array.findings) {
+    findings.push_back(finding);
+    findings.back().evidence =
+        fmt::format("In {} of {}. In {}: {}", tasks, counted(array.tasks, "task"), example, finding.evidence);
+  }
+  return fmt::format("{}\n{}{}  `gpuyard report {}` shows one task\n",
+                     printable(fmt::format("array {}{}: {} seen here, {} running", job.array.value_or(ArrayTask{}).job,
+                                           job.name.empty() ? "" : " (" + job.name + ")", counted(array.tasks, "task"),
+                                           array.running)),
+                     lines_text(lines), findings_text(findings), printable(array.longest.label));
+}
+
+}  // namespace
+
+std::string outcome_words(const JobReport& job) {
+  std::string state{name_of(job.state)};
+  if (!job.outcome) return state;
+  // An exit status does not show these.
+  const bool says_more =
+      job.state == JobState::kTimeout || job.state == JobState::kPreempted || job.state == JobState::kRequeued;
+  return says_more && (job.exit_code || job.signal) ? fmt::format("{} ({})", *job.outcome, state) : *job.outcome;
+}
+
+std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel) {
+  if (job.array_summary) return array_text(job, *job.array_summary);
+  std::vector<ReportLine> lines;
+  if (detail == Detail::kFull) add_particulars(job, lines);
+  if (auto part = part_line(job)) lines.push_back(std::move(*part));
+  lines.push_back(cpu_line(job.cpu));
+  lines.push_back(peak_line("RAM", job.memory.peak, job.memory.limit));
+  add_gpus(job, detail, lines);
+  if (detail == Detail::kFull && job.io.read_bytes && job.io.written_bytes) {
+    lines.push_back({"I/O", fmt::format("{} read, {} written", metric_text(*job.io.read_bytes, "B"),
+                                        metric_text(*job.io.written_bytes, "B"))});
+  }
+  if (detail == Detail::kFull && !job.marks.empty()) {
+    const Mark& last = job.marks.back();
+    lines.push_back({"Marks", fmt::format("{}; the last is {}", job.marks.size(),
+                                          note_text(job, {last.time, "", quote(last.text)}))});
+  }
+  for (const Event& event : job.events) {
+    if (detail == Detail::kFull || is_shown_in_brief(job.events, event))
+      lines.push_back({"Note", note_text(job, event)});
+  }
+  std::vector<Finding> findings = job.findings;
+  if (detail == Detail::kBrief) {
+    // Nobody who ran a command for a second needs telling that it was short.
+    std::erase_if(findings, [](const Finding& finding) { return finding.code == "too-short"; });
+    findings.resize(std::min(findings.size(), kFindingsInBrief));
+  }
+  std::string text =
+      fmt::format("{}\n{}{}", printable(headline(job, detail)), lines_text(lines), findings_text(findings));
+  if (!job.url.empty()) text += fmt::format("  {}\n", printable(job.url));
+  if (tunnel) text += fmt::format("  To open it on your own computer, first run there: {}\n", printable(*tunnel));
+  return text;
+}
+
+std::optional<std::string> tunnel_through(std::string_view ssh_target, std::string_view url) {
+  const auto address = url_address(url);
+  if (!address || !address->is_loopback() || !address->port) return std::nullopt;
+  return fmt::format("ssh -L {} {}", shell_word(fmt::format("{}:{}", *address->port, address->text())), ssh_target);
+}
+
+std::optional<std::string> tunnel_command(std::string_view url, std::string_view ssh_connection,
+                                          std::string_view user) {
+  const auto ends = split(ssh_connection, ' ');  // The client's address and port, then the server's.
+  if (ends.size() != 4) return std::nullopt;
+  return tunnel_through(fmt::format("{}{}", ends[3] == "22" ? "" : fmt::format("-p {} ", shell_word(ends[3])),
+                                    shell_word(fmt::format("{}{}{}", user, user.empty() ? "" : "@", ends[2]))),
+                        url);
+}
+
+std::optional<std::string> own_tunnel_command(std::string_view url) {
+  const auto connection = environment_variable("SSH_CONNECTION");
+  if (!connection) return std::nullopt;
+  const passwd* user = ::getpwuid(::getuid());
+  return tunnel_command(url, *connection, user == nullptr ? "" : user->pw_name);
+}
+
+std::string percent_text(std::optional<double> percent) { return percent ? fmt::format("{:.0f} %", *percent) : "-"; }
+
+}  // namespace gpuyard

@@ -1,0 +1,148 @@
+#include "api/waste_messages.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/reports/history_client.h"
+#include "formats/waste_csv.h"
+#include "model/slurm.h"
+
+namespace gpuyard {
+namespace {
+
+/// Cut to at most `width` columns.
+std::string within_columns(const std::string& text, std::size_t width) {
+  std::string shown = printable(text);
+  if (text_width(shown) <= width) return shown;
+  while (text_width(shown) > width - 3) shown = valid_utf8(shown, std::min(4 * width, shown.size() - 1));
+  return shown + "...";
+}
+
+/// Writes hours with the decimals that suit the total, so that a column's points line up.
+struct HoursText {
+  double total;
+
+  std::string operator()(double hours) const {
+    return fmt::format("{:.{}f}", hours, total < 0.1 ? 4 : (total < 100 ? 2 : (total < 100000 ? 1 : 0)));
+  }
+};
+
+std::string idle_share_text(const WasteReport::Figures& figures) {
+  const double measured = figures.used + figures.idle;
+  return measured > 0 ? fmt::format("{:.0f}", 100 * figures.idle / measured) : "-";
+}
+
+std::string groups_table(const WasteReport& report, HoursText hours, std::size_t name_width) {
+  Table table{
+      {upper_case(name_of(report.by)), ">JOBS", ">ALLOCATED", ">USED", ">IDLE", ">IDLE%", ">UNMEASURED", ">ENERGY"}};
+  const auto add = [&](const std::string& name, const WasteReport::Figures& figures) {
+    table.add({within_columns(name, name_width), std::to_string(figures.jobs), hours(figures.allocated),
+               hours(figures.used), hours(figures.idle), idle_share_text(figures), hours(figures.unmeasured),
+               figures.energy_joules ? metric_text(*figures.energy_joules / 3600, "Wh") : "-"});
+  };
+  for (const auto& [name, figures] : report.groups) add(name.value_or("(none)"), figures);
+  if (report.groups.size() > 1) add("(all)", report.total);
+  return table.text();
+}
+
+/// The names get the columns that the figures leave.
+std::string groups_text(const WasteReport& report, HoursText hours) {
+  constexpr std::size_t kScreenWidth = 80;
+  constexpr std::size_t kLeastNameWidth = 10;
+  std::string uncut = groups_table(report, hours, kScreenWidth);
+  const std::string_view heading = split(uncut, '\n').front();
+  if (heading.size() <= kScreenWidth) return uncut;
+  std::size_t name_width = 0;
+  for (const auto& group : report.groups)
+    name_width = std::max(name_width, text_width(within_columns(group.name.value_or(""), kScreenWidth)));
+  return groups_table(report, hours,
+                      std::max(name_width + kScreenWidth, heading.size() + kLeastNameWidth) - heading.size());
+}
+
+std::string causes_text(const WasteReport& report, HoursText hours) {
+  Table table{{"CAUSE", "", ">JOBS", ">AT STAKE"}};
+  for (const auto& cause : report.causes)
+    table.add({cause.code, within_columns(cause.title, 36), std::to_string(cause.jobs), hours(cause.gpu_hours)});
+  return table.text();
+}
+
+/// Each link gets a line of its own below its job, where a terminal can open it whole.
+std::string with_links(const Table& table, const auto& jobs) {
+  const std::string text = table.text();
+  const auto lines = split(text, '\n');
+  std::string linked = fmt::format("{}\n", lines[0]);
+  for (std::size_t at = 1; at < lines.size(); ++at)
+    linked += fmt::format("{}\n  {}\n", lines[at], printable(jobs[at - 1].job.url));
+  return linked;
+}
+
+std::string id_text(const WasteReport::NamedJob& job) {
+  return job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : job.id;
+}
+
+std::string worst_jobs_text(const WasteReport& report, HoursText hours) {
+  Table table{{"ID", "NAME", "USER", ">IDLE", ">IDLE%", "CAUSE"}};
+  for (const auto& [job, running, figures, cause] : report.worst_jobs) {
+    table.add({id_text(job), within_columns(job.name, 18), within_columns(job.user, 12), hours(figures.idle),
+               idle_share_text(figures), cause.value_or("-")});
+  }
+  return with_links(table, report.worst_jobs);
+}
+
+std::string idle_now_text(const WasteReport& report) {
+  Table table{{"ID", "NAME", "USER", "IDLE GPUS", ">FOR"}};
+  for (const auto& [job, idle_gpus, held_gpus, idle, simulated] : report.idle_now) {
+    table.add({id_text(job), within_columns(job.name, 18), within_columns(job.user, 12),
+               fmt::format("{} of {}{}", idle_gpus, held_gpus, simulated ? " simulated" : ""), duration_text(idle)});
+  }
+  return with_links(table, report.idle_now);
+}
+
+std::string waste_text(const WasteReport& report) {
+  const HoursText hours{report.total.allocated};
+  const std::string range = fmt::format("from {} to {}", local_time_text(report.since), local_time_text(report.until));
+  std::string text = report.groups.empty() ? fmt::format("No job held a GPU {}.\n", range)
+                                           : fmt::format("GPU-hours {}{}\n\n{}", range,
+                                                         report.total.simulated ? ", with simulated GPUs" : "",
+                                                         groups_text(report, hours));
+  if (!report.causes.empty()) text += "\nCommonest causes\n" + causes_text(report, hours);
+  if (!report.worst_jobs.empty()) text += "\nJobs with the most idle GPU-hours\n" + worst_jobs_text(report, hours);
+  if (report.problem) {
+    return text + fmt::format("\nWhat is idle now is not known, and the sums lack the newest hours: {}\n",
+                              printable(*report.problem));
+  }
+  return text + (report.idle_now.empty() ? "\nNo allocation is idle now.\n" : "\nIdle now\n" + idle_now_text(report));
+}
+
+}  // namespace
+
+int waste_command(Arguments& arguments) {
+  WasteRequest request;
+  std::optional<std::string> by;
+  std::optional<std::string> since;
+  std::optional<std::string> until;
+  bool json = false;
+  bool csv = false;
+  arguments.option("--by", "WHAT", by, "A row for each user (the default), partition or account");
+  arguments.option("--since", "TIME", since,
+                   "From then: 7d, 2026-03-02 or 2026-03-02T09:00:00Z; by default for 30 days");
+  arguments.option("--until", "TIME", until, "Up to then; by default up to now");
+  arguments.option("--user", "USER", request.user, "Only this user's jobs");
+  arguments.option("--partition", "NAME", request.partition, "Only this partition's jobs");
+  arguments.flag("--json", json, "Print JSON");
+  arguments.flag("--csv", csv, "Print the first table as CSV");
+  arguments.excludes("--json", "--csv");
+  HistoryClient client{arguments};
+  arguments.parse();
+  if (by) request.by = parse_grouping(*by).or_throw();
+  if (since) request.since = parse_time(*since, wall_now()).or_throw();
+  if (until) request.until = parse_time(*until, wall_now()).or_throw();
+
+  const std::string reply = client.waste(request);
+  const auto report = from_json<WasteReport>(reply);
+  if (csv && report.problem) say("the sums lack the newest hours: {}", printable(*report.problem));
+  print(json ? reply + "\n" : (csv ? waste_csv : waste_text)(report));
+  return 0;
+}
+
+}  // namespace gpuyard

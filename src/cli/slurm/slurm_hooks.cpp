@@ -1,0 +1,211 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "api/connection.h"
+#include "api/locations.h"
+#include "api/messages.h"
+#include "api/prolog_records.h"
+#include "api/slurm_notice.h"
+#include "base/log.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reports/report_text.h"
+#include "formats/config.h"
+#include "formats/link_template.h"
+#include "probe/procfs.h"
+
+// A Prolog or Epilog that fails or hangs drains the node, and a TaskEpilog that hangs does so too. So whatever happens,
+// these end soon, with status 0, and say nothing of their own trouble in a job's output.
+
+namespace gpuyard {
+namespace {
+
+constexpr Duration kPatienceOfAHook = 800ms;
+constexpr Duration kLongestPause = 5s;
+
+void end_soon_and_well() {
+  for (const int signal : {SIGALRM, SIGPIPE, SIGXFSZ, SIGSEGV, SIGABRT, SIGBUS})
+    std::signal(signal, [](int /*signal*/) { ::_exit(0); });
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::alarm(1);
+}
+
+std::string variable(const char* name) { return valid_utf8(environment_variable(name).value_or("")); }
+
+/// The system's comes first, since a TaskEpilog has its user's variables.
+std::string hook_socket() {
+  const std::string system = system_locations().socket;
+  return ::access(system.c_str(), F_OK) == 0 ? system : environment_variable("GPUYARD_SOCKET").value_or(system);
+}
+
+/// Slurm runs a step's TaskEpilogs one after another. If each of a hundred waited for a stopped daemon, Slurm would
+/// take the step for unkillable. A daemon that runs touches its socket every second.
+bool daemon_has_a_pulse() {
+  struct stat socket{};
+  return ::stat(hook_socket().c_str(), &socket) == 0 &&
+         wall_now() - WallTime{std::chrono::seconds{socket.st_mtime}} < kLongestPause;
+}
+
+template <class Request>
+std::optional<std::string> ask_once(const Request& request) {
+  auto connection = Connection::open(hook_socket());
+  return connection ? connection->exchange(request_line(request), kPatienceOfAHook) : std::nullopt;
+}
+
+/// From a list such as `8(x2),4`, which has a count for each of the job's nodes.
+std::vector<std::uint32_t> cores_by_node() {
+  const std::string counts = variable("SLURM_JOB_CPUS_PER_NODE");
+  std::vector<std::uint32_t> by_node;
+  for (const std::string_view item : split(counts, ',')) {
+    const std::size_t repeat = item.find("(x");
+    const auto times = repeat == std::string_view::npos
+                           ? 1
+                           : to_number<std::uint16_t>(item.substr(repeat + 2, item.size() - repeat - 3));
+    by_node.insert(by_node.end(), times.value_or(0), to_number<std::uint32_t>(item.substr(0, repeat)).value_or(0));
+  }
+  return by_node;
+}
+
+std::optional<double> cores_on_this_node(const std::vector<std::uint32_t>& by_node) {
+  const std::vector<std::string> nodes = expand_ranges(variable("SLURM_JOB_NODELIST"));
+  auto place = static_cast<std::size_t>(std::ranges::find(nodes, variable("SLURMD_NODENAME")) - nodes.begin());
+  // Before Slurm 23.02 the Prolog is not told the nodes.
+  if (place == nodes.size())
+    place = std::ranges::adjacent_find(by_node, std::not_equal_to{}) == by_node.end() ? 0 : by_node.size();
+  return place < by_node.size() && by_node[place] > 0 ? std::optional<double>{by_node[place]} : std::nullopt;
+}
+
+/// Slurm gives UUIDs for MIG instances, and from 25.11 for all that AutoDetect finds. They need no mapping.
+void add_gpus(PrologRecord& record) {
+  record.gpus = variable("SLURM_JOB_GPUS");
+  const std::string visible = variable("CUDA_VISIBLE_DEVICES");
+  if (visible.find("GPU-") == std::string::npos && visible.find("MIG-") == std::string::npos) return;
+  if (split(visible, ',').size() != split(record.gpus, ',').size()) record.gpus = visible;
+  record.visible_gpus = visible;
+}
+
+void prolog() {
+  const auto uid = to_number<std::uint32_t>(variable("SLURM_JOB_UID"));
+  if (!uid) return;
+  const std::vector<std::uint32_t> cores = cores_by_node();
+  PrologRecord record{.id = variable("SLURM_JOB_ID"),
+                      .sluid = variable("SLURM_JOB_SLUID"),
+                      .cluster = variable("SLURM_CLUSTER_NAME"),
+                      .uid = Uid{*uid},
+                      .partition = variable("SLURM_JOB_PARTITION"),
+                      .account = variable("SLURM_JOB_ACCOUNT"),
+                      .cores = cores_on_this_node(cores),
+                      .node_count = cores.empty() ? std::nullopt : std::optional{static_cast<int>(cores.size())},
+                      .restarted = to_number<std::uint16_t>(variable("SLURM_JOB_RESTART_COUNT")).value_or(0) > 0,
+                      .time = instant_now()};
+  add_gpus(record);
+  const PrologRecords records{hook_socket()};
+  records.write(record).or_throw();
+  if (const std::string conf = variable("SLURM_CONF"); conf.starts_with('/'))
+    records.write(SlurmdRecord{conf, variable("SLURMD_NODENAME")}).or_throw();
+}
+
+void epilog() {
+  const std::string id = variable("SLURM_JOB_ID");
+  const PrologRecords prologs{hook_socket()};
+  const EpilogRecords epilogs{hook_socket()};
+  const auto name = epilogs.write({.id = id,
+                                   .cluster = variable("SLURM_CLUSTER_NAME"),
+                                   .uid = Uid{to_number<std::uint32_t>(variable("SLURM_JOB_UID")).value_or(UINT32_MAX)},
+                                   .exit_code = variable("SLURM_JOB_EXIT_CODE2"),
+                                   .time = instant_now(),
+                                   .prolog = prologs.read(id)});
+  prologs.remove(id);
+  const auto reply = ask_once(EpilogRequest{id});
+  // A daemon without root has read the file by now, and cannot remove it.
+  struct stat socket{};
+  if (name && reply && !error_in(*reply) && ::stat(hook_socket().c_str(), &socket) == 0 && socket.st_uid != 0)
+    epilogs.remove(*name);
+  if (!name) throw Failure{name.error()};
+}
+
+/// `batch`, `interactive` or a number. The variable for it can be left over from where the job was submitted.
+std::string own_step() {
+  constexpr std::string_view kStep = "/step_";
+  const std::string cgroups = read_file("/proc/self/cgroup").value_or("");
+  const std::size_t step = cgroups.find(kStep);
+  if (step == std::string::npos) return "";
+  const std::string rest = cgroups.substr(step + kStep.size());
+  return rest.substr(0, rest.find_first_of("/\n"));
+}
+
+/// A time that every record of the job covers, whenever the daemon last saw it: when Slurm started this step.
+WallTime start_of_step() {
+  for (auto above = read_process(Pid{::getppid()}); above; above = read_process(above->parent)) {
+    if (above->name == "slurmstepd") return birth_time(above->id) + kClockTick;
+  }
+  return wall_now();
+}
+
+/// As the last daemon would have made it, or else the next one will.
+std::string link_template() {
+  if (const auto notice = SlurmNotice::read(hook_socket())) return notice->job_link;
+  const Config config = load_config({}, system_locations().config).or_throw();
+  Address address = config.listen.value_or(Address{"127.0.0.1", kUsualPort});
+  if (address.host == "0.0.0.0" || address.host == "::") address.host = host_name();
+  if (config.metrics_only && !address.is_loopback()) address.host = "127.0.0.1";
+  return job_link_template(config, config.url.value_or("http://" + address.text()));
+}
+
+/// No daemon can say which task is the job's last, so the link follows its script, or else its first task.
+void print_link_without_daemon(const TaskEndRequest& request) {
+  const std::string step = own_step();
+  const bool script_ended = step == "batch" || step == "interactive";
+  if (!script_ended && (request.in_batch_job || step != "0" || variable("SLURM_PROCID") != "0")) return;
+  const Job job{.cluster = variable("SLURM_CLUSTER_NAME"),
+                .id = variable("SLURM_JOB_ID"),
+                .node = environment_variable("SLURMD_NODENAME").value_or(host_name()),
+                .user = variable("SLURM_JOB_USER"),
+                .partition = request.claims.partition,
+                .start = start_of_step(),
+                .end = script_ended ? std::optional{wall_now()} : std::nullopt};
+  say("job {} was not measured to its end, since the daemon does not answer. If it or the Prolog saw the job, it will "
+      "have a record at\n  {}",
+      printable(job.id), printable(fill_link(link_template(), job).or_throw()));
+}
+
+void task_epilog() {
+  const TaskEndRequest request{.claims = read_claims(environment_variable),
+                               .in_batch_job = variable("ENVIRONMENT") == "BATCH",
+                               .on_first_node = environment_variable("SLURM_NODEID").value_or("0") == "0"};
+  const auto reply = daemon_has_a_pulse() ? ask_once(request) : std::nullopt;
+  constexpr auto kOff = std::to_array<std::string_view>({"off", "0", "no", "false"});
+  if (std::ranges::count(kOff, lower_case(variable("GPUYARD_REPORT"))) > 0) return;
+  if (!reply) return print_link_without_daemon(request);
+  // On stderr, which is the job's own. Its stdout goes nowhere.
+  if (const auto job = from_json<TaskEndReply>(*reply).job)
+    say("{}", trim(report_text(*job, Detail::kBrief, std::nullopt)));
+}
+
+}  // namespace
+
+int slurm_command(Arguments& arguments) {
+  std::string name;
+  arguments.positional("HOOK", name, "prolog, epilog or task-epilog; docs/slurm.md shows where each goes");
+  arguments.parse();
+  const std::map<std::string_view, void (*)()> hooks{
+      {"prolog", prolog}, {"epilog", epilog}, {"task-epilog", task_epilog}};
+  const auto hook = hooks.find(name);
+  if (hook == hooks.end())
+    throw Failure{fail(Fault::kInvalid, "there is no hook {}: use prolog, epilog or task-epilog", quote(name))};
+  end_soon_and_well();
+  try {
+    hook->second();
+  } catch (const std::exception& error) {
+    // Slurm puts this in its own log.
+    if (name != "task-epilog") say("{}", error.what());
+  }
+  return 0;
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,41 @@
+#include "cli/subcommands.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace gpuyard {
+
+int run_subcommand(Arguments& arguments, const std::vector<Subcommand>& subcommands, std::string_view usual) {
+  std::string footer = "Subcommands:";
+  std::vector<std::string_view> names;
+  for (const Subcommand& one : subcommands) {
+    footer += fmt::format("\n  {:12}{}{}", one.name, one.summary, one.name == usual ? " (the default)" : "");
+    names.push_back(one.name);
+  }
+  std::vector<std::string> words;
+  arguments.rest(words, "SUBCOMMAND", footer);
+  arguments.parse();
+  if (words.empty()) words.emplace_back(usual);
+  const Subcommand& chosen = subcommands[choose_word(arguments, "the subcommand", words.front(), names)];
+  Arguments its_own{fmt::format("{} {}", arguments.name(), chosen.name), std::string{chosen.summary},
+                    std::span{words}.subspan(1)};
+  return chosen.run(its_own);
+}
+
+void end_misused(const Arguments& arguments, std::string_view problem) {
+  say("{}; see `{} --help`", problem, arguments.name());
+  throw Exit{kUsageError};
+}
+
+std::size_t choose_word(const Arguments& arguments, std::string_view what, std::string_view word,
+                        std::span<const std::string_view> choices) {
+  if (const auto found = std::ranges::find(choices, word); found != choices.end())
+    return static_cast<std::size_t>(found - choices.begin());
+  const std::vector<std::string> listed{choices.begin(), choices.end()};
+  end_misused(arguments, fmt::format("{} must be one of {}{}", what, join(listed, ", "),
+                                     word.empty() ? "" : ", not " + quote(word)));
+}
+
+}  // namespace gpuyard

@@ -1,1 +1,0 @@
-gpuyard_part(driver USES nvml)

@@ -1,1 +1,0 @@
-gpuyard_part(enforcement USES probe share)

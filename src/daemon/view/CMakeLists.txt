@@ -1,1 +1,0 @@
-gpuyard_part(view USES daemon prometheus)

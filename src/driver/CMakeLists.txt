@@ -1,0 +1,1 @@
+gpuyard_part(driver USES nvml probe)

@@ -1,0 +1,1 @@
+gpuyard_part(exporter USES driver jobs metrics service)

@@ -1,0 +1,55 @@
+#include "exporter/exporter.h"
+
+#include "api/messages.h"
+#include "api/scrape.h"
+
+namespace gpuyard {
+
+Exporter::Exporter(const EventLoop& loop, Accounts& accounts, std::string node, NvitopSource::Driver driver,
+                   Duration interval, const MetricsConfig& config)
+    : driver_(std::move(driver)), node_(std::move(node)), sampling_{.interval = interval}, totals_(interval) {
+  if (config.nvitop) nvitop_.emplace(loop, accounts, driver_, config.hostname);
+}
+
+void Exporter::sample(const EventLoop::Task& pass) {
+  const Instant began = instant_now();
+  ++sampling_.passes;
+  try {
+    pass();
+    totals_.sample(driver_(), began);
+  } catch (...) {
+    ++sampling_.failures;
+    throw;
+  }
+  const Instant finished = instant_now();
+  sampling_.spent += finished - began;
+  sampling_.last = {.time = wall_now(), .finished = finished, .length = finished - began};
+}
+
+void Exporter::answer(const ControlServer::Reply& reply, std::function<std::string()> make_page) {
+  const auto task = [reply, make_page = std::move(make_page)] {
+    try {
+      reply(page_as_line(make_page()));
+    } catch (const std::exception& error) {
+      reply(error_line({Fault::kUnavailable, error.what()}));
+    }
+  };
+  if (!nvitop_) return task();
+  nvitop_->when_ready(task);
+}
+
+std::string Exporter::page(const Scene& scene, const std::function<void(Exposition&)>& more) {
+  const Instant now = instant_now();
+  std::string room;
+  room.reserve(last_size_ + last_size_ / 8);
+  Exposition page{std::move(room)};
+  write_daemon_families({node_, now, started_, sampling_, &driver_(), scene.bookkeeping}, page);
+  write_gpu_families({node_, now, &driver_(), &totals_, scene.statuses}, page);
+  if (more) more(page);
+  std::string text = page.take_text();
+  if (nvitop_) text += nvitop_->text();
+  last_size_ = text.size();
+  return text;
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,54 @@
+#include "node/enforcement/terminals.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "probe/procfs.h"
+
+namespace gpuyard {
+namespace {
+
+/// Only pseudo-terminals and virtual consoles: opening or closing a serial line can wait, and can reset what is on it.
+std::optional<std::string> terminal_path(dev_t device) {
+  constexpr unsigned kPseudoTerminals = 136;
+  constexpr unsigned kConsoles = 4;
+  constexpr unsigned kFirstSerialLine = 64;
+  if (major(device) == kPseudoTerminals) return fmt::format("/dev/pts/{}", minor(device));
+  if (major(device) == kConsoles && minor(device) < kFirstSerialLine) return fmt::format("/dev/tty{}", minor(device));
+  return std::nullopt;
+}
+
+bool write_to_terminal(dev_t device, Uid user, const std::string& text) {
+  const auto path = terminal_path(device);
+  struct stat status{};
+  const auto is_theirs = [&] {
+    return S_ISCHR(status.st_mode) && status.st_rdev == device && Uid{status.st_uid} == user;
+  };
+  if (!path || ::lstat(path->c_str(), &status) != 0 || !is_theirs()) return false;
+  const UniqueFd terminal = open_file(*path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW);
+  // The number may have passed to somebody else's login meanwhile.
+  if (!terminal || ::fstat(terminal.get(), &status) != 0 || !is_theirs()) return false;
+  return ::write(terminal.get(), text.data(), text.size()) == std::ssize(text);
+}
+
+}  // namespace
+
+void Terminals::add(std::span<const Pid> processes) {
+  constexpr std::size_t kMostAsked = 32;
+  for (const Pid pid : processes.first(std::min(processes.size(), kMostAsked)))
+    devices_.insert(read_stat(pid).value_or(ProcessStat{}).terminal);
+}
+
+bool Terminals::tell(Uid user, std::string_view line) const {
+  // The terminal may be in raw mode, and in the middle of a line.
+  const std::string text = fmt::format("\r\ngpuyard: {}\r\n", printable(line));
+  bool told = false;
+  for (const dev_t device : devices_) told |= write_to_terminal(device, user, text);
+  return told;
+}
+
+}  // namespace gpuyard

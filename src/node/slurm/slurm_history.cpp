@@ -1,0 +1,76 @@
+#include "node/slurm/slurm_history.h"
+
+#include "jobs/slurm_ending.h"
+
+namespace gpuyard {
+namespace {
+
+WallTime date_of(Instant instant) { return wall_now() - (instant_now() - instant); }
+
+/// The last ended run of a job that began in this period. Slurm's ids start again if its state is lost.
+std::optional<Job> last_run(History& history, const std::string& cluster, const std::string& id, Uid owner,
+                            Period began) {
+  std::optional<Job> last;
+  for (Job& run : history.parts_named(cluster, id)) {
+    const bool is_owners = run.uid == owner || run.uid == kUnknownOwner;
+    if (is_owners && run.start >= began.from && run.start < began.to && (!last || run.start > last->start))
+      last = std::move(run);
+  }
+  return last && last->end ? last : std::nullopt;
+}
+
+}  // namespace
+
+void SlurmHistory::revise(std::function<std::optional<Job>(History&)> revised, EventLoop::Task then) {
+  archive_.submit(
+      [this, loop = archive_.loop(), revised = std::move(revised), then = std::move(then)](History& history) {
+        // A job whose series has been pruned cannot be judged again.
+        if (std::optional<Job> job = revised(history); job && history.series(*job)) {
+          job->findings.reset();
+          history.stage({.job = *job});
+          loop.post([this, job] { on_end_({.job = *job}); });
+        }
+        history.commit(History::Outlasting::kTheDaemon);
+        loop.post(then);
+        return "";
+      });
+}
+
+void SlurmHistory::add_epilog(const EpilogRecord& epilog, Run run, EventLoop::Task then) {
+  // A job starts with its Prolog. Without one, it is known only that it started since the machine did.
+  const Period began{date_of(epilog.prolog ? epilog.prolog->time : Instant{}) - 500ms, date_of(epilog.time)};
+  revise(
+      [epilog, run = std::move(run), began, was_away = epilog.time < started_](History& history) {
+        auto job =
+            run.key ? history.with_key(*run.key) : last_run(history, epilog.cluster, epilog.id, epilog.uid, began);
+        if (!job) return run.unseen;
+        return learn_from_epilog(*job, slurm_ending(epilog.exit_code), began.to, was_away) ? job : std::nullopt;
+      },
+      std::move(then));
+}
+
+void SlurmHistory::mark_earlier_run(const Job& later) {
+  revise(
+      [later](History& history) {
+        auto job = last_run(history, later.cluster, later.id, later.uid, {WallTime{}, later.start - 500ms});
+        return job && mark_requeued(*job) ? job : std::nullopt;
+      },
+      [] {});
+}
+
+void SlurmHistory::erase_mistaken_samples(SlurmJob& job) {
+  std::vector<Source> sources = job.take_mistaken();
+  if (sources.empty()) return;
+  archive_.submit([update = job.take_update(), sources = std::move(sources)](History& history) mutable {
+    history.stage(update);
+    update.samples = history.series(update.job).value_or(Series{});
+    for (Row& row : update.samples) {
+      for (const Source source : sources) erase_source(row.cells, source);
+    }
+    history.restage(std::move(update));
+    history.commit(History::Outlasting::kTheDaemon);
+    return "";
+  });
+}
+
+}  // namespace gpuyard

@@ -1,0 +1,1 @@
+gpuyard_part(service USES server)

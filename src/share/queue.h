@@ -1,0 +1,49 @@
+#pragma once
+
+#include "share/placement.h"
+
+namespace gpuyard {
+
+struct Waiter {
+  ProcessId process;
+  Asker asker;
+  Demand demand;
+  std::string name;
+  WallTime since;
+  std::int64_t round = 0;
+  bool present = true;  // One that has stopped asking keeps its place, and holds up nobody.
+};
+
+/// Users take turns: each has one request in a round, and within a round the earlier goes first. So a sweep does not
+/// shut others out, and only a bounded number of later requests can ever get ahead of any one.
+class Queue {
+ public:
+  Queue() = default;
+  /// From waiters that had their rounds in an earlier queue.
+  explicit Queue(std::vector<Waiter> waiters);
+
+  /// One that is there already keeps its place.
+  void join(Waiter waiter);
+  /// `had_its_turn` moves the queue on to that waiter's round.
+  void leave(ProcessId process, bool had_its_turn);
+
+  [[nodiscard]] std::optional<std::size_t> place_of(ProcessId process) const;
+  std::vector<Waiter>& waiters() { return waiters_; }
+  [[nodiscard]] const std::vector<Waiter>& waiters() const { return waiters_; }
+
+ private:
+  std::vector<Waiter> waiters_;
+  std::int64_t round_ = 0;
+};
+
+/// What each waiter can have now, and what is left for somebody who is not in queue.
+struct Plan {
+  std::vector<Placement> placements;  // In the queue's order.
+  std::set<std::size_t> kept;
+};
+
+/// A waiter whose GPUs are busy keeps all that could serve it from those behind, so a large request is not starved.
+/// One that is held up by its own quota keeps none. Adds the planned bookings to `gpus`.
+Plan plan(const Queue& queue, std::vector<GpuStatus>& gpus);
+
+}  // namespace gpuyard

@@ -1,0 +1,1 @@
+gpuyard_part(view USES metrics prometheus service)

@@ -1,0 +1,212 @@
+#include "view/cluster_watch.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace gpuyard {
+namespace {
+
+constexpr std::string_view kSweptUntil = "swept_until";
+/// A longer time without an answer is left to a sweep.
+constexpr Duration kLongestPollGap = 5min;
+/// Sweeps overlap, since samples that are written remotely can arrive late.
+constexpr Duration kSweepOverlap = 6h;
+constexpr Duration kBetweenSweeps = 1h;
+constexpr Duration kLongestWaitForAJob = 3s;
+
+template <class Work>
+auto outcome_of(const Work& work) -> Result<decltype(work())> {
+  try {
+    return work();
+  } catch (const Failure& failure) {
+    return failure.error;
+  } catch (const std::exception& error) {
+    return Error{Fault::kUnavailable, error.what()};
+  }
+}
+
+}  // namespace
+
+ClusterWatch::Inheritance ClusterWatch::Inheritance::read(History& history, const Config& config) {
+  const auto stored = history.setting(kSweptUntil);
+  if (!stored && history.highest_key() != JobKey{}) {
+    throw Failure{
+        fail(Fault::kInvalid, "this state folder holds a node's own history: give the view another with --state-dir")};
+  }
+  if (!stored) history.stage_setting(std::string{kSweptUntil}, "");
+  const auto epoch = to_number<std::uint32_t>(stored.value_or(""));
+  return {{history, config.retention.jobs},
+          epoch ? std::optional{WallTime{std::chrono::seconds{*epoch}}} : std::nullopt};
+}
+
+ClusterWatch::ClusterWatch(EventLoop loop, Archive& archive, const Config& config, Inheritance inheritance)
+    : loop_(std::move(loop)),
+      archive_(archive),
+      settings_(config.view),
+      retention_(config.retention),
+      reader_(std::make_shared<Reader>(loop_, archive, config, std::move(inheritance.mirror))),
+      swept_until_(inheritance.swept_until) {
+  pace_.silent_since = swept_until_.value_or(wall_now()) - settings_.give_up_after;
+  loop_.post([this] { poll(); });
+}
+
+/// Runs `work` with the reader on the worker, and then `done` with its result on the loop.
+template <class Work, class Done>
+void ClusterWatch::on(Worker& worker, Work work, Done done) {
+  worker.post([loop = loop_, reader = reader_, work = std::move(work), done = std::move(done)] {
+    loop.post([done, result = outcome_of([&] { return work(*reader); })]() mutable { done(std::move(result)); });
+  });
+}
+
+/// Reaches back over the last poll, and over a few scrapes that may have failed.
+Window ClusterWatch::newest_window() const {
+  const WallTime now = wall_now();
+  return {std::clamp(polled_.value_or(now), now - kLongestPollGap, now) - 2 * pace_.scrape_interval - 10s, now};
+}
+
+void ClusterWatch::poll() {
+  const Window window = newest_window();
+  on(
+      for_polls_, [window, is_first = !polled_](Reader& reader) { return reader.poll(window, is_first); },
+      [this, window, began = instant_now()](Result<Poll> result) {
+        poll_length_ = instant_now() - began;
+        // However large the cluster, Prometheus works for us at most a fifth of the time.
+        const Duration usual =
+            result && knows_scrape_interval_ ? std::min<Duration>(pace_.scrape_interval / 3, 10s) : 1s;
+        loop_.after(std::max<Duration>({usual, 500ms, result ? std::min<Duration>(4 * poll_length_, 2min) : 0s}),
+                    [this] { poll(); });
+        if (result) return take(std::move(*result), window);
+        set_problem(fmt::format("Prometheus is not answering: {}", result.error().message));
+      });
+}
+
+void ClusterWatch::set_problem(std::optional<std::string> problem) {
+  // curl's words hold times, which differ with each try.
+  if (problem && !problem_) say("{} ({}). Stored jobs still show", *problem, settings_.server.url);
+  if (!problem && problem_) say("Prometheus answers again");
+  problem_ = std::move(problem);
+}
+
+void ClusterWatch::take(Poll poll, Window window) {
+  if (problem_ || !polled_) answering_since_ = window.to;
+  set_problem(std::nullopt);
+  has_gap_ |= polled_ && window.to - *polled_ > kLongestPollGap;
+  polled_ = window.to;
+  knows_scrape_interval_ |= poll.scrape_interval.has_value();
+  pace_.scrape_interval = poll.scrape_interval.value_or(pace_.scrape_interval);
+  // A Prometheus that has just come back has heard from no node yet.
+  if (window.to - answering_since_ >= std::min(settings_.give_up_after, 2 * pace_.scrape_interval + 1min))
+    pace_.silent_since = window.to - settings_.give_up_after;
+  take_nodes(poll);
+  running_ = std::move(poll.running);
+  for (Errand& errand : std::exchange(postponed_, {})) {
+    // What it waits for may be in a later scrape.
+    if (errand.reason != Errand::Reason::kMissed) errand.window.to = window.to;
+    errands_.add(std::move(errand));
+  }
+  for (Errand& errand : poll.errands) errands_.add(std::move(errand));
+  std::erase_if(fetched_, [](const auto& entry) { return instant_now() - entry.second > 1min; });
+  sweep_if_due();
+  run_errands();
+}
+
+void ClusterWatch::sweep_if_due() {
+  if (sweeping_ || (instant_now() < next_sweep_ && (!has_gap_ || sweep_problem_))) return;
+  const WallTime oldest = *polled_ - std::min(retention_.series, retention_.jobs);
+  const Window window{swept_until_ ? std::max(oldest, *swept_until_ - kSweepOverlap) : oldest, *polled_};
+  sweeping_ = true;
+  on(
+      for_sweeps_, [window](Reader& reader) { return reader.sweep(window); },
+      [this, window](Result<std::vector<Errand>> errands) {
+        sweeping_ = false;
+        next_sweep_ = instant_now() + (errands ? kBetweenSweeps : 10s);
+        if (!errands) {
+          if (!sweep_problem_) say("cannot look for past jobs in Prometheus: {}", errands.error().message);
+          sweep_problem_ = errands.error().message;
+          return;
+        }
+        if (has_gap_ && !errands->empty()) say("catching up on {} of past jobs", counted(errands->size(), "part"));
+        sweep_problem_.reset();
+        has_gap_ = answering_since_ > window.to;
+        swept_until_ = window.to;
+        sweep_is_saved_ = false;
+        for (Errand& errand : *errands) errands_.add(std::move(errand));
+        run_errands();
+      });
+}
+
+void ClusterWatch::run_errands() {
+  if (runs_errand_ || problem_) return;
+  const auto errand = errands_.take_next([this](const JobName& name) { return !fetching_.contains(name); });
+  if (errand) {
+    runs_errand_ = true;
+    fetch(for_errands_, *errand);
+    fetching_[errand->name].waiting.emplace_back([this] { runs_errand_ = false; });
+  } else if (fetching_.empty() && postponed_.empty() && !std::exchange(sweep_is_saved_, true)) {
+    // Not before, so that a restart finds again what was still to be fetched.
+    archive_.submit([epoch = swept_until_->time_since_epoch() / 1s](History& history) {
+      history.stage_setting(std::string{kSweptUntil}, std::to_string(epoch));
+      return "";
+    });
+  }
+}
+
+void ClusterWatch::fetch(Worker& worker, const Errand& errand) {
+  fetching_[errand.name].errand = errand;
+  on(
+      worker, [errand, pace = pace_](Reader& reader) { return reader.fetch(errand, pace); },
+      [this, errand](Result<bool> is_whole) {
+        if (!is_whole || !*is_whole) postponed_.push_back(errand);
+        if (!is_whole && !problem_ &&
+            std::exchange(last_complaint_, is_whole.error().message) != is_whole.error().message)
+          say("cannot read job {} from Prometheus yet: {}", quote(errand.name.id), last_complaint_);
+        fetched_[errand.name] = instant_now();
+        const auto finished = fetching_.extract(errand.name);
+        for (const EventLoop::Task& task : finished.mapped().waiting) task();
+        run_errands();
+      });
+}
+
+std::vector<Errand> ClusterWatch::errands_concerning(const JobChoice& choice) const {
+  std::vector<Errand> found = errands_.concerning(choice);
+  for (const auto& [name, fetch] : fetching_) {
+    if (fetch.errand.concerns(choice)) found.push_back(fetch.errand);
+  }
+  return found;
+}
+
+void ClusterWatch::bring_up_to_date(const JobChoice& choice, const EventLoop::Task& done) {
+  if (problem_ || !polled_) return done();
+  // What the visitor typed only picks among the names that Prometheus gave.
+  const auto stored = std::make_shared<std::vector<JobPart>>();
+  const auto earliest = std::make_shared<std::optional<WallTime>>();
+  const auto find = [choice, stored, earliest](History& history) {
+    *earliest = history.earliest_start();
+    if (auto job = history.find(choice)) *stored = history.parts_of(std::move(*job));
+    return "";
+  };
+  archive_.submit(find, [this, choice, stored, earliest, done](const Result<std::string>& /*result*/) {
+    earliest_start_ = *earliest;
+    std::vector<Errand> due = errands_concerning(choice);
+    if (std::ranges::any_of(*stored, [](const JobPart& part) { return !part.job.end; })) {
+      const Job& job = stored->front().job;
+      const Errand running{.name = {job.id, job.cluster}, .user = job.user};
+      const auto last = fetched_.find(running.name);
+      if (last == fetched_.end() || instant_now() - last->second > std::min<Duration>(pace_.scrape_interval / 3, 5s))
+        due.insert(due.begin(), running);
+    }
+    if (due.empty()) return done();
+    const JobName& name = due.front().name;
+    if (!fetching_.contains(name)) {
+      errands_.add({name, newest_window(), Errand::Reason::kMissed, due.front().user});
+      fetch(for_visitors_, *errands_.take(name));
+    }
+    const auto once = [done, called = std::make_shared<bool>()] {
+      if (!std::exchange(*called, true)) done();
+    };
+    fetching_[name].waiting.emplace_back(once);
+    loop_.after(kLongestWaitForAJob, once);
+  });
+}
+
+}  // namespace gpuyard

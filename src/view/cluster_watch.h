@@ -1,0 +1,95 @@
+#pragma once
+
+#include "api/nodes_messages.h"
+#include "service/silence.h"
+#include "view/reader.h"
+
+namespace gpuyard {
+
+/// Decides what is read from Prometheus and when, and holds what the last poll showed. For the loop's thread.
+class ClusterWatch {
+ public:
+  /// Before any thread exists.
+  struct Inheritance {
+    Mirror mirror;
+    std::optional<WallTime> swept_until;
+
+    static Inheritance read(History& history, const Config& config);
+  };
+
+  ClusterWatch(EventLoop loop, Archive& archive, const Config& config, Inheritance inheritance);
+
+  /// Calls `done` once the job's newest scrapes are in the history, or that has taken too long.
+  void bring_up_to_date(const JobChoice& choice, const EventLoop::Task& done);
+  /// Why the history may lack the job.
+  [[nodiscard]] Error absence_of(const JobChoice& choice) const;
+
+  [[nodiscard]] NodeList nodes() const;
+  [[nodiscard]] Result<NodeStatus> node(const std::optional<std::string>& name) const;
+  [[nodiscard]] const std::vector<Job>& running() const { return running_; }
+  [[nodiscard]] Silence silence() const;
+  /// The view's own /metrics.
+  [[nodiscard]] std::string metrics() const;
+
+ private:
+  struct KnownNode {
+    NodeStatus status;
+    bool up = false;
+  };
+
+  struct Fetch {
+    Errand errand;
+    std::vector<EventLoop::Task> waiting;
+  };
+
+  template <class Work, class Done>
+  void on(Worker& worker, Work work, Done done);
+  void poll();
+  void take(Poll poll, Window window);
+  void take_nodes(Poll& poll);
+  void set_problem(std::optional<std::string> problem);
+  void sweep_if_due();
+  void run_errands();
+  void fetch(Worker& worker, const Errand& errand);
+  [[nodiscard]] Window newest_window() const;
+  /// Those that wait for their turn, and then those under way.
+  [[nodiscard]] std::vector<Errand> errands_concerning(const JobChoice& choice) const;
+
+  EventLoop loop_;
+  Archive& archive_;
+  ViewSettings settings_;
+  Retention retention_;
+  std::shared_ptr<Reader> reader_;
+  // Apart, so that neither a poll nor a visitor waits behind weeks of catching up.
+  Worker for_polls_;
+  Worker for_sweeps_;
+  Worker for_errands_;
+  Worker for_visitors_;
+
+  Pace pace_;
+  bool knows_scrape_interval_ = false;
+  std::optional<WallTime> polled_;  // The last time that Prometheus answered.
+  WallTime answering_since_;
+  Duration poll_length_{};
+  std::optional<std::string> problem_;
+  std::map<std::string, KnownNode, std::less<>> nodes_;
+  std::optional<WallTime> newest_sample_;
+  std::vector<Job> running_;
+  std::optional<WallTime> earliest_start_;
+
+  std::optional<WallTime> swept_until_;
+  bool has_gap_ = true;  // There is time before the polls that no sweep has covered yet.
+  bool sweeping_ = false;
+  bool sweep_is_saved_ = true;
+  Instant next_sweep_;
+  std::optional<std::string> sweep_problem_;
+
+  Errands errands_;
+  std::vector<Errand> postponed_;  // Until the next poll.
+  bool runs_errand_ = false;
+  std::map<JobName, Fetch> fetching_;
+  std::map<JobName, Instant> fetched_;
+  std::string last_complaint_;
+};
+
+}  // namespace gpuyard

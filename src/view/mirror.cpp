@@ -1,0 +1,216 @@
+#include "view/mirror.h"
+
+#include "base/text.h"
+#include "history/runs.h"
+
+namespace gpuyard {
+namespace {
+
+/// Allows for a node's clock being ahead of Prometheus's.
+constexpr Duration kClockMargin = 5min;
+
+WallTime last_sample_of(const Job& part) { return part.start + part.elapsed; }
+
+/// Slurm's Epilog gives the exit code after the job's end. A scrape from before that undoes nothing.
+bool is_revised(const Job& scraped, const Job& stored) {
+  if (scraped.state() != stored.state()) return scraped.state() != JobState::kEnded;
+  return (scraped.ending.exit_code && !stored.ending.exit_code) || (scraped.ending.signal && !stored.ending.signal);
+}
+
+bool is_news(const Job& scraped, const Job& stored) {
+  const bool end_is_known = stored.end && stored.ending.remark != kLostRemark;
+  if (scraped.elapsed > stored.elapsed + 1ms) return true;
+  return scraped.end && (!end_is_known || is_revised(scraped, stored));
+}
+
+/// A job's series is drawn a few dozen times in its life, so that a page needs only the last stretch.
+bool has_grown(const Job& part, Duration drawn) {
+  return part.elapsed - drawn > std::clamp<Duration>(part.elapsed / 4, 1min, 6h);
+}
+
+/// The node has found that a GPU which it took for the job's is not, so the rows that were drawn show another's work.
+bool has_other_gpus(const Job& scraped, const Job& stored) {
+  return std::ranges::mismatch(stored.gpus, scraped.gpus, {}, &JobGpu::uuid, &JobGpu::uuid).in1 != stored.gpus.end();
+}
+
+void keep_what_polls_lack(Job& polled, Job stored) {
+  polled.marks = std::move(stored.marks);
+  polled.findings = std::move(stored.findings).value_or(std::vector<Finding>{});
+}
+
+void end_as_lost(Job& part) {
+  part.end = last_sample_of(part);
+  part.ending = {.remark = std::string{kLostRemark}};
+  part.note(*part.end, "lost",
+            fmt::format("{} stopped reporting while the job ran, so its figures end here", part.node));
+  for (JobGpu& gpu : part.gpus) {
+    if (gpu.held()) gpu.holds.back().to = part.end;
+  }
+}
+
+}  // namespace
+
+Mirror::Mirror(History& history, Duration keep_jobs) : keep_jobs_(keep_jobs), last_key_(raw(history.highest_key())) {
+  for (const JobUpdate& update : history.resume()) {
+    running_[name_of_part(update.job)] = {
+        update.job.key, update.resume_state.empty() ? Counters{} : from_json<Counters>(update.resume_state)};
+  }
+}
+
+Mirror::PartName Mirror::name_of_part(const Job& part) {
+  return {{part.id, part.cluster}, part.node, part.start.time_since_epoch() / 1s};
+}
+
+std::optional<Job> Mirror::stored(History& history, const Job& part) const {
+  const auto known = running_.find(name_of_part(part));
+  return known == running_.end() ? history.same_part(part) : history.with_key(known->second.key);
+}
+
+bool Mirror::is_too_old(const Job& part) const { return last_sample_of(part) < wall_now() - keep_jobs_; }
+
+Mirror::Running& Mirror::track(const Job& part) {
+  const auto [known, is_new] = running_.try_emplace(name_of_part(part), Running{part.key});
+  if (is_new && part.key == JobKey{}) known->second.key = JobKey{++last_key_};
+  return known->second;
+}
+
+bool Mirror::take_running(History& history, Job part, const Counters& counters, std::optional<Job> before) {
+  Running& known = track(part);
+  known.scraped = true;
+  if (before && has_other_gpus(part, *before)) return true;
+  const bool has_changed = known.changes.calls_for_a_verdict(part, counters, known.drawn);
+  const bool is_due = has_changed || has_grown(part, known.drawn.elapsed());
+  if (before && !is_news(part, *before)) return is_due;
+  part.key = known.key;
+  keep_what_polls_lack(part, std::move(before).value_or(Job{}));
+  auto rest =
+      part.elapsed > known.drawn.elapsed() ? std::optional{counters.since(known.drawn, part.start)} : std::nullopt;
+  history.refresh(std::move(part), std::move(rest));
+  return is_due;
+}
+
+std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart> parts, Window window) {
+  std::vector<Errand> errands;
+  for (auto& [name, known] : running_) known.scraped = false;
+  for (auto& [job, counters] : parts) {
+    const JobName name{job.id, job.cluster};
+    auto before = stored(history, job);
+    if (job.end || (before && before->end)) {
+      if (const auto known = running_.find(name_of_part(job)); known != running_.end()) known->second.scraped = true;
+      if (before ? is_news(job, *before) : !is_too_old(job))
+        errands.push_back({name, window, Errand::Reason::kEnded, job.user});
+      continue;
+    }
+    Errand redraw{name, window, Errand::Reason::kGrew, job.user};
+    if (take_running(history, std::move(job), counters, std::move(before))) errands.push_back(std::move(redraw));
+  }
+  for (const auto& [name, known] : running_) {
+    const auto part = known.scraped ? std::nullopt : history.with_key(known.key);
+    if (!part) continue;
+    const WallTime from = std::min(window.from, last_sample_of(*part) - kClockMargin);
+    errands.push_back({std::get<JobName>(name), {from, window.to}, Errand::Reason::kVanished, part->user});
+  }
+  history.commit(History::Outlasting::kTheDaemon);
+  return errands;
+}
+
+std::vector<Errand> Mirror::missed(History& history, std::span<const Job> listed, Window window) {
+  std::vector<Errand> errands;
+  for (const Job& part : listed) {
+    const auto before = stored(history, part);
+    // The polls look after a running part.
+    const bool has_new_state = before && part.ending.state && part.ending.state != before->state();
+    if (before ? !before->end || !(has_new_state || is_news(part, *before)) : is_too_old(part)) continue;
+    const WallTime from =
+        std::clamp(last_sample_of(part) - kClockMargin, window.from, std::max(window.from, window.to - kClockMargin));
+    errands.push_back({{part.id, part.cluster}, {from, window.to}, Errand::Reason::kMissed, part.user});
+  }
+  return errands;
+}
+
+void Mirror::take_scrape(ScrapedPart scraped, bool is_new, Job& job, Run::Progress& progress) {
+  auto& [part, counters] = scraped;
+  const auto known = running_.find(name_of_part(part));
+  if (is_new || is_news(part, job) || (known != running_.end() && part.elapsed > known->second.drawn.elapsed())) {
+    if (known != running_.end() && has_other_gpus(part, job)) known->second.drawn = {};
+    part.key = job.key;
+    job = std::move(part);
+    progress.newest = std::move(counters);
+    progress.changed = true;
+  } else if (part.findings && part.state() == job.state()) {
+    job.findings = std::move(part.findings);
+  }
+}
+
+std::vector<Run> Mirror::load(History& history, const JobName& name, std::vector<ScrapedPart> scraped,
+                              WallTime silent_since) {
+  std::map<PartName, std::pair<Job, Run::Progress>> by_name;
+  for (Job& part : history.parts_named(name.cluster, name.id)) {
+    auto& [job, progress] = by_name[name_of_part(part)];
+    progress.stored_findings = part.findings;
+    job = std::move(part);
+  }
+  for (ScrapedPart& newest : scraped) {
+    const auto [entry, is_new] = by_name.try_emplace(name_of_part(newest.job));
+    take_scrape(std::move(newest), is_new, entry->second.first, entry->second.second);
+  }
+
+  std::vector<std::pair<Job, Run::Progress>*> entries;
+  std::vector<Stay> stays;
+  for (auto& [part_name, entry] : by_name) {
+    auto& [job, progress] = entry;
+    const auto known = running_.find(part_name);
+    if (known != running_.end()) progress.drawn = known->second.drawn;
+    if (!job.end && last_sample_of(job) < silent_since && (known == running_.end() || !known->second.scraped)) {
+      end_as_lost(job);
+      job.findings.reset();
+      progress.changed = true;
+    }
+    entries.push_back(&entry);
+    stays.push_back(stay_of(job));
+  }
+
+  std::vector<Run> runs;
+  for (const std::vector<std::size_t>& places : runs_of(stays)) {
+    const auto has_news = [&](std::size_t place) {
+      const auto& [job, progress] = *entries[place];
+      return progress.changed || job.findings != progress.stored_findings;
+    };
+    if (std::ranges::none_of(places, has_news)) continue;
+    Run& run = runs.emplace_back();
+    for (const std::size_t place : places) {
+      auto& [job, progress] = *entries[place];
+      Series rows = job.key == JobKey{} ? Series{} : history.series(job).value_or(Series{});
+      // What follows is drawn anew: a poll's provisional row, or all of a part that had seemed to be over.
+      const WallTime drawn_to = job.start + progress.drawn.elapsed() + 1ms;
+      if (progress.newest) std::erase_if(rows, [&](const Row& row) { return row.end > drawn_to; });
+      run.parts.push_back({std::move(job), std::move(rows)});
+      run.progress.push_back(std::move(progress));
+    }
+  }
+  return runs;
+}
+
+void Mirror::save(History& history, Run run) {
+  std::vector<PartName> ended;
+  for (std::size_t place = 0; place < run.parts.size(); ++place) {
+    auto& [job, rows] = run.parts[place];
+    Run::Progress& progress = run.progress[place];
+    if (!progress.changed && job.findings == progress.stored_findings) continue;
+    Running& known = track(job);
+    job.key = known.key;
+    known.drawn = std::move(progress.drawn);
+    if (job.end) {
+      ended.push_back(name_of_part(job));
+    } else {
+      const WallTime drawn_to = job.start + known.drawn.elapsed() + 1ms;
+      std::erase_if(rows, [&](const Row& row) { return row.end > drawn_to; });
+    }
+    history.restage({std::move(job), std::move(rows), to_json(known.drawn)});
+  }
+  history.commit(History::Outlasting::kTheDaemon);
+  // Only now can they be found on disk.
+  for (const PartName& name : ended) running_.erase(name);
+}
+
+}  // namespace gpuyard
