@@ -49,7 +49,7 @@ void store_job(const std::string& path, Duration length) {
       job.totals.merge(samples.emplace_back(made_up_sample(job.start + job.elapsed, dice)).cells);
     if (job.elapsed >= length) job.end = job.start + job.elapsed;
     for (JobGpu& gpu : job.gpus) gpu.holds.back().to = job.end;
-    history.stage({job, std::move(samples)});
+    history.jobs().stage({job, std::move(samples)});
     history.commit(History::Outlasting::kTheDaemon);
   }
 }

@@ -41,12 +41,12 @@ GpuWatch::Options driver_options(const Config& config, const Locations& location
 
 /// The node's name, and whether its jobs are private.
 void follow_slurm(Config& config, const std::string& socket, History& history) {
-  const std::string remembered = history.setting(kPrivateSlurmConf).value_or("");
+  const std::string remembered = history.settings().get(kPrivateSlurmConf).value_or("");
   const SlurmSite site = read_slurm_site(PrologRecords{socket}, remembered);
   if (config.slurm.watch && !config.slurm.node) config.slurm.node = node_on_host(site.slurm, host_name());
   const bool is_whole = !site.path.empty() && site.slurm.unread().empty();
   const std::string hiding = site.hides_jobs() ? site.path : (is_whole ? "" : remembered);
-  if (hiding != remembered) history.stage_setting(kPrivateSlurmConf, hiding);
+  if (hiding != remembered) history.settings().stage(kPrivateSlurmConf, hiding);
   if (!hiding.empty()) hide_jobs_as_slurm_does(config, hiding);
   for (const std::string& path : site.slurm.unread())
     say("cannot read {}, which slurm.conf includes, so its settings are not followed", printable(path));
@@ -144,7 +144,7 @@ class Daemon {
     if (stopping_ || node_.config().chose_privacy || node_.config().privacy.enabled) return;
     say("{} has PrivateData=jobs: restarting to make jobs private", printable(slurm_conf));
     archive_.submit([slurm_conf](History& history) {
-      history.stage_setting(kPrivateSlurmConf, slurm_conf);
+      history.settings().stage(kPrivateSlurmConf, slurm_conf);
       return "";
     });
     wants_restart_ = true;

@@ -1,13 +1,9 @@
 #include "history/history.h"
 
+#include <ranges>
+#include "base/log.h"
 #include "base/text.h"
-#include "history/job_detail.h"
-#include "history/ledger.h"
-#include "history/series_codec.h"
-#include "insight/charging.h"
-#include "model/gpu_row.h"
-#include "model/slurm.h"
-#include "model/thinning.h"
+#include "history/salvage.h"
 
 namespace gpuyard {
 
@@ -15,186 +11,104 @@ History::History(const std::string& path, Disk disk, Judge judge)
     : path_(path), disk_(disk), database_(path), judge_(std::move(judge)) {
   try {
     prepare_history(database_, path, disk);
-    charge_stored_jobs();
+    charge_stored_jobs(database_, judge_);
   } catch (const Damage& damage) {
-    staged_.clear();
     recover(damage);
-  }
-}
-
-void History::stage(JobUpdate update) {
-  Staged& staged = staged_[update.job.key];
-  staged.changed = true;
-  if (!update.disowned.empty()) {
-    Series rows = staged.replaces_series ? Series{} : stored_series(update.job.key);
-    std::ranges::move(staged.update.samples, std::back_inserter(rows));
-    for (Row& row : rows) {
-      for (const Source source : update.disowned) disown(row.cells, source);
-    }
-    staged.update.samples = std::move(rows);
-    staged.replaces_series = true;
-  }
-  staged.update.job = std::move(update.job);
-  if (!update.resume_state.empty()) staged.update.resume_state = std::move(update.resume_state);
-  Series& samples = staged.update.samples;
-  std::ranges::move(update.samples, std::back_inserter(samples));
-  // Only while the disk refuses them.
-  if (samples.size() > 3 * kMostRows) samples = thin_running(std::move(samples), staged.update.job.start);
-}
-
-void History::stage_booking(JobUpdate update) {
-  if (spares_) spares_->outdate(update.job);
-  stage(std::move(update));
-}
-
-void History::transaction(const std::function<void()>& work) {
-  try {
-    database_.transaction(work);
-  } catch (const Failure&) {
-    footprints_.reset();  // They count what has been rolled back.
-    throw;
   }
 }
 
 void History::commit(Outlasting outlasting) {
-  const auto changed = [](const auto& entry) { return entry.second.changed; };
-  if (staged_settings_.empty() && std::ranges::none_of(staged_, changed)) return;
-  const auto write_all_staged = [&] {
+  if (!settings_.has_changes() && !jobs_.has_changes()) return;
+  const auto write_changes = [&] {
     database_.run_script(outlasting == Outlasting::kThePower ? "PRAGMA synchronous = FULL"
                                                              : "PRAGMA synchronous = NORMAL");
-    transaction([&] { write_staged(); });
+    database_.transaction([&] {
+      settings_.write_changes();
+      jobs_.write_changes();
+      for (const auto& [key, staged] : jobs_.staged()) {
+        if (staged.changed && staged.update.job.end) pruner_.count_ended(staged.update.job);
+      }
+    });
   };
   try {
-    write_all_staged();
+    write_changes();
   } catch (const Damage& damage) {
     recover(damage);
-    write_all_staged();
+    write_changes();
+  } catch (const Failure&) {
+    pruner_.recount();  // Its sums include what has been rolled back.
+    throw;
   }
-  for (const auto& [key, staged] : staged_) {
+  for (const auto& [key, staged] : jobs_.staged()) {
     if (spares_ && staged.changed) spares_->follow(staged.update);
   }
-  staged_settings_.clear();
-  std::erase_if(staged_, [](const auto& entry) { return entry.second.update.job.end.has_value(); });
-  for (auto& [key, staged] : staged_) {
-    staged.changed = staged.replaces_series = false;
-    staged.update.samples = {};
+  settings_.mark_written();
+  jobs_.mark_written();
+}
+
+void History::commit_bookings(std::vector<Rebooking> changes) {
+  try {
+    for (Rebooking& change : changes) {
+      if (change.before) jobs_.stage(*change.before);
+      if (spares_) spares_->outdate(change.after.job);
+      jobs_.stage(change.after);
+    }
+    commit();
+  } catch (const Failure&) {
+    for (Rebooking& change : std::views::reverse(changes)) {
+      if (change.before) {
+        // Without its samples, which are staged already.
+        jobs_.stage({.job = std::move(change.before->job), .resume_state = std::move(change.before->resume_state)});
+      } else {
+        jobs_.unstage(change.after.job.key);
+      }
+    }
+    throw;
   }
 }
 
-void History::write_staged() {
-  for (const auto& [name, value] : staged_settings_) database_.run("REPLACE INTO settings VALUES (?, ?)", name, value);
-  Ledger ledger{database_};
-  for (const auto& [key, staged] : staged_) {
-    if (staged.replaces_series) drop_series(key);
-    if (staged.changed) write(staged.update, ledger);
+void History::recover(const Damage& damage) {
+  // A failing disk must not be filled with copies.
+  if (instant_now() < next_recovery_) throw Failure{damage.error};
+  next_recovery_ = instant_now() + 1min;
+  database_.abandon_for(":memory:");
+  std::string aside;
+  try {
+    aside = replace_damaged(path_);
+  } catch (const Failure&) {
+    database_.abandon_for(path_);
+    throw;
   }
-  ledger.save_sums();
-}
-
-void History::write(const JobUpdate& update, Ledger& ledger) {
-  const Job& job = update.job;
-  // In case it had ended before.
-  ledger.withdraw(job.key);
-  write_columns(job);
-  const std::string totals = encode_totals(job.totals);
-  if (job.end) {
-    JobPart ended{job, *series(job)};
-    ended.job.findings = judge_(ended);
-    replace_series(job.key, ended.series);
-    database_.run("UPDATE jobs SET end = ?, detail = ?, totals = ? WHERE key = ?", job.end, encode_detail(ended.job),
-                  Blob{totals}, job.key);
-    database_.run("DELETE FROM running WHERE job = ?", job.key);
-    if (is_charged(job)) ledger.enter(ended.job, charge_of(ledger, ended.job, ended.series));
-    ledger.enter_tenancies(job);
-    if (footprints_) (*footprints_)[job.user] += footprint_of(job.key);
-    return;
+  database_.abandon_for(path_);
+  prepare_history(database_, path_, disk_);
+  next_recovery_ = instant_now() + 1h;
+  say("the history was damaged, and is kept as {}. The new one has the {} that could be read from it", printable(aside),
+      counted(static_cast<std::size_t>(*database_.number("SELECT count(*) FROM jobs")), "job"));
+  pruner_.recount();
+  jobs_.mark_all_changed();
+  try {
+    charge_stored_jobs(database_, judge_);
+  } catch (const Failure& failure) {
+    say("{}; `gpuyard waste` lacks the earlier jobs until the daemon is restarted", failure.error.message);
   }
-  // Appending keeps writes small. The loose rows are merged into the rest only once there are many.
-  const Series rows = thin_running(update.samples, job.start);
-  if (!rows.empty()) database_.run("INSERT INTO series VALUES (?, ?)", job.key, Blob{encode_rows(rows)});
-  std::int64_t loose =
-      database_.number("SELECT loose_rows FROM running WHERE job = ?", job.key).value_or(0) + std::ssize(rows);
-  if (std::cmp_greater(loose, kMostRows / 2)) {
-    replace_series(job.key, thin_running(stored_series(job.key), job.start));
-    loose = 0;
+}
+
+std::optional<std::string> History::last_damage() { return settings_.get(kDamageSetting); }
+
+std::vector<JobUpdate> History::resume_with_spares(std::string folder) {
+  std::vector<JobUpdate> running = jobs_.resume();
+  for (JobUpdate& spare : spares_.emplace(std::move(folder)).read()) {
+    const auto stored = jobs_.with_key(spare.job.key);
+    if (stored && stored->id == spare.job.id) {
+      const auto staged = jobs_.staged().find(stored->key);
+      spares_->follow(staged == jobs_.staged().end() ? JobUpdate{*stored} : staged->second.update);
+    } else if (!stored) {
+      spare.job.note(spare.job.start + spare.job.elapsed, "damage",
+                     "the history was damaged, and lost this job's earlier samples");
+      jobs_.stage(running.emplace_back(std::move(spare)));
+    }
   }
-  database_.run("REPLACE INTO running VALUES (?, ?, ?, ?, ?)", job.key, encode_detail(job), Blob{totals},
-                update.resume_state, loose);
-}
-
-void History::write_columns(const Job& job) {
-  // The condition keeps a checkpoint from touching this table and its indexes. An allocation that seemed to have
-  // ended can go on, so the end is cleared here, and set with the job's last update.
-  constexpr std::string_view kUpsert = R"sql(
-    INSERT INTO jobs (key, cluster, id, node, kind, name, uid, user, partition, account, start, array_label, detail, totals)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, '{}', x'0000')
-    ON CONFLICT (key) DO UPDATE
-      SET (cluster, name, uid, user, partition, account, array_label, end) = (?2, ?6, ?7, ?8, ?9, ?10, ?12, NULL)
-      WHERE (cluster, name, uid, user, partition, account, array_label, end) IS NOT (?2, ?6, ?7, ?8, ?9, ?10, ?12, NULL)
-    RETURNING key)sql";
-  const auto written =
-      database_.number(kUpsert, job.key, job.cluster, job.id, job.node, name_of(job.kind), job.name, job.uid, job.user,
-                       job.partition, job.account, job.start, unless_empty(array_label(job.array)));
-  if (!written || job.user.empty()) return;
-  database_.run("INSERT OR IGNORE INTO owners VALUES (?, ?)", job.partition, job.user);
-  // A user's first job can be saved before their name has been looked up.
-  database_.run("DELETE FROM owners WHERE user = ?1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE user = ?1)",
-                std::to_string(raw(job.uid)));
-}
-
-Series History::stored_series(JobKey job) {
-  Series rows;
-  for (Query chunks = database_.query("SELECT chunk FROM series WHERE job = ? ORDER BY rowid", job);
-       chunks.next_row();) {
-    decode_rows(chunks.bytes(0), rows);
-  }
-  return rows;
-}
-
-void History::replace_series(JobKey job, const Series& rows) {
-  database_.run("DELETE FROM series WHERE job = ?", job);
-  database_.run("INSERT INTO series VALUES (?, ?)", job, Blob{encode_rows(rows)});
-}
-
-void History::drop_series(JobKey job) {
-  database_.run("DELETE FROM series WHERE job = ?", job);
-  database_.run("DELETE FROM running WHERE job = ?", job);
-  database_.run("UPDATE jobs SET has_series = 1 WHERE key = ? AND has_series = 0", job);
-}
-
-std::optional<Series> History::series(const Job& job) {
-  if (database_.number("SELECT has_series FROM jobs WHERE key = ?", job.key) == 0) return std::nullopt;
-  const auto staged = staged_.find(job.key);
-  Series rows = staged != staged_.end() && staged->second.replaces_series ? Series{} : stored_series(job.key);
-  if (staged != staged_.end()) {
-    std::ranges::copy(staged->second.update.samples, std::back_inserter(rows));
-    if (staged->second.provisional) rows.push_back(*staged->second.provisional);
-  }
-  return thin_final(std::move(rows), job.start);
-}
-
-void History::add_findings(Job& job, Duration slack) {
-  if (job.findings) return;
-  const auto staged = job.end ? staged_.end() : staged_.find(job.key);
-  if (staged != staged_.end() && staged->second.judged_at && job.elapsed - *staged->second.judged_at < slack) {
-    job.findings = staged->second.findings;
-    return;
-  }
-  auto rows = series(job);
-  job.findings = rows ? judge_({job, std::move(*rows)}) : std::vector<Finding>{};
-  if (staged == staged_.end()) return;
-  staged->second.judged_at = job.elapsed;
-  staged->second.findings = *job.findings;
-}
-
-JobKey History::highest_key() {
-  const JobKey stored{database_.number("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'").value_or(0)};
-  return staged_.empty() ? stored : std::max(stored, staged_.rbegin()->first);
-}
-
-std::optional<std::string> History::setting(std::string_view name) {
-  Query row = database_.query("SELECT value FROM settings WHERE name = ?", name);
-  return row.next_row() ? std::optional{row.text(0)} : std::nullopt;
+  return running;
 }
 
 }  // namespace gpuyard

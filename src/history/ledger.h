@@ -12,10 +12,16 @@ class Ledger {
   /// The rows of "charges", by their key.
   using Entries = std::map<std::int64_t, Charge>;
 
-  struct Ranked {
-    Charge charge;
-    Tally tally;
-  };
+  /// The lengths of the spans that have sums, each a multiple of the one before. They begin at multiples of their
+  /// length.
+  static constexpr std::array<Duration, 4> kSpans{2h, 16h, 128h, 1024h};
+  /// Jobs are ranked among those that began in the same such span.
+  static constexpr Duration kRankingSpan = 128h;
+  static constexpr std::string_view kEntryColumns = "key, cluster, id, user, partition, account, parts";
+
+  static WallTime span_start(WallTime time, Duration span);
+  /// From a row of kEntryColumns.
+  static Charge read_entry(const Query& row);
 
   explicit Ledger(Database& database) : database_(database) {}
 
@@ -32,23 +38,7 @@ class Ledger {
   Entries entries_of(std::string_view cluster, std::string_view id, Period period);
   std::map<std::string, std::string> titles();
 
-  /// With `current` in place of `outdated`.
-  struct Amendments {
-    Entries outdated;
-    std::vector<Charge> current;
-  };
-  std::map<std::string, Tally, std::less<>> sums(const WasteFilter& filter, Period range, const Amendments& amendments);
-  /// The jobs with the most idle time within the range.
-  std::vector<Ranked> worst(const WasteFilter& filter, Period range, const Amendments& amendments, std::size_t count);
-
  private:
-  /// The lengths of the spans that have sums, each a multiple of the one before. They begin at multiples of their
-  /// length.
-  static constexpr std::array<Duration, 4> kSpans{2h, 16h, 128h, 1024h};
-  /// Jobs are ranked among those that began in the same such span.
-  static constexpr Duration kRankingSpan = 128h;
-  static constexpr std::string_view kEntryColumns = "key, cluster, id, user, partition, account, parts";
-
   struct SumKey {
     Duration span;
     WallTime start;
@@ -58,13 +48,9 @@ class Ledger {
     auto operator<=>(const SumKey&) const = default;
   };
 
-  static WallTime span_start(WallTime time, Duration span);
-  static Charge read_entry(const Query& row);
   void insert(const Charge& charge);
   void erase(std::int64_t key, const Charge& charge);
   void add_to_sums(const Charge& charge, int times);
-  void each_overlapping(const WasteFilter& filter, Period period, Duration least_idle,
-                        const std::function<void(std::int64_t, const Charge&)>& take);
 
   Database& database_;
   std::map<SumKey, Tally> unsaved_;

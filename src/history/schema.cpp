@@ -7,7 +7,10 @@
 namespace gpuyard {
 namespace {
 
-/// Step N takes a history from version N to N + 1. A released step is never edited. Times are epoch microseconds.
+constexpr std::size_t kFirstFormat = 4;
+
+/// The first step makes kFirstFormat, and each later one the next. A released step is never edited. Times are epoch
+/// microseconds.
 constexpr std::array kMigrations{R"sql(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
@@ -27,6 +30,8 @@ CREATE INDEX jobs_by_user ON jobs (user, start);
 CREATE INDEX jobs_by_partition ON jobs (partition, start);
 CREATE INDEX jobs_by_length ON jobs (end - start) WHERE end IS NOT NULL;
 CREATE INDEX jobs_by_end ON jobs (has_series, end) WHERE end IS NOT NULL;
+CREATE INDEX jobs_by_owner ON jobs (user, partition, start);
+CREATE INDEX jobs_by_user_and_end ON jobs (user, has_series, end) WHERE end IS NOT NULL;
 
 -- Apart from "jobs", so that a checkpoint rewrites a few neighbouring pages however old the jobs are.
 CREATE TABLE running (
@@ -39,14 +44,12 @@ CREATE TABLE series (job INTEGER NOT NULL, chunk BLOB NOT NULL) STRICT;
 CREATE INDEX series_by_job ON series (job);
 
 CREATE TABLE owners (partition TEXT NOT NULL, user TEXT NOT NULL, PRIMARY KEY (partition, user)) STRICT, WITHOUT ROWID;
-)sql",
-                                 R"sql(
+
 -- Warnings and stops, in the order of their rowid.
 CREATE TABLE incidents (time INTEGER NOT NULL, uid INTEGER NOT NULL, detail TEXT NOT NULL) STRICT;
 CREATE INDEX incidents_by_time ON incidents (time);
 CREATE INDEX incidents_by_uid ON incidents (uid);
-)sql",
-                                 R"sql(
+
 -- What a job is charged for its GPUs, with all of its parts that have ended. The key is the lowest of theirs.
 CREATE TABLE charges (
   key INTEGER PRIMARY KEY,
@@ -77,25 +80,35 @@ CREATE INDEX tenancies_by_gpu ON tenancies (uuid, end, start);
 CREATE INDEX tenancies_by_length ON tenancies (end - start);
 
 CREATE TABLE causes (code TEXT PRIMARY KEY, title TEXT NOT NULL) STRICT, WITHOUT ROWID;
-
--- History::charge_stored_jobs fills these tables in, and takes this away.
-INSERT INTO settings SELECT 'charges_due', '' WHERE EXISTS (SELECT 1 FROM jobs);
 )sql",
                                  R"sql(
-CREATE INDEX jobs_by_owner ON jobs (user, partition, start);
-CREATE INDEX jobs_by_user_and_end ON jobs (user, has_series, end) WHERE end IS NOT NULL;
-)sql",
-                                 "CREATE INDEX IF NOT EXISTS jobs_by_state ON jobs ({state}, start);"};
+CREATE INDEX jobs_by_state ON jobs ({state}, start);
+
+-- Each waiter gets a setting of its own, so that joining a long queue writes little.
+INSERT INTO settings
+  SELECT 'queue/' || json_extract(waiter.value, '$.process.pid'),
+         json_set(waiter.value, '$.boot', json_extract(settings.value, '$.boot'))
+  FROM settings, json_each(iif(json_valid(settings.value), settings.value, 'null'), '$.waiters') AS waiter
+  WHERE name = 'line' ON CONFLICT DO NOTHING;
+DELETE FROM settings WHERE name = 'line';
+)sql"};
+constexpr std::size_t kFormat = kFirstFormat + kMigrations.size() - 1;
 
 }  // namespace
 
 void prepare_history(Database& database, const std::string& path, Disk disk) {
   const auto version = static_cast<std::size_t>(database.number("PRAGMA user_version").value_or(0));
-  if (version > kMigrations.size()) {
+  if (version > kFormat) {
     throw Failure{fail(Fault::kUnavailable,
                        "the history {} is from a newer version of gpuyard (format {}, and this one reads up to {}): "
                        "upgrade gpuyard, or choose another folder with --state-dir",
-                       printable(path), version, kMigrations.size())};
+                       printable(path), version, kFormat)};
+  }
+  if (version > 0 && version < kFirstFormat) {
+    throw Failure{fail(Fault::kUnavailable,
+                       "the history {} has format {}, which no release of gpuyard wrote: move it away, or choose "
+                       "another folder with --state-dir",
+                       printable(path), version)};
   }
   if (version == 0) database.run_script("PRAGMA auto_vacuum = INCREMENTAL");
   // WAL needs shared memory, which a network file system does not keep coherent.
@@ -105,9 +118,9 @@ void prepare_history(Database& database, const std::string& path, Disk disk) {
       "PRAGMA wal_autocheckpoint = 250; PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY");
   // Written even when nothing changes, so that a history that cannot be written is found out now.
   database.transaction([&] {
-    for (std::size_t step = version; step < kMigrations.size(); ++step)
+    for (std::size_t step = version == 0 ? 0 : version - kFirstFormat + 1; step < kMigrations.size(); ++step)
       database.run_script(fmt::format(fmt::runtime(kMigrations.at(step)), fmt::arg("state", kStateOfJob)));
-    database.run_script(fmt::format("PRAGMA user_version = {}", kMigrations.size()));
+    database.run_script(fmt::format("PRAGMA user_version = {}", kFormat));
   });
 }
 

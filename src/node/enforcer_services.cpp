@@ -24,7 +24,7 @@ Enforcer::Services enforcer_services(Node& node, Accounts& accounts, Archive& ar
           [&archive](const Incident& incident) {
             if (archive.stuck()) return;
             archive.submit([incident](History& history) {
-              history.record(incident);
+              history.incidents().record(incident);
               return "";
             });
           }};

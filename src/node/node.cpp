@@ -45,9 +45,9 @@ std::vector<std::string> job_variables(const Node::Setup& setup) {
 Inheritance Inheritance::read(History& history, const std::string& state_dir) {
   const auto read_all = [&] {
     Inheritance found{.running = history.resume_with_spares(state_dir + "/bookings"),
-                      .highest_key = history.highest_key(),
-                      .line = history.setting(WaitingRoom::kSetting).value_or("")};
-    const auto last = to_number<std::int64_t>(history.setting(Bookings::kLastIdSetting).value_or(""));
+                      .highest_key = history.jobs().highest_key(),
+                      .line = history.settings().get(WaitingRoom::kSetting).value_or("")};
+    const auto last = to_number<std::int64_t>(history.settings().get(Bookings::kLastIdSetting).value_or(""));
     found.last_environment = std::max(last.value_or(0), history.last_spare());
     return found;
   };
@@ -247,7 +247,7 @@ void Node::gpus_given_up(JobUpdate update) {
 
 void Node::save(JobUpdate update, const EventLoop::Task& then) {
   archive_.submit([update = std::move(update), loop = loop_, then](History& history) mutable {
-    history.stage(std::move(update));
+    history.jobs().stage(std::move(update));
     history.commit(History::Outlasting::kTheDaemon);
     loop.post(then);
     return "";

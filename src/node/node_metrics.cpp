@@ -22,7 +22,7 @@ void NodeMetrics::keep_ended_job(const Job& job) {
   const auto judged = std::make_shared<Job>(job);
   archive_.submit(
       [judged](History& history) {
-        const auto stored = history.find({.id = judged->id, .at = judged->start, .cluster = judged->cluster});
+        const auto stored = history.search().find({.id = judged->id, .at = judged->start, .cluster = judged->cluster});
         if (stored && stored->key == judged->key) judged->findings = stored->findings;
         return "";
       },
@@ -36,7 +36,7 @@ void NodeMetrics::recall_ended_jobs(Duration keep) {
   const auto recent = std::make_shared<std::vector<Job>>();
   archive_.submit(
       [recent, since = wall_now() - keep](History& history) {
-        *recent = history.list({.since = since, .limit = EndedJobs::kMost}).jobs;
+        *recent = history.search().list({.since = since, .limit = EndedJobs::kMost}).jobs;
         return "";
       },
       [this, recent](const Result<std::string>& /*result*/) {

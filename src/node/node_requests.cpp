@@ -163,7 +163,7 @@ void NodeRequests::incidents(const Call& call) {
   if (call.caller.web) throw Failure{fail(Fault::kForbidden, "warnings and stops are shown only to users and root")};
   const auto user = call.caller.uid == kRoot ? std::nullopt : std::optional{call.caller.uid};
   ask_history(call, {}, [user, limit = call.request->as<IncidentsRequest>().limit](History& history) {
-    return to_json(IncidentList{history.incidents(user, limit)});
+    return to_json(IncidentList{history.incidents().newest(user, limit)});
   });
 }
 
@@ -203,7 +203,7 @@ void NodeRequests::task_epilog(const Call& call) {
         // A step has ended, with an outcome that the hook is not told, even if the allocation goes on.
         Job so_far = ended;
         so_far.end = so_far.start + so_far.elapsed;
-        history.add_findings(so_far);
+        history.jobs().add_findings(so_far);
         ended.findings = std::move(so_far.findings);
         return line_about(ended);
       },

@@ -31,22 +31,22 @@ Result<UniqueFd> listen_patiently(Address& address) {
 }
 
 Result<UniqueFd> listen_on_personal_port(Address& address, History& history) {
-  const auto usual = to_number<std::uint16_t>(history.setting("port").value_or(""));
+  const auto usual = to_number<std::uint16_t>(history.settings().get("port").value_or(""));
   address.port = usual;
   Result<UniqueFd> listener = usual ? listen_patiently(address) : Error{};
   for (int attempt = 0; attempt < 100 && !listener; ++attempt) {
     address.port = static_cast<std::uint16_t>(kFirstPersonalPort + random_number() % kPersonalPorts);
     listener = listen_on(address);
   }
-  if (listener && !usual) history.stage_setting("port", std::to_string(*address.port));
+  if (listener && !usual) history.settings().stage("port", std::to_string(*address.port));
   if (listener && usual && usual != address.port)
     say("port {} is taken, so earlier links need port {} this time", *usual, *address.port);
   return listener;
 }
 
 std::string personal_secret(History& history) {
-  const std::string secret = history.setting("secret").value_or(random_secret());
-  history.stage_setting("secret", secret);
+  const std::string secret = history.settings().get("secret").value_or(random_secret());
+  history.settings().stage("secret", secret);
   return secret;
 }
 

@@ -25,7 +25,7 @@ Result<std::string> attempt(const Archive::Work& work, History* history) {
 }  // namespace
 
 void stage_all(History& history, std::vector<JobUpdate> updates) {
-  for (JobUpdate& update : updates) history.stage(std::move(update));
+  for (JobUpdate& update : updates) history.jobs().stage(std::move(update));
 }
 
 Archive::Archive(EventLoop loop, std::unique_ptr<History> history)
@@ -60,7 +60,7 @@ void Archive::checkpoint(std::vector<JobUpdate> updates, const Retention& retent
     // First, since it may free the space that the commit needs.
     bool has_more = false;
     try {
-      has_more = history.prune(retention, history.trusted_time(wall_now(), instant_now()));
+      has_more = history.pruner().prune(retention, history.pruner().trusted_time(wall_now(), instant_now()));
     } catch (const Failure&) {
       history.commit();
       throw;

@@ -123,9 +123,9 @@ void Requests::ask_about_job(const Call& call, const JobChoice& choice, JobWork 
                          call.caller.web ? std::nullopt : std::optional{call.caller.uid}, choice.user};
   look_for(wanted, [this, call, wanted, work = std::move(work)](const std::optional<Error>& absence) {
     ask_history(call, take_updates(wanted.id), [=](History& history) {
-      if (auto job = history.find(wanted)) {
+      if (auto job = history.search().find(wanted)) {
         if (absence && absence->fault == Fault::kPending && awaits_scrape(*job, wanted)) throw Failure{*absence};
-        return work(history, history.parts_of(std::move(*job)));
+        return work(history, history.search().parts_of(std::move(*job)));
       }
       const auto damage = history.last_damage();
       throw Failure{absence.value_or(
@@ -141,13 +141,13 @@ void Requests::report_on(const Call& call, const JobChoice& choice) {
                 [caller = call.caller, links = links_, choice, silence = silence()](History& history,
                                                                                     std::vector<JobPart> parts) {
                   Job& job = parts.front().job;
-                  history.add_findings(job);
+                  history.jobs().add_findings(job);
                   silence.mark(parts);
                   JobReport report = report_for(caller, parts, links);
                   // A task's link has a time, and means that task even if its id is the array's.
                   if (job.array && !choice.at && std::to_string(job.array->job) == trim(choice.id)) {
                     ArraySum sum;
-                    history.visit_array(job, [&](std::span<const JobPart> task) { sum.add(task); });
+                    history.search().visit_array(job, [&](std::span<const JobPart> task) { sum.add(task); });
                     report.array_summary = sum.summary();
                   }
                   return to_json(std::move(report));
@@ -170,14 +170,15 @@ void Requests::jobs(const Call& call) {
   std::erase_if(waiting, [&](const JobReport& job) { return !passes(job, filter); });
   ask_history(call, take_updates({}),
               [filter, waiting, caller = call.caller, links = links_, silence = silence()](History& history) {
-                JobPage page = history.list(filter);
+                JobPage page = history.search().list(filter);
                 JobList list{.jobs = waiting, .next = std::move(page.next), .problem = silence.problem};
                 const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
                 for (Job& listed : page.jobs) {
-                  std::vector<JobPart> parts = history.parts_of(std::move(listed));
+                  std::vector<JobPart> parts = history.search().parts_of(std::move(listed));
                   Job& job = parts.front().job;
                   // A listing is asked for again and again, and a long job's findings change slowly.
-                  if (wants_findings) history.add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
+                  if (wants_findings)
+                    history.jobs().add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
                   silence.mark(parts);
                   list.jobs.push_back(report_for(caller, parts, links));
                 }
@@ -191,14 +192,14 @@ void Requests::report(const Call& call) { report_on(call, call.request->as<JobCh
 void Requests::series(const Call& call) {
   ask_about_job(call, call.request->as<JobChoice>(),
                 [thresholds = config_.thresholds](History& history, std::vector<JobPart> parts) {
-                  if (!history.add_series(parts)) parts.clear();
+                  if (!history.jobs().add_series(parts)) parts.clear();
                   return series_json(parts, phases_of(parts, thresholds));
                 });
 }
 
 void Requests::export_csv(const Call& call) {
   ask_about_job(call, call.request->as<JobChoice>(), [](History& history, std::vector<JobPart> parts) {
-    if (history.add_series(parts)) return to_json(Export{series_csv(parts)});
+    if (history.jobs().add_series(parts)) return to_json(Export{series_csv(parts)});
     throw Failure{fail(Fault::kExpired, "the series of job {0} has expired: `gpuyard report {0}` still has its summary",
                        parts.front().job.id)};
   });
@@ -218,7 +219,7 @@ void Requests::waste(const Call& call) {
 }
 
 void Requests::owners(const Call& call) {
-  ask_history(call, {}, [](History& history) { return to_json(OwnerList{history.owners()}); });
+  ask_history(call, {}, [](History& history) { return to_json(OwnerList{history.search().owners()}); });
 }
 
 }  // namespace gpuyard

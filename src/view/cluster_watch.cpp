@@ -28,12 +28,12 @@ auto outcome_of(const Work& work) -> Result<decltype(work())> {
 }  // namespace
 
 ClusterWatch::Inheritance ClusterWatch::Inheritance::read(History& history, const Config& config) {
-  const auto stored = history.setting(kSweptUntil);
-  if (!stored && history.highest_key() != JobKey{}) {
+  const auto stored = history.settings().get(kSweptUntil);
+  if (!stored && history.jobs().highest_key() != JobKey{}) {
     throw Failure{
         fail(Fault::kInvalid, "this state folder holds a node's own history: give the view another with --state-dir")};
   }
-  if (!stored) history.stage_setting(std::string{kSweptUntil}, "");
+  if (!stored) history.settings().stage(std::string{kSweptUntil}, "");
   const auto epoch = to_number<std::uint32_t>(stored.value_or(""));
   return {{history, config.retention.jobs},
           epoch ? std::optional{WallTime{std::chrono::seconds{*epoch}}} : std::nullopt};
@@ -145,7 +145,7 @@ void ClusterWatch::run_errands() {
   } else if (fetching_.empty() && postponed_.empty() && !std::exchange(sweep_is_saved_, true)) {
     // Not before, so that a restart finds again what was still to be fetched.
     archive_.submit([epoch = swept_until_->time_since_epoch() / 1s](History& history) {
-      history.stage_setting(std::string{kSweptUntil}, std::to_string(epoch));
+      history.settings().stage(std::string{kSweptUntil}, std::to_string(epoch));
       return "";
     });
   }
@@ -181,8 +181,8 @@ void ClusterWatch::bring_up_to_date(const JobChoice& choice, const EventLoop::Ta
   const auto stored = std::make_shared<std::vector<JobPart>>();
   const auto earliest = std::make_shared<std::optional<WallTime>>();
   const auto find = [choice, stored, earliest](History& history) {
-    *earliest = history.earliest_start();
-    if (auto job = history.find(choice)) *stored = history.parts_of(std::move(*job));
+    *earliest = history.search().earliest_start();
+    if (auto job = history.search().find(choice)) *stored = history.search().parts_of(std::move(*job));
     return "";
   };
   archive_.submit(find, [this, choice, stored, earliest, done](const Result<std::string>& /*result*/) {

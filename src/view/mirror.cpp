@@ -50,8 +50,9 @@ void end_as_lost(Job& part) {
 
 }  // namespace
 
-Mirror::Mirror(History& history, Duration keep_jobs) : keep_jobs_(keep_jobs), last_key_(raw(history.highest_key())) {
-  for (const JobUpdate& update : history.resume()) {
+Mirror::Mirror(History& history, Duration keep_jobs)
+    : keep_jobs_(keep_jobs), last_key_(raw(history.jobs().highest_key())) {
+  for (const JobUpdate& update : history.jobs().resume()) {
     running_[name_of_part(update.job)] = {
         update.job.key, update.resume_state.empty() ? Counters{} : from_json<Counters>(update.resume_state)};
   }
@@ -63,7 +64,7 @@ Mirror::PartName Mirror::name_of_part(const Job& part) {
 
 std::optional<Job> Mirror::stored(History& history, const Job& part) const {
   const auto known = running_.find(name_of_part(part));
-  return known == running_.end() ? history.same_part(part) : history.with_key(known->second.key);
+  return known == running_.end() ? history.search().same_part(part) : history.jobs().with_key(known->second.key);
 }
 
 bool Mirror::is_too_old(const Job& part) const { return last_sample_of(part) < wall_now() - keep_jobs_; }
@@ -85,7 +86,7 @@ bool Mirror::take_running(History& history, Job part, const Counters& counters, 
   keep_what_polls_lack(part, std::move(before).value_or(Job{}));
   auto rest =
       part.elapsed > known.drawn.elapsed() ? std::optional{counters.since(known.drawn, part.start)} : std::nullopt;
-  history.refresh(std::move(part), std::move(rest));
+  history.jobs().refresh(std::move(part), std::move(rest));
   return is_due;
 }
 
@@ -105,7 +106,7 @@ std::vector<Errand> Mirror::take_poll(History& history, std::vector<ScrapedPart>
     if (take_running(history, std::move(job), counters, std::move(before))) errands.push_back(std::move(redraw));
   }
   for (const auto& [name, known] : running_) {
-    const auto part = known.scraped ? std::nullopt : history.with_key(known.key);
+    const auto part = known.scraped ? std::nullopt : history.jobs().with_key(known.key);
     if (!part) continue;
     const WallTime from = std::min(window.from, last_sample_of(*part) - kClockMargin);
     errands.push_back({std::get<JobName>(name), {from, window.to}, Errand::Reason::kVanished, part->user});
@@ -145,7 +146,7 @@ void Mirror::take_scrape(ScrapedPart scraped, bool is_new, Job& job, Run::Progre
 std::vector<Run> Mirror::load(History& history, const JobName& name, std::vector<ScrapedPart> scraped,
                               WallTime silent_since) {
   std::map<PartName, std::pair<Job, Run::Progress>> by_name;
-  for (Job& part : history.parts_named(name.cluster, name.id)) {
+  for (Job& part : history.search().parts_named(name.cluster, name.id)) {
     auto& [job, progress] = by_name[name_of_part(part)];
     progress.stored_findings = part.findings;
     job = std::move(part);
@@ -180,7 +181,7 @@ std::vector<Run> Mirror::load(History& history, const JobName& name, std::vector
     Run& run = runs.emplace_back();
     for (const std::size_t place : places) {
       auto& [job, progress] = *entries[place];
-      Series rows = job.key == JobKey{} ? Series{} : history.series(job).value_or(Series{});
+      Series rows = job.key == JobKey{} ? Series{} : history.jobs().series(job).value_or(Series{});
       // What follows is drawn anew: a poll's provisional row, or all of a part that had seemed to be over.
       const WallTime drawn_to = job.start + progress.drawn.elapsed() + 1ms;
       if (progress.newest) std::erase_if(rows, [&](const Row& row) { return row.end > drawn_to; });
@@ -206,7 +207,7 @@ void Mirror::save(History& history, Run run) {
       const WallTime drawn_to = job.start + known.drawn.elapsed() + 1ms;
       std::erase_if(rows, [&](const Row& row) { return row.end > drawn_to; });
     }
-    history.restage({std::move(job), std::move(rows), to_json(known.drawn)});
+    history.jobs().restage({std::move(job), std::move(rows), to_json(known.drawn)});
   }
   history.commit(History::Outlasting::kTheDaemon);
   // Only now can they be found on disk.

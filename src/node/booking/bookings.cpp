@@ -287,8 +287,8 @@ void Bookings::acknowledge(Environment& environment, std::vector<std::string> no
   grant.notes = std::move(notes);
   archive_.submit(
       [update = environment.take_update(), last = setup_.last_id](History& history) mutable {
-        history.stage_booking(std::move(update));
-        history.stage_setting(kLastIdSetting, std::to_string(last));
+        history.jobs().stage(std::move(update));
+        history.settings().stage(kLastIdSetting, std::to_string(last));
         history.commit();
         return "";
       },

@@ -166,7 +166,7 @@ void WaitingRoom::save() {
   if (after_next_save_.empty() || std::exchange(saving_, true)) return;
   archive_.submit(
       [text = to_json(SavedLine{boot_id(), line_.waiters()}, Json::Times::kExact)](History& history) {
-        history.stage_setting(kSetting, text);
+        history.settings().stage(kSetting, text);
         history.commit(History::Outlasting::kTheDaemon);
         return "";
       },

@@ -11,7 +11,7 @@ WallTime date_of(Instant instant) { return wall_now() - (instant_now() - instant
 std::optional<Job> last_run(History& history, const std::string& cluster, const std::string& id, Uid owner,
                             Period began) {
   std::optional<Job> last;
-  for (Job& run : history.parts_named(cluster, id)) {
+  for (Job& run : history.search().parts_named(cluster, id)) {
     const bool is_owners = run.uid == owner || run.uid == kUnknownOwner;
     if (is_owners && run.start >= began.from && run.start < began.to && (!last || run.start > last->start))
       last = std::move(run);
@@ -25,9 +25,9 @@ void SlurmHistory::revise(std::function<std::optional<Job>(History&)> revised, E
   archive_.submit(
       [this, loop = archive_.loop(), revised = std::move(revised), then = std::move(then)](History& history) {
         // A job whose series has been pruned cannot be judged again.
-        if (std::optional<Job> job = revised(history); job && history.series(*job)) {
+        if (std::optional<Job> job = revised(history); job && history.jobs().series(*job)) {
           job->findings.reset();
-          history.stage({.job = *job});
+          history.jobs().stage({.job = *job});
           loop.post([this, job] { on_end_({.job = *job}); });
         }
         history.commit(History::Outlasting::kTheDaemon);
@@ -41,8 +41,8 @@ void SlurmHistory::add_epilog(const EpilogRecord& epilog, Run run, EventLoop::Ta
   const Period began{date_of(epilog.prolog ? epilog.prolog->time : Instant{}) - 500ms, date_of(epilog.time)};
   revise(
       [epilog, run = std::move(run), began, was_away = epilog.time < started_](History& history) {
-        auto job =
-            run.key ? history.with_key(*run.key) : last_run(history, epilog.cluster, epilog.id, epilog.uid, began);
+        auto job = run.key ? history.jobs().with_key(*run.key)
+                           : last_run(history, epilog.cluster, epilog.id, epilog.uid, began);
         if (!job) return run.unseen;
         return learn_from_epilog(*job, slurm_ending(epilog.exit_code), began.to, was_away) ? job : std::nullopt;
       },
@@ -62,12 +62,12 @@ void SlurmHistory::erase_mistaken_samples(SlurmJob& job) {
   std::vector<Source> sources = job.take_mistaken();
   if (sources.empty()) return;
   archive_.submit([update = job.take_update(), sources = std::move(sources)](History& history) mutable {
-    history.stage(update);
-    update.samples = history.series(update.job).value_or(Series{});
+    history.jobs().stage(update);
+    update.samples = history.jobs().series(update.job).value_or(Series{});
     for (Row& row : update.samples) {
       for (const Source source : sources) erase_source(row.cells, source);
     }
-    history.restage(std::move(update));
+    history.jobs().restage(std::move(update));
     history.commit(History::Outlasting::kTheDaemon);
     return "";
   });

@@ -43,14 +43,14 @@ class Stored : public testing::Test {
     if (to) update.job.end = kMorning + *to;
     for (int second = 0; second < samples; ++second)
       update.samples.push_back(sample_at(update.job.start + second * 1s, 1s, second));
-    history->stage(update);
+    history->jobs().stage(update);
     history->commit();
     return update.job;
   }
 
   std::vector<std::string> ids(const JobFilter& filter = {}) {
     std::vector<std::string> found;
-    for (const Job& job : history->list(filter).jobs) found.push_back(job.id);
+    for (const Job& job : history->search().list(filter).jobs) found.push_back(job.id);
     return found;
   }
 
@@ -75,7 +75,7 @@ TEST_F(Stored, ListsByTheStateThatEachJobHas) {
     for (const std::uint64_t kills : {0, 1}) {
       Job job = add(std::to_string(last_key), last_key * 1h, 100h);
       std::tie(job.ending, job.oom_kills) = std::pair{ending, kills};
-      history->stage({job});
+      history->jobs().stage({job});
       wanted[job.state()].insert(wanted[job.state()].begin(), job.id);
     }
   }
@@ -95,13 +95,13 @@ TEST_F(Stored, TakesBackRowsThatTurnOutToBeAnIntruders) {
     Row row = sample_at(kMorning + (is_saved ? 0s : 1s), 1s, 1);
     row.set(Source{0}, Channel::kGpuUtilization, 70);
     row.set(Source{0}, Channel::kGpuCardFigures, 100);
-    history->stage({update.job, {row}});
+    history->jobs().stage({update.job, {row}});
     if (is_saved) history->commit();
   }
-  history->stage({.job = update.job, .disowned = {Source{0}}});
+  history->jobs().stage({.job = update.job, .disowned = {Source{0}}});
   history->commit();
   reopen();
-  const Series rows = history->series(update.job).value();
+  const Series rows = history->jobs().series(update.job).value();
   ASSERT_EQ(rows.size(), 2);
   for (const Row& row : rows) {
     EXPECT_EQ(row.cells.max(Source{0}, Channel::kGpuUtilization), 0);
@@ -121,35 +121,35 @@ TEST_F(Stored, ListsTheJobsThatRanInARangeNewestFirst) {
 
 TEST_F(Stored, PagesThroughJobsThatStartedTogetherWhileNewOnesArrive) {
   for (const char* id : {"a", "b", "c"}) add(id, 0h, 1h);
-  const JobPage first = history->list({.limit = 2});
+  const JobPage first = history->search().list({.limit = 2});
   add("new", 2h, 3h);
   EXPECT_THAT(ids({.cursor = first.next}), ElementsAre("a"));
-  EXPECT_EQ(history->list({.limit = 4}).next, std::nullopt);
+  EXPECT_EQ(history->search().list({.limit = 4}).next, std::nullopt);
 }
 
 TEST_F(Stored, TellsJobsOfOneIdApartByTime) {
   const Job old = add("7", 500ms, 1h);
   const Job recent = add("7", 5h, 6h);
-  EXPECT_EQ(history->find({"7"})->key, recent.key);
-  EXPECT_EQ(history->find({"7", kMorning})->key, old.key);
-  EXPECT_FALSE(history->find({"7", kMorning + 3h}));
-  EXPECT_FALSE(history->find({"7", std::nullopt, "elsewhere"}));
+  EXPECT_EQ(history->search().find({"7"})->key, recent.key);
+  EXPECT_EQ(history->search().find({"7", kMorning})->key, old.key);
+  EXPECT_FALSE(history->search().find({"7", kMorning + 3h}));
+  EXPECT_FALSE(history->search().find({"7", std::nullopt, "elsewhere"}));
 }
 
 TEST_F(Stored, GivesARestartedDaemonWhatWasCommitted) {
   Job job = add("e1", 0h, std::nullopt);
   job.gpus = {{.uuid = "GPU-1", .holds = {{.from = kMorning + 1us}}, .energy_joules = 12.5}};
   job.totals = sample_at(kMorning, 1s, 1.0 / 3).cells;
-  history->stage({job, {sample_at(kMorning + 1s, 1s, 2)}, "state"});
+  history->jobs().stage({job, {sample_at(kMorning + 1s, 1s, 2)}, "state"});
   history->commit();
-  history->stage({job, {sample_at(kMorning + 2s, 1s, 3)}});
-  EXPECT_EQ(history->series(job)->size(), 3);
+  history->jobs().stage({job, {sample_at(kMorning + 2s, 1s, 3)}});
+  EXPECT_EQ(history->jobs().series(job)->size(), 3);
   reopen();
-  const JobUpdate resumed = history->resume().at(0);
+  const JobUpdate resumed = history->jobs().resume().at(0);
   EXPECT_EQ(resumed.resume_state, "state");
   EXPECT_EQ(resumed.job.totals, job.totals);
   EXPECT_EQ(resumed.job.gpus.at(0).holds.at(0).from, kMorning + 1us);
-  EXPECT_EQ(history->series(job)->size(), 2);
+  EXPECT_EQ(history->jobs().series(job)->size(), 2);
 }
 
 TEST_F(Stored, KeepsALongJobBoundedWithItsMeanExtremesAndGaps) {
@@ -165,15 +165,15 @@ TEST_F(Stored, KeepsALongJobBoundedWithItsMeanExtremesAndGaps) {
                                 minute == 2000 ? 64 : static_cast<double>(random() % 8)));
       job.totals.merge(batch.back().cells);
       if (batch.size() < 200) continue;
-      history->stage({job, std::exchange(batch, {})});
+      history->jobs().stage({job, std::exchange(batch, {})});
       history->commit();
       most_bytes = std::max(most_bytes, series_bytes(job));
     }
     job.end = kMorning + days * 24h;
-    history->stage({job, batch});
+    history->jobs().stage({job, batch});
     history->commit();
 
-    const Series rows = *history->series(job);
+    const Series rows = *history->jobs().series(job);
     Cells merged;
     for (const Row& row : rows) merged.merge(row.cells);
     EXPECT_LE(rows.size(), kMostRows);
@@ -193,12 +193,12 @@ TEST_F(Stored, DropsSeriesBeforeSummariesAndNeverARunningJob) {
   add("ancient", 0h, 1h, "ben");
   const Job old = add("old", 20h, 21h);
   const Job recent = add("recent", 29h, 30h);
-  history->prune({.series = 5h, .jobs = 20h}, kMorning + 30h);
+  history->pruner().prune({.series = 5h, .jobs = 20h}, kMorning + 30h);
   EXPECT_THAT(ids(), ElementsAre("recent", "old", "running"));
-  EXPECT_FALSE(history->series(old));
-  EXPECT_TRUE(history->series(recent));
-  EXPECT_TRUE(history->series(running));
-  EXPECT_EQ(history->owners().size(), 1);
+  EXPECT_FALSE(history->jobs().series(old));
+  EXPECT_TRUE(history->jobs().series(recent));
+  EXPECT_TRUE(history->jobs().series(running));
+  EXPECT_EQ(history->search().owners().size(), 1);
 }
 
 TEST_F(Stored, ShrinksToItsSizeCapOldestSeriesFirstAndNeverReusesAKey) {
@@ -206,55 +206,55 @@ TEST_F(Stored, ShrinksToItsSizeCapOldestSeriesFirstAndNeverReusesAKey) {
   jobs.reserve(40);
   for (int number = 0; number < 40; ++number)
     jobs.push_back(add(std::to_string(number), number * 1h, number * 1h + 1h, "ada", 1000));
-  history->prune({.max_size = 400_KiB}, kMorning);
+  history->pruner().prune({.max_size = 400_KiB}, kMorning);
   EXPECT_EQ(ids().size(), 40);
-  EXPECT_FALSE(history->series(jobs.front()));
-  EXPECT_TRUE(history->series(jobs.back()));
+  EXPECT_FALSE(history->jobs().series(jobs.front()));
+  EXPECT_TRUE(history->jobs().series(jobs.back()));
   history.reset();
   EXPECT_LE(std::filesystem::file_size(path), (400_KiB).count);
   reopen();
-  history->prune({.max_size = 1_KiB}, kMorning);
+  history->pruner().prune({.max_size = 1_KiB}, kMorning);
   EXPECT_THAT(ids(), IsEmpty());
-  EXPECT_EQ(history->highest_key(), JobKey{40});
+  EXPECT_EQ(history->jobs().highest_key(), JobKey{40});
 }
 
 TEST_F(Stored, TakesFromWhoeverFloodsIt) {
   const Job modest = add("e0", 0h, 1h, "ada", 1000);
-  history->record({.time = kMorning, .uid = Uid{7}, .text = "ada's"});
+  history->incidents().record({.time = kMorning, .uid = Uid{7}, .text = "ada's"});
   for (int number = 1; number < 600; ++number) {
     add(fmt::format("e{}", number), 2h, 3h, "ben", 20);
-    history->record({.time = kMorning + 2h, .uid = Uid{8}});
-    while (number % 100 == 99 && history->prune({.max_size = 400_KiB}, kMorning)) continue;
+    history->incidents().record({.time = kMorning + 2h, .uid = Uid{8}});
+    while (number % 100 == 99 && history->pruner().prune({.max_size = 400_KiB}, kMorning)) continue;
   }
   EXPECT_LT(ids().size(), 600);
-  EXPECT_EQ(history->series(modest).value().size(), 1000);
-  EXPECT_EQ(history->incidents(Uid{7}, 10).size(), 1);
+  EXPECT_EQ(history->jobs().series(modest).value().size(), 1000);
+  EXPECT_EQ(history->incidents().newest(Uid{7}, 10).size(), 1);
 }
 
 TEST_F(Stored, TakesNothingFromOthersForAFloodOfRunningJobs) {
   const Job modest = add("e0", 0h, 1h, "ada", 100);
   for (int number = 1; number < 250; ++number)
-    history->stage({{.key = JobKey{++last_key},
-                     .id = fmt::format("e{}", number),
-                     .command = std::string(4096, 'x'),
-                     .user = "ben"}});
+    history->jobs().stage({{.key = JobKey{++last_key},
+                            .id = fmt::format("e{}", number),
+                            .command = std::string(4096, 'x'),
+                            .user = "ben"}});
   history->commit();
-  history->prune({.max_size = 400_KiB}, kMorning);
-  EXPECT_TRUE(history->series(modest));
-  EXPECT_TRUE(history->find({"e0"}));
+  history->pruner().prune({.max_size = 400_KiB}, kMorning);
+  EXPECT_TRUE(history->jobs().series(modest));
+  EXPECT_TRUE(history->search().find({"e0"}));
 }
 
 TEST_F(Stored, FollowsAClockThatLeapsAheadOnlySlowly) {
   const Instant boot{};
   constexpr Duration kDecade = 24h * 3650;
-  EXPECT_EQ(history->trusted_time(kMorning, boot), kMorning);
-  EXPECT_EQ(history->trusted_time(kMorning + 1h, boot + 1h), kMorning + 1h);
-  EXPECT_EQ(history->trusted_time(kMorning + kDecade, boot + 2h), kMorning + 3h);
-  EXPECT_EQ(history->trusted_time(kMorning - kDecade, boot + 3h), kMorning - kDecade);
+  EXPECT_EQ(history->pruner().trusted_time(kMorning, boot), kMorning);
+  EXPECT_EQ(history->pruner().trusted_time(kMorning + 1h, boot + 1h), kMorning + 1h);
+  EXPECT_EQ(history->pruner().trusted_time(kMorning + kDecade, boot + 2h), kMorning + 3h);
+  EXPECT_EQ(history->pruner().trusted_time(kMorning - kDecade, boot + 3h), kMorning - kDecade);
   history->commit();
   for (int restart = 0; restart < 2; ++restart) {
     reopen();
-    EXPECT_EQ(history->trusted_time(kMorning + kDecade, boot), kMorning + 3h + 24h * 7);
+    EXPECT_EQ(history->pruner().trusted_time(kMorning + kDecade, boot), kMorning + 3h + 24h * 7);
     history->commit();
   }
 }
@@ -275,38 +275,39 @@ TEST_F(Stored, SalvagesAllButTheRowsOfADamagedPageAndLeavesTheFileAsItIs) {
     history->recover(damage);
   }
   EXPECT_THAT(ids().size(), testing::AllOf(testing::Gt(kJobs - 30), testing::Lt(kJobs)));
-  EXPECT_EQ(history->series(history->find({"job-99-"}).value()).value().size(), 1);
+  EXPECT_EQ(history->jobs().series(history->search().find({"job-99-"}).value()).value().size(), 1);
   EXPECT_TRUE(read_file(path + ".damaged-1", 1U << 24U) == bytes);
 }
 
 TEST_F(Stored, KeepsWhatItCouldNotWriteForTheNextTry) {
   Job job = add("e1", 0h, std::nullopt);
   job.end = kMorning + 2s;
-  history->stage({job, {sample_at(kMorning + 1s, 1s, 2)}});
+  history->jobs().stage({job, {sample_at(kMorning + 1s, 1s, 2)}});
   Database{path}.run("CREATE TRIGGER refuse BEFORE DELETE ON running BEGIN SELECT raise(ABORT, 'no room'); END");
   EXPECT_THROW(history->commit(), Failure);
-  EXPECT_EQ(history->find({"e1"})->end, job.end);
+  EXPECT_EQ(history->search().find({"e1"})->end, job.end);
   Database{path}.run("DROP TRIGGER refuse");
   history->commit();
   reopen();
-  EXPECT_EQ(history->series(job)->size(), 2);
+  EXPECT_EQ(history->jobs().series(job)->size(), 2);
 }
 
 TEST_F(Stored, KeepsIncidentsAsLongAsJobsButNoFloodOfThem) {
   const auto texts = [&](std::optional<Uid> user, int limit = 1000) {
     std::vector<std::string> found;
-    for (const Incident& incident : history->incidents(user, limit)) found.push_back(incident.text);
+    for (const Incident& incident : history->incidents().newest(user, limit)) found.push_back(incident.text);
     return found;
   };
   for (const int hour : {1, 2, 3})
-    history->record({.time = kMorning + hour * 1h, .uid = Uid{hour == 2 ? 7U : 8U}, .text = std::to_string(hour)});
+    history->incidents().record(
+        {.time = kMorning + hour * 1h, .uid = Uid{hour == 2 ? 7U : 8U}, .text = std::to_string(hour)});
   reopen();
   EXPECT_THAT(texts(Uid{8}), ElementsAre("1", "3"));
   EXPECT_THAT(texts(std::nullopt, 2), ElementsAre("2", "3"));
-  history->prune({.jobs = 90min}, kMorning + 3h);
+  history->pruner().prune({.jobs = 90min}, kMorning + 3h);
   EXPECT_THAT(texts(std::nullopt), ElementsAre("2", "3"));
-  for (int count = 0; count < 300; ++count) history->record({.time = kMorning + 3h});
-  history->prune({.max_size = 1_MiB}, kMorning + 3h);
+  for (int count = 0; count < 300; ++count) history->incidents().record({.time = kMorning + 3h});
+  history->pruner().prune({.max_size = 1_MiB}, kMorning + 3h);
   EXPECT_EQ(texts(std::nullopt).size(), 256);
 }
 

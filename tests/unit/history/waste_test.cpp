@@ -66,7 +66,7 @@ class Waste : public testing::Test {
   }
 
   Job store(const JobUpdate& update) {
-    history->stage(update);
+    history->jobs().stage(update);
     history->commit(History::Outlasting::kTheDaemon);
     return update.job;
   }
@@ -171,7 +171,7 @@ TEST_F(Waste, CountsAJobOnceThatEndsAndGoesOn) {
     totals.merge(update.job.totals);
     update.job.totals = totals;
     update.job.gpus[0].energy_joules = 100 * to_seconds(more.to);
-    history->stage(update);
+    history->jobs().stage(update);
   };
   go_on({.id = "1", .from = 2h, .to = 4h, .running = true});
   EXPECT_EQ(of("ada"), "1: 2 + 2 + 0 h, 400 Wh");
@@ -185,24 +185,24 @@ TEST_F(Waste, CountsAJobOnceThatEndsAndGoesOn) {
 TEST_F(Waste, OutlastsSeriesAndGoesWithItsJobs) {
   store({.id = "1", .from = 0h, .to = 300h, .name = "starved", .fraction = 8_GiB});
   store({"2", 400h, 402h, {100, 0}, "ben"});
-  history->prune({.series = 1h, .jobs = 200h}, kMorning + 501h);
+  history->pruner().prune({.series = 1h, .jobs = 200h}, kMorning + 501h);
   EXPECT_EQ(sums().groups.size(), 1);
   EXPECT_EQ(of("ben", 401h), "1: 0 + 1 + 0 h, 100 Wh");
-  history->prune({.jobs = 1h}, kMorning + 501h);
+  history->pruner().prune({.jobs = 1h}, kMorning + 501h);
   for (const std::string table : {"charges", "charge_sums", "tenancies"})
     EXPECT_EQ(Database{path}.number("SELECT count(*) FROM " + table), 0) << table;
 }
 
-TEST_F(Waste, IsFilledInForAHistoryOfTheFormatBefore) {
+TEST_F(Waste, IsFilledInForASalvagedHistory) {
   store({.id = "1", .from = 0h, .to = 2h, .loads = {100, 0}, .user = "cy"});
-  history->prune({.series = 1h}, kMorning + 4h);
+  history->pruner().prune({.series = 1h}, kMorning + 4h);
   store({.id = "2", .from = 0h, .to = 4h, .loads = {0}, .name = "starved", .with_others = true});
   store({.id = "3", .from = 2h, .to = 4h, .loads = {0}, .user = "ben", .with_others = true});
   store({"4", 0h, 1h});
   history.reset();
   Database{path}.run_script(
-      "DROP INDEX jobs_by_owner; DROP INDEX jobs_by_user_and_end;"
-      "DROP TABLE charges; DROP TABLE charge_sums; DROP TABLE tenancies; DROP TABLE causes; PRAGMA user_version = 2;"
+      "DELETE FROM charges; DELETE FROM charge_sums; DELETE FROM tenancies; DELETE FROM causes;"
+      "INSERT INTO settings VALUES ('charges_due', '');"
       "UPDATE jobs SET detail = 'damaged' WHERE id = '4'");
   for (int start = 0; start < 2; ++start) {
     reopen();
@@ -229,7 +229,7 @@ TEST_F(Waste, GivesForAnyRangeWhatGoingThroughEveryJobWould) {
                                    {random() % 101, random() % 101},
                                    id % 3 == 0 ? "ben" : "ada",
                                    id % 4 == 0 ? "starved" : ""});
-    history->stage(update);
+    history->jobs().stage(update);
     Job& job = update.job;
     job.findings = blame_by_name({job});
     charges.push_back({job.cluster, job.id, job.user, job.partition, "", {charge_part(job, update.samples, {})}});

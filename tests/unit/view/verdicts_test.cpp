@@ -107,7 +107,7 @@ TEST(Mirror, FetchesAnEndedJobAgainForItsLateExitCodeOnly) {
   };
   const auto fetch = [&](const Scrapes& scrapes) {
     for (auto& run : mirror.load(history, {"41", "hpc"}, {scrapes.part()}, window.from)) mirror.save(history, run);
-    return history.find({.id = "41"}).value().state();
+    return history.search().find({.id = "41"}).value().state();
   };
   EXPECT_EQ(fetch(early), JobState::kEnded);
   EXPECT_EQ(errands_for(early), 0);

@@ -1,5 +1,7 @@
+#include "history/pruner.h"
+
 #include "base/text.h"
-#include "history/history.h"
+#include "history/incident_log.h"
 #include "history/ledger.h"
 
 namespace gpuyard {
@@ -14,15 +16,15 @@ constexpr std::string_view kFootprint =
 
 }  // namespace
 
-WallTime History::trusted_time(WallTime now, Instant steady_now) {
+WallTime Pruner::trusted_time(WallTime now, Instant steady_now) {
   constexpr const char* kSetting = "trusted_time";
   constexpr Duration kLongestLeapAtAStart = std::chrono::days{7};
   const auto save = [&] {
-    stage_setting(kSetting, std::to_string(trust_->time.time_since_epoch().count()));
+    settings_.stage(kSetting, std::to_string(trust_->time.time_since_epoch().count()));
     trust_->saved = steady_now;
   };
   if (!trust_) {
-    const auto stored = to_number<std::int64_t>(setting(kSetting).value_or(""));
+    const auto stored = to_number<std::int64_t>(settings_.get(kSetting).value_or(""));
     const WallTime earlier = stored ? WallTime{Duration{*stored}} : now;
     trust_ = {std::clamp(now, earlier, earlier + kLongestLeapAtAStart), steady_now, steady_now};
     if (!stored) save();
@@ -34,7 +36,7 @@ WallTime History::trusted_time(WallTime now, Instant steady_now) {
   return std::min(now, trust_->time);
 }
 
-bool History::prune(const Retention& retention, WallTime now) {
+bool Pruner::prune(const Retention& retention, WallTime now) {
   // Running jobs cannot be pruned, so others must not pay for them. Half-empty pages can double their size.
   std::optional<std::int64_t> of_running;
   const auto over_size = [&] {
@@ -51,24 +53,34 @@ bool History::prune(const Retention& retention, WallTime now) {
     return std::cmp_greater(size - 2 * *of_running, retention.max_size.count);
   };
   int over_the_cap = 0;
-  transaction([&] {
+  const auto prune_some = [&] {
     bool pruned = prune_oldest(true, now - std::min(retention.series, retention.jobs), kMostPrunedAtOnce) > 0;
     pruned |= prune_oldest(false, now - retention.jobs, kMostPrunedAtOnce) > 0;
-    pruned |= prune_incidents(retention, now, kMostPrunedAtOnce);
+    pruned |= IncidentLog{database_}.prune(retention, now, kMostPrunedAtOnce);
     while (over_the_cap < kMostPrunedAtOnce && over_size() && prune_largest_user(kPrunedBetweenSizeChecks))
       over_the_cap += kPrunedBetweenSizeChecks;
     if (pruned || over_the_cap > 0) database_.run("PRAGMA incremental_vacuum");
-  });
+  };
+  try {
+    database_.transaction(prune_some);
+  } catch (const Failure&) {
+    recount();  // The sums leave out what has been rolled back.
+    throw;
+  }
   return over_the_cap >= kMostPrunedAtOnce;
 }
 
-std::int64_t History::footprint_of(JobKey job) {
+void Pruner::count_ended(const Job& job) {
+  if (footprints_) (*footprints_)[job.user] += footprint_of(job.key);
+}
+
+std::int64_t Pruner::footprint_of(JobKey job) {
   static const std::string kOfOne = fmt::format("SELECT {} FROM jobs WHERE key = ?", kFootprint);
   return database_.number(kOfOne, job).value_or(0);
 }
 
-/// So that nobody can push another's jobs out with a flood of their own.
-bool History::prune_largest_user(int count) {
+/// Takes from the user who has the most, so that nobody can push another's jobs out with a flood of their own.
+bool Pruner::prune_largest_user(int count) {
   if (!footprints_) {
     std::map<std::string, std::int64_t> sums;
     for (Query rows = database_.query(fmt::format("SELECT user, {} FROM jobs WHERE end IS NOT NULL", kFootprint));
@@ -87,8 +99,8 @@ bool History::prune_largest_user(int count) {
 }
 
 /// Takes the series of jobs that have one, and the rest of jobs that have none. Returns from how many.
-std::size_t History::prune_oldest(bool has_series, WallTime ended_before, int count,
-                                  const std::optional<std::string>& user) {
+std::size_t Pruner::prune_oldest(bool has_series, WallTime ended_before, int count,
+                                 const std::optional<std::string>& user) {
   std::vector<std::pair<JobKey, Owner>> oldest;
   for (Query rows = database_.query(
            fmt::format(

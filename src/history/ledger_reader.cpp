@@ -1,7 +1,8 @@
+#include "history/ledger_reader.h"
+
 #include <unordered_map>
 
 #include "history/charge_codec.h"
-#include "history/ledger.h"
 
 namespace gpuyard {
 namespace {
@@ -20,23 +21,23 @@ const std::string& group_of(const Charge& charge, Grouping by) {
 }  // namespace
 
 /// An empty period gives the jobs that were under way at that instant.
-void Ledger::each_overlapping(const WasteFilter& filter, Period period, Duration least_idle,
-                              const std::function<void(std::int64_t, const Charge&)>& take) {
+void LedgerReader::each_overlapping(const WasteFilter& filter, Period period, Duration least_idle,
+                                    const std::function<void(std::int64_t, const Charge&)>& take) {
   const std::string sql = fmt::format(
       "SELECT {} FROM charges INDEXED BY charges_by_reach WHERE reach = ?3 AND start > ?4 - ?3 AND start < ?5"
       " AND end > ?4 AND +idle >= ?6{}",
-      kEntryColumns, owner_conditions(filter));
+      Ledger::kEntryColumns, owner_conditions(filter));
   for (std::optional<std::int64_t> reach = 0;
        (reach = database_.number("SELECT min(reach) FROM charges WHERE reach > ?", reach));) {
     for (Query rows =
              database_.query(sql, filter.user, filter.partition, reach, period.from, period.to, least_idle.count());
          rows.next_row();)
-      take(rows.integer(0), read_entry(rows));
+      take(rows.integer(0), Ledger::read_entry(rows));
   }
 }
 
-std::map<std::string, Tally, std::less<>> Ledger::sums(const WasteFilter& filter, Period range,
-                                                       const Amendments& amendments) {
+std::map<std::string, Tally, std::less<>> LedgerReader::sums(const WasteFilter& filter, Period range,
+                                                             const Amendments& amendments) {
   std::unordered_map<std::string, Tally> groups;
   const auto add_jobs = [&](Period period, Charge::Counting counting) {
     each_overlapping(filter, period, 0s, [&](std::int64_t /*key*/, const Charge& charge) {
@@ -55,20 +56,20 @@ std::map<std::string, Tally, std::less<>> Ledger::sums(const WasteFilter& filter
   };
   // The whole spans inside a period. If there are none, an empty period at its end.
   const auto inside = [](Period period, Duration span) {
-    const Period whole{span_start(period.from + span - 1us, span), span_start(period.to, span)};
+    const Period whole{Ledger::span_start(period.from + span - 1us, span), Ledger::span_start(period.to, span)};
     return whole.from < whole.to ? whole : Period{period.to, period.to};
   };
 
-  Period rest = inside(range, kSpans.front());
+  Period rest = inside(range, Ledger::kSpans.front());
   add_jobs({range.from, rest.from}, Charge::Counting::kAlsoUnderWay);
   if (rest.to < range.to) add_jobs({rest.to, range.to}, Charge::Counting::kBeginnings);
-  for (std::size_t level = 0; level + 1 < kSpans.size(); ++level) {
-    const Period longer = inside(rest, kSpans.at(level + 1));
-    add_spans(kSpans.at(level), {rest.from, longer.from});
-    add_spans(kSpans.at(level), {longer.to, rest.to});
+  for (std::size_t level = 0; level + 1 < Ledger::kSpans.size(); ++level) {
+    const Period longer = inside(rest, Ledger::kSpans.at(level + 1));
+    add_spans(Ledger::kSpans.at(level), {rest.from, longer.from});
+    add_spans(Ledger::kSpans.at(level), {longer.to, rest.to});
     rest = longer;
   }
-  add_spans(kSpans.back(), rest);
+  add_spans(Ledger::kSpans.back(), rest);
 
   const auto amend = [&](const Charge& charge, int times) {
     if (filter.admits(charge)) groups[group_of(charge, filter.by)].add(charge.within(range), times);
@@ -79,8 +80,8 @@ std::map<std::string, Tally, std::less<>> Ledger::sums(const WasteFilter& filter
   return {std::make_move_iterator(groups.begin()), std::make_move_iterator(groups.end())};
 }
 
-std::vector<Ledger::Ranked> Ledger::worst(const WasteFilter& filter, Period range, const Amendments& amendments,
-                                          std::size_t count) {
+std::vector<LedgerReader::Ranked> LedgerReader::worst(const WasteFilter& filter, Period range,
+                                                      const Amendments& amendments, std::size_t count) {
   std::vector<Ranked> worst;
   const auto to_beat = [&] { return worst.size() < count ? Duration{} : worst.back().tally.time.idle; };
   const auto consider = [&](const Charge& charge) {
@@ -102,12 +103,13 @@ std::vector<Ledger::Ranked> Ledger::worst(const WasteFilter& filter, Period rang
   const std::string sql = fmt::format(
       "SELECT {}, idle FROM charges WHERE ranked_in = ?3 AND idle > ?4 AND start >= ?5 AND start < ?6{} ORDER BY idle "
       "DESC",
-      kEntryColumns, owner_conditions(filter));
-  for (std::optional<std::int64_t> span = (range.from - kRankingSpan).time_since_epoch().count();
+      Ledger::kEntryColumns, owner_conditions(filter));
+  for (std::optional<std::int64_t> span = (range.from - Ledger::kRankingSpan).time_since_epoch().count();
        (span = database_.number("SELECT min(ranked_in) FROM charges WHERE ranked_in > ? AND ranked_in < ?", span,
                                 range.to));) {
     Query rows = database_.query(sql, filter.user, filter.partition, span, to_beat().count(), range.from, range.to);
-    while (rows.next_row() && Duration{rows.integer(7)} > to_beat()) consider_entry(rows.integer(0), read_entry(rows));
+    while (rows.next_row() && Duration{rows.integer(7)} > to_beat())
+      consider_entry(rows.integer(0), Ledger::read_entry(rows));
   }
   each_overlapping(filter, {range.from, range.from}, to_beat(), consider_entry);
   return worst;

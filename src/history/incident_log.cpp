@@ -1,15 +1,15 @@
-#include "history/history.h"
+#include "history/incident_log.h"
 
 namespace gpuyard {
 
-void History::record(const Incident& incident) {
+void IncidentLog::record(const Incident& incident) {
   // A booking may be waiting behind this. The next checkpoint waits for the disk.
   database_.run_script("PRAGMA synchronous = NORMAL");
   database_.run("INSERT INTO incidents VALUES (?, ?, ?)", incident.time, incident.uid,
                 to_json(incident, Json::Times::kExact));
 }
 
-std::vector<Incident> History::incidents(std::optional<Uid> user, int limit) {
+std::vector<Incident> IncidentLog::newest(std::optional<Uid> user, int limit) {
   std::vector<Incident> found;
   Query rows =
       user ? database_.query("SELECT detail FROM incidents WHERE uid = ? ORDER BY rowid DESC LIMIT ?", user, limit)
@@ -19,8 +19,7 @@ std::vector<Incident> History::incidents(std::optional<Uid> user, int limit) {
   return found;
 }
 
-/// They are kept as long as jobs are, but to about an eighth of the history. Over that, whoever has most loses theirs.
-bool History::prune_incidents(const Retention& retention, WallTime now, int count) {
+bool IncidentLog::prune(const Retention& retention, WallTime now, int count) {
   constexpr std::uint64_t kUsualSize = 512;
   const auto most = static_cast<std::int64_t>(retention.max_size.count / 8 / kUsualSize);
   const auto deleted = [&] { return database_.number("SELECT changes()") > 0; };
