@@ -1,6 +1,7 @@
 #include <array>
 
 #include "base/log.h"
+#include "cli/booking/supervisor.h"
 #include "cli/commands.h"
 #include "cli/containers/container_commands.h"
 #include "cli/enforce/enforce_commands.h"
@@ -16,6 +17,7 @@
 #include "driver/driver_process.h"
 #include "exporter/bare_exporter.h"
 #include "exporter/genv_monitor.h"
+#include "node/host/claim_keeper.h"
 #include "shim/nvidia_smi.h"
 #include "view/view.h"
 #include "web/web_process.h"
@@ -108,11 +110,13 @@ int run(std::string_view program, std::span<const std::string> words) {
     return exit_status_of([&] { return engine_wrapper_main(std::string{program}, words); });
   if (program == "genv-docker") return exit_status_of([&] { return genv_docker_main(words); });
   if (!words.empty() && words[0] == "internal-driver") return driver_process_main(words.subspan(1));
+  if (!words.empty() && words[0] == "internal-claims") return claim_keeper_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-complete") return complete_words(words.subspan(1));
   if (!words.empty() && words[0] == "internal-launch") return launch_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-web") return web_process_main();
   if (program == kNvitopExporter)
     return run_alone({program, "Serve the metrics of the GPUs, their processes and the host", exporter_command}, words);
+  end_with_hooks_subshell();
   return dispatch(program, kCommands, words);
 }
 

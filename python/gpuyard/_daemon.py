@@ -6,6 +6,7 @@ from __future__ import annotations
 import _socket
 import json
 import os
+import stat
 import time
 
 from ._errors import Error, Unavailable, error_for
@@ -23,8 +24,19 @@ SECONDS_TO_RESTART = 3
 SECONDS_FOR_THE_DRIVER = 90
 
 
+def _is_own_private_folder(path: str) -> bool:
+    found = os.lstat(path)
+    return stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid() and not found.st_mode & 0o077
+
+
 def _personal_folder() -> str:
-    return f"/tmp/gpuyard-{os.geteuid()}"
+    """The first that is this user's alone or does not exist."""
+    folder = usual = f"/tmp/gpuyard-{os.geteuid()}"
+    number = 0
+    while os.path.lexists(folder) and not _is_own_private_folder(folder):
+        number += 1
+        folder = f"{usual}.{number}"
+    return folder
 
 
 def _personal_socket() -> str:
@@ -37,7 +49,7 @@ def _personal_socket() -> str:
     state += "/" + os.uname().nodename.partition(".")[0]
     if os.environ.get("SLURM_JOB_ID", "").isdecimal():
         state += f"-slurm-{int(os.environ['SLURM_JOB_ID'])}"
-    return f"{_personal_folder()}/{crc32(os.fsencode(state)):08x}.sock"
+    return f"{_personal_folder()}/{crc32(os.fsencode(os.path.realpath(state))):08x}.sock"
 
 
 def _line(op: str, fields: dict[str, Any]) -> bytes:
@@ -112,10 +124,8 @@ class Daemon:
         raise error_for("invalid" if ran.returncode == 2 else "not-found" if is_absent else "unavailable", message)
 
     def _connect(self, connection: _socket.socket) -> None:
-        if self.personal:
-            folder = os.lstat(_personal_folder())
-            if folder.st_uid != os.geteuid() or folder.st_mode & 0o077:
-                raise Error(f"{_personal_folder()} is not a folder of yours alone: have it removed", "forbidden")
+        if self.personal and not _is_own_private_folder(folder := os.path.dirname(self.path)):
+            raise Error(f"{folder} is not a folder of yours alone: have it removed", "forbidden")
         connection.connect(self.path)
 
     def _start_personal(self) -> None:

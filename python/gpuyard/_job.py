@@ -10,7 +10,7 @@ from . import _cuda
 from ._daemon import Daemon
 from ._errors import CudaInitialised, Error, Invalid, NotFound, Unavailable
 from ._reports import Report, read_report, read_series
-from ._variables import Variables, slurm_gpus
+from ._variables import Variables, inherited_gpus, slurm_gpus
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 LONGEST_MARK = 100
 # How long a place in line is worth waiting for a daemon that is away.
 LONGEST_OUTAGE_SECONDS = 600
+# How long the daemon may keep a waiter's request. It must answer before the connection times out.
+HOLD_SECONDS = 25
 
 
 def say(text: str) -> None:
@@ -54,7 +56,7 @@ def await_grant(daemon: Daemon, op: str, /, **fields: Any) -> dict[str, Any]:
     try:
         while True:
             try:
-                grant = daemon.ask(op, **fields)
+                grant = daemon.ask(op, hold_seconds=HOLD_SECONDS, **fields)
             except Unavailable:
                 if last_in_line is None or clock.monotonic() - last_in_line > LONGEST_OUTAGE_SECONDS:
                     raise
@@ -97,7 +99,8 @@ class Job:
     def book(cls, **fields: Any) -> Job:
         daemon = Daemon.chosen()
         program = daemon.program()
-        cls.latest = job = cls(daemon, await_grant(daemon, "activate", among=slurm_gpus(), **fields))
+        grant = await_grant(daemon, "activate", among=slurm_gpus(), visible=inherited_gpus(), **fields)
+        cls.latest = job = cls(daemon, grant)
         job.variables.add_shims(program)
         return job
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 DEFAULTS = "GPUYARD_DEFAULTS"
 # Slurm's CUDA_VISIBLE_DEVICES, which a booking overwrites.
 SLURM_GPUS = "GPUYARD_SLURM_GPUS"
+# `SET:INHERITED`: the CUDA_VISIBLE_DEVICES that gpuyard has set, and the GPUs that it named before.
+DEVICES = "GPUYARD_DEVICES"
 
 
 def slurm_gpus() -> list[str] | None:
@@ -21,6 +23,21 @@ def slurm_gpus() -> list[str] | None:
     job, _, kept = os.environ.get(SLURM_GPUS, "").partition(":")
     visible = kept if job == os.environ["SLURM_JOB_ID"] else os.environ.get("CUDA_VISIBLE_DEVICES", "")
     return [name for name in visible.split(",") if name]
+
+
+def inherited_gpus() -> list[str]:
+    """The GPUs that CUDA_VISIBLE_DEVICES names, or named before gpuyard set it. Empty inside a Slurm job."""
+    if os.environ.get("SLURM_JOB_ID") or (os.environ.get("GPUYARD_JOB_ID") and not os.environ.get(DEVICES)):
+        return []
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    ours, _, earlier = os.environ.get(DEVICES, "").partition(":")
+    names: list[str] = []
+    for name in map(str.strip, (earlier if visible == ours else visible).split(",")):
+        # CUDA, too, stops at the first word that names no GPU.
+        if not name.isdecimal() and not name.startswith(("GPU-", "MIG-")):
+            break
+        names.append(str(int(name)) if name.isdecimal() else name)
+    return names
 
 
 def _settings(words: list[str]) -> dict[str, str]:
@@ -60,7 +77,9 @@ class Variables:
     def follow(self, grant: dict[str, Any]) -> None:
         if (gpus := slurm_gpus()) is not None:
             self.change({SLURM_GPUS: f"{os.environ['SLURM_JOB_ID']}:{','.join(gpus)}"})
-        self.change({**_settings(grant["variables"]), **dict.fromkeys(grant["unset"])})
+        variables = _settings(grant["variables"])
+        self.change({DEVICES: f"{variables['CUDA_VISIBLE_DEVICES']}:{','.join(inherited_gpus())}"})
+        self.change({**variables, **dict.fromkeys(grant["unset"])})
         self.change(_default_changes(grant["defaults"]))
 
     def add_shims(self, program: str) -> None:

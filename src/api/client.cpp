@@ -36,15 +36,17 @@ Result<std::string> Client::ask_line(const std::string& line, Duration patience)
 
 Result<std::string> Client::deliver(const std::string& line, Duration patience) {
   std::optional<Instant> deadline;
+  Duration pause = 10ms;
   while (true) {
     auto connection = Connection::open(locations_.socket);
     auto reply = connection ? connection->exchange(line, patience) : std::nullopt;
     const int cause = errno;
-    was_there_ |= connection.has_value();
+    was_there_ |= connection || cause == EAGAIN;
     if (reply) return std::move(*reply);
-    const bool may_come = locations_.personal || was_there_ || cause == EAGAIN;
+    const bool may_come = locations_.personal || was_there_;
     if (cause == ETIMEDOUT || !may_come || (deadline && instant_now() > *deadline)) return unreachable(cause);
-    if (deadline) std::this_thread::sleep_for(25ms);
+    // A thousand waiters must not keep a daemon from starting.
+    if (deadline) std::this_thread::sleep_for(std::exchange(pause, std::min<Duration>(pause * 3 / 2, 250ms)));
     if (locations_.personal && !connection && cause != EAGAIN) {
       if (auto started = start_personal_daemon(); !started) return started.error();
     }
@@ -54,16 +56,15 @@ Result<std::string> Client::deliver(const std::string& line, Duration patience) 
 
 /// The daemon leaves our process tree at once. It closes the pipe when it is ready, or first writes why it is not.
 Result<> Client::start_personal_daemon() {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot start your daemon");
-  const UniqueFd reading{ends[0]};
-  UniqueFd writing{ends[1]};
+  auto pipe = open_pipe();
+  if (!pipe) return pipe.error();
+  auto& [reading, writing] = *pipe;
   const auto child = start_child({.arguments = {"gpuyard", "daemon", "--on-demand"},
                                   .variables = {kJobVariable, "GENV_ENVIRONMENT_ID"},
                                   .passed = {writing.get()}});
   if (!child) return child.error();
   writing = {};
-  TEMP_FAILURE_RETRY(::waitpid(raw(*child), nullptr, 0));
+  await_child(*child);
   const std::string problem = read_rest(reading).value_or("");
   if (problem.empty()) return {};
   return Error{Fault::kUnavailable, problem};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/connection.h"
 #include "api/locations.h"
 #include "api/messages.h"
 
@@ -26,6 +27,14 @@ class Client {
   }
 
   Result<std::string> ask_line(const std::string& line, Duration patience = 10s);
+  /// Sends a request once, and waits a while for a reply that it drops. It starts no daemon.
+  template <class Request>
+  void tell(const Request& request, Duration patience) const {
+    if (auto connection = Connection::open(locations_.socket)) connection->exchange(request_line(request), patience);
+  }
+
+  /// Whether a daemon has taken a connection, or was too busy to.
+  [[nodiscard]] bool has_found_daemon() const { return was_there_; }
   /// Whether the last error was that no answer came, rather than the daemon's answer.
   [[nodiscard]] bool was_cut_off() const { return cut_off_; }
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <boost/crc.hpp>
+#include <filesystem>
 
 #include "base/file.h"
 #include "base/system.h"
@@ -13,8 +13,16 @@ namespace gpuyard {
 namespace {
 
 /// Not XDG_RUNTIME_DIR, which goes at logout and is missing under cron, nor TMPDIR, which differs between shells:
-/// all of a user's clients must find the one daemon.
-std::string personal_folder() { return fmt::format("/tmp/gpuyard-{}", raw(own_uid())); }
+/// all of a user's clients must find the one daemon. Anybody can make a folder in /tmp, so the first one counts that is
+/// the user's alone or does not exist.
+std::string personal_folder() {
+  const std::string usual = fmt::format("/tmp/gpuyard-{}", raw(own_uid()));
+  std::string folder = usual;
+  struct stat unused{};
+  for (int number = 1; !is_own_private_folder(folder) && ::lstat(folder.c_str(), &unused) == 0; ++number)
+    folder = fmt::format("{}.{}", usual, number);
+  return folder;
+}
 
 std::string home_folder(const char* variable, std::string_view usual) {
   if (const auto chosen = environment_variable(variable); chosen && chosen->starts_with('/'))
@@ -30,15 +38,20 @@ Locations system_locations() {
       .socket = "/run/gpuyard/gpuyard.sock", .state_dir = "/var/lib/gpuyard", .config = "/etc/gpuyard/gpuyard.toml"};
 }
 
+std::string personal_socket(const std::string& state_dir) {
+  // Every spelling of HOME must lead to the one daemon that has the folder.
+  std::error_code unreadable;
+  const std::string real = std::filesystem::weakly_canonical(state_dir, unreadable);
+  return fmt::format("{}/{}.sock", personal_folder(), checksum_text(unreadable ? state_dir : real));
+}
+
 Locations personal_locations() {
   std::string state_dir = fmt::format("{}/{}", home_folder("XDG_STATE_HOME", ".local/state"), host_name());
   // A daemon started inside a Slurm job sees only that job's GPUs, and ends with it.
   if (const auto job = to_number<std::uint64_t>(environment_variable("SLURM_JOB_ID").value_or(""))) {
     state_dir += fmt::format("-slurm-{}", *job);
   }
-  boost::crc_32_type checksum;
-  checksum.process_bytes(state_dir.data(), state_dir.size());
-  return {.socket = fmt::format("{}/{:08x}.sock", personal_folder(), checksum.checksum()),
+  return {.socket = personal_socket(state_dir),
           .state_dir = state_dir,
           .config = home_folder("XDG_CONFIG_HOME", ".config") + "/gpuyard.toml",
           .personal = true};
@@ -51,14 +64,16 @@ Locations chosen_locations() {
   return personal_locations();
 }
 
+bool is_own_private_folder(const std::string& path) {
+  struct stat found{};
+  return ::lstat(path.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && Uid{found.st_uid} == own_uid() &&
+         (found.st_mode & 077U) == 0;
+}
+
 Result<> claim_personal_folder(const Locations& locations) {
   const std::string folder = parent_folder(locations.socket);
   if (auto made = make_folder(folder, 0700); !made) return made;
-  struct stat found{};
-  if (::lstat(folder.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && Uid{found.st_uid} == own_uid() &&
-      (found.st_mode & 077U) == 0) {
-    return {};
-  }
+  if (is_own_private_folder(folder)) return {};
   return fail(Fault::kForbidden, "{} is not a folder of yours alone: remove it, or have its owner or root remove it",
               folder);
 }

@@ -30,6 +30,8 @@ void describe(Json& json, Pong& pong) {
   json.if_set("program", pong.program);
 }
 
+void describe(Json& json, StartRequest& request) { json("id", request.id); }
+
 void describe(Json& json, FinishRequest& request) {
   json("id", request.id);
   json.if_set("exit_code", request.exit_code);

@@ -36,6 +36,13 @@ struct Pong {
   std::optional<std::string> program;  // For a client that lacks it on its PATH. Not told over HTTP.
 };
 
+/// From the child of `gpuyard run`, just before it becomes the command. From then on the daemon knows that process,
+/// whatever becomes of its parent and its variables.
+struct StartRequest {
+  static constexpr std::string_view kOp = "start";
+  std::string id;
+};
+
 /// The holder's command has ended. The reply is the job's report.
 struct FinishRequest {
   static constexpr std::string_view kOp = "finish";
@@ -129,6 +136,7 @@ constexpr auto names(Fault /*unused*/) {
 void describe(Json& json, Envelope& envelope);
 void describe(Json& json, ErrorReply& reply);
 void describe(Json& json, Pong& pong);
+void describe(Json& json, StartRequest& request);
 void describe(Json& json, FinishRequest& request);
 void describe(Json& json, MarkRequest& request);
 void describe(Json& json, TaskEndRequest& request);

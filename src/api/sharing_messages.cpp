@@ -6,6 +6,7 @@ static void describe(Json& json, Terms& terms) {
   describe(json, static_cast<GpuChoice&>(terms));
   json.if_set("time_seconds", terms.time);
   if (json.reading() || terms.wait) json("wait", terms.wait);
+  json.if_set("hold_seconds", terms.hold);
   // As people type them, for clients that have no parser of their own.
   std::optional<std::string> time;
   std::optional<std::string> min_memory;
@@ -33,6 +34,7 @@ void describe(Json& json, EnvironmentStatus& environment) {
   json("created", environment.created);
   json("is_run", environment.is_run);
   json("slurm_job", environment.slurm_job);
+  json("parent", environment.parent);
   json("config", environment.config);
   json("holders", environment.holders);
   json("kernel_ids", environment.kernel_ids);
@@ -56,6 +58,7 @@ static void describe(Json& json, Departures::From& from) {
   json("ended", from.ended);
   json("holders_left", from.holders_left);
   json("processes_on_gpus", from.processes_on_gpus);
+  json("leftovers", from.leftovers);
 }
 
 void describe(Json& json, BookRequest& request) {
@@ -128,6 +131,7 @@ void describe(Json& json, Grant& grant) {
   json("notes", grant.notes);
   json.if_set("environment", grant.environment);
   json.if_set("members", grant.members);
+  json.if_set("member_start_ticks", grant.member_start_ticks);
   json.if_set("ticket", grant.ticket);
   if (json.reading() || grant.ticket) json("wants_container_id", grant.wants_container_id);
 }

@@ -10,7 +10,8 @@ namespace gpuyard {
 /// What `book` and `activate` share.
 struct Terms : GpuChoice {
   std::optional<Duration> time;
-  bool wait = false;  // In place of a refusal that time can cure, the reply has `waiting`: ask again.
+  bool wait = false;             // In place of a refusal that time can cure, the reply has `waiting`: ask again.
+  std::optional<Duration> hold;  // For how long the daemon may keep a waiter's request before it says `waiting` again.
 };
 
 /// Makes the calling process the holder of a new environment. Asking again gives the same one.
@@ -96,6 +97,7 @@ struct Grant {
   std::vector<std::string> notes;      // For the user.
   std::optional<EnvironmentStatus> environment;
   std::optional<std::vector<Pid>> members;
+  std::optional<std::vector<std::uint64_t>> member_start_ticks;  // They tell each from a later process with its PID.
   std::optional<std::string> ticket;
   bool wants_container_id = false;  // The daemon is not root's, so it cannot read the ticket out of the container.
   std::optional<Waiting> waiting;   // Nothing is booked yet, and the other fields are empty.
@@ -121,6 +123,7 @@ struct Departures {
     bool ended = false;
     std::size_t holders_left = 0;
     std::size_t processes_on_gpus = 0;
+    std::vector<Pid> leftovers;  // They keep the booking, now that it has no holder.
   };
   std::vector<From> environments;
 };

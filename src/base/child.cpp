@@ -1,6 +1,7 @@
 #include "base/child.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -30,40 +31,66 @@ std::vector<std::string> child_variables(const std::vector<std::string>& changes
   return result;
 }
 
-void reset_signals() {
-  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+/// `descriptors` are those that the child is to have, in the order of their numbers there.
+void arrange_descriptors(std::vector<int>& descriptors) {
+  const int end = static_cast<int>(descriptors.size());
+  const int null = std::ranges::count(descriptors, kNoStream) > 0 ? ::open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+  // They are moved out of each other's way first.
+  for (int& fd : descriptors) fd = ::fcntl(fd == kNoStream ? null : fd, F_DUPFD_CLOEXEC, end);
+  int next = 0;
+  for (const int fd : descriptors) ::dup2(fd, next++);
+}
+
+/// Runs between fork and exec, where another thread may hold the allocator's lock. Returns only if exec fails.
+void become_child(const ChildSpec& spec, const char* path, char* const* argv, char* const* envp,
+                  std::vector<int>& descriptors) {
+  if (spec.dies_with_parent) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  arrange_descriptors(descriptors);
+  if (spec.session != ChildSpec::Session::kParents) {
+    ::setsid();
+    close_from(static_cast<int>(descriptors.size()));
+    for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  }
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
-}
-
-void arrange_descriptors(std::vector<int>& passed) {
-  int next = kFirstPassedFd;
-  const int end = next + static_cast<int>(passed.size());
-  for (int& fd : passed) fd = ::fcntl(fd, F_DUPFD, end);  // Out of each other's way first.
-  for (const int fd : passed) ::dup2(fd, next++);
-  const int null = ::open("/dev/null", O_RDWR);
-  ::dup2(null, STDIN_FILENO);
-  ::dup2(null, STDOUT_FILENO);
-  close_from(end);
+  ::execve(path, argv, envp);
 }
 
 }  // namespace
 
 Result<Pid> start_child(const ChildSpec& spec) {
-  // Nothing may be allocated after fork, since another thread can hold the allocator's lock.
+  const auto cannot_run = [&](int cause) {
+    return fail(Fault::kNotFound, "cannot run {}: {}", printable(spec.program), errno_text(cause));
+  };
+  const auto path = spec.program.find('/') == std::string::npos ? find_program(spec.program) : spec.program;
+  if (!path) return cannot_run(ENOENT);
   const std::vector<std::string> variables = child_variables(spec.variables);
   const std::vector<char*> argv = exec_list(spec.arguments);
   const std::vector<char*> envp = exec_list(variables);
-  std::vector<int> passed = spec.passed;
-  const pid_t child = ::fork();
+  std::vector<int> descriptors{spec.streams.begin(), spec.streams.end()};
+  descriptors.insert(descriptors.end(), spec.passed.begin(), spec.passed.end());
+  volatile int cause = 0;
+  // A daemon must not wait for a program's file system. Copying the process would be a tenth of the nvidia-smi view's
+  // time.
+  const pid_t child = spec.session == ChildSpec::Session::kOwnInBackground
+                          ? ::fork()
+                          : ::vfork();  // NOLINT(bugprone-unsafe-functions,*insecureAPI.vfork)
+  if (child == 0) {
+    become_child(spec, path->c_str(), argv.data(), envp.data(), descriptors);  // NOLINT(clang-analyzer-unix.Vfork)
+    cause = errno;
+    ::_exit(127);
+  }
   if (child < 0) return fail_errno("cannot start a process");
-  if (child > 0) return Pid{child};
-  ::setsid();
-  reset_signals();
-  arrange_descriptors(passed);
-  ::execve(spec.program.c_str(), argv.data(), envp.data());
-  ::_exit(127);
+  if (cause == 0) return Pid{child};
+  await_child(Pid{child});
+  return cannot_run(cause);
+}
+
+int await_child(Pid child) {
+  int status = 0;
+  TEMP_FAILURE_RETRY(::waitpid(raw(child), &status, 0));
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 bool reap_if_ended(Pid child) { return ::waitpid(raw(child), nullptr, WNOHANG) != 0; }

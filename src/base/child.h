@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -12,15 +13,29 @@ namespace gpuyard {
 constexpr const char* kThisProgram = "/proc/self/exe";
 constexpr int kFirstPassedFd = 3;
 
+/// Stands for /dev/null.
+constexpr int kNoStream = -1;
+
 struct ChildSpec {
-  std::string program = kThisProgram;
+  /// A child in a session of its own also gets default signal handling and no other descriptor, so that Ctrl-C reaches
+  /// the parent alone. Unless it is started in the background, the caller waits until it has called exec.
+  enum class Session { kParents, kOwn, kOwnInBackground };
+
+  std::string program = kThisProgram;  // A name without a slash is looked for on the PATH.
   std::vector<std::string> arguments;  // From argv[0] on.
   std::vector<std::string> variables;  // `NAME=value` sets and `NAME` unsets; the rest are inherited.
-  std::vector<int> passed;             // The child has these from kFirstPassedFd on, stderr, and nothing else.
+  std::vector<int> passed;             // The child has these from kFirstPassedFd on.
+  std::array<int, 3> streams{kNoStream, kNoStream, 2};
+  Session session = Session::kOwnInBackground;
+  bool dies_with_parent = false;
 };
 
-/// Starts a program in a session of its own, with default signal handling, so that Ctrl-C reaches the parent alone.
+/// Starts a program. The fault is kNotFound if it cannot be run. A child that finds that out in the background exits
+/// with 127.
 Result<Pid> start_child(const ChildSpec& spec);
+
+/// Waits for the child's end, and gives its status as a shell does.
+int await_child(Pid child);
 
 /// True once the child has ended. Never waits: a child in the driver can outlast SIGKILL.
 bool reap_if_ended(Pid child);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -27,6 +28,19 @@ UniqueFd::~UniqueFd() {
 
 UniqueFd open_file(const std::string& path, int flags, mode_t mode) {
   return UniqueFd{::open(path.c_str(), flags | O_CLOEXEC, mode)};
+}
+
+Result<std::pair<UniqueFd, UniqueFd>> open_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot open a pipe");
+  return std::pair{UniqueFd{ends[0]}, UniqueFd{ends[1]}};
+}
+
+Result<std::pair<UniqueFd, UniqueFd>> socket_pair(bool keeps_messages_apart) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, (keeps_messages_apart ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return fail_errno("cannot open a pair of sockets");
+  return std::pair{UniqueFd{ends[0]}, UniqueFd{ends[1]}};
 }
 
 std::optional<std::string> read_file(const std::string& path, std::size_t limit) {

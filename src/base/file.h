@@ -33,6 +33,11 @@ class UniqueFd {
 /// Always close-on-exec. Empty on failure, with errno set.
 UniqueFd open_file(const std::string& path, int flags, mode_t mode = 0);
 
+/// Both ends are close-on-exec. The first is for reading.
+Result<std::pair<UniqueFd, UniqueFd>> open_pipe();
+/// Both ends are close-on-exec. A stream, unless `keeps_messages_apart`.
+Result<std::pair<UniqueFd, UniqueFd>> socket_pair(bool keeps_messages_apart = false);
+
 /// At most `limit` bytes from the start of a file. Nothing on failure, with errno set.
 std::optional<std::string> read_file(const std::string& path, std::size_t limit = 1U << 20U);
 std::optional<std::string> read_rest(const UniqueFd& file, std::size_t limit = 1U << 20U);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/crc.hpp>
 #include <boost/locale/utf.hpp>
 #include <numeric>
 
@@ -139,6 +140,12 @@ std::string shell_word(std::string_view text) {
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
   const std::string typed = lower_case(word.substr(0, 100));
   return *std::ranges::min_element(candidates, {}, [&](std::string_view known) { return edit_distance(typed, known); });
+}
+
+std::string checksum_text(std::string_view text) {
+  boost::crc_32_type checksum;
+  checksum.process_bytes(text.data(), text.size());
+  return fmt::format("{:08x}", checksum.checksum());
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

@@ -47,6 +47,9 @@ std::string shell_word(std::string_view text);
 /// The candidate that is fewest edits from `word`.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 
+/// The CRC-32, as eight hexadecimal digits.
+std::string checksum_text(std::string_view text);
+
 /// `1 GPU`, `2 GPUs`
 std::string counted(std::size_t count, std::string_view noun);
 

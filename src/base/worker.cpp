@@ -19,11 +19,11 @@ struct Worker::Queue {
       changed.wait(lock, [this] { return closed || !tasks.empty(); });
       if (closed) return;
       std::function<void()> task = std::move(tasks.front());
+      tasks.pop_front();
       lock.unlock();
       task();
       task = nullptr;
       lock.lock();
-      tasks.pop_front();
     }
   }
 };
@@ -44,11 +44,6 @@ void Worker::post(std::function<void()> task) {
     queue_->tasks.push_back(std::move(task));
   }
   queue_->changed.notify_one();
-}
-
-std::size_t Worker::backlog() const {
-  const std::lock_guard lock{queue_->mutex};
-  return queue_->tasks.size();
 }
 
 }  // namespace gpuyard

@@ -15,8 +15,6 @@ class Worker {
   ~Worker();
 
   void post(std::function<void()> task);
-  /// Tasks that have not finished.
-  [[nodiscard]] std::size_t backlog() const;
 
  private:
   struct Queue;

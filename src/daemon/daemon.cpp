@@ -4,27 +4,22 @@
 #include <sys/stat.h>
 #include <sys/time.h>
 
-#include "api/scrape.h"
 #include "base/child.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "driver/simulation.h"
-#include "node/enforcer_services.h"
+#include "node/host/system_host.h"
 #include "node/node_metrics.h"
 #include "node/node_requests.h"
-#include "node/slurm/slurm_files.h"
 #include "server/daemon_process.h"
+#include "server/server.h"
 #include "server/state_folder.h"
-#include "server/web_child.h"
 
 namespace gpuyard {
 namespace {
 
-// What a crash can lose of running jobs' samples. Shorter would multiply the bytes written.
-constexpr Duration kBetweenCheckpoints = 8s;
 constexpr Duration kPersonalLingering = 1h;
-constexpr Duration kTimeToStop = 5s;
 // The slurm.conf that last made jobs private. After a boot, it may be out of reach or unknown at first.
 constexpr const char* kPrivateSlurmConf = "private_slurm_conf";
 
@@ -56,150 +51,154 @@ void follow_slurm(Config& config, const std::string& socket, History& history) {
 struct Start {
   Locations locations;
   bool on_demand = false;
+  StateLocks locks;
   std::unique_ptr<History> history;
   Site site;
+  SystemHost::Setup host;
   Node::Setup node;
-  UniqueFd control_listener;
+  UniqueFd listener;
 };
+
+SystemHost::Setup host_setup(const Config& config, const Locations& locations) {
+  SystemHost::Setup host{.name = config.slurm.node.value_or(host_name()),
+                         .driver = driver_options(config, locations),
+                         .notify = config.policy.notify};
+  // Commands start no other daemon while root's is away, so its claims need no keeper.
+  host.claims = {
+      .socket = locations.socket,
+      .simulation = config.simulate ? locations.state_dir + "/simulation" : environment_variable("GPUYARD_SIMULATION"),
+      .slurm_job = locations.personal ? environment_variable("SLURM_JOB_ID") : std::nullopt,
+      .outlast_daemon = locations.personal || own_uid() != kRoot};
+  return host;
+}
 
 class Daemon {
  public:
   explicit Daemon(Start start)
       : locations_(std::move(start.locations)),
         on_demand_(start.on_demand),
-        interval_(start.node.config.interval),
-        retention_(start.node.config.retention),
-        accounts_(loop_),
-        archive_(loop_, std::move(start.history)),
-        node_(loop_, accounts_, archive_, std::move(start.node)),
-        enforcer_(node_.config().policy, locations_.personal, enforcer_services(node_, accounts_, archive_)),
-        metrics_(loop_, node_, archive_, accounts_),
-        requests_(loop_, node_, enforcer_, archive_, accounts_, start.site.links),
-        server_(loop_, std::move(start.control_listener),
-                [this](const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
-                  if (stopping_) return;
-                  if (caller.web && line == kScrapeLine) return metrics_.scrape(reply);
-                  requests_.handle(caller, line, reply);
-                }),
-        web_(std::move(start.site.listeners), start.site.settings) {
-    loop_.when_told_to_stop([this] {
-      wants_restart_ = false;
-      stop();
-    });
-    if (SlurmJobs* slurm = node_.slurm()) {
-      const Config& config = node_.config();
-      slurm->start(archive_, {.job_link = job_link_template(config, start.site.links.base),
-                              .chose_public = config.chose_privacy && !config.privacy.enabled,
-                              .on_hidden_jobs = [this](const std::string& conf) { become_private(conf); }});
+        locks_(std::move(start.locks)),
+        server_(std::move(start.site)),
+        host_(server_.loop(), std::move(start.host)),
+        accounts_(server_.loop()),
+        archive_(server_.loop(), std::move(start.history)),
+        node_(host_, accounts_, archive_, std::move(start.node)),
+        metrics_(node_, archive_, accounts_),
+        service_(server_.loop(), accounts_, archive_, node_.config().privacy),
+        requests_(service_, node_, archive_, accounts_, server_.links()) {
+    const Duration interval = node_.config().interval;
+    // The driver's process reads just ahead of each whole multiple of the interval.
+    server_.every(interval, [this] { metrics_.sample(); });
+    if (interval > 1s) server_.every(1s, [this] { node_.keep_time(); });
+    server_.every(kBetweenCheckpoints, [this] { checkpoint(); });
+    server_.every(1s, [this] { look_around(); });
+    server_.listen(std::move(start.listener));
+    if (!locations_.personal && own_uid() != kRoot) {
+      say("running without root: other users' processes cannot be stopped, nor their terminals written to. They are "
+          "warned in their jobs' reports, in `gpuyard enforce --log` and through [enforce] notify");
     }
-    web_.keep_running(server_);
-    say("pages at {}", start.site.links.overview());
+    say("pages at {}", server_.links().overview());
   }
 
-  [[nodiscard]] bool wants_restart() const { return wants_restart_; }
-
-  void run() {
-    loop_.post([this] { sample(); });
-    loop_.post([this] { checkpoint(); });
-    loop_.post([this] { look_around(); });
-    loop_.run();
+  /// True if the daemon is to start again.
+  bool run() {
+    server_.run({.scrape = std::bind_front(&NodeMetrics::scrape, &metrics_),
+                 .answer = std::bind_front(&Service::answer, &service_),
+                 .wind_up = std::bind_front(&Daemon::wind_up, this)});
+    return wants_restart_ && !server_.was_told_to_stop();
   }
 
  private:
-  /// At whole multiples of the interval, which the driver process reads just ahead of.
-  void sample() {
-    if (stopping_) return;
-    loop_.at(next_whole(interval_), [this] { sample(); });
-    metrics_.sample();
-    enforcer_.patrol();
-  }
-
   void checkpoint() {
-    if (stopping_) return;
-    loop_.at(next_whole(kBetweenCheckpoints), [this] { checkpoint(); });
-    if (!archive_.stuck()) archive_.checkpoint(node_.take_updates(), retention_);
+    if (!archive_.stuck()) archive_.checkpoint(node_.take_updates(), node_.config().retention);
     ::malloc_trim(0);
   }
 
   void look_around() {
-    if (stopping_) return;
-    loop_.at(next_whole(1s), [this] { look_around(); });
-    const Instant now = instant_now();
-    server_.drop_idle(now);
-    enforcer_.keep_time();
-    if (SlurmJobs* slurm = node_.slurm()) {
-      // The pulse by which Slurm's hooks know that waiting for us is worth it.
+    host_.tend_children();
+    if (const SlurmJobs* slurm = node_.slurm()) {
+      // Slurm's hooks know by this pulse that waiting for the daemon is worth it.
       ::utimes(locations_.socket.c_str(), nullptr);
-      slurm->write_notice();
+      if (slurm->site().hides_jobs()) become_private(slurm->site().path);
     }
+    if (!on_demand_) return;
+    const Instant now = host_.now();
     if (!node_.live_jobs().empty()) last_job_ = now;
-    if (on_demand_ && now - std::max(last_job_, requests_.last_use()) > kPersonalLingering) return stop();
-    // A cleaner of /tmp has taken the socket. The next client starts a daemon that it can reach.
-    if (on_demand_ && ::access(locations_.socket.c_str(), F_OK) != 0) return stop();
-    web_.keep_running(server_);
+    if (now - std::max(last_job_, service_.last_use()) > kPersonalLingering) return server_.stop();
+    stay_in_reach();
+  }
+
+  /// A cleaner of /tmp may have taken the socket, or the folder that clients choose may have changed.
+  void stay_in_reach() {
+    const std::string socket = personal_socket(locations_.state_dir);
+    if (socket == locations_.socket && ::access(socket.c_str(), F_OK) == 0) return;
+    const std::string lost = std::exchange(locations_.socket, socket);
+    if (lost != socket && is_own_private_folder(parent_folder(lost))) ::unlink(lost.c_str());
+    const auto listening = outcome_of([&] {
+      locks_.socket = {};
+      locks_.socket = lock_socket(locations_).or_throw();
+      server_.listen(listen_on_path(socket, 0600).or_throw());
+    });
+    if (listening) return;
+    say("{}", listening.error().message);
+    server_.stop();
   }
 
   /// Every part is given its privacy when it starts. Jobs do not notice a restart.
   void become_private(const std::string& slurm_conf) {
-    if (stopping_ || node_.config().chose_privacy || node_.config().privacy.enabled) return;
+    if (node_.config().chose_privacy || node_.config().privacy.enabled) return;
     say("{} has PrivateData=jobs: restarting to make jobs private", printable(slurm_conf));
-    archive_.submit([slurm_conf](History& history) {
-      history.settings().stage(kPrivateSlurmConf, slurm_conf);
-      return "";
-    });
+    archive_.save([slurm_conf](History& history) { history.settings().stage(kPrivateSlurmConf, slurm_conf); });
     wants_restart_ = true;
-    stop();
+    server_.stop();
   }
 
-  void stop() {
-    if (std::exchange(stopping_, true)) return;
+  void wind_up(EventLoop::Task done) {
     // The system's socket is left, as the sign that this machine has a daemon.
-    if (locations_.personal) ::unlink(locations_.socket.c_str());
-    archive_.close(node_.take_updates(), [this] { loop_.stop(); });
-    loop_.after(kTimeToStop, [this] { loop_.stop(); });
+    if (locations_.personal && locks_.socket) ::unlink(locations_.socket.c_str());
+    archive_.close(node_.take_updates(), std::move(done));
   }
 
   Locations locations_;
   bool on_demand_;
-  Duration interval_;
-  Retention retention_;
-  EventLoop loop_;
+  StateLocks locks_;
+  Server server_;
+  SystemHost host_;
   Accounts accounts_;
   Archive archive_;
   Node node_;
-  Enforcer enforcer_;
   NodeMetrics metrics_;
+  Service service_;
   NodeRequests requests_;
-  ControlServer server_;
-  WebChild web_;
   Instant last_job_;
-  bool stopping_ = false;
   bool wants_restart_ = false;
 };
 
 /// True if the daemon is to start again.
 bool start_and_run(const DaemonFlags& flags, const DaemonProcess& process) {
   Start start{.locations = daemon_locations(flags), .on_demand = flags.on_demand};
-  start.node.config = load_config(flags, start.locations.config).or_throw();
-  auto locks = lock_state(start.locations);
+  const Locations& locations = start.locations;
+  Config config = load_config(flags, locations.config).or_throw();
+  auto locks = lock_state(locations);
   // Another client was quicker to start one.
   if (!locks && flags.on_demand && locks.error().fault == Fault::kRefused) return false;
-  const StateLocks held = std::move(locks).or_throw();
-  process.log_into(start.locations.state_dir);
-  start.node.config.slurm.watch &= !start.locations.personal;
-  start.node.config.privacy.enabled &= !start.locations.personal;
-  start.node.socket = start.locations.socket;
-  start.node.driver = driver_options(start.node.config, start.locations);
-  start.history = open_history(start.locations.state_dir, start.node.config.thresholds);
-  if (!start.locations.personal) follow_slurm(start.node.config, start.locations.socket, *start.history);
-  start.node.inheritance = Inheritance::read(*start.history, start.locations.state_dir);
-  start.site = open_site(start.node.config, start.locations.personal, *start.history).or_throw();
-  start.node.links = start.site.links;
-  start.control_listener = listen_on_path(start.locations.socket, start.locations.personal ? 0600 : 0666).or_throw();
+  start.locks = std::move(locks).or_throw();
+  process.log_into(locations.state_dir);
+
+  config.slurm.watch &= !locations.personal;
+  config.privacy.enabled &= !locations.personal;
+  start.history = open_history(locations.state_dir, config.thresholds);
+  if (!locations.personal) follow_slurm(config, locations.socket, *start.history);
+  start.host = host_setup(config, locations);
+  Inheritance inheritance = Inheritance::read(*start.history, locations.state_dir);
+  start.site = open_site(config, locations.personal, *start.history).or_throw();
+  start.node = {std::move(config), locations.personal, std::move(inheritance),
+                locations.socket,  start.site.links,   start.host.driver.variables};
+  start.listener = listen_on_path(locations.socket, locations.personal ? 0600 : 0666).or_throw();
+
   Daemon daemon{std::move(start)};
   process.announce_ready();
-  daemon.run();
-  return daemon.wants_restart();
+  return daemon.run();
 }
 
 /// In the same process, so that a service manager sees no failure.

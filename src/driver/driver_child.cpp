@@ -19,13 +19,12 @@ constexpr const char* kNoAnswer =
 
 DriverChild::DriverChild(const GpuWatch::Options& options, Duration now)
     : longest_silence_(options.interval + options.patience), settling_(options.settling), started_(now), now_(now) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    driver_.problem = fail_errno("cannot connect to a process that reads the NVIDIA driver").message;
+  auto ends = socket_pair();
+  if (!ends) {
+    driver_.problem = "cannot read the NVIDIA driver: " + ends.error().message;
     return;
   }
-  UniqueFd ours{ends[0]};
-  const UniqueFd theirs{ends[1]};
+  auto& [ours, theirs] = *ends;
   const auto pid = start_child(
       {.program = options.program,
        .arguments = {"gpuyard", "internal-driver", options.library, std::to_string(options.interval.count())},

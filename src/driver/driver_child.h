@@ -22,6 +22,7 @@ class DriverChild {
   /// The process, once: whoever takes it ends and reaps it.
   std::optional<Pid> take_pid() { return std::exchange(pid_, std::nullopt); }
 
+  [[nodiscard]] const UniqueFd& socket() const { return socket_; }
   [[nodiscard]] bool ended() const { return !socket_; }
   [[nodiscard]] bool outdated() const { return driver_.outdated; }
   [[nodiscard]] Duration age() const { return now_ - started_; }

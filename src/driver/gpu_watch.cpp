@@ -1,5 +1,7 @@
 #include "driver/gpu_watch.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -35,10 +37,18 @@ bool has_nvidia_card() {
 GpuWatch::GpuWatch(Options options)
     : options_(std::move(options)), current_(std::make_unique<DriverChild>(options_, listened_)) {}
 
-GpuWatch::~GpuWatch() {
+GpuWatch::~GpuWatch() { rest(); }
+
+void GpuWatch::rest() {
   retire(current_);
   retire(successor_);
   std::erase_if(dying_, reap_if_ended);
+  roster_ = {};
+}
+
+UniqueFd GpuWatch::news() const {
+  // A copy, since the child may be replaced while somebody waits.
+  return UniqueFd{current_ ? ::fcntl(current_->socket().get(), F_DUPFD_CLOEXEC, 0) : -1};
 }
 
 const DriverView& GpuWatch::update(Instant now) {
@@ -46,6 +56,10 @@ const DriverView& GpuWatch::update(Instant now) {
   listened_ += std::clamp(now - last_update_.value_or(now), Duration{}, options_.interval);
   last_update_ = now;
 
+  if (!current_) {
+    current_ = std::make_unique<DriverChild>(options_, listened_);
+    last_sound_ = listened_;
+  }
   const bool was_reading = !current_->ended();
   std::vector<nvml::Xid> xids = current_->listen(listened_);
   if (was_reading && current_->ended() && current_->score() > 0) {

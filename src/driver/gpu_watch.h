@@ -38,6 +38,12 @@ class GpuWatch {
   /// Takes in what the child has sent, and replaces it if need be. Never blocks. Call it at least once an interval;
   /// readings are taken just before each multiple of the interval. Pointers into an earlier view become invalid.
   const DriverView& update(Instant now);
+  /// Ends the child, so that nothing of ours has the driver open, and forgets its readings. The next update starts
+  /// another.
+  void rest();
+  /// Becomes readable when the child has sent something. Invalid if it has ended.
+  [[nodiscard]] UniqueFd news() const;
+
   /// As of the last update.
   [[nodiscard]] const DriverView& view() const { return roster_.view(); }
 

@@ -1,72 +1,44 @@
 #include "exporter/bare_exporter.h"
 
-#include "api/messages.h"
-#include "api/scrape.h"
 #include "base/log.h"
 #include "base/system.h"
-#include "driver/gpu_processes.h"
 #include "driver/gpu_watch.h"
 #include "exporter/exporter.h"
-#include "server/web_child.h"
+#include "server/server.h"
 
 namespace gpuyard {
 namespace {
 
 class BareExporter {
  public:
-  BareExporter(const ExporterFlags& flags, Site site)
-      : interval_(flags.interval),
-        accounts_(loop_),
+  BareExporter(Server& server, const ExporterFlags& flags)
+      : loop_(server.loop()),
         gpus_({.interval = flags.interval}),
-        occupants_(accounts_),
-        exporter_(loop_, accounts_, host_name(), [this]() -> const DriverView& { return gpus_.view(); }, flags.interval,
-                  {.nvitop = true, .hostname = flags.hostname}),
-        server_(loop_, {},
-                [this](const Caller& /*caller*/, const std::string& line, const ControlServer::Reply& reply) {
-                  answer(line, reply);
-                }),
-        web_(std::move(site.listeners), site.settings) {
-    loop_.when_told_to_stop([this] { loop_.stop(); });
+        exporter_(loop_, accounts_, host_name(), {gpus_.view(), processes_}, flags.interval,
+                  {.nvitop = true, .hostname = flags.hostname}) {
+    server.every(flags.interval, [this] { exporter_.sample([this] { read_gpus(); }); });
   }
 
-  void run() {
-    loop_.post([this] { begin(); });
-    loop_.run();
-  }
-
- private:
-  /// The port is open already, so a scrape that comes before the first readings waits for them.
-  void begin() {
-    if (!gpus_.update(instant_now()).settled) return loop_.after(10ms, [this] { begin(); });
-    sample();
-    look_after_web();
-  }
-
-  void sample() {
-    loop_.at(next_whole(interval_), [this] { sample(); });
-    exporter_.sample([this] { gpus_.update(instant_now()); });
-    // So that a new process's owner has a name by the next scrape.
-    occupants_.update(gpus_.view());
-  }
-
-  void look_after_web() {
-    loop_.at(next_whole(1s), [this] { look_after_web(); });
-    web_.keep_running(server_);
-  }
-
-  void answer(const std::string& line, const ControlServer::Reply& reply) {
-    if (line != kScrapeLine) return reply(to_json(Pong{}));
+  /// A scrape that comes before the first readings waits for them.
+  void scrape(const ControlServer::Reply& reply) {
+    if (!gpus_.view().settled) read_gpus();
+    if (!gpus_.view().settled) return loop_.after(kBetweenLooks, [this, reply] { scrape(reply); });
     exporter_.answer(reply, [this] { return exporter_.page({}); });
   }
 
-  Duration interval_;
+ private:
+  static constexpr Duration kBetweenLooks = 10ms;
+
+  void read_gpus() {
+    // The look-up starts now, so that a new process's owner has a name by the next scrape.
+    for (const Process& process : processes_.update(gpus_.update(loop_.now()), loop_.now())) accounts_.of(process.uid);
+  }
+
   EventLoop loop_;
-  Accounts accounts_;
+  Accounts accounts_{loop_};
   GpuWatch gpus_;
-  Occupants occupants_;
+  GpuProcesses processes_{system_processes()};
   Exporter exporter_;
-  ControlServer server_;
-  WebChild web_;
 };
 
 }  // namespace
@@ -77,10 +49,10 @@ int run_bare_exporter(const ExporterFlags& flags) {
     say("{}", site.error().message);
     return 1;
   }
-  const std::string url = site->links.base;
-  BareExporter exporter{flags, std::move(*site)};
-  say("metrics at {}/metrics", url);
-  exporter.run();
+  Server server{std::move(*site)};
+  BareExporter exporter{server, flags};
+  say("metrics at {}/metrics", server.links().base);
+  server.run({.scrape = std::bind_front(&BareExporter::scrape, &exporter)});
   return 0;
 }
 

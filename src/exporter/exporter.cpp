@@ -5,10 +5,10 @@
 
 namespace gpuyard {
 
-Exporter::Exporter(const EventLoop& loop, Accounts& accounts, std::string node, NvitopSource::Driver driver,
-                   Duration interval, const MetricsConfig& config)
-    : driver_(std::move(driver)), node_(std::move(node)), sampling_{.interval = interval}, totals_(interval) {
-  if (config.nvitop) nvitop_.emplace(loop, accounts, driver_, config.hostname);
+Exporter::Exporter(const EventLoop& loop, Accounts& accounts, std::string node, GpuFeed gpus, Duration interval,
+                   const MetricsConfig& config)
+    : driver_(gpus.driver), node_(std::move(node)), sampling_{.interval = interval}, totals_(interval) {
+  if (config.nvitop) nvitop_.emplace(loop, accounts, gpus, config.hostname);
 }
 
 void Exporter::sample(const EventLoop::Task& pass) {
@@ -16,7 +16,7 @@ void Exporter::sample(const EventLoop::Task& pass) {
   ++sampling_.passes;
   try {
     pass();
-    totals_.sample(driver_(), began);
+    totals_.sample(driver_, began);
   } catch (...) {
     ++sampling_.failures;
     throw;
@@ -28,11 +28,8 @@ void Exporter::sample(const EventLoop::Task& pass) {
 
 void Exporter::answer(const ControlServer::Reply& reply, std::function<std::string()> make_page) {
   const auto task = [reply, make_page = std::move(make_page)] {
-    try {
-      reply(page_as_line(make_page()));
-    } catch (const std::exception& error) {
-      reply(error_line({Fault::kUnavailable, error.what()}));
-    }
+    auto line = outcome_of([&] { return page_as_line(make_page()); });
+    reply(line ? std::move(*line) : error_line(line.error()));
   };
   if (!nvitop_) return task();
   nvitop_->when_ready(task);
@@ -43,8 +40,8 @@ std::string Exporter::page(const Scene& scene, const std::function<void(Expositi
   std::string room;
   room.reserve(last_size_ + last_size_ / 8);
   Exposition page{std::move(room)};
-  write_daemon_families({node_, now, started_, sampling_, &driver_(), scene.bookkeeping}, page);
-  write_gpu_families({node_, now, &driver_(), &totals_, scene.statuses}, page);
+  write_daemon_families({node_, now, started_, sampling_, &driver_, scene.bookkeeping}, page);
+  write_gpu_families({node_, now, &driver_, &totals_, scene.statuses}, page);
   if (more) more(page);
   std::string text = page.take_text();
   if (nvitop_) text += nvitop_->text();

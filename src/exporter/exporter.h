@@ -19,7 +19,7 @@ class Exporter {
     std::optional<BookkeepingHealth> bookkeeping;
   };
 
-  Exporter(const EventLoop& loop, Accounts& accounts, std::string node, NvitopSource::Driver driver, Duration interval,
+  Exporter(const EventLoop& loop, Accounts& accounts, std::string node, GpuFeed gpus, Duration interval,
            const MetricsConfig& config);
 
   /// Runs and times one sample.
@@ -30,7 +30,7 @@ class Exporter {
   std::string page(const Scene& scene, const std::function<void(Exposition&)>& more = {});
 
  private:
-  NvitopSource::Driver driver_;
+  const DriverView& driver_;
   std::string node_;
   WallTime started_ = wall_now();
   SamplingRecord sampling_;

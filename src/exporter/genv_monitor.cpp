@@ -4,9 +4,9 @@
 #include "api/scrape.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/worker.h"
 #include "metrics/genv_families.h"
-#include "server/web_child.h"
+#include "server/background.h"
+#include "server/server.h"
 
 namespace gpuyard {
 namespace {
@@ -25,62 +25,30 @@ Result<std::string> ask_for_genv_page() {
 /// Asks the daemon only when it is scraped. Without an answer the scrape fails, so old figures never pass for new.
 class GenvMonitor {
  public:
-  GenvMonitor(Duration interval, Site site, std::function<Result<std::string>()> source)
-      : interval_(interval),
-        source_(std::move(source)),
-        server_(loop_, {},
-                [this](const Caller& /*caller*/, const std::string& line, const ControlServer::Reply& reply) {
-                  answer(line, reply);
-                }),
-        web_(std::move(site.listeners), site.settings) {
-    loop_.when_told_to_stop([this] { loop_.stop(); });
-  }
+  GenvMonitor(const EventLoop& loop, Duration interval, std::function<Result<std::string>()> source)
+      : loop_(loop), interval_(interval), source_(std::move(source)), thread_(loop) {}
 
-  void run() {
-    loop_.post([this] { look_after_web(); });
-    loop_.run();
+  /// The web process sends one scrape at a time.
+  void scrape(const ControlServer::Reply& reply) {
+    if (loop_.now() < good_until_) return reply(line_);
+    line_ = error_line({Fault::kUnavailable, "the daemon does not answer: see its log"});
+    answer_ = loop_.at_the_latest_after(kMonitorPatience, [this, reply] { reply(line_); });
+    if (thread_.backlog() > 0) return;
+    thread_.run(source_, [this](const Result<std::string>& page) {
+      line_ = page ? page_as_line(*page) : error_line(page.error());
+      if (page) good_until_ = loop_.now() + interval_;
+      answer_();
+    });
   }
 
  private:
-  void look_after_web() {
-    loop_.at(next_whole(1s), [this] { look_after_web(); });
-    web_.keep_running(server_);
-  }
-
-  void answer(const std::string& line, const ControlServer::Reply& reply) {
-    if (line != kScrapeLine) return reply(to_json(Pong{}));
-    if (instant_now() < good_until_) return reply(page_);
-    waiting_ = reply;
-    loop_.after(kMonitorPatience, [this, scrape = ++scrapes_] {
-      if (scrape == scrapes_) tell(error_line({Fault::kUnavailable, "the daemon does not answer: see its log"}));
-    });
-    if (std::exchange(asking_, true)) return;
-    worker_.post([this, loop = loop_, source = source_] { loop.post([this, page = source()] { take(page); }); });
-  }
-
-  void take(const Result<std::string>& page) {
-    asking_ = false;
-    if (!page) return tell(error_line(page.error()));
-    page_ = page_as_line(*page);
-    good_until_ = instant_now() + interval_;
-    tell(page_);
-  }
-
-  void tell(std::string line) {
-    if (waiting_) std::exchange(waiting_, {})(std::move(line));
-  }
-
+  EventLoop loop_;
   Duration interval_;
   std::function<Result<std::string>()> source_;
-  EventLoop loop_;
-  ControlServer server_;
-  WebChild web_;
-  Worker worker_;
-  std::string page_;
+  Background thread_;
+  std::string line_;
   Instant good_until_;
-  ControlServer::Reply waiting_;  // The web process sends one scrape at a time.
-  std::uint64_t scrapes_ = 0;
-  bool asking_ = false;
+  EventLoop::Task answer_;
 };
 
 Result<> write_monitor_files(const std::string& folder, Address target) {
@@ -102,10 +70,11 @@ int serve_genv_metrics(const MonitorFlags& flags, std::function<Result<std::stri
   site.settings.loopback = flags.listen.is_loopback();
   const std::string url = site.links.base;
   write_monitor_files(flags.config_dir, url_address(url).value_or(flags.listen)).or_throw();
-  GenvMonitor monitor{flags.interval, std::move(site), std::move(source)};
+  Server server{std::move(site)};
+  GenvMonitor monitor{server.loop(), flags.interval, std::move(source)};
   say("Prometheus's and Grafana's files are in {}", flags.config_dir);
   say("metrics at {}/metrics", url);
-  monitor.run();
+  server.run({.scrape = std::bind_front(&GenvMonitor::scrape, &monitor)});
   return 0;
 }
 

@@ -9,9 +9,9 @@ double tick_seconds(std::uint64_t ticks) { return static_cast<double>(ticks) * t
 
 }  // namespace
 
-ListedProcesses ListedProcessWatch::read(const DriverView& driver) {
+ListedProcesses ListedProcessWatch::read(const GpuProcesses& on_gpus) {
   static const auto kPageSize = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
-  follow(driver);
+  follow(on_gpus);
   gather_members();
   const std::uint64_t now = ticks_since_boot();
   ListedProcesses listed;
@@ -33,23 +33,17 @@ ListedProcesses ListedProcessWatch::read(const DriverView& driver) {
   return listed;
 }
 
-/// The driver's lists lag, so a process keeps its owner and name for as long as it is listed.
-void ListedProcessWatch::follow(const DriverView& driver) {
+void ListedProcessWatch::follow(const GpuProcesses& on_gpus) {
   auto before = std::exchange(trees_, {});
-  bool refreshed = false;
-  for (const Gpu& gpu : driver.gpus) {
-    if (!gpu.reading || !gpu.reading->processes) continue;
-    for (const GpuProcess& listed : *gpu.reading->processes) {
-      if (!std::exchange(refreshed, true)) table_.refresh();
-      const Process* process = table_.find(listed.pid);
-      auto known = before.extract(listed.pid);
-      if (known && (process == nullptr || process->id == known.mapped().root.id)) {
-        trees_.insert(std::move(known));
-      } else if (process != nullptr) {
-        trees_.try_emplace(listed.pid, Tree{.root = *process, .measured_ticks = process->id.start_ticks});
-      }
+  for (const auto& [pid, entry] : on_gpus.all()) {
+    if (!entry.process) continue;
+    if (auto known = before.extract(pid); known && known.mapped().root.id == entry.process->id) {
+      trees_.insert(std::move(known));
+    } else {
+      trees_.try_emplace(pid, Tree{.root = *entry.process, .measured_ticks = entry.process->id.start_ticks});
     }
   }
+  if (!trees_.empty()) table_.refresh();
 }
 
 void ListedProcessWatch::gather_members() {
@@ -85,14 +79,11 @@ void ListedProcessWatch::gather_members() {
 
 /// From the process itself upwards.
 std::vector<Pid> ListedProcessWatch::roots_over(const Process& process) const {
-  // Parents that were read at different times could form a ring.
-  constexpr int kDeepest = 64;
   std::vector<Pid> roots;
-  const Process* at = &process;
-  for (int depth = 0; at != nullptr && at->id.start_ticks <= process.id.start_ticks && depth < kDeepest; ++depth) {
-    if (trees_.contains(at->id.pid)) roots.push_back(at->id.pid);
-    at = table_.find(at->parent);
-  }
+  walk_up(process, std::bind_front(&ProcessTable::find, &table_), [&](const Process& ancestor) {
+    if (trees_.contains(ancestor.id.pid)) roots.push_back(ancestor.id.pid);
+    return true;
+  });
   return roots;
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "driver/gpu_processes.h"
 #include "jobs/tree_meter.h"
 #include "metrics/nvitop.h"
+#include "probe/kept_file.h"
 #include "probe/process_table.h"
-#include "probe/procfs.h"
 #include "service/accounts.h"
 
 namespace gpuyard {
@@ -14,10 +15,10 @@ constexpr Duration kShortestRate = 500ms;
 /// Reads what the processes on the GPUs use of the host, whether or not they belong to a job.
 class ListedProcessWatch {
  public:
-  explicit ListedProcessWatch(Accounts& accounts) : accounts_(accounts) {}
+  explicit ListedProcessWatch(Accounts& accounts) : accounts_(accounts), table_(system_processes()) {}
 
   /// CPU load is the mean since the call before, or since the process started.
-  ListedProcesses read(const DriverView& driver);
+  ListedProcesses read(const GpuProcesses& on_gpus);
 
  private:
   struct Tree {
@@ -33,7 +34,7 @@ class ListedProcessWatch {
     void measure(std::uint64_t now_ticks);
   };
 
-  void follow(const DriverView& driver);
+  void follow(const GpuProcesses& on_gpus);
   void gather_members();
   [[nodiscard]] std::vector<Pid> roots_over(const Process& process) const;
 

@@ -21,9 +21,9 @@ DriverView with_pids_as_listed(DriverView driver) {
 
 }  // namespace
 
-NvitopSource::NvitopSource(EventLoop loop, Accounts& accounts, Driver driver, std::optional<std::string> hostname)
-    : loop_(std::move(loop)),
-      driver_(std::move(driver)),
+NvitopSource::NvitopSource(const EventLoop& loop, Accounts& accounts, GpuFeed gpus, std::optional<std::string> hostname)
+    : loop_(loop),
+      gpus_(gpus),
       hostname_(std::move(hostname)),
       processes_(accounts),
       cpu_before_(host_.read().cpu.value_or(HostReadings::Cpu{})) {}
@@ -50,23 +50,18 @@ void NvitopSource::renew(EventLoop::Task then) {
     then();
   };
   const bool fresh = file_systems_read_ && instant_now() - *file_systems_read_ < kBetweenSizes;
-  if (fresh || worker_.backlog() > 0) return task();
-  const auto once = [waiting = std::make_shared<EventLoop::Task>(std::move(task))] {
-    if (*waiting) std::exchange(*waiting, nullptr)();
-  };
-  loop_.after(kLongestWaitForSizes, once);
-  worker_.post([this, once, loop = loop_] {
-    loop.post([this, once, found = read_file_systems()]() mutable {
-      file_systems_ = std::move(found);
-      file_systems_read_ = instant_now();
-      once();
-    });
-  });
+  if (fresh || sizes_thread_.backlog() > 0) return task();
+  sizes_thread_.run(
+      [] { return read_file_systems(); },
+      [this, go_on = loop_.at_the_latest_after(kLongestWaitForSizes, std::move(task))](std::vector<FileSystem> found) {
+        file_systems_ = std::move(found);
+        file_systems_read_ = instant_now();
+        go_on();
+      });
 }
 
 void NvitopSource::write() {
-  const DriverView& driver = driver_();
-  const DriverView as_listed = with_pids_as_listed(driver);
+  const DriverView as_listed = with_pids_as_listed(gpus_.driver);
   // Not before, since at boot the daemon can be up before the network.
   if (!hostname_) hostname_ = outgoing_address();
   if (file_systems_read_ && instant_now() - *file_systems_read_ > kOldestSizes) file_systems_.clear();
@@ -74,7 +69,7 @@ void NvitopSource::write() {
                     .host = host_.read(),
                     .file_systems = file_systems_,
                     .driver = &as_listed,
-                    .processes = processes_.read(driver)};
+                    .processes = processes_.read(gpus_.processes)};
   measure_cpu(scene.host);
   scene.cpu_percent = cpu_percent_;
   Exposition page{std::move(text_)};

@@ -1,6 +1,7 @@
 #include "history/history.h"
 
 #include <ranges>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "history/salvage.h"

@@ -4,68 +4,16 @@
 #include <unordered_set>
 
 #include "base/text.h"
+#include "model/gpu_row.h"
 
 namespace gpuyard {
-
-static void describe(Json& json, Holder& holder) {
-  json("process", holder.process);
-  json("since_ticks", holder.since_ticks);
-  json("wrapper", holder.wrapper);
-  json.if_set("kernel", holder.kernel);
-}
-
-static void describe(Json& json, ContainerTicket& ticket) {
-  json("secret", ticket.secret);
-  json("issued_ticks", ticket.issued_ticks);
-  json("container", ticket.container);
-  json("named_id", ticket.named_id);
-  json("awaits_holder", ticket.awaits_holder);
-}
-
-static void describe(Json& json, EnvironmentTerms& terms) {
-  json("eid", terms.eid);
-  json("config", terms.config);
-  json.if_set("among", terms.among);
-  json.if_set("deadline", terms.deadline);
-  json.if_set("booked_since", terms.booked_since);
-}
-
 namespace {
 
-// Long enough for a pause in real work; short enough that a forgotten tmux server does not keep a card.
-constexpr Duration kIdleWithoutHolder = 10min;
 // An idle shell or tmux server stays far below this.
 constexpr double kCoresAtWork = 0.02;
 constexpr Duration kTimeToRestartAKernel = 1min;
 constexpr std::size_t kMostRootsSaved = 64;
-
-struct Saved {
-  std::string boot;
-  Instant started;
-  ProcessId wrapper;
-  std::vector<Holder> holders;
-  std::vector<ProcessId> roots;
-  TreeMeter::Checkpoint counted;
-  bool released = false;
-  EnvironmentTerms terms;
-  std::vector<ProcessId> leavers;
-  std::vector<std::string> kernels;
-  std::vector<ContainerTicket> tickets;
-};
-
-void describe(Json& json, Saved& saved) {
-  json("boot", saved.boot);
-  json("started", saved.started);
-  json("wrapper", saved.wrapper);
-  json("holders", saved.holders);
-  json("roots", saved.roots);
-  json("counted", saved.counted);
-  json("released", saved.released);
-  json("terms", saved.terms);
-  json("leavers", saved.leavers);
-  json("kernels", saved.kernels);
-  json("tickets", saved.tickets);
-}
+constexpr std::size_t kMostBirthmarks = 64;
 
 /// The wrapper is there only for the children that it has waited for.
 void leave_out_own_use(ProcessUsage& wrapper, const std::optional<CommandEnd>& end) {
@@ -78,209 +26,253 @@ void leave_out_own_use(ProcessUsage& wrapper, const std::optional<CommandEnd>& e
   }
 }
 
+bool lists_one_of(const DriverView& driver, std::span<const ProcessUsage> members) {
+  std::unordered_set<Pid> listed;
+  for (const Gpu& gpu : driver.gpus) {
+    for (const GpuProcess& process : listed_on(gpu)) listed.insert(process.pid);
+  }
+  return std::ranges::any_of(
+      members, [&](const ProcessUsage& member) { return !member.ended && listed.contains(member.id.pid); });
+}
+
+/// Whether the newest reading names every process that has memory on the GPU.
+bool shows_all_processes(const Snapshot& snapshot, const std::string& uuid) {
+  const Gpu* gpu = find_gpu(snapshot.driver->gpus, uuid);
+  if (gpu == nullptr || !gpu->reading || !gpu->reading->processes) return false;
+  const GpuReading& reading = *gpu->reading;
+  return snapshot.now - reading.taken <= longest_sample(snapshot.interval) &&
+         std::ranges::count(reading.blind_spots, BlindSpot::kProcessList) == 0 &&
+         std::ranges::none_of(*reading.processes, is_host_pid, &GpuProcess::pid);
+}
+
+bool has_gpu_load(const Cells& sample) {
+  return std::ranges::any_of(sample.all(), [](const Cells::Cell& cell) {
+    return cell.channel == Channel::kGpuUtilization && cell.stat.mean > 0;
+  });
+}
+
 }  // namespace
 
-Environment::Environment(LiveJob live, std::string boot)
-    : live_(std::move(live)), boot_(std::move(boot)), last_at_work_(live_.started()) {}
+Environment::Environment(Job job, std::string boot, Instant now)
+    : state_{.boot = std::move(boot), .started = now}, live_(std::move(job), now), last_at_work_(now) {}
 
-Environment Environment::resume(JobUpdate saved, Instant now, Members& members) {
-  auto state = from_json<Saved>(saved.resume_state);
-  for (const Holder& holder : state.holders) members[holder.process.pid] = {holder.process, saved.job.key};
-  for (const ProcessId& root : state.roots) members[root.pid] = {root, saved.job.key};
-  Environment environment{LiveJob{std::move(saved.job), state.started}, std::move(state.boot)};
-  environment.terms_ = std::move(state.terms);
-  if (environment.terms_.eid.empty()) environment.terms_.eid = environment.job().id;
-  environment.leavers_ = std::move(state.leavers);
-  for (const std::string& kernel : state.kernels) environment.expect_kernel(kernel, now);
-  environment.tickets_ = std::move(state.tickets);
-  environment.wrapper_ = state.wrapper;
-  environment.holders_ = std::move(state.holders);
-  environment.roots_ = std::move(state.roots);
-  environment.tree_ = TreeMeter{state.counted};
-  environment.released_ = state.released;
-  environment.last_at_work_ = now;
-  return environment;
-}
+Environment::Environment(JobUpdate saved, Instant now)
+    : state_(decode_state(saved, now)),
+      live_(std::move(saved.job), state_.started),
+      tree_(state_.counted),
+      last_at_work_(now) {}
 
-void Environment::add_holder(const Holder& holder, const ProcessUsage& so_far) {
-  holders_.push_back(holder);
-  std::erase(leavers_, holder.process);
-  tree_.admit(so_far);
-  if (holder.wrapper) wrapper_ = holder.process;
-  live_.job().is_run |= holder.wrapper;
-  if (wrapper_ != ProcessId{}) return;
-  released_ = false;
-  live_.job().ending.remark.clear();
-}
-
-void Environment::let_go(ProcessId process, const IsAlive& is_alive) {
-  std::erase_if(leavers_, [&](ProcessId leaver) { return leaver == process || !is_alive(leaver); });
-  leavers_.push_back(process);
-  demote(process);
-}
-
-void Environment::demote(ProcessId process) {
-  const auto is_it = [&](const Holder& holder) { return holder.process == process; };
-  if (std::erase_if(holders_, is_it) == 0 || !holders_.empty()) return;
-  released_ = true;
-  live_.job().ending.remark = "deactivated";
-}
-
-void Environment::forget_kernel(const std::string& id) {
-  kernels_seen_.erase(id);
-  std::erase_if(holders_, [&](const Holder& holder) { return holder.kernel == id; });
-}
-
-void Environment::settle_end(Instant now, std::optional<Duration> longest) {
-  std::optional<WallTime>& since = terms_.booked_since;
-  since = held_gpus().empty() ? std::nullopt : std::optional{since.value_or(live_.time_at(now))};
-  live_.job().until = !terms_.deadline && since && longest ? *since + *longest : terms_.deadline;
-}
-
-/// A process that holds several environments is a member of only one.
-void Environment::drop_dead_holders(std::span<const ProcessUsage> members, const IsAlive& is_alive, Instant now) {
-  const auto has_gone = [&](const Holder& holder) {
-    const auto member = std::ranges::find(members, holder.process, &ProcessUsage::id);
-    if (holder.wrapper && command_end_) return true;
-    return member == members.end() ? !is_alive(holder.process) : member->ended;
-  };
-  const bool any_gone = std::erase_if(holders_, has_gone) > 0;
-  for (const Holder& holder : holders_) {
-    if (holder.kernel) kernels_seen_[*holder.kernel] = now;
+std::vector<std::string> Environment::follow_booking(const Snapshot& snapshot, const Loans& loans,
+                                                     std::optional<Duration> longest) {
+  const EnvironmentBooking& booked = booking();
+  Job& job = live_.job();
+  job.name = booked.name;
+  job.slurm_job = booked.slurm_job;
+  job.is_run = booked.is_run();
+  job.until = !booked.deadline && booked.booked_since && longest ? *booked.booked_since + *longest : booked.deadline;
+  for (const JobGpu& gpu : job.gpus) {
+    if (std::ranges::count(booked.cards, gpu.uuid, &EnvironmentBooking::Card::uuid) == 0)
+      live_.detach(gpu.uuid, snapshot.now);
   }
-  std::erase_if(kernels_seen_, [&](const auto& seen) { return now - seen.second > kTimeToRestartAKernel; });
-  std::string& remark = live_.job().ending.remark;
-  if (any_gone && holders_.empty() && wrapper_ == ProcessId{} && remark.empty()) remark = "its last holder left";
+  loans_ = loans;
+  std::set<std::string> lent;
+  std::vector<std::string> begun;
+  for (const EnvironmentBooking::Card& card : booked.cards) {
+    const auto known = std::ranges::find(job.gpus, card.uuid, &JobGpu::uuid);
+    std::optional<Bytes> fraction = booked.config.fraction();
+    if (const auto loan = loans.find(card.uuid); loan != loans.end() && known != job.gpus.end()) {
+      const Bytes size = fraction.value_or(known->usable_memory.value_or(Bytes{}));
+      fraction = size - loan->second.value_or(size);
+    }
+    if (fraction == Bytes{}) {
+      live_.detach(card.uuid, snapshot.now);
+      lent.insert(card.uuid);
+    } else if (live_.holds(card.uuid)) {
+      live_.rebook(card.uuid, fraction, snapshot.now);
+    } else {
+      // A GPU that comes back from a loan is this job's whether or not the driver lists it just now.
+      const Gpu* listed = find_gpu(snapshot.driver->gpus, card.uuid);
+      live_.attach(listed != nullptr ? *listed : Gpu{.identity = {.uuid = card.uuid}}, snapshot.driver->simulated,
+                   fraction, snapshot.now);
+      begun.push_back(card.uuid);
+    }
+  }
+  live_.set_lent(std::move(lent));
+  return begun;
+}
+
+void Environment::command_started(const Process& command) {
+  state_.command = command.id;
+  state_.session = command.session;
 }
 
 void Environment::command_ended(const CommandEnd& end) {
   command_end_ = end;
-  released_ = true;
+  state_.finished = true;
   Ending& ending = live_.job().ending = end.ending;
   if (ending.signal == SIGINT) ending.state = JobState::kCancelled;
 }
 
-void Environment::end() {
-  live_.end();
-  Job& job = live_.job();
-  if (!terms_.deadline || *job.end < *terms_.deadline || job.ending.state) return;
-  // A command may finish by itself in the moment before it is stopped, or exit with 0 because it was.
-  const bool was_stopped = std::ranges::any_of(
-      job.events, [&](const Event& event) { return event.kind == kStopEvent && event.time >= *terms_.deadline; });
-  if (was_stopped || job.ending.exit_code != 0) job.ending.state = JobState::kTimeout;
+/// A process that holds several environments is a member of only one.
+void Environment::drop_dead_holders(std::span<const ProcessUsage> members, const IsAlive& is_alive, Instant now) {
+  EnvironmentBooking& booked = booking();
+  std::erase_if(booked.holders, [&](const Holder& holder) {
+    const auto member = std::ranges::find(members, holder.process, &ProcessUsage::id);
+    if (holder.wrapper && state_.finished) return true;
+    return member == members.end() ? !is_alive(holder.process) : member->ended;
+  });
+  for (const Holder& holder : booked.holders) {
+    if (holder.kernel) booked.kernels_seen[*holder.kernel] = now;
+  }
+  std::erase_if(booked.kernels_seen, [&](const auto& seen) { return now - seen.second > kTimeToRestartAKernel; });
+  std::erase_if(booked.leavers, std::not_fn(is_alive));
+  if (booked.birthmarks.size() > kMostBirthmarks)
+    std::erase_if(booked.birthmarks, [&](const Birthmark& mark) { return !booked.is_held_by(mark.holder); });
 }
 
-void Environment::sample(const Snapshot& snapshot, std::vector<ProcessUsage> members, const IsAlive& is_alive,
-                         const std::function<bool()>& on_gpu) {
+void Environment::sample(const Snapshot& snapshot, std::vector<ProcessUsage> members, const IsAlive& is_alive) {
   drop_dead_holders(members, is_alive, snapshot.now);
-  const bool held = !holders_.empty() || !kernels_seen_.empty();
-  if (command_end_ && std::ranges::count(members, wrapper_, &ProcessUsage::id) == 0) {
-    // The wrapper gave up waiting for us and left, so its word is all there is.
+  const bool nothing_left = command_end_ && !command_end_->children_left;
+  const bool has_news =
+      phase_ != Phase::kEmpty || command_end_ || std::ranges::count(members, false, &ProcessUsage::ended) > 0;
+  const bool is_held = !booking().holders.empty() || !booking().kernels_seen.empty();
+  // Without a member, its last sample stays the last that is known of it.
+  if (is_held || command_end_ || (has_news && !members.empty())) measure(snapshot, members);
+  command_end_.reset();
+  if (is_held) last_at_work_ = snapshot.now;
+  if (booking().release) {
+    phase_ = Phase::kOver;
+  } else {
+    phase_ = is_held ? Phase::kHeld : judge(snapshot, members, nothing_left);
+  }
+}
+
+void Environment::measure(const Snapshot& snapshot, std::vector<ProcessUsage>& members) {
+  const ProcessId wrapper = booking().wrapper;
+  if (command_end_ && std::ranges::count(members, wrapper, &ProcessUsage::id) == 0) {
+    // The wrapper gave up waiting for the daemon and left, so its request is all that is known.
     const double possible = to_seconds(snapshot.now - live_.started()) * snapshot.machine_cores;
     members.insert(
         members.begin(),
-        {.id = wrapper_, .ended = true, .children_seconds = std::clamp(command_end_->children_seconds, 0.0, possible)});
+        {.id = wrapper, .ended = true, .children_seconds = std::clamp(command_end_->children_seconds, 0.0, possible)});
   }
   std::unordered_set<Pid> pids;
-
-  roots_.clear();
+  state_.roots.clear();
   for (ProcessUsage& member : members) {
+    if (member.id == wrapper) leave_out_own_use(member, command_end_);
+    // A wrapper that has finished is about to go, so its children must be saved in its place.
+    const bool is_root = !pids.contains(member.parent) || (state_.finished && member.parent == wrapper.pid);
     pids.insert(member.id.pid);
-    if (!pids.contains(member.parent) && roots_.size() < kMostRootsSaved) roots_.push_back(member.id);
-    if (member.id == wrapper_) leave_out_own_use(member, command_end_);
+    if (is_root && state_.roots.size() < kMostRootsSaved) state_.roots.push_back(member.id);
     if (!member.ended) most_mapped_files_ = std::max(most_mapped_files_, member.mapped_files);
   }
-  const bool members_left = std::ranges::count(members, false, &ProcessUsage::ended) > 0;
-  // A holder that has not been waited for yet may have left orphans, as one that is gone may.
-  if (!held && (members.empty() || (!members_left && !command_end_ && !released_))) {
-    empty_since_ = empty_since_.value_or(snapshot.now);
-    over_ = released_ || snapshot.now - *empty_since_ >= kTimeToFindOrphans;
-    if (members.empty()) return;  // Its last sample stays the last that is known of it.
-  } else {
-    empty_since_.reset();
-  }
-
   const double cpu_before = tree_.cpu_seconds();
   const Duration elapsed_before = job().elapsed;
   tree_.update(members);
   live_.sample(snapshot, {.cpu_seconds = tree_.cpu_seconds(), .io = tree_.io(), .memory = memory_.update(members)},
                [&](Pid pid) { return pids.contains(pid); });
   // The kernel's peak includes mapped files, so it serves only where there are too few samples to do better.
-  if (command_end_ && live_.is_young(snapshot)) {
+  if (command_end_ && live_.is_young(snapshot))
     live_.raise_peak_memory(command_end_->largest_process - most_mapped_files_);
-  }
-  command_end_.reset();
-
   const bool cpu_at_work = tree_.cpu_seconds() - cpu_before > kCoresAtWork * to_seconds(job().elapsed - elapsed_before);
-  if (held || cpu_at_work || (live_.gpu_at_work() && on_gpu())) last_at_work_ = snapshot.now;
-  if (in_doubt()) return;
-  over_ = !held && (!members_left || (released_ && !on_gpu()) || snapshot.now - last_at_work_ >= kIdleWithoutHolder);
+  if (cpu_at_work || has_gpu_load(live_.latest())) last_at_work_ = snapshot.now;
+}
+
+/// For an environment without a holder. `nothing_left` is its wrapper's word that the command has left no process.
+Environment::Phase Environment::judge(const Snapshot& snapshot, std::span<const ProcessUsage> members,
+                                      bool nothing_left) {
+  const EnvironmentBooking& booked = booking();
+  // With no GPU to keep, the job ends when its owner says so.
+  const bool is_done = booked.cards.empty() && !was_abandoned();
+  if (lists_one_of(*snapshot.driver, members)) return Phase::kLeftovers;
+  const bool is_off_gpus = std::ranges::all_of(
+      booked.cards, [&](const EnvironmentBooking::Card& card) { return shows_all_processes(snapshot, card.uuid); });
+  const auto is_left = [&](const ProcessUsage& member) {
+    // A holder that has deactivated stayed a member only because it was on a GPU.
+    const bool was_holder = std::ranges::count(booked.birthmarks, member.id, &Birthmark::holder) > 0;
+    return !member.ended && member.id != booked.wrapper && !(was_holder && is_off_gpus);
+  };
+  if (std::ranges::none_of(members, is_left))
+    return (nothing_left || is_done) && !booked.expects_container() ? Phase::kOver : Phase::kEmpty;
+  if (is_done) return Phase::kOver;
+  if (snapshot.now - last_at_work_ < kLongestQuiet || !is_off_gpus) return Phase::kLeftovers;
+  live_.job().note(live_.time_at(snapshot.now), kLeftoversEvent,
+                   fmt::format("the job ended, since the processes that it left held no GPU memory and had done no "
+                               "work for {}; they were not signalled",
+                               duration_text(kLongestQuiet)));
+  return Phase::kOver;
+}
+
+void Environment::end() {
+  live_.end();
+  Job& job = live_.job();
+  const EnvironmentBooking& booked = booking();
+  if (booked.release) {
+    job.ending.remark = *booked.release;
+  } else if (!booked.is_run() && job.ending.remark.empty()) {
+    job.ending.remark = booked.deactivated ? "deactivated" : "its shell or program exited";
+  }
+  if (!booked.deadline || *job.end < *booked.deadline || job.ending.state) return;
+  // A command may finish by itself in the moment before it is stopped, or exit with 0 because it was.
+  const bool was_stopped = std::ranges::any_of(
+      job.events, [&](const Event& event) { return event.kind == kStopEvent && event.time >= *booked.deadline; });
+  if (was_stopped || job.ending.exit_code != 0) job.ending.state = JobState::kTimeout;
 }
 
 JobUpdate Environment::take_update() {
   JobUpdate update = live_.take_update();
-  update.resume_state = to_json(Saved{boot_, live_.started(), wrapper_, holders_, roots_, tree_.checkpoint(), released_,
-                                      terms_, leavers_, kernel_ids(), tickets_},
-                                Json::Times::kExact);
+  state_.counted = tree_.checkpoint();
+  update.resume_state = encode_state(state_);
   return update;
 }
 
-bool Environment::is_held_by(ProcessId process) const {
-  return std::ranges::count(holders_, process, &Holder::process) > 0;
+Ties Environment::ties() const {
+  const EnvironmentBooking& booked = booking();
+  return {job().key, job().id, job().uid, booked.holders, booked.leavers, booked.tickets, booked.birthmarks};
 }
 
-std::vector<std::string> Environment::kernel_ids() const {
-  std::vector<std::string> ids;
-  ids.reserve(kernels_seen_.size());
-  for (const auto& [id, seen] : kernels_seen_) ids.push_back(id);
-  return ids;
-}
-
-std::vector<std::string> Environment::missing_kernels() const {
-  std::vector<std::string> ids = kernel_ids();
-  std::erase_if(ids, [&](const std::string& id) { return std::ranges::count(holders_, id, &Holder::kernel) > 0; });
-  return ids;
-}
-
-std::vector<Attachment> Environment::attachments(Instant now) const {
-  std::vector<Attachment> held;
-  for (const JobGpu& gpu : job().gpus) {
-    if (!gpu.held()) continue;
-    held.push_back({gpu.index, gpu.mig_slot, gpu.uuid, gpu.holds.back().fraction, gpu.held_since(),
-                    gpu.idle_at(live_.time_at(now))});
-  }
-  std::ranges::sort(held, {}, &Attachment::index);
-  return held;
-}
-
-std::vector<std::string> Environment::held_gpus() const {
-  std::vector<std::string> uuids;
-  for (Attachment& gpu : attachments(live_.started())) uuids.push_back(std::move(gpu.uuid));
-  return uuids;
-}
-
-std::optional<Duration> Environment::booked_for(Instant now) const {
-  return terms_.booked_since ? std::optional{live_.time_at(now) - *terms_.booked_since} : std::nullopt;
+std::vector<ProcessId> Environment::anchors() const {
+  std::set<ProcessId> anchors{state_.roots.begin(), state_.roots.end()};
+  for (const Holder& holder : booking().holders) anchors.insert(holder.process);
+  if (state_.command != ProcessId{}) anchors.insert(state_.command);
+  for (const ProcessId leaver : booking().leavers) anchors.erase(leaver);
+  return {anchors.begin(), anchors.end()};
 }
 
 EnvironmentStatus Environment::status(Instant now) const {
+  const EnvironmentBooking& booked = booking();
+  const WallTime date = live_.time_at(now);
   EnvironmentStatus status{.id = job().id,
-                           .eid = terms_.eid,
+                           .eid = booked.eid,
                            .name = job().name,
                            .uid = job().uid,
                            .user = job().user,
                            .created = job().start,
-                           .is_run = wrapper_ != ProcessId{},
-                           .slurm_job = unless_empty(job().slurm_job),
-                           .config = terms_.config,
-                           .kernel_ids = kernel_ids(),
-                           .gpus = attachments(now),
-                           .booked_for = booked_for(now),
-                           .until = job().until};
-  for (const Holder& holder : holders_) {
+                           .is_run = booked.is_run(),
+                           .slurm_job = unless_empty(booked.slurm_job),
+                           .parent = unless_empty(booked.parent),
+                           .config = booked.config,
+                           .kernel_ids = booked.kernel_ids(),
+                           .until = job().until,
+                           .among = booked.among,
+                           .visible = booked.visible};
+  for (const Holder& holder : booked.holders) {
     if (!holder.kernel) status.holders.push_back(holder.process.pid);
   }
-  if (terms_.deadline) status.time_left = *terms_.deadline - live_.time_at(now);
+  for (const JobGpu& gpu : job().gpus) {
+    const auto card = std::ranges::find(booked.cards, gpu.uuid, &EnvironmentBooking::Card::uuid);
+    if (card == booked.cards.end()) continue;
+    Attachment& held =
+        status.gpus.emplace_back(Attachment{gpu.index, gpu.mig_slot, gpu.uuid, booked.config.fraction(), card->since});
+    if (const auto loan = loans_.find(gpu.uuid); loan != loans_.end()) {
+      held.lent = loan->second.value_or(gpu.usable_memory.value_or(Bytes{}));
+    } else {
+      held.idle = gpu.idle_at(date);
+    }
+  }
+  std::ranges::sort(status.gpus, {}, &Attachment::index);
+  if (booked.booked_since) status.booked_for = date - *booked.booked_since;
+  if (booked.deadline) status.time_left = *booked.deadline - date;
   return status;
 }
 

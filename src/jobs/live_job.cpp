@@ -61,9 +61,9 @@ void LiveJob::detach(const std::string& uuid, Instant now) {
   }
 }
 
-void LiveJob::rebook(std::optional<Bytes> fraction, Instant now) {
+void LiveJob::rebook(const std::string& uuid, std::optional<Bytes> fraction, Instant now) {
   for (JobGpu& gpu : job_.gpus) {
-    if (!gpu.held() || gpu.holds.back().fraction == fraction) continue;
+    if (gpu.uuid != uuid || !gpu.held() || gpu.holds.back().fraction == fraction) continue;
     gpu.holds.back().to = time_at(now);
     add_hold(gpu, {.fraction = fraction, .from = time_at(now), .with_others = gpu.holds.back().with_others});
   }
@@ -87,7 +87,6 @@ void LiveJob::sample(const Snapshot& snapshot, const HostUsage& usage, const IsM
   const Duration elapsed = std::max(job_.elapsed, snapshot.now - started_);
   Row row{.start = job_.start + job_.elapsed, .end = job_.start + elapsed};
   job_.elapsed = elapsed;
-  gpu_at_work_ = false;
   sample_host(snapshot, usage, row);
   for (std::size_t place = 0; place < job_.gpus.size(); ++place) {
     JobGpu& gpu = job_.gpus[place];
@@ -151,7 +150,6 @@ void LiveJob::sample_gpu(const Snapshot& snapshot, Source source, const IsMember
   if (reading != nullptr && reading->memory_usable) booked.usable_memory = reading->memory_usable;
   row.set(source, Channel::kGpuMemoryLimit, real(booked.memory_limit()));
   if (reading == nullptr) {
-    gpu_at_work_ = true;
     // Just after the GPU was booked, its newest reading is from before.
     if (snapshot.now - held_from > patience(snapshot)) booked.unread = Unread::kNoReading;
     return;
@@ -162,7 +160,6 @@ void LiveJob::sample_gpu(const Snapshot& snapshot, Source source, const IsMember
   if (share.unread) booked.unread = share.unread;
   tracks_[source].served |= share.served;
   booked.shared |= share.contended;
-  gpu_at_work_ |= share.load != 0.0;
   row.set(source, Channel::kGpuMemoryUsed, share.memory);
   if (share.load || share.memory) set_provenance(share, source, row);
   if (share.source == Attribution::Load::kOfProcesses) {
@@ -254,7 +251,8 @@ void LiveJob::note_wrong_gpus(const Snapshot& snapshot, const IsMember& is_membe
   // An environment that books nothing inside a Slurm job only watches what that job was given.
   if (job_.gpus.empty() && !job_.slurm_job.empty()) return;
   for (const Gpu& gpu : snapshot.driver->gpus) {
-    if (!gpu.reading || !gpu.reading->processes || gpu.identity.partitioned) continue;
+    if (!gpu.reading || !gpu.reading->processes || gpu.identity.partitioned || lent_.contains(gpu.identity.uuid))
+      continue;
     for (const GpuProcess& process : *gpu.reading->processes) {
       // A graphics library opens GPUs that it never uses.
       if (!(process.computes || has_load(process)) || !is_member(process.pid)) continue;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "jobs/attribution.h"
 #include "model/gpu.h"
@@ -17,7 +18,7 @@ struct HostUsage {
   std::optional<Pressure> pressure;
 };
 
-/// What every job is sampled against.
+/// The machine at one tick or request. Every job is sampled against it, and every decision is made from it.
 struct Snapshot {
   Instant now;
   Duration interval{};
@@ -25,6 +26,8 @@ struct Snapshot {
   const DriverView* driver = nullptr;
   /// Of a process on one of the job's GPUs that the job does not know as a member.
   std::function<Relation(const Job&, const Gpu&, const GpuProcess&)> relation;
+  WallTime date;
+  std::uint64_t serial = 0;
 };
 
 /// Turns readings into a running job's samples and totals, the same for every kind of job.
@@ -40,8 +43,10 @@ class LiveJob {
 
   void attach(const Gpu& gpu, bool simulated, std::optional<Bytes> fraction, Instant now);
   void detach(const std::string& uuid, Instant now);
-  /// Goes on with this fraction of each GPU that it holds.
-  void rebook(std::optional<Bytes> fraction, Instant now);
+  /// Goes on with another fraction of a GPU that it holds.
+  void rebook(const std::string& uuid, std::optional<Bytes> fraction, Instant now);
+  /// These GPUs are still the job's to use, though a run inside it holds them.
+  void set_lent(std::set<std::string> uuids) { lent_ = std::move(uuids); }
   /// From now on, only the job's own processes count on this GPU.
   void share(const std::string& uuid);
   /// Charges the time since the last sample.
@@ -67,8 +72,6 @@ class LiveJob {
   [[nodiscard]] bool overdue(const Snapshot& snapshot) const;
   /// Whether there are too few samples yet to have seen its peaks.
   [[nodiscard]] bool is_young(const Snapshot& snapshot) const { return job_.elapsed < 3 * snapshot.interval; }
-  /// Whether one of its GPUs was busy in the last sample, or may have been.
-  [[nodiscard]] bool gpu_at_work() const { return gpu_at_work_; }
 
  private:
   struct GpuTrack {
@@ -98,7 +101,7 @@ class LiveJob {
   Cells latest_;
   std::optional<WallTime> io_read_at_;
   std::map<Source, GpuTrack> tracks_;
-  bool gpu_at_work_ = false;
+  std::set<std::string> lent_;
 };
 
 }  // namespace gpuyard

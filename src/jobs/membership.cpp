@@ -6,94 +6,139 @@
 namespace gpuyard {
 namespace {
 
-// Bounds the cost of a process tree that is one long chain.
-constexpr int kMostGenerations = 256;
-
 class Lineage {
  public:
-  Lineage(const Processes& processes, std::span<const Claim> claims, const Members& before)
-      : processes_(processes), before_(before) {
-    for (const Claim& claim : claims) {
-      by_key_[claim.job] = &claim;
-      by_id_[claim.id] = &claim;
-      for (const Holder& holder : claim.holders) holders_[holder.process.pid] = {&holder, &claim};
-      for (const ProcessId leaver : claim.leavers) left_.emplace(leaver, &claim);
+  Lineage(const Processes& processes, std::span<const Ties> all, const Members& before, Pid daemon)
+      : processes_(processes), before_(before), daemon_(daemon) {
+    for (const Ties& ties : all) {
+      by_key_[ties.job] = &ties;
+      by_id_[ties.id] = &ties;
+      for (const Holder& holder : ties.holders) holders_[holder.process.pid] = {&holder, &ties};
+      for (const ProcessId leaver : ties.leavers) left_.emplace(leaver, &ties);
+      for (const Birthmark& mark : ties.birthmarks) {
+        if (mark.session != Pid{}) by_session_.emplace(mark.session, Marked{&mark, &ties});
+        if (mark.image != 0 && !mark.image_is_shared) by_image_.emplace(mark.image, Marked{&mark, &ties});
+      }
     }
   }
 
-  [[nodiscard]] const Claim* claim_on(const Process& process) const {
-    const Claim* inherited = nullptr;
-    const Process* child = nullptr;
-    const Process* ancestor = &process;
-    std::vector<const Claim*> barred;
-    const auto is_open = [&](const Claim* claim) { return std::ranges::count(barred, claim) == 0; };
-    for (int generation = 0; ancestor != nullptr && generation < kMostGenerations; ++generation) {
-      for (auto [left, end] = left_.equal_range(ancestor->id); left != end; ++left) barred.push_back(left->second);
-      const auto held = holders_.find(ancestor->id.pid);
-      if (held != holders_.end() && held->second.holder->process == ancestor->id) {
-        const auto [holder, claim] = held->second;
-        const bool born_inside = child == nullptr || child->id.start_ticks >= holder->since_ticks;
-        if (born_inside && claim->owner == process.uid && is_open(claim)) return claim;
-      } else if (inherited == nullptr) {
-        if (const Claim* claim = named_or_earlier(*ancestor, process.uid); is_open(claim)) inherited = claim;
+  [[nodiscard]] const Ties* environment_of(const Process& process) const {
+    const Ties* found = nullptr;
+    std::optional<std::uint64_t> child_born;
+    std::vector<const Ties*> barred;
+    const auto is_open = [&](const Ties* ties) { return std::ranges::count(barred, ties) == 0; };
+    walk_up(process, std::bind_front(&Lineage::find, this), [&](const Process& ancestor) {
+      if (ancestor.id.pid == daemon_) return false;
+      for (auto [left, end] = left_.equal_range(ancestor.id); left != end; ++left) barred.push_back(left->second);
+      const auto held = holders_.find(ancestor.id.pid);
+      if (held != holders_.end() && held->second.holder->process == ancestor.id) {
+        const bool born_inside = !child_born || *child_born >= held->second.holder->since_ticks;
+        if (born_inside && is_open(held->second.ties)) {
+          found = held->second.ties;
+          return false;
+        }
+      } else if (found == nullptr) {
+        if (const Ties* ties = tied_by_itself(ancestor); is_open(ties)) found = ties;
       }
-      child = ancestor;
-      ancestor = parent_of(*child);
-    }
-    return inherited;
+      child_born = ancestor.id.start_ticks;
+      return true;
+    });
+    return found;
   }
 
  private:
   struct Held {
     const Holder* holder;
-    const Claim* claim;
+    const Ties* ties;
   };
 
-  [[nodiscard]] const Process* parent_of(const Process& child) const {
-    const auto found = processes_.find(child.parent);
-    // A younger process has the PID of a parent that is gone.
-    return found == processes_.end() || found->second.id.start_ticks > child.id.start_ticks ? nullptr : &found->second;
+  struct Marked {
+    const Birthmark* mark;
+    const Ties* ties;
+  };
+
+  [[nodiscard]] const Process* find(Pid pid) const {
+    const auto found = processes_.find(pid);
+    return found == processes_.end() ? nullptr : &found->second;
   }
 
-  [[nodiscard]] const Claim* named_or_earlier(const Process& process, Uid owner) const {
-    if (const auto named = by_id_.find(process.claimed_job); named != by_id_.end() && named->second->owner == owner) {
+  [[nodiscard]] const Ties* live(JobKey job) const {
+    const auto found = by_key_.find(job);
+    return found == by_key_.end() ? nullptr : found->second;
+  }
+
+  /// Whatever its ancestors are.
+  [[nodiscard]] const Ties* tied_by_itself(const Process& process) const {
+    if (const auto named = by_id_.find(process.claimed_job);
+        named != by_id_.end() && named->second->owner == process.uid)
       return named->second;
+    if (const auto earlier = before_.find(process.id.pid);
+        earlier != before_.end() && earlier->second.process == process.id)
+      return live(earlier->second.job);
+    const Process* parent = find(process.parent);
+    if (process.forked && (parent == nullptr || parent->image != process.image)) {
+      if (const Ties* ties = marked(by_image_.equal_range(process.image), process)) return ties;
     }
-    const auto earlier = before_.find(process.id.pid);
-    if (earlier == before_.end() || earlier->second.process != process.id) return nullptr;
-    const auto live = by_key_.find(earlier->second.job);
-    return live != by_key_.end() && live->second->owner == owner ? live->second : nullptr;
+    const bool is_orphan =
+        process.session != process.id.pid && (parent == nullptr || parent->session != process.session);
+    return is_orphan ? by_its_session(process) : nullptr;
+  }
+
+  [[nodiscard]] const Ties* by_its_session(const Process& orphan) const {
+    const Process* leader = find(orphan.session);
+    if (const auto marks = by_session_.equal_range(orphan.session); marks.first != marks.second) {
+      // A leader that is younger than the holder has begun another session of the same number.
+      const bool is_reused = leader != nullptr && leader->id > marks.first->second.mark->holder;
+      return is_reused ? nullptr : marked(marks, orphan);
+    }
+    const auto member = before_.find(orphan.session);
+    const bool was_led_by_member =
+        member != before_.end() && (leader == nullptr || leader->id == member->second.process);
+    return was_led_by_member ? live(member->second.job) : nullptr;
+  }
+
+  /// The holder that joined last before the orphan's birth is the likeliest.
+  template <class Range>
+  static const Ties* marked(Range marks, const Process& orphan) {
+    const std::uint64_t born = orphan.id.start_ticks;
+    const Marked* best = nullptr;
+    for (auto entry = marks.first; entry != marks.second; ++entry) {
+      const Birthmark& mark = *entry->second.mark;
+      const bool fits = born >= mark.since_ticks && born <= mark.until_ticks.value_or(born);
+      if (fits && (best == nullptr || mark.since_ticks > best->mark->since_ticks)) best = &entry->second;
+    }
+    return best == nullptr ? nullptr : best->ties;
   }
 
   const Processes& processes_;
   const Members& before_;
-  std::unordered_map<JobKey, const Claim*> by_key_;
-  std::unordered_map<std::string_view, const Claim*> by_id_;
+  Pid daemon_;
+  std::unordered_map<JobKey, const Ties*> by_key_;
+  std::unordered_map<std::string_view, const Ties*> by_id_;
   std::unordered_map<Pid, Held> holders_;
-  std::multimap<ProcessId, const Claim*> left_;
+  std::multimap<ProcessId, const Ties*> left_;
+  std::multimap<Pid, Marked> by_session_;
+  std::multimap<std::uint64_t, Marked> by_image_;
 };
 
 }  // namespace
 
-Members assign_members(const Processes& processes, std::span<const Claim> claims, const Members& before) {
-  std::unordered_set<Uid> owners;
+Members assign_members(const Processes& processes, std::span<const Ties> ties, const Members& before, Pid daemon) {
   std::unordered_map<std::string_view, JobKey> containers;
-  for (const Claim& claim : claims) {
-    owners.insert(claim.owner);
-    for (const ContainerTicket& ticket : claim.tickets) {
-      if (!ticket.container.empty()) containers[ticket.container] = claim.job;
+  for (const Ties& one : ties) {
+    for (const ContainerTicket& ticket : one.tickets) {
+      if (!ticket.container.empty()) containers[ticket.container] = one.job;
     }
   }
-  const Lineage lineage{processes, claims, before};
+  const Lineage lineage{processes, ties, before, daemon};
   Members members;
   for (const auto& [pid, process] : processes) {
-    if (const auto job = process.container ? containers.find(*process.container) : containers.end();
-        job != containers.end()) {
-      members[pid] = {process.id, job->second};
-      continue;
+    const auto contained = process.container ? containers.find(*process.container) : containers.end();
+    if (contained != containers.end()) {
+      members[pid] = {process.id, contained->second};
+    } else if (const Ties* found = lineage.environment_of(process)) {
+      members[pid] = {process.id, found->job};
     }
-    if (!owners.contains(process.uid)) continue;
-    if (const Claim* claim = lineage.claim_on(process)) members[pid] = {process.id, claim->job};
   }
   return members;
 }

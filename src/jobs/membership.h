@@ -1,36 +1,30 @@
 #pragma once
 
-#include <span>
-
-#include "model/job.h"
+#include "model/booking_change.h"
 
 namespace gpuyard {
 
-/// A process that keeps an environment alive, and whose later children belong to it.
-struct Holder {
-  ProcessId process;
+/// What a holder hands down to its children. It tells whose an orphan is that has yet to call exec, and so to show the
+/// job's variables, or that has cleared them.
+struct Birthmark {
+  ProcessId holder;
   std::uint64_t since_ticks = 0;
-  bool wrapper = false;               // It is `gpuyard run` itself, whose own use is not the job's.
-  std::optional<std::string> kernel;  // The id of the Jupyter kernel that it is.
+  std::optional<std::uint64_t> until_ticks;  // When the holder deactivated.
+  Pid session{};                             // 0 if others than its descendants are in that session too.
+  std::uint64_t image = 0;
+  bool image_is_shared = false;  // The holder is a fork, such as a subshell, whose siblings have the same image.
+  std::uint32_t terminal = 0;
 };
 
-/// An owner's word that a container is about to be theirs. It goes to the first one that has it among its variables.
-struct ContainerTicket {
-  std::string secret;
-  std::uint64_t issued_ticks = 0;
-  std::string container;       // Empty until one has shown it.
-  std::string named_id;        // What a daemon that cannot read its variables goes by.
-  bool awaits_holder = false;  // The container's first process is to keep the environment alive.
-};
-
-/// What decides which processes are an environment's.
-struct Claim {
+/// What ties processes to an environment.
+struct Ties {
   JobKey job{};
   std::string_view id;
   Uid owner{};
   std::span<const Holder> holders;
   std::span<const ProcessId> leavers;  // They have deactivated, whatever their ancestors or first variables say.
   std::span<const ContainerTicket> tickets;
+  std::span<const Birthmark> birthmarks;
 };
 
 struct Member {
@@ -40,9 +34,10 @@ struct Member {
 
 using Members = std::unordered_map<Pid, Member>;
 
-/// A process in a container belongs to the environment whose ticket that has, whatever its user.
-/// Any other process of the owner's belongs to the environment of its nearest ancestor that is a holder; failing that,
-/// to the one that it or its nearest ancestor names in its variables or belonged to before.
-Members assign_members(const Processes& processes, std::span<const Claim> claims, const Members& before);
+/// A process in a container belongs to the environment whose ticket that has. Any other belongs to the environment of
+/// its nearest ancestor that is a holder. Failing that, it belongs where its nearest ancestor does that names an
+/// environment of its own user in its variables, was a member before, or is an orphan with a birthmark. So what a
+/// member starts through `sudo` is a member too. The daemon and its children are never members.
+Members assign_members(const Processes& processes, std::span<const Ties> ties, const Members& before, Pid daemon = {});
 
 }  // namespace gpuyard

@@ -14,12 +14,16 @@ struct GpuChoice {
   std::optional<Bytes> min_memory;
   bool over_subscribe = false;
   std::optional<std::vector<std::string>> among;  // All that the asker may see, as inside a Slurm job.
+  std::vector<std::string> visible;  // An inherited CUDA_VISIBLE_DEVICES. It counts only if it names a GPU.
+  bool operator==(const GpuChoice&) const = default;
 };
 
 /// GPUs that somebody wants on top of those that they have.
 struct Demand : GpuChoice {
   std::size_t gpus = 1;
   std::optional<Bytes> fraction;  // Of each. Absent for whole GPUs.
+  bool waits = false;             // The asker would rather wait than start beside their own work.
+  bool operator==(const Demand&) const = default;
 };
 
 /// What one user may book. Absent means no limit.
@@ -27,6 +31,7 @@ struct Quota {
   std::optional<std::size_t> max_gpus;  // Distinct cards; a fraction counts as one.
   std::optional<Bytes> max_gpu_memory;
   std::optional<Duration> max_time;
+  bool operator==(const Quota&) const = default;
 };
 
 /// In the admin's file, lifts a limit that would otherwise hold.
@@ -46,6 +51,7 @@ inline void describe(Json& json, GpuChoice& choice) {
   json.if_set("min_memory_bytes", choice.min_memory);
   if (json.reading() || choice.over_subscribe) json("over_subscribe", choice.over_subscribe);
   json.if_set("among", choice.among);
+  if (json.reading() || !choice.visible.empty()) json("visible", choice.visible);
 }
 
 }  // namespace gpuyard

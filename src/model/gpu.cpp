@@ -9,6 +9,11 @@ const Gpu* find_gpu(const std::vector<Gpu>& gpus, const std::string& uuid) {
   return found == gpus.end() ? nullptr : &*found;
 }
 
+std::span<const GpuProcess> listed_on(const Gpu& gpu) {
+  if (!gpu.reading || !gpu.reading->processes) return {};
+  return *gpu.reading->processes;
+}
+
 std::string gpu_label(int index, std::optional<int> mig_slot) {
   return mig_slot ? fmt::format("{}:{}", index, *mig_slot) : fmt::format("{}", index);
 }

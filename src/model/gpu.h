@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -130,9 +131,15 @@ struct DriverView {
   std::string cuda_version;
   std::string problem;    // Why there are no GPUs, or none that a new program can use, and what to do about it.
   std::vector<Gpu> gpus;  // By index, each card followed by its MIG instances.
+
+  /// Whether it is known which GPUs there are.
+  [[nodiscard]] bool has_started() const { return settled && (!starting || !gpus.empty()); }
 };
 
 const Gpu* find_gpu(const std::vector<Gpu>& gpus, const std::string& uuid);
+
+/// Empty if the GPU has no reading, or that has no list.
+std::span<const GpuProcess> listed_on(const Gpu& gpu);
 
 /// `2`, or `2:1` for a MIG instance.
 std::string gpu_label(int index, std::optional<int> mig_slot);

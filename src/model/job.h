@@ -89,6 +89,8 @@ struct WrongGpu {
 constexpr std::string_view kXidEvent = "xid";
 constexpr std::string_view kGpuFaultEvent = "gpu-fault";
 constexpr std::string_view kGapEvent = "gap";
+/// Processes kept the booking after the command or the shell had gone, or gave it up.
+constexpr std::string_view kLeftoversEvent = "leftovers";
 /// A rule or a time limit had one of the job's processes sent SIGTERM.
 constexpr std::string_view kStopEvent = "terminated";
 /// Most values of one of a log's columns were impossible, so its other columns may not be what they seem either.

@@ -60,7 +60,8 @@ struct GpuUse {
   bool in_doubt = false;  // The driver may mean a process of the host that has the same PID.
 };
 
-/// Use of a GPU without a booking. The driver can know of processes that /proc does not show.
+/// Use of a GPU without a booking. The driver can know of processes that /proc does not show. A user without a PID
+/// has booked the GPU through another daemon.
 struct UnbookedUse {
   std::optional<Pid> pid;
   std::optional<std::string> user;
@@ -91,6 +92,7 @@ struct GpuStatus {
   Traffic pcie;
   bool drives_display = false;
   bool excluded = false;
+  bool booked_elsewhere = false;  // Through another daemon. `unbooked` says by whom.
   std::vector<Booking> bookings;
   std::vector<UnbookedUse> unbooked;
   std::vector<GpuUse> processes;

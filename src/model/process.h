@@ -40,11 +40,32 @@ struct Process {
   Pid parent{};
   Uid uid{};  // The real one, so that a set-uid program stays its caller's.
   std::string name;
+  Pid session{};
+  std::uint64_t image = 0;               // Drawn anew by each exec, and inherited by a fork. 0 where it cannot be read.
+  bool forked = false;                   // It has not called exec.
   std::string claimed_job;               // From its environment, if that has been read.
   std::optional<std::string> container;  // Its cgroup, or empty outside any. Absent until that has been read.
 };
 
 using Processes = std::unordered_map<Pid, Process>;
+
+/// Visits `first` and then its ancestors, for as long as `visit` returns true. `find` gives a pointer to a Process, or
+/// an optional one, for a PID.
+template <class Find, class Visit>
+void walk_up(const Process& first, const Find& find, const Visit& visit) {
+  // Parents that were read at different times could form a ring.
+  constexpr int kMostGenerations = 256;
+  if (!visit(first)) return;
+  std::uint64_t born = first.id.start_ticks;
+  auto ancestor = find(first.parent);
+  // A younger process has the PID of a parent that is gone.
+  for (int generation = 1; ancestor && ancestor->id.start_ticks <= born && generation < kMostGenerations;
+       ++generation) {
+    if (!visit(*ancestor)) return;
+    born = ancestor->id.start_ticks;
+    ancestor = find(ancestor->parent);
+  }
+}
 
 struct Transferred {
   double read_bytes = 0;

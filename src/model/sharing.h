@@ -10,6 +10,11 @@ struct EnvironmentConfig {
   std::optional<std::string> name;
   std::optional<std::uint16_t> gpus;
   std::optional<std::string> gpu_memory;
+
+  /// Throws Failure if the size cannot be read.
+  [[nodiscard]] std::optional<Bytes> fraction() const {
+    return gpu_memory ? std::optional{parse_size(*gpu_memory).or_throw()} : std::nullopt;
+  }
 };
 
 /// One GPU that an environment holds.
@@ -20,6 +25,7 @@ struct Attachment {
   std::optional<Bytes> fraction;  // Absent for the whole GPU.
   WallTime since;
   std::optional<Duration> idle;  // How long its load has read 0. Absent while it works, or the load is unknown.
+  Bytes lent;                    // To the runs inside the environment, which hold that much in its place.
 };
 
 struct EnvironmentStatus {
@@ -31,14 +37,17 @@ struct EnvironmentStatus {
   WallTime created;
   bool is_run = false;                   // Booked by `gpuyard run`, not activated.
   std::optional<std::string> slurm_job;  // The one that it was booked inside.
+  std::optional<std::string> parent;     // The environment that it was started in.
   EnvironmentConfig config;
   std::vector<Pid> holders;
   std::vector<std::string> kernel_ids;
-  std::vector<Attachment> gpus;        // By index.
-  std::optional<Duration> booked_for;  // How long it has held a GPU without a break.
-  std::optional<WallTime> until;       // By its `--time`, or else by its owner's quota.
-  std::optional<Duration> time_left;   // Of its `--time` alone. Below zero once that is over.
-  bool exempt = false;                 // Its owner is, from the rules. Only the reply to `sharing` tells.
+  std::vector<Attachment> gpus;                   // By index.
+  std::optional<Duration> booked_for;             // How long it has held a GPU without a break.
+  std::optional<WallTime> until;                  // By its `--time`, or else by its owner's quota.
+  std::optional<Duration> time_left;              // Of its `--time` alone. Below zero once that is over.
+  bool exempt = false;                            // Its owner is, from the rules. Only the reply to `sharing` tells.
+  std::optional<std::vector<std::string>> among;  // These two are as at its start, and are not sent.
+  std::vector<std::string> visible;
 };
 
 struct QueueEntry {

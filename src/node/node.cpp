@@ -1,43 +1,31 @@
 #include "node/node.h"
 
 #include "base/log.h"
-#include "base/system.h"
 #include "base/text.h"
-#include "probe/allowance.h"
+#include "formats/link_template.h"
 
 namespace gpuyard {
 namespace {
 
-/// A slip in the name would leave the card bookable without a sign.
-void warn_of_idle_exclusions(std::span<const std::string> names, const DriverView& driver) {
-  for (const std::string& name : names) {
-    if (std::ranges::any_of(driver.gpus, [&](const Gpu& gpu) { return names_gpu(name, gpu.identity); })) continue;
-    say("[gpus] exclude has {}, which is none of this machine's GPUs: see `gpuyard gpus --json`", quote(name));
-  }
+constexpr Duration kLongestWaitForTheDriver = 2500ms;
+// A user's commands come in bursts, and starting the driver again can take seconds.
+constexpr Duration kTimeBeforeResting = 5s;
+
+std::unique_ptr<SlurmJobs> watch_slurm(Host& host, Accounts& accounts, JobKeeper& keeper, const GpuProcesses& processes,
+                                       const Node::Setup& setup, const EventLoop::Task& wake) {
+  const Config& config = setup.config;
+  if (!config.slurm.watch) return nullptr;
+  SlurmJobs::Setup slurm{.settings = config.slurm,
+                         .socket = setup.socket,
+                         .job_link = job_link_template(config, setup.links.base),
+                         .chose_public = config.chose_privacy && !config.privacy.enabled};
+  return std::make_unique<SlurmJobs>(host, accounts, keeper, processes, std::move(slurm), wake);
 }
 
-Relation relation_to(const Job& job, const Gpu& gpu, const GpuProcess& process, const Occupant& occupant) {
-  if (occupant.sight == Occupant::Sight::kJustEnded) return Relation::kEnded;
-  if (is_mps_server(occupant)) return Relation::kMpsServer;
-  // The Slurm job around an environment holds its GPU too, but is no neighbour.
-  const Job* other = occupant.job != nullptr && occupant.job->id != job.slurm_job ? occupant.job : nullptr;
-  const auto holds_it = [&](const JobGpu& booked) { return booked.uuid == gpu.identity.uuid && booked.held(); };
-  if (other != nullptr && std::ranges::any_of(other->gpus, holds_it))
-    return other->key == job.key ? Relation::kMember : Relation::kNeighbour;
-  if (is_display_program(process, occupant, *gpu.reading)) return Relation::kDisplay;
-  if (occupant.sight == Occupant::Sight::kUnseen) {
-    // With hidepid, /proc shows no other user's process.
-    const bool is_hidden = ::getpgid(raw(process.pid)) >= 0 && !read_stat(process.pid);
-    return is_hidden ? Relation::kStranger : Relation::kUnknown;
-  }
-  const bool has_own_gpus = other != nullptr && std::ranges::any_of(other->gpus, &JobGpu::held);
-  return occupant.uid == job.uid && !has_own_gpus ? Relation::kOwners : Relation::kStranger;
-}
-
-std::vector<std::string> job_variables(const Node::Setup& setup) {
-  std::vector<std::string> variables = setup.driver.variables;
-  variables.push_back(fmt::format("{}={}", kDaemonVariable, setup.socket));
-  return variables;
+GrantSettings grant_settings(const Node::Setup& setup) {
+  GrantSettings settings{setup.links, setup.job_variables};
+  settings.variables.push_back(fmt::format("{}={}", kDaemonVariable, setup.socket));
+  return settings;
 }
 
 }  // namespace
@@ -46,8 +34,8 @@ Inheritance Inheritance::read(History& history, const std::string& state_dir) {
   const auto read_all = [&] {
     Inheritance found{.running = history.resume_with_spares(state_dir + "/bookings"),
                       .highest_key = history.jobs().highest_key(),
-                      .line = history.settings().get(WaitingRoom::kSetting).value_or("")};
-    const auto last = to_number<std::int64_t>(history.settings().get(Bookings::kLastIdSetting).value_or(""));
+                      .queue = history.settings().in_folder(WaitingRoom::kSettingsFolder)};
+    const auto last = to_number<std::int64_t>(history.settings().get(BookingCommit::kLastIdSetting).value_or(""));
     found.last_environment = std::max(last.value_or(0), history.last_spare());
     return found;
   };
@@ -59,155 +47,215 @@ Inheritance Inheritance::read(History& history, const std::string& state_dir) {
   }
 }
 
-Node::Node(const EventLoop& loop, Accounts& accounts, Archive& archive, Setup setup)
-    : loop_(loop),
-      accounts_(accounts),
-      archive_(archive),
-      config_(std::move(setup.config)),
-      name_(config_.slurm.node.value_or(host_name())),
-      gpus_(setup.driver),
-      occupants_(accounts),
-      environments_(
-          loop, setup.socket, [this] { return snapshot(); }, [this](JobUpdate last) { job_ended(std::move(last)); }),
-      bookings_(loop, accounts, archive, environments_,
-                {config_.limits, setup.links, job_variables(setup), setup.inheritance.last_environment, config_.privacy,
-                 name_},
-                {.snapshot = [this] { return snapshot(); },
-                 .survey = [this](const Snapshot& now) { return survey(now); },
-                 .new_key = [this] { return JobKey{++last_key_}; },
-                 .slurm_job_around = [this](Pid pid) { return slurm_job_around(pid); },
-                 .on_giving_up = [this](JobUpdate update) { gpus_given_up(std::move(update)); }}),
-      last_key_(raw(setup.inheritance.highest_key)) {
-  if (config_.slurm.watch) {
-    slurm_.emplace(loop, accounts, config_.slurm, setup.socket,
-                   SlurmJobs::Services{
-                       .snapshot = [this] { return snapshot(); },
-                       .new_key = [this] { return JobKey{++last_key_}; },
-                       .save = [this](JobUpdate update, const EventLoop::Task& then) { save(std::move(update), then); },
-                       .on_end = [this](JobUpdate last) { job_ended(std::move(last)); }});
-  }
+Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
+    : host_(host),
+      config_(setup.config),
+      personal_(setup.personal),
+      users_(accounts, config_.limits),
+      keeper_(archive, setup.inheritance.highest_key),
+      exits_(host, wake_),
+      gpu_processes_(host.processes()),
+      environments_(host, users_, keeper_, exits_, setup.socket, wake_),
+      slurm_(watch_slurm(host, accounts, keeper_, gpu_processes_, setup, wake_)),
+      survey_(host, accounts, gpu_processes_,
+              slurm_ ? std::vector<JobSource*>{&environments_, slurm_.get()} : std::vector<JobSource*>{&environments_},
+              config_.excluded_gpus),
+      planner_(host, users_, environments_, survey_, config_.privacy),
+      commit_(host, users_, environments_, keeper_, setup.inheritance.last_environment, wake_),
+      waiting_room_(host, exits_, archive),
+      bookings_({host, environments_, survey_, planner_, commit_, waiting_room_}, grant_settings(setup), wake_),
+      enforcer_(host, users_, environments_, config_.policy, personal_),
+      executor_(host, environments_, commit_, archive),
+      driver_last_needed_(host.now()) {
   for (JobUpdate& saved : setup.inheritance.running) {
     if (saved.job.kind == JobKind::kEnvironment) {
-      environments_.resume(std::move(saved), instant_now());
+      environments_.resume(std::move(saved));
     } else if (slurm_) {
       slurm_->resume(std::move(saved));
     } else {
       saved.job.end = saved.job.start + saved.job.elapsed;
-      job_ended(std::move(saved));
+      keeper_.save(std::move(saved));
     }
   }
-  bookings_.waiting_room().resume(setup.inheritance.line,
-                                  [this](ProcessId waiter) { return environments_.run_by(waiter) != nullptr; });
+  waiting_room_.resume(setup.inheritance.queue, [this](ProcessId waiter) {
+    return environments_.find([&](const Environment& one) { return one.booking().wrapper == waiter; }) != nullptr;
+  });
+  planner_.renew(waiting_room_.waiters());
+  take_snapshot();
+  if (slurm_) slurm_->write_notice(snapshot_);
 }
 
-Snapshot Node::snapshot() {
-  static const double kCores = machine_cores();
-  const Instant now = instant_now();
-  driver_ = &gpus_.update(now);
-  return {.now = now,
-          .interval = config_.interval,
-          .machine_cores = kCores,
-          .driver = driver_,
-          .relation = [this, now](const Job& job, const Gpu& gpu, const GpuProcess& process) {
-            return relation_to(job, gpu, process, occupant(process.pid, now));
-          }};
+void Node::wake() {
+  if (std::exchange(step_is_due_, true)) return;
+  host_.loop().post([this] {
+    if (step_is_due_) step(Step::kCatchUp);
+  });
 }
 
-Occupant Node::occupant(Pid pid, Instant now) {
-  Occupant occupant = occupants_.identify(pid, now, 2 * config_.interval + 1s);
-  occupant.job = environments_.job_of(pid);
-  // The rules and their exemptions go by whose container it is, not by who it runs as.
-  if (occupant.job != nullptr && occupant.container) {
-    occupant.uid = occupant.job->uid;
-    occupant.user = occupant.job->user;
-  }
-  if (const auto key = occupant.job == nullptr && slurm_ ? slurm_->job_on_gpu(pid) : std::nullopt) {
-    for (const SlurmJob* job : slurm_->all()) {
-      if (job->job().key == *key) occupant.job = &job->job();
+void Node::step(Step kind) {
+  step_is_due_ = false;
+  if (kind == Step::kSample) notice_clock_steps();
+  take_snapshot();
+  bookings_.conclude(snapshot_);
+  for (JobSource* source : survey_.sources()) {
+    if (kind == Step::kSample) {
+      source->sample(snapshot_);
+    } else {
+      source->catch_up(snapshot_);
     }
   }
-  return occupant;
+  if (kind != Step::kCatchUp) {
+    patrol(kind == Step::kSample);
+    planner_.renew(waiting_room_.waiters());
+    waiting_room_.keep_time();
+    if (slurm_) slurm_->write_notice(snapshot_);
+  }
+  bookings_.serve(snapshot_);
+  serve_driver_waits();
+}
+
+void Node::take_snapshot() {
+  const Instant now = host_.now();
+  if (!personal_ || !environments_.all().empty() || !waiting_room_.waiters().empty()) driver_last_needed_ = now;
+  resting_ = now - driver_last_needed_ > kTimeBeforeResting;
+  if (resting_) {
+    host_.rest_driver();
+  } else {
+    host_.read_driver();
+  }
+  snapshot_ = {.now = now,
+               .interval = config_.interval,
+               .machine_cores = host_.facts().cores,
+               .driver = &host_.driver(),
+               .relation = [this](const Job& job, const Gpu& gpu,
+                                  const GpuProcess& process) { return survey_.relation(snapshot_, job, gpu, process); },
+               .date = host_.date(),
+               .serial = snapshot_.serial + 1};
+  const std::vector<Process> newcomers = gpu_processes_.update(host_.driver(), now);
+  if (!newcomers.empty()) environments_.discover(snapshot_, newcomers);
+  survey_.update(snapshot_);
+  survey_.look_at_claims();
+}
+
+void Node::look() {
+  driver_last_needed_ = host_.now();
+  take_snapshot();
 }
 
 /// A job's times go on from its start by a clock that never steps, so they no longer match the date.
 void Node::notice_clock_steps() {
-  const Instant now = instant_now();
-  const Duration lead = wall_now().time_since_epoch() - now.time_since_epoch();
+  const Instant now = host_.now();
+  const Duration lead = host_.date().time_since_epoch() - now.time_since_epoch();
   // The two readings are not of one instant if this process was stopped between them.
-  if (instant_now() - now > 1s) return;
-  const Duration step = lead - std::exchange(clock_lead_, lead).value_or(lead);
-  if (std::chrono::abs(step) < 5s) return;
-  const std::string text = fmt::format("the machine's clock jumped {} by {}", step > 0s ? "ahead" : "back",
-                                       duration_text(std::chrono::abs(step)));
+  if (host_.now() - now > 1s) return;
+  const Duration jump = lead - std::exchange(clock_lead_, lead).value_or(lead);
+  if (std::chrono::abs(jump) < 5s) return;
+  const std::string text = fmt::format("the machine's clock jumped {} by {}", jump > 0s ? "ahead" : "back",
+                                       duration_text(std::chrono::abs(jump)));
   say("{}", text);
   for (LiveJob* live : live_jobs())
     live->job().note(live->time_at(now), "clock", text + ", which this job's times leave out");
 }
 
-void Node::sample() {
-  notice_clock_steps();
-  const Snapshot now = snapshot();
-  occupants_.update(*now.driver);
-  if (!now.driver->gpus.empty() && !std::exchange(exclusions_checked_, true))
-    warn_of_idle_exclusions(config_.excluded_gpus, *now.driver);
-  for (auto& [key, environment] : environments_.all()) {
-    Job& job = environment.live().job();
-    // The name may have come late.
-    if (const Account& account = accounts_.of(job.uid); !account.group.empty()) {
-      job.user = account.user;
-      job.partition = account.group;
-    }
+void Node::patrol(bool sampled) {
+  const auto has_deadline = [](const Environment& one) { return one.booking().deadline.has_value(); };
+  if (!sampled && !enforcer_.is_busy() && environments_.find(has_deadline) == nullptr) return;
+  environments_.discover(snapshot_);
+  if (!gpu_processes_.all().empty()) enforcer_.exemptions().follow_links();
+  const bool is_empty = environments_.all().empty() && gpu_processes_.all().empty();
+  const Sharing sharing = is_empty ? Sharing{} : bookings_and_use();
+  executor_.carry_out(enforcer_.patrol(sharing, snapshot_.now, sampled), sharing, snapshot_);
+}
+
+Sharing Node::bookings_and_use() const {
+  Sharing sharing{.node = status()};
+  for (const auto& [key, environment] : environments_.all()) {
+    if (!environment.booking().release) sharing.environments.push_back(environment.status(snapshot_.now));
   }
-  environments_.sample_all(now);
-  if (slurm_) slurm_->sample_all(now);
-  bookings_.waiting_room().look_again();
-}
-
-NodeStatus Node::status() { return survey(snapshot()); }
-
-NodeStatus Node::survey(const Snapshot& snapshot) {
-  const DriverView& driver = *snapshot.driver;
-  if (occupants_.update(driver)) environments_.discover();
-  SurveyInput input{.driver = &driver, .now = snapshot.now, .excluded = config_.excluded_gpus};
-  for (const LiveJob* live : live_jobs()) input.jobs.push_back(&live->job());
-  input.occupant = [&](Pid pid) { return occupant(pid, snapshot.now); };
-  input.just_vacated = [&](const Gpu& gpu) {
-    const auto found = vacated_.find(gpu.identity.uuid);
-    return found != vacated_.end() && gpu.reading->taken < found->second;
-  };
-  return {.node = name_,
-          .time = wall_now(),
-          .version = GPUYARD_VERSION,
-          .interval = config_.interval,
-          .driver = {unless_empty(driver.version), driver.simulated, unless_empty(driver.problem), driver.failing},
-          .gpus = survey_gpus(input)};
-}
-
-Sharing Node::sharing() {
-  const Snapshot now = snapshot();
-  Sharing sharing{.node = survey(now), .queue = bookings_.waiting_room().listing()};
-  for (const auto& [key, environment] : environments_.all())
-    sharing.environments.push_back(environment.status(now.now));
   return sharing;
 }
 
-Result<std::string> Node::slurm_job_around(Pid pid) {
-  if (!slurm_ || !slurm_->rules_here()) return std::string{};
-  if (const SlurmJob* around = slurm_->job_around(pid)) return around->job().id;
-  return fail(Fault::kRefused,
-              "Slurm hands out this machine's GPUs: ask it for some, as with `srun --gres=gpu:1`, or use --gpus 0");
+Sharing Node::sharing() const {
+  Sharing sharing = bookings_and_use();
+  sharing.queue = queue();
+  for (EnvironmentStatus& environment : sharing.environments)
+    environment.exempt = enforcer_.exemptions().spares_user(environment.uid);
+  return sharing;
 }
 
-void Node::finish(const Caller& caller, const FinishRequest& request) {
-  Environment* environment = environments_.with_id(request.id);
-  if (environment == nullptr || !environment->awaits_word_from(caller.pid) || environment->job().uid != caller.uid)
-    return;
+void Node::when_driver_is_ready(bool for_booking, EventLoop::Task task) {
+  driver_last_needed_ = host_.now();
+  if (host_.driver().has_started()) return task();
+  driver_waits_.push_back({for_booking, host_.loop().at_the_latest_after(kLongestWaitForTheDriver, std::move(task))});
+  wake();
+}
+
+void Node::serve_driver_waits() {
+  const DriverView& driver = host_.driver();
+  std::erase_if(driver_waits_, [&](const DriverWait& wait) {
+    const bool is_ready = wait.for_booking ? driver.has_started() : driver.settled;
+    if (is_ready) host_.loop().post(wait.task);
+    return is_ready;
+  });
+  if (driver_waits_.empty() || std::exchange(listens_to_driver_, true)) return;
+  host_.when_driver_speaks([this] {
+    listens_to_driver_ = false;
+    wake();
+  });
+}
+
+void Node::change(const Caller& caller, BookingRequest::Body body, BookingRequest::Done done) {
+  BookingRequest request{caller, std::move(body), std::string{}, std::move(done)};
+  if (slurm_ && slurm_->rules_here()) {
+    look();
+    const LiveJob* around = slurm_->find_job_around(caller.pid, snapshot_);
+    request.slurm_job =
+        fail(Fault::kRefused,
+             "Slurm hands out this machine's GPUs: ask it for some, as with `srun --gres=gpu:1`, or use --gpus 0");
+    if (around != nullptr) request.slurm_job = around->job().id;
+  }
+  if (!request.needs_driver()) return bookings_.add(std::move(request));
+  when_driver_is_ready(true, [this, request = std::move(request)] {
+    if (host_.driver().has_started()) return bookings_.add(request);
+    request.done(fail(Fault::kStarting, "the NVIDIA driver is still starting; if that lasts, see dmesg"));
+  });
+}
+
+Grant Node::look_up(const Caller& caller, const EnvironmentRequest& request) {
+  look();
+  if (request.with_members || (!request.id && !request.eid)) environments_.discover(snapshot_);
+  return bookings_.look_up(caller, request, snapshot_);
+}
+
+Environment* Node::run_of(const Caller& caller, const std::string& id, Pid wrapper) {
+  const Environment* found = environments_.with_id(id);
+  if (found == nullptr || !found->awaits_word_from(wrapper) || found->job().uid != caller.uid) return nullptr;
+  return &environments_.at(found->job().key);
+}
+
+void Node::start(const Caller& caller, const StartRequest& request) {
+  const auto command = host_.processes()->process(caller.pid);
+  if (Environment* run = command ? run_of(caller, request.id, command->parent) : nullptr)
+    environments_.command_started(*run, *command);
+}
+
+void Node::finish(const Caller& caller, const FinishRequest& request, EventLoop::Task done) {
+  look();
+  Environment* run = run_of(caller, request.id, caller.pid);
+  if (run == nullptr) return done();
   const CommandEnd end{
       .ending = {.exit_code = request.exit_code, .signal = request.signal},
-      .time = request.time.value_or(instant_now()),
+      .time = request.time.value_or(snapshot_.now),
       .children_seconds = request.children_seconds,
-      .largest_process = std::min(request.largest_process, environment->job().allowance.memory.value_or(Bytes{}))};
-  environments_.finish(*environment, end, request.children_left, snapshot());
+      .largest_process = std::min(request.largest_process, run->job().allowance.memory.value_or(Bytes{})),
+      .children_left = request.children_left};
+  environments_.command_ended(*run, end, snapshot_);
+  const Environment* after = environments_.with_id(request.id);
+  if (after != nullptr && after->phase() == Environment::Phase::kEmpty)
+    return environments_.when_settled(std::move(done));
+  // The next in the queue comes before this job's report.
+  bookings_.serve(snapshot_);
+  done();
 }
 
 void Node::mark(const Caller& caller, const MarkRequest& request) {
@@ -218,59 +266,54 @@ void Node::mark(const Caller& caller, const MarkRequest& request) {
     return std::ranges::count(request.ids, live->job().id) == 0 ||
            (caller.uid != kRoot && caller.uid != live->job().uid);
   });
+  // A Slurm job may be too young to be known by its id.
   if (jobs.empty()) {
-    // A Slurm job may be too young to be known by its id.
-    Environment* environment = request.ids.empty() ? environments_.around(caller.pid) : nullptr;
-    if (environment != nullptr) jobs.push_back(&environment->live());
-    if (SlurmJob* around = slurm_ ? slurm_->job_around(caller.pid) : nullptr) jobs.push_back(&around->live());
+    look();
+    environments_.discover(snapshot_);
+    const Environment* around = environments_.around(host_.processes()->process(caller.pid).value_or(Process{}));
+    if (around != nullptr && request.ids.empty()) jobs.push_back(&environments_.at(around->job().key).live());
+    if (LiveJob* slurm_job = slurm_ ? slurm_->find_job_around(caller.pid, snapshot_) : nullptr)
+      jobs.push_back(slurm_job);
   }
   if (jobs.empty())
     throw Failure{
         fail(Fault::kNotFound, "there is no running job of yours to mark: do it inside one, or name it with --job")};
-  const Instant now = instant_now();
+  const Instant now = host_.now();
   for (LiveJob* live : jobs)
     add_mark(live->job().marks, {live->time_at(std::clamp(request.time.value_or(now), live->started(), now)), text});
 }
 
-void Node::job_ended(JobUpdate last) {
-  const Job job = last.job;
-  gpus_given_up(std::move(last));
-  if (end_listener_) end_listener_(job);
-}
-
-/// Saved before any booking that follows, so that no crash can leave two jobs with one GPU.
-void Node::gpus_given_up(JobUpdate update) {
-  for (const JobGpu& gpu : update.job.gpus) vacated_[gpu.uuid] = instant_now();
-  save(std::move(update), [] {});
-  bookings_.waiting_room().look_again();
-}
-
-void Node::save(JobUpdate update, const EventLoop::Task& then) {
-  archive_.submit([update = std::move(update), loop = loop_, then](History& history) mutable {
-    history.jobs().stage(std::move(update));
-    history.commit(History::Outlasting::kTheDaemon);
-    loop.post(then);
-    return "";
+void Node::enforce(Uid caller, std::variant<EnforceRequest, ExecuteRequest> request,
+                   std::function<void(Enforced)> done) {
+  enforcer_.exemptions().follow_links();
+  // A process that is new on a GPU may be known only by its variables.
+  environments_.when_settled([this, caller, request = std::move(request), done = std::move(done)] {
+    look();
+    environments_.discover(snapshot_);
+    const Sharing sharing = bookings_and_use();
+    auto [answer, actions] =
+        std::visit([&](const auto& body) { return enforcer_.decide(sharing, snapshot_.now, caller, body); }, request);
+    std::ranges::move(executor_.carry_out(actions, sharing, snapshot_), std::back_inserter(answer.refused));
+    done(std::move(answer));
   });
 }
 
-std::vector<LiveJob*> Node::live_jobs() {
-  std::vector<LiveJob*> jobs;
-  for (auto& [key, environment] : environments_.all()) jobs.push_back(&environment.live());
-  for (SlurmJob* job : slurm_ ? slurm_->all() : std::vector<SlurmJob*>{}) jobs.push_back(&job->live());
-  return jobs;
+std::optional<Job> Node::task_ended(Pid asker, const TaskEndRequest& request) {
+  if (!slurm_) return std::nullopt;
+  look();
+  return slurm_->task_ended(asker, request, snapshot_);
 }
 
-std::vector<JobUpdate> Node::take_updates(std::optional<std::string_view> id) {
+void Node::epilog_ran() {
+  if (!slurm_) return;
+  look();
+  slurm_->epilog_ran(snapshot_);
+}
+
+std::vector<JobUpdate> Node::take_updates(std::optional<std::string_view> name) {
   std::vector<JobUpdate> updates;
-  for (auto& [key, environment] : environments_.all()) {
-    if (!id || environment.job().id == *id) updates.push_back(environment.take_update());
-  }
-  for (SlurmJob* job : slurm_ ? slurm_->all() : std::vector<SlurmJob*>{}) {
-    const auto& array = job->job().array;
-    if (!id || job->job().id == *id || array_label(array) == *id || (array && std::to_string(array->job) == *id))
-      updates.push_back(job->take_update());
-  }
+  for (JobSource* source : survey_.sources())
+    std::ranges::move(source->take_updates(name), std::back_inserter(updates));
   return updates;
 }
 

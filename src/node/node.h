@@ -1,12 +1,8 @@
 #pragma once
 
-#include "api/messages.h"
-#include "driver/gpu_watch.h"
 #include "node/booking/bookings.h"
-#include "service/archive.h"
-
-#include "driver/gpu_processes.h"
-#include "formats/config.h"
+#include "node/enforcement/enforcer.h"
+#include "node/enforcement/executor.h"
 #include "node/slurm/slurm_jobs.h"
 
 namespace gpuyard {
@@ -16,77 +12,112 @@ struct Inheritance {
   std::vector<JobUpdate> running;
   JobKey highest_key{};
   std::int64_t last_environment = 0;
-  std::string line;
+  std::vector<std::string> queue;
 
   static Inheritance read(History& history, const std::string& state_dir);
 };
 
 /// This machine: its GPUs, its jobs, and the decisions about them.
+///
+/// Everything happens in *steps*. A step takes one snapshot, has each source of jobs catch up or sample, applies the
+/// rules, and serves the requests that change bookings. A part that has news wakes the node, which then takes a step.
 class Node {
  public:
   struct Setup {
     Config config;
-    GpuWatch::Options driver;  // Its variables are passed on to jobs too.
+    bool personal = false;
     Inheritance inheritance;
     std::string socket;
     Links links;
+    std::vector<std::string> job_variables;  // `NAME=value`, besides those of the booking.
   };
 
-  Node(const EventLoop& loop, Accounts& accounts, Archive& archive, Setup setup);
+  Node(Host& host, Accounts& accounts, Archive& archive, Setup setup);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
 
-  [[nodiscard]] const Config& config() const { return config_; }
-  void sample();
-  /// Valid until the next call of any function here.
-  const DriverView& driver() { return *snapshot().driver; }
-  [[nodiscard]] const std::string& name() const { return name_; }
-  NodeStatus status();
-  Sharing sharing();
-  /// The view that the last sample or status was made from.
-  [[nodiscard]] const DriverView& last_driver() const { return gpus_.view(); }
+  /// Call once in each sampling interval.
+  void sample() { step(Step::kSample); }
+  /// Call once a second if the interval is longer than that. It is for `--time`, SIGKILL and the queue.
+  void keep_time() { step(Step::kKeepTime); }
 
-  bool has_environments() { return !environments_.all().empty(); }
-  Bookings& bookings() { return bookings_; }
-  /// Does nothing if the caller no longer holds the job, so it can be repeated.
-  void finish(const Caller& caller, const FinishRequest& request);
+  /// Runs `task` once the driver has given its first readings, or has taken too long. Only a new daemon waits, and a
+  /// personal one that has let go of the driver. With `for_booking`, a driver that is slow to start is waited for too.
+  void when_driver_is_ready(bool for_booking, EventLoop::Task task);
+  /// Takes a snapshot for the getters below.
+  void look();
 
-  /// Throws Failure if the caller has no such job.
+  // The requests. Those without a `done` throw Failure.
+  void change(const Caller& caller, BookingRequest::Body body, BookingRequest::Done done);
+  Grant look_up(const Caller& caller, const EnvironmentRequest& request);
+  /// These two do nothing if the caller is not that job's `run`, so they can be repeated.
+  void start(const Caller& caller, const StartRequest& request);
+  /// `done` runs once it is known whether the job has ended.
+  void finish(const Caller& caller, const FinishRequest& request, EventLoop::Task done);
   void mark(const Caller& caller, const MarkRequest& request);
+  void enforce(Uid caller, std::variant<EnforceRequest, ExecuteRequest> request, std::function<void(Enforced)> done);
+  std::optional<Job> task_ended(Pid asker, const TaskEndRequest& request);
+  void epilog_ran();
 
-  /// Of every running job, or of those with this id.
-  std::vector<JobUpdate> take_updates(std::optional<std::string_view> id = std::nullopt);
-  /// Of every kind. Valid until the next sample or request.
-  std::vector<LiveJob*> live_jobs();
+  /// What the history has not heard yet of the running jobs that go by this name, or of all.
+  std::vector<JobUpdate> take_updates(std::optional<std::string_view> name = std::nullopt);
+  void when_job_ends(std::function<void(const Job&)> listener) { keeper_.when_job_ends(std::move(listener)); }
+
+  // As of the last snapshot.
+  [[nodiscard]] NodeStatus status() const { return survey_.status(snapshot_); }
+  [[nodiscard]] Sharing sharing() const;
+  [[nodiscard]] std::vector<QueueEntry> queue() const { return waiting_room_.listing(); }
+  /// Of every kind. Valid until the next step.
+  [[nodiscard]] std::vector<LiveJob*> live_jobs() const { return survey_.jobs(); }
+  [[nodiscard]] const GpuProcesses& gpu_processes() const { return gpu_processes_; }
+  [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] const Host& host() const { return host_; }
+  [[nodiscard]] bool is_resting() const { return resting_; }
   /// Null if this daemon does not watch Slurm.
-  SlurmJobs* slurm() { return slurm_ ? &*slurm_ : nullptr; }
-  void when_job_ends(std::function<void(const Job&)> listener) { end_listener_ = std::move(listener); }
+  [[nodiscard]] const SlurmJobs* slurm() const { return slurm_.get(); }
 
  private:
-  Snapshot snapshot();
+  enum class Step { kCatchUp, kKeepTime, kSample };
+
+  struct DriverWait {
+    bool for_booking = false;
+    EventLoop::Task task;
+  };
+
+  void wake();
+  void step(Step kind);
+  void take_snapshot();
   void notice_clock_steps();
-  Occupant occupant(Pid pid, Instant now);
-  NodeStatus survey(const Snapshot& snapshot);
-  Result<std::string> slurm_job_around(Pid pid);
-  void save(JobUpdate update, const EventLoop::Task& then);
-  void gpus_given_up(JobUpdate update);
-  void job_ended(JobUpdate last);
+  void patrol(bool sampled);
+  void serve_driver_waits();
+  [[nodiscard]] Sharing bookings_and_use() const;
+  Environment* run_of(const Caller& caller, const std::string& id, Pid wrapper);
 
-  EventLoop loop_;
-  Accounts& accounts_;
-  Archive& archive_;
+  Host& host_;
   Config config_;
-  std::string name_;
-
-  std::function<void(const Job&)> end_listener_;
-  GpuWatch gpus_;
-  const DriverView* driver_ = nullptr;  // As of the last moment().
-  Occupants occupants_;
+  bool personal_;
+  EventLoop::Task wake_ = [this] { wake(); };
+  Users users_;
+  JobKeeper keeper_;
+  ExitWatch exits_;
+  GpuProcesses gpu_processes_;
   Environments environments_;
+  std::unique_ptr<SlurmJobs> slurm_;
+  GpuSurvey survey_;
+  RequestPlanner planner_;
+  BookingCommit commit_;
+  WaitingRoom waiting_room_;
   Bookings bookings_;
-  std::optional<SlurmJobs> slurm_;
-  std::map<std::string, Instant> vacated_;  // By UUID.
-  std::optional<Duration> clock_lead_;      // Of the date over the clock that never steps.
-  bool exclusions_checked_ = false;
-  std::int64_t last_key_ = 0;
+  Enforcer enforcer_;
+  Executor executor_;
+
+  Snapshot snapshot_;
+  std::vector<DriverWait> driver_waits_;
+  std::optional<Duration> clock_lead_;  // Of the date over the clock that never steps.
+  Instant driver_last_needed_;
+  bool resting_ = false;
+  bool listens_to_driver_ = false;
+  bool step_is_due_ = false;
 };
 
 }  // namespace gpuyard

@@ -4,12 +4,11 @@
 
 namespace gpuyard {
 
-NodeMetrics::NodeMetrics(const EventLoop& loop, Node& node, Archive& archive, Accounts& accounts)
+NodeMetrics::NodeMetrics(Node& node, Archive& archive, Accounts& accounts)
     : node_(node),
       archive_(archive),
-      exporter_(
-          loop, accounts, node.name(), [&node]() -> const DriverView& { return node.last_driver(); },
-          node.config().interval, node.config().metrics),
+      exporter_(node.host().loop(), accounts, node.host().facts().name, {node.host().driver(), node.gpu_processes()},
+                node.config().interval, node.config().metrics),
       ended_(node.config().metrics.keep_ended) {
   node_.when_job_ends([this](const Job& job) { keep_ended_job(job); });
   recall_ended_jobs(node.config().metrics.keep_ended);
@@ -17,47 +16,44 @@ NodeMetrics::NodeMetrics(const EventLoop& loop, Node& node, Archive& archive, Ac
 
 /// Its findings follow, once the history has them.
 void NodeMetrics::keep_ended_job(const Job& job) {
-  const Instant ended = instant_now();
+  const Instant ended = node_.host().now();
   ended_.add(job, ended);
-  const auto judged = std::make_shared<Job>(job);
-  archive_.submit(
-      [judged](History& history) {
-        const auto stored = history.search().find({.id = judged->id, .at = judged->start, .cluster = judged->cluster});
-        if (stored && stored->key == judged->key) judged->findings = stored->findings;
-        return "";
-      },
-      [this, judged, ended](const Result<std::string>& /*result*/) {
-        if (judged->findings) ended_.add(std::move(*judged), ended);
-      });
+  archive_.submit([choice = JobChoice{.id = job.id, .at = job.start, .cluster = job.cluster}](
+                      History& history) { return history.search().find(choice); },
+                  [this, judged = job, ended](Result<std::optional<Job>> stored) mutable {
+                    if (!stored || !*stored || (*stored)->key != judged.key || !(*stored)->findings) return;
+                    judged.findings = std::move((*stored)->findings);
+                    ended_.add(std::move(judged), ended);
+                  });
 }
 
 /// Those that ended just before a restart, or while there was no daemon.
 void NodeMetrics::recall_ended_jobs(Duration keep) {
-  const auto recent = std::make_shared<std::vector<Job>>();
-  archive_.submit(
-      [recent, since = wall_now() - keep](History& history) {
-        *recent = history.search().list({.since = since, .limit = EndedJobs::kMost}).jobs;
-        return "";
-      },
-      [this, recent](const Result<std::string>& /*result*/) {
-        for (Job& job : *recent) {
-          if (!job.end) continue;
-          const Instant ended = instant_now() - std::max(Duration{}, wall_now() - *job.end);
-          ended_.add(std::move(job), ended);
-        }
-      });
+  archive_.submit([since = node_.host().date() - keep](
+                      History& history) { return history.search().list({.since = since, .limit = EndedJobs::kMost}); },
+                  [this](Result<JobPage> recent) {
+                    if (!recent) return;
+                    for (Job& job : recent->jobs) {
+                      if (!job.end) continue;
+                      const Instant ended = node_.host().now() - std::max(Duration{}, node_.host().date() - *job.end);
+                      ended_.add(std::move(job), ended);
+                    }
+                  });
 }
 
 void NodeMetrics::sample() {
-  ended_.expire(instant_now());
+  ended_.expire(node_.host().now());
   exporter_.sample([this] { node_.sample(); });
 }
 
 void NodeMetrics::scrape(const ControlServer::Reply& reply) {
-  exporter_.answer(reply, [this] { return page(); });
+  const auto answer = [this, reply] { exporter_.answer(reply, [this] { return page(); }); };
+  if (!node_.is_resting()) return answer();
+  node_.when_driver_is_ready(false, answer);
 }
 
 std::string NodeMetrics::page() {
+  node_.look();
   const NodeStatus status = node_.status();
   std::vector<RunningJob> running;
   for (const LiveJob* live : node_.live_jobs()) running.push_back({&live->job(), &live->latest()});

@@ -9,7 +9,7 @@ namespace gpuyard {
 /// A daemon's /metrics. It reads what the last sample left, and waits for neither the driver nor the history.
 class NodeMetrics {
  public:
-  NodeMetrics(const EventLoop& loop, Node& node, Archive& archive, Accounts& accounts);
+  NodeMetrics(Node& node, Archive& archive, Accounts& accounts);
 
   /// Samples the node, and keeps count of how that went.
   void sample();

@@ -1,130 +1,96 @@
 #include "node/node_requests.h"
 
-#include "base/system.h"
 #include "base/text.h"
 #include "insight/charging.h"
 #include "node/job_usage.h"
 
 namespace gpuyard {
-namespace {
 
-constexpr Duration kLongestWaitForTheDriver = 2500ms;
-
-bool is_settled(const DriverView& driver) { return driver.settled; }
-bool has_started(const DriverView& driver) { return driver.settled && (!driver.starting || !driver.gpus.empty()); }
-
-/// A job that wants no GPU does not wait for the driver.
-template <class Request>
-bool wants_gpus(const Request& request) {
-  if constexpr (std::is_base_of_v<Terms, Request>) return request.gpus > 0 || !request.indices.empty();
-  return true;
+template <class... Requests>
+void NodeRequests::add_changes(std::type_identity<std::variant<Requests...>> /*kinds*/) {
+  const auto change = [this](const Exchange& exchange, BookingRequest::Body body) {
+    node_.change(exchange.caller, std::move(body), [reply = exchange.reply](Result<BookingRequest::Answer> answer) {
+      const auto words = [](auto& value) { return to_json(std::move(value), Json::Times::kExact); };
+      reply(answer ? std::visit(words, *answer) : error_line(answer.error()));
+    });
+  };
+  (service_.on<Requests>(change), ...);
 }
 
-}  // namespace
-
-NodeRequests::NodeRequests(EventLoop loop, Node& node, Enforcer& enforcer, Archive& archive, Accounts& accounts,
-                           Links links)
-    : Requests(archive, node.config(), std::move(links)),
-      loop_(std::move(loop)),
-      node_(node),
-      enforcer_(enforcer),
-      accounts_(accounts) {}
-
-template <class Request, void (Bookings::*Change)(const Caller&, const Request&, const Bookings::Done&)>
-void NodeRequests::change(const Call& call) {
-  const auto request = call.request->as<Request>();
-  if (wants_gpus(request) && wait_for_driver(&NodeRequests::change<Request, Change>, call, has_started)) return;
-  if (wants_gpus(request) && !has_started(node_.driver()))
-    throw Failure{fail(Fault::kStarting, "the NVIDIA driver is still starting; if that lasts, see dmesg")};
-  (node_.bookings().*Change)(call.caller, request, [this, reply = call.reply](Result<Grant> grant) {
-    if (grant && grant->environment && grant->environment->time_left) enforcer_.expect_deadline();
-    reply(grant ? to_json(std::move(*grant), Json::Times::kExact) : error_line(grant.error()));
+template <class Request, class Answer>
+void NodeRequests::add_question(Answer answer) {
+  service_.on<Request>([this, answer](const Exchange& exchange, const Request& request) {
+    node_.when_driver_is_ready(false,
+                               [=] { exchange.attempt([&] { exchange.reply(answer(exchange.caller, request)); }); });
   });
 }
 
-template <class Request, Enforced (Enforcer::*Act)(Uid, const Request&)>
-void NodeRequests::enforce(const Call& call) {
-  // A process that is new on a GPU may be known only by its variables, which a look at the machine has read off the
-  // loop.
-  constexpr Duration kTimeToPlaceProcesses = 50ms;
-  if (wait_for_driver(&NodeRequests::enforce<Request, Act>, call, is_settled)) return;
-  if (instant_now() - call.received < kTimeToPlaceProcesses) {
-    node_.status();
-    return loop_.after(kTimeToPlaceProcesses, [this, call] { attempt(&NodeRequests::enforce<Request, Act>, call); });
-  }
-  reply_once_saved(call, to_json((enforcer_.*Act)(call.caller.uid, call.request->as<Request>())));
+NodeRequests::NodeRequests(Service& service, Node& node, Archive& archive, Accounts& accounts, const Links& links)
+    : service_(service),
+      node_(node),
+      archive_(archive),
+      accounts_(accounts),
+      links_(links),
+      jobs_(service, archive, *this, links, node.config().thresholds,
+            {.watches_slurm = node.slurm() != nullptr, .has_root = node.host().facts().uid == kRoot}) {
+  add_changes(std::type_identity<BookingRequest::Body>{});
+  add_question<EnvironmentRequest>([this](const Caller& caller, const EnvironmentRequest& request) {
+    return to_json(node_.look_up(caller, request), Json::Times::kExact);
+  });
+  add_question<SharingRequest>([this](const Caller& /*caller*/, SharingRequest /*request*/) {
+    node_.look();
+    return to_json(node_.sharing());
+  });
+  add_question<NodesRequest>([this](const Caller& /*caller*/, NodesRequest /*request*/) {
+    node_.look();
+    return to_json(NodeList{.age = 0s, .nodes = {summary_of(node_.status())}});
+  });
+  add_question<NodeRequest>([this](const Caller& /*caller*/, const NodeRequest& request) {
+    if (const std::string& own = node_.host().facts().name; request.node.value_or(own) != own)
+      throw Failure{fail(Fault::kNotFound, "this daemon knows only the node {}, and not {}: ask a cluster view",
+                         quote(own), quote(*request.node))};
+    node_.look();
+    return to_json(node_.status());
+  });
+  service.on<UsageRequest>([this](const Exchange& exchange, UsageRequest /*request*/) {
+    exchange.reply(to_json(latest_usage(node_.live_jobs())));
+  });
+  service.on<StartRequest>([this](const Exchange& exchange, const StartRequest& request) {
+    node_.start(exchange.caller, request);
+    exchange.reply("{}");
+  });
+  service.on<MarkRequest>([this](const Exchange& exchange, const MarkRequest& request) {
+    node_.mark(exchange.caller, request);
+    exchange.reply("{}");
+  });
+  service.on<EpilogRequest>([this](const Exchange& exchange, const EpilogRequest& /*request*/) {
+    if (exchange.caller.uid != kRoot)
+      throw Failure{fail(Fault::kForbidden, "only Slurm's Epilog, as root, can end a Slurm job")};
+    node_.epilog_ran();
+    exchange.reply("{}");
+  });
+  service.on<EnforceRequest>(std::bind_front(&NodeRequests::enforce, this));
+  service.on<ExecuteRequest>(std::bind_front(&NodeRequests::enforce, this));
+  service.on<IncidentsRequest>(std::bind_front(&NodeRequests::incidents, this));
+  service.on<FinishRequest>(std::bind_front(&NodeRequests::finish, this));
+  service.on<TaskEndRequest>(std::bind_front(&NodeRequests::task_epilog, this));
 }
 
-bool NodeRequests::answer(std::string_view op, const Call& call) {
-  struct Route {
-    std::string_view op;
-    Operation operation;
-    bool changes = false;
-  };
-  static constexpr auto kRoutes = std::to_array<Route>(
-      {{BookRequest::kOp, &NodeRequests::change<BookRequest, &Bookings::book>, true},
-       {ActivateRequest::kOp, &NodeRequests::change<ActivateRequest, &Bookings::activate>, true},
-       {ConfigureRequest::kOp, &NodeRequests::change<ConfigureRequest, &Bookings::configure>, true},
-       {AttachRequest::kOp, &NodeRequests::change<AttachRequest, &Bookings::attach>, true},
-       {DetachRequest::kOp, &NodeRequests::change<DetachRequest, &Bookings::detach>, true},
-       {ExtendRequest::kOp, &NodeRequests::change<ExtendRequest, &Bookings::extend>, true},
-       {DeactivateRequest::kOp, &NodeRequests::deactivate, true},
-       {ReleaseRequest::kOp, &NodeRequests::release, true},
-       {EnvironmentRequest::kOp, &NodeRequests::environment},
-       {SharingRequest::kOp, &NodeRequests::sharing},
-       {EnforceRequest::kOp, &NodeRequests::enforce<EnforceRequest, &Enforcer::enforce>, true},
-       {ExecuteRequest::kOp, &NodeRequests::enforce<ExecuteRequest, &Enforcer::execute>, true},
-       {IncidentsRequest::kOp, &NodeRequests::incidents},
-       {FinishRequest::kOp, &NodeRequests::finish, true},
-       {MarkRequest::kOp, &NodeRequests::mark, true},
-       {ContainerRequest::kOp, &NodeRequests::container, true},
-       {TaskEndRequest::kOp, &NodeRequests::task_epilog, true},
-       {EpilogRequest::kOp, &NodeRequests::epilog, true},
-       {NodeRequest::kOp, &NodeRequests::node},
-       {UsageRequest::kOp, &NodeRequests::usage},
-       {NodesRequest::kOp, &NodeRequests::nodes}});
-  const auto* const route = std::ranges::find(kRoutes, op, &Route::op);
-  if (route == kRoutes.end()) return false;
-  if (route->changes && call.caller.web) throw Failure{fail(Fault::kForbidden, "the web process may only read")};
-  if (route->changes) {
-    accounts_.when_known(call.caller.uid, [this, route, call] { attempt(route->operation, call); });
-  } else {
-    attempt(route->operation, call);
-  }
-  return true;
-}
-
-void NodeRequests::attempt(Operation operation, const Call& call) {
-  Requests::attempt(call, [&] { (this->*operation)(call); });
-}
-
-/// Only just after the daemon's start. True if the operation will be tried again.
-bool NodeRequests::wait_for_driver(Operation operation, const Call& call, bool (*ready)(const DriverView&)) {
-  if (ready(node_.driver()) || instant_now() - call.received > kLongestWaitForTheDriver) return false;
-  loop_.after(5ms, [this, operation, call] { attempt(operation, call); });
-  return true;
-}
-
-void NodeRequests::introduce(Pong& pong) {
-  pong.watches_slurm = node_.slurm() != nullptr;
-  pong.has_root = own_uid() == kRoot;
-}
-
-std::vector<Job> NodeRequests::charged_now() {
+std::vector<Job> NodeRequests::charged_now() const {
   std::vector<Job> running;
-  for (LiveJob* live : node_.live_jobs()) {
+  for (const LiveJob* live : node_.live_jobs()) {
     if (is_charged(live->job())) running.push_back(live->job());
   }
   return running;
 }
 
-std::vector<JobReport> NodeRequests::waiting_jobs() {
+std::vector<JobReport> NodeRequests::waiting_jobs() const {
   std::vector<JobReport> jobs;
-  for (const QueueEntry& waiter : node_.bookings().waiting_room().listing()) {
+  for (const QueueEntry& waiter : node_.queue()) {
     jobs.push_back({.name = waiter.name,
                     .user = waiter.user,
                     .partition = unless_empty(accounts_.of(waiter.uid).group),
-                    .nodes = {node_.name()},
+                    .nodes = {node_.host().facts().name},
                     .start = waiter.since,
                     .state = JobState::kWaiting});
   }
@@ -132,106 +98,51 @@ std::vector<JobReport> NodeRequests::waiting_jobs() {
   return jobs;
 }
 
-void NodeRequests::environment(const Call& call) {
-  if (!wait_for_driver(&NodeRequests::environment, call, is_settled))
-    call.reply(
-        to_json(node_.bookings().look_up(call.caller, call.request->as<EnvironmentRequest>()), Json::Times::kExact));
-}
-
-/// The history works in order, so this comes after the change's own save.
-void NodeRequests::reply_once_saved(const Call& call, std::string reply) {
-  ask_history(call, {}, [reply = std::move(reply)](History& /*history*/) { return reply; });
-}
-
-void NodeRequests::deactivate(const Call& call) {
-  if (!wait_for_driver(&NodeRequests::deactivate, call, is_settled))
-    reply_once_saved(call, to_json(node_.bookings().deactivate(call.caller, call.request->as<DeactivateRequest>())));
-}
-
-void NodeRequests::release(const Call& call) {
-  reply_once_saved(call, to_json(node_.bookings().release(call.caller, call.request->as<ReleaseRequest>())));
-}
-
-void NodeRequests::sharing(const Call& call) {
-  if (wait_for_driver(&NodeRequests::sharing, call, is_settled)) return;
-  Sharing sharing = node_.sharing();
-  for (EnvironmentStatus& environment : sharing.environments) environment.exempt = enforcer_.spares(environment.uid);
-  call.reply(to_json(std::move(sharing)));
-}
-
-void NodeRequests::incidents(const Call& call) {
-  if (call.caller.web) throw Failure{fail(Fault::kForbidden, "warnings and stops are shown only to users and root")};
-  const auto user = call.caller.uid == kRoot ? std::nullopt : std::optional{call.caller.uid};
-  ask_history(call, {}, [user, limit = call.request->as<IncidentsRequest>().limit](History& history) {
-    return to_json(IncidentList{history.incidents().newest(user, limit)});
+void NodeRequests::enforce(const Exchange& exchange, std::variant<EnforceRequest, ExecuteRequest> request) {
+  node_.when_driver_is_ready(false, [this, exchange, request = std::move(request)] {
+    node_.enforce(exchange.caller.uid, request, [this, exchange](Enforced answer) {
+      // The reply follows the records of what was done.
+      archive_.after_earlier_work([exchange, line = to_json(std::move(answer))] { exchange.reply(line); });
+    });
   });
 }
 
-void NodeRequests::finish(const Call& call) {
-  const auto request = call.request->as<FinishRequest>();
-  node_.finish(call.caller, request);
-  report_on(call, {.id = request.id});
+void NodeRequests::incidents(const Exchange& exchange, IncidentsRequest request) {
+  if (exchange.caller.web)
+    throw Failure{fail(Fault::kForbidden, "warnings and stops are shown only to users and root")};
+  const auto user = exchange.caller.uid == kRoot ? std::nullopt : std::optional{exchange.caller.uid};
+  jobs_.ask_history(exchange, {}, [user, request](History& history) {
+    return to_json(IncidentList{history.incidents().newest(user, request.limit)});
+  });
 }
 
-void NodeRequests::mark(const Call& call) {
-  node_.mark(call.caller, call.request->as<MarkRequest>());
-  call.reply("{}");
+/// The job ends at once, and only its report waits for a turn.
+void NodeRequests::finish(const Exchange& exchange, const FinishRequest& request) {
+  node_.finish(exchange.caller, request, [this, exchange, id = request.id] {
+    service_.take_turn_at_history(exchange, [this, exchange, id] { jobs_.report(exchange, {.id = id}); });
+  });
 }
 
-void NodeRequests::container(const Call& call) {
-  node_.bookings().expect_container(
-      call.caller, call.request->as<ContainerRequest>(), [reply = call.reply](Result<Grant> grant) {
-        reply(grant ? to_json(std::move(*grant), Json::Times::kExact) : error_line(grant.error()));
-      });
-}
-
-/// Only the findings need the history. A job's end does not wait long for them.
-void NodeRequests::task_epilog(const Call& call) {
-  const auto request = call.request->as<TaskEndRequest>();
-  const auto job = node_.slurm() == nullptr ? std::nullopt : node_.slurm()->task_ended(call.caller.pid, request);
-  if (!job) return call.reply(to_json(TaskEndReply{}));
+/// Only the findings need the history, and a job's end does not wait long for them.
+void NodeRequests::task_epilog(const Exchange& exchange, const TaskEndRequest& request) {
   constexpr Duration kLongestWaitForFindings = 400ms;
-  const auto reply_once = [reply = call.reply, replied = std::make_shared<bool>()](std::string line) {
-    if (!std::exchange(*replied, true)) reply(std::move(line));
-  };
-  const auto line_about = [caller = call.caller, links = links()](const Job& ended) {
-    return to_json(TaskEndReply{report_for(caller, std::array{JobPart{ended}}, links)});
-  };
-  loop_.after(kLongestWaitForFindings, [=] { reply_once(line_about(*job)); });
-  archive().submit(
-      [line_about, ended = *job](History& history) mutable {
+  const auto ended = node_.task_ended(exchange.caller.pid, request);
+  if (!ended) return exchange.reply(to_json(TaskEndReply{}));
+  const auto job = std::make_shared<Job>(*ended);
+  const auto reply = node_.host().loop().at_the_latest_after(kLongestWaitForFindings, [this, exchange, job] {
+    exchange.reply(to_json(TaskEndReply{report_for(exchange.caller, std::array{JobPart{*job}}, links_)}));
+  });
+  archive_.submit(
+      [so_far = *ended](History& history) mutable {
         // A step has ended, with an outcome that the hook is not told, even if the allocation goes on.
-        Job so_far = ended;
         so_far.end = so_far.start + so_far.elapsed;
         history.jobs().add_findings(so_far);
-        ended.findings = std::move(so_far.findings);
-        return line_about(ended);
+        return so_far.findings;
       },
-      [=](Result<std::string> line) { reply_once(line ? std::move(*line) : line_about(*job)); });
+      [job, reply](Result<std::optional<std::vector<Finding>>> findings) {
+        if (findings) job->findings = std::move(*findings);
+        reply();
+      });
 }
-
-void NodeRequests::epilog(const Call& call) {
-  if (call.caller.uid != kRoot)
-    throw Failure{fail(Fault::kForbidden, "only Slurm's Epilog, as root, can end a Slurm job")};
-  if (node_.slurm() != nullptr) node_.slurm()->epilog_ran();
-  call.reply("{}");
-}
-
-void NodeRequests::node(const Call& call) {
-  if (wait_for_driver(&NodeRequests::node, call, is_settled)) return;
-  NodeStatus status = node_.status();
-  if (const auto name = call.request->as<NodeRequest>().node; name && *name != status.node) {
-    throw Failure{fail(Fault::kNotFound, "this daemon knows only the node {}, and not {}: ask a cluster view",
-                       quote(status.node), quote(*name))};
-  }
-  reply_with_node(call, std::move(status));
-}
-
-void NodeRequests::nodes(const Call& call) {
-  if (!wait_for_driver(&NodeRequests::nodes, call, is_settled))
-    call.reply(to_json(NodeList{.age = 0s, .nodes = {summary_of(node_.status())}}));
-}
-
-void NodeRequests::usage(const Call& call) { call.reply(to_json(latest_usage(node_.live_jobs()))); }
 
 }  // namespace gpuyard

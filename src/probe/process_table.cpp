@@ -1,11 +1,6 @@
 #include "probe/process_table.h"
 
-#include <dirent.h>
-
-#include "base/file.h"
-#include "base/text.h"
 #include "probe/containers.h"
-#include "probe/procfs.h"
 
 namespace gpuyard {
 namespace {
@@ -24,26 +19,18 @@ bool ProcessTable::refresh() {
   return any_gone || !just_read_.empty();
 }
 
-/// The file ends with the number of tasks and the last PID handed out.
 bool ProcessTable::anything_born_or_gone() {
-  const std::string_view text = load_.read().value_or("");
-  const std::string before = std::exchange(census_, std::string{text.substr(std::min(text.size(), text.find('/')))});
-  return ++round_ % kRoundsBetweenSureListings == 1 || census_ != before || census_.empty() ||
-         census_.ends_with(" 0\n");
+  const std::string before = std::exchange(census_, reader_->census());
+  return ++round_ % kRoundsBetweenSureListings == 1 || census_ != before || census_.empty();
 }
 
 bool ProcessTable::list(std::vector<Pid>& to_read) {
-  DIR* folder = ::opendir("/proc");
-  if (folder == nullptr) return false;
-  while (const dirent* entry = ::readdir(folder)) {
-    const auto number = to_number<std::int32_t>(entry->d_name);
-    if (!number) continue;
-    Listed& listed = listed_[Pid{*number}];
-    // A PID that is used again gets another inode.
-    if (listed.inode != entry->d_ino) to_read.push_back(Pid{*number});
-    listed = {entry->d_ino, round_};
-  }
-  ::closedir(folder);
+  const bool is_listed = reader_->list([&](Pid pid, std::uint64_t inode) {
+    Listed& listed = listed_[pid];
+    if (listed.inode != inode) to_read.push_back(pid);
+    listed = {inode, round_};
+  });
+  if (!is_listed) return false;
   return std::erase_if(listed_, [&](const auto& entry) {
            if (entry.second.round == round_) return false;
            processes_.erase(entry.first);
@@ -52,7 +39,7 @@ bool ProcessTable::list(std::vector<Pid>& to_read) {
 }
 
 const Process* ProcessTable::add(Pid pid) {
-  auto process = read_process(pid);
+  auto process = reader_->process(pid);
   if (!process) return nullptr;
   listed_.try_emplace(pid);
   Process& known = processes_[pid];
@@ -69,11 +56,11 @@ void ProcessTable::set_claimed_job(ProcessId process, std::string id) {
 bool ProcessTable::read_containers() {
   // A runtime moves its first process into the container a while after starting it.
   constexpr std::uint64_t kTicksToSettle = 5s / kClockTick;
-  const std::uint64_t now = ticks_since_boot();
+  const std::uint64_t now = reader_->ticks();
   bool any = false;
   for (auto& [pid, process] : processes_) {
     if (process.container) continue;
-    std::string container = container_in(read_file(proc_path(pid, "cgroup")).value_or(""));
+    std::string container = container_in(reader_->cgroups(pid));
     any |= !container.empty();
     if (!container.empty() || now > process.id.start_ticks + kTicksToSettle) process.container = std::move(container);
   }

@@ -2,14 +2,15 @@
 
 #include <vector>
 
-#include "model/process.h"
-#include "probe/kept_file.h"
+#include "probe/process_reader.h"
 
 namespace gpuyard {
 
 /// Every process on the machine. Only new ones are read, since reading all costs ten times as much as listing them.
 class ProcessTable {
  public:
+  explicit ProcessTable(std::shared_ptr<const ProcessReader> reader) : reader_(std::move(reader)) {}
+
   /// Catches up with births and deaths. Returns whether anything changed.
   bool refresh();
   /// Reads one process afresh, without a listing.
@@ -33,11 +34,11 @@ class ProcessTable {
   bool anything_born_or_gone();
   bool list(std::vector<Pid>& to_read);
 
+  std::shared_ptr<const ProcessReader> reader_;
   Processes processes_;
   std::unordered_map<Pid, Listed> listed_;
   std::vector<Pid> newborn_;
   std::vector<Pid> just_read_;
-  KeptFile load_{"/proc/loadavg"};
   std::string census_;
   std::uint64_t round_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <ctime>
+
 #include "base/text.h"
 
 namespace gpuyard {
@@ -15,17 +16,19 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
   const std::size_t open = text.find('(');
   const std::size_t close = text.rfind(')');
   if (close == std::string_view::npos || open > close) return std::nullopt;
-  std::array<std::string_view, 25> fields;  // Numbered as in proc(5).
+  std::array<std::string_view, 29> fields;  // Numbered as in proc(5).
   std::string_view rest = text.substr(close + 1);
   for (std::string_view& field : std::span{fields}.subspan(3)) {
-    if (rest.size() < 2) return std::nullopt;
+    if (rest.size() < 2) break;
     field = rest.substr(1, rest.find(' ', 1) - 1);
     rest.remove_prefix(field.size() + 1);
   }
+  if (fields[24].empty()) return std::nullopt;
   const auto number = [&](std::size_t field) { return to_number<std::uint64_t>(fields.at(field)).value_or(0); };
   return ProcessStat{.name = std::string{text.substr(open + 1, close - open - 1)},
                      .state = fields[3].empty() ? '?' : fields[3].front(),
                      .parent = Pid{static_cast<std::int32_t>(number(4))},
+                     .session = Pid{static_cast<std::int32_t>(number(6))},
                      .terminal = static_cast<std::uint32_t>(number(7)),
                      .forked = (number(9) & kForkedWithoutExec) != 0,
                      .minor_faults = number(10),
@@ -33,7 +36,8 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
                      .children_ticks = number(16) + number(17),
                      .threads = number(20),
                      .start_ticks = number(22),
-                     .resident_pages = number(24)};
+                     .resident_pages = number(24),
+                     .stack_address = number(28)};
 }
 
 std::optional<ProcessStat> read_stat(Pid pid) {
@@ -48,7 +52,10 @@ std::optional<Process> read_process(Pid pid) {
   return Process{.id = {pid, stat->start_ticks},
                  .parent = stat->parent,
                  .uid = Uid{static_cast<std::uint32_t>(*uid)},
-                 .name = stat->name};
+                 .name = stat->name,
+                 .session = stat->session,
+                 .image = stat->stack_address,
+                 .forked = stat->forked};
 }
 
 bool is_alive(ProcessId process) {
@@ -96,11 +103,6 @@ std::uint64_t ticks_since_boot() {
   ::clock_gettime(CLOCK_BOOTTIME, &now);
   return static_cast<std::uint64_t>((std::chrono::seconds{now.tv_sec} + std::chrono::nanoseconds{now.tv_nsec}) /
                                     kClockTick);
-}
-
-bool was_just_before_boot(WallTime time) {
-  constexpr Duration kLongRestart = 15min;
-  return birth_time({.start_ticks = 0}) - time < kLongRestart;
 }
 
 WallTime birth_time(ProcessId process) {

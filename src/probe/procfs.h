@@ -12,6 +12,7 @@ struct ProcessStat {
   std::string name;
   char state = 0;
   Pid parent{};
+  Pid session{};
   std::uint32_t terminal = 0;  // The controlling one's device number, or 0.
   bool forked = false;
   std::uint64_t minor_faults = 0;
@@ -20,6 +21,7 @@ struct ProcessStat {
   std::uint64_t threads = 0;
   std::uint64_t start_ticks = 0;
   std::uint64_t resident_pages = 0;
+  std::uint64_t stack_address = 0;  // 0 unless we may trace the process.
 
   /// A process whose first thread has left shows as a zombie while the others run on.
   [[nodiscard]] bool ended() const { return (state == 'Z' || state == 'X') && threads <= 1; }
@@ -50,7 +52,5 @@ std::string boot_id();
 /// Now, on the clock of start times.
 std::uint64_t ticks_since_boot();
 WallTime birth_time(ProcessId process);
-/// A job that was last seen longer before may as well have ended by itself, while the daemon was away.
-bool was_just_before_boot(WallTime time);
 
 }  // namespace gpuyard

@@ -8,6 +8,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "probe/cgroup_reader.h"
 
 namespace gpuyard {
 namespace {
@@ -33,7 +34,21 @@ bool made_by_an_admin(const std::string& folder) {
   return ::stat(folder.c_str(), &found) == 0 && (found.st_uid == 0 || Uid{found.st_uid} == own_uid());
 }
 
+bool is_path_of_job(std::string_view path) {
+  const auto folders = split(path, '/');
+  if (folders.size() >= 3 && (folders[0] == "slurm" || folders[0].starts_with("slurm_")))
+    return number_behind("uid_", folders[1]) && number_behind("job_", folders[2]);
+  for (std::size_t depth = 0; depth + 1 < folders.size(); ++depth) {
+    const std::string_view below = folders[depth + 1];
+    if (folders[depth].ends_with(kScope)) return number_behind("job_", below) || is_sluid(below);
+    if (!folders[depth].ends_with(".slice") || folders[depth] == "user.slice") return false;
+  }
+  return false;
+}
+
 }  // namespace
+
+bool is_in_slurm_job(std::string_view cgroups) { return std::ranges::any_of(cgroup_paths(cgroups), is_path_of_job); }
 
 SlurmTree::SlurmTree(std::string root, std::optional<std::string> node)
     : root_(std::move(root)), node_(std::move(node)), changes_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}

@@ -22,6 +22,10 @@ struct JobCgroup {
   std::optional<Uid> uid;  // Only in v1.
 };
 
+/// Whether the text of /proc/PID/cgroup puts a process in a cgroup that Slurm made for a job. Users can give any name
+/// to a cgroup that has been delegated to them, so only the places where Slurm makes its own count.
+bool is_in_slurm_job(std::string_view cgroups);
+
 /// Finds Slurm's jobs under the cgroup mount: v1, hybrid and v2.
 class SlurmTree {
  public:

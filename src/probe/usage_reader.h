@@ -1,17 +1,16 @@
 #pragma once
 
-#include "model/process.h"
 #include "probe/kept_file.h"
+#include "probe/process_reader.h"
 
 namespace gpuyard {
 
-/// Reads one process's use again and again, and skips what cannot have changed.
-class UsageReader {
+/// Reads a process's use from /proc, and skips what cannot have changed since the last time.
+class UsageReader : public UsageGauge {
  public:
   explicit UsageReader(ProcessId process);
 
-  /// Nothing once the process has been reaped.
-  std::optional<ProcessUsage> read();
+  std::optional<ProcessUsage> read() override;
 
  private:
   ProcessUsage usage_;

@@ -1,6 +1,7 @@
 #include "remote/offer.h"
 
 #include "share/placement.h"
+#include "share/refusal.h"
 
 namespace gpuyard {
 

@@ -32,4 +32,16 @@ std::string ssh_destination(const PoolHost& host) {
          shell_word(host.user ? *host.user + "@" + host.address : host.address);
 }
 
+Pid start_ssh(const std::vector<std::string>& command, const std::array<int, 3>& streams) {
+  // BatchMode does not reach the ssh of a ProxyJump, which must find neither a terminal nor a dialogue to ask in.
+  const auto child = start_child({.program = command.front(),
+                                  .arguments = command,
+                                  .variables = {"SSH_ASKPASS_REQUIRE=never"},
+                                  .streams = streams,
+                                  .session = ChildSpec::Session::kOwn,
+                                  .dies_with_parent = true});
+  if (child) return *child;
+  throw Failure{fail(Fault::kUnavailable, "{}; OpenSSH's client package has it", child.error().message)};
+}
+
 }  // namespace gpuyard

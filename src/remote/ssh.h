@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/child.h"
 #include "formats/host_list.h"
 
 namespace gpuyard {
@@ -15,5 +16,8 @@ std::vector<std::string> ssh_command(const PoolHost& host, std::span<const std::
 
 /// `-p 2222 ada@gpu1`, for a command that the user is told to type.
 std::string ssh_destination(const PoolHost& host);
+
+/// In a session of its own, so that Ctrl-C reaches a job and not its connection. Throws Failure.
+Pid start_ssh(const std::vector<std::string>& command, const std::array<int, 3>& streams);
 
 }  // namespace gpuyard

@@ -1,7 +1,6 @@
 #include "remote/ssh_process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,37 +8,16 @@
 #include <tuple>
 
 #include "base/child.h"
+#include "remote/ssh.h"
 
 namespace gpuyard {
 namespace {
 
-/// The reading end, and the writing one.
 std::pair<UniqueFd, UniqueFd> pipe_for_ssh() {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw Failure{fail_errno("cannot start ssh; try a smaller --fan-out")};
-  return {UniqueFd{ends[0]}, UniqueFd{ends[1]}};
-}
-
-pid_t spawn_ssh(const std::vector<std::string>& command, std::array<int, 3> streams) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  int number = STDIN_FILENO;
-  for (const int stream : streams) ::posix_spawn_file_actions_adddup2(&actions, stream, number++);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  // BatchMode does not reach the ssh of a ProxyJump, which must find neither a terminal nor a dialogue to ask in.
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  std::vector<std::string> variables{"SSH_ASKPASS_REQUIRE=never"};
-  for (char** inherited = environ; *inherited != nullptr; ++inherited) {
-    if (!std::string_view{*inherited}.starts_with("SSH_ASKPASS_REQUIRE=")) variables.emplace_back(*inherited);
-  }
-  pid_t pid = 0;
-  errno = ::posix_spawnp(&pid, command.front().c_str(), &actions, &attributes, exec_list(command).data(),
-                         exec_list(variables).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (pid == 0) throw Failure{fail_errno("cannot run ssh, which OpenSSH's client package has")};
-  return pid;
+  auto ends = open_pipe();
+  if (!ends)
+    throw Failure{fail(Fault::kUnavailable, "cannot start ssh: {}; try a smaller --fan-out", ends.error().message)};
+  return std::move(*ends);
 }
 
 void read_some(SshProcess::Stream& stream) {
@@ -59,7 +37,7 @@ SshProcess::SshProcess(const std::vector<std::string>& command) {
     std::tie(streams_.at(at).pipe, its_ends.at(at)) = pipe_for_ssh();
     ::fcntl(streams_.at(at).pipe.get(), F_SETFL, O_NONBLOCK);
   }
-  pid_ = spawn_ssh(command, {its_input_.get(), its_ends[0].get(), its_ends[1].get()});
+  pid_ = raw(start_ssh(command, {its_input_.get(), its_ends[0].get(), its_ends[1].get()}));
   // Nothing is written to the lifeline, so the one event on it is its closing, upon which the kernel kills the group.
   ::fcntl(its_input_.get(), F_SETOWN, -pid_);
   ::fcntl(its_input_.get(), F_SETSIG, SIGKILL);

@@ -1,1 +1,1 @@
-gpuyard_part(server USES api formats history Boost::headers APART event_loop.cpp)
+gpuyard_part(server USES api formats history Boost::headers APART system_engine.cpp)

@@ -1,11 +1,13 @@
 #include "server/control_server.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/connection.h"
 #include "api/messages.h"
+#include "base/abstract_socket.h"
 #include "base/json_depth.h"
 #include "base/text.h"
 
@@ -21,13 +23,31 @@ constexpr Duration kLongestSilence = 30s;
 
 }  // namespace
 
-struct ControlServer::Session {
+struct ControlServer::Session : Peer {
+  Session(ControlServer& its_server, UniqueFd its_socket, Caller its_caller)
+      : server(its_server), socket(std::move(its_socket)), caller(std::move(its_caller)), silent_since(instant_now()) {}
+
+  [[nodiscard]] bool has_hung_up() const override { return gpuyard::has_hung_up(socket); }
+
+  bool park() override {
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    if (!parked && server.parked_ < descriptors.rlim_cur / 4) {
+      parked = true;
+      ++server.parked_;
+      ++server.users_[caller.uid].parked;
+    }
+    return parked;
+  }
+
+  ControlServer& server;
   UniqueFd socket;
   Caller caller;
   std::string input;
   std::string output;
   std::size_t written = 0;
   bool last_reply = false;
+  bool parked = false;
   std::optional<Instant> silent_since;  // Absent while it is we who are slow.
 };
 
@@ -53,31 +73,28 @@ Result<UniqueFd> listen_on_path(const std::string& path, mode_t mode, std::strin
   return socket;
 }
 
-ControlServer::ControlServer(EventLoop loop, UniqueFd listener, Handler handler)
-    : loop_(std::move(loop)), listener_(std::move(listener)), handler_(std::move(handler)) {
-  if (listener_) loop_.post([this] { accept(); });
+void ControlServer::listen(UniqueFd listener) {
+  loop_.post([this, shared = std::make_shared<UniqueFd>(std::move(listener))] { accept(shared); });
 }
 
-void ControlServer::accept() {
+void ControlServer::accept(const std::shared_ptr<UniqueFd>& listener) {
   for (int count = 0; count < kAcceptedAtOnce; ++count) {
-    UniqueFd socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    UniqueFd socket{::accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     if (!socket && errno == EAGAIN) break;
-    if (!socket) return loop_.after(100ms, [this] { accept(); });  // Out of descriptors.
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
-      adopt(std::move(socket), {.pid = Pid{peer.pid}, .uid = Uid{peer.uid}});
+    if (!socket) return loop_.after(100ms, [this, listener] { accept(listener); });  // Out of descriptors.
+    if (const auto peer = peer_of(socket)) adopt(std::move(socket), {.pid = Pid{peer->pid}, .uid = Uid{peer->uid}});
   }
-  loop_.when_readable(listener_.get(), [this] { accept(); });
+  loop_.when_readable(listener->get(), [this, listener] { accept(listener); });
 }
 
-void ControlServer::adopt(UniqueFd socket, Caller caller) {
-  const auto session =
-      std::make_shared<Session>(Session{.socket = std::move(socket), .caller = caller, .silent_since = instant_now()});
+void ControlServer::adopt(UniqueFd socket, const Caller& caller) {
+  const auto session = std::make_shared<Session>(*this, std::move(socket), caller);
+  session->caller.peer = session;
   if (!caller.web) {
+    User& user = users_[caller.uid];
     // Its client takes the hang-up for a restart, and tries again.
-    if (users_[caller.uid].sessions.size() >= kMostConnectionsOfAUser) return;
-    users_[caller.uid].sessions.insert(session);
+    if (user.sessions.size() - user.parked >= kMostConnectionsOfAUser) return;
+    user.sessions.insert(session);
   }
   read(session);
 }
@@ -103,7 +120,7 @@ void ControlServer::read(const SessionPtr& session) {
   if (!std::exchange(user.in_turn, true)) take_turn(session->caller.uid);
 }
 
-/// One request, and then the loop's other work, sampling included.
+/// Serves one of the user's requests, and then lets the loop do its other work, sampling included.
 void ControlServer::take_turn(Uid uid) {
   User& user = users_[uid];
   if (user.ready.empty()) {
@@ -152,6 +169,10 @@ void ControlServer::bound_unsent(const SessionPtr& newest) {
 }
 
 void ControlServer::reply(const SessionPtr& session, std::string line) {
+  if (std::exchange(session->parked, false)) {
+    --parked_;
+    --users_[session->caller.uid].parked;
+  }
   session->output = std::move(line += '\n');
   session->written = 0;
   session->silent_since = instant_now();

@@ -53,7 +53,7 @@ DaemonProcess::DaemonProcess(bool on_demand) : on_demand_(on_demand) {
   ::mallopt(M_ARENA_MAX, 1);
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 16384));
+  files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
   ::setrlimit(RLIMIT_NOFILE, &files);
 }
 

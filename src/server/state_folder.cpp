@@ -36,6 +36,13 @@ Result<UniqueFd> lock(const std::string& path, std::string_view guarded, std::st
 
 }  // namespace
 
+Result<UniqueFd> lock_socket(const Locations& locations) {
+  auto made =
+      locations.personal ? claim_personal_folder(locations) : make_folder(parent_folder(locations.socket), 0755);
+  if (!made) return made.error();
+  return lock(locations.socket + ".lock", "the socket " + locations.socket, "--socket");
+}
+
 Result<StateLocks> lock_state(const Locations& locations) {
   if (const auto address = socket_address(locations.socket); !address) return address.error();
   const std::string& folder = locations.state_dir;
@@ -55,10 +62,7 @@ Result<StateLocks> lock_state(const Locations& locations) {
     if (!held) return held.error();
     locks.folder = std::move(*held);
   }
-  auto made =
-      locations.personal ? claim_personal_folder(locations) : make_folder(parent_folder(locations.socket), 0755);
-  if (!made) return made.error();
-  auto held = lock(locations.socket + ".lock", "the socket " + locations.socket, "--socket");
+  auto held = lock_socket(locations);
   if (!held) return held.error();
   locks.socket = std::move(*held);
   return locks;

@@ -16,6 +16,9 @@ struct StateLocks {
 /// Creates the folders and locks them. The fault is kRefused if another daemon has one of the locks.
 Result<StateLocks> lock_state(const Locations& locations);
 
+/// The second of the two alone.
+Result<UniqueFd> lock_socket(const Locations& locations);
+
 /// Throws Failure.
 std::unique_ptr<History> open_history(const std::string& state_dir, const Thresholds& thresholds);
 std::unique_ptr<History> open_history(const std::string& state_dir, History::Judge judge);

@@ -11,8 +11,9 @@ namespace {
 constexpr Duration kPatience = 300ms;
 constexpr Duration kFreshness = 10min;
 
-/// Only the one worker calls these functions, which share their buffers.
-std::optional<Account> look_up(Uid uid) {
+}  // namespace
+
+std::optional<Account> look_up_account(Uid uid) {
   errno = 0;
   const passwd* user = ::getpwuid(raw(uid));
   const bool no_such_user = errno == 0 || errno == ENOENT;
@@ -33,26 +34,24 @@ std::optional<Account> look_up(Uid uid) {
   return account;
 }
 
-}  // namespace
-
 Accounts::Entry& Accounts::entry(Uid uid) {
   const auto [place, is_new] = entries_.try_emplace(uid);
   Entry& known = place->second;
   if (is_new) {
     known.account.user = std::to_string(raw(uid));
     loop_.after(kPatience, [this, uid] { stop_waiting(uid); });
-  } else if (!known.found || instant_now() - *known.found < kFreshness) {
+  } else if (!known.found || loop_.now() - *known.found < kFreshness) {
     return known;
   }
   known.found.reset();
-  worker_.post([this, uid, loop = loop_] {
-    loop.post([this, uid, account = look_up(uid)] {
-      // A directory that is down can deny a user whom it knew.
-      if (account && (!account->groups.empty() || !entries_[uid].account.known)) entries_[uid].account = *account;
-      entries_[uid].found = instant_now();
-      stop_waiting(uid);
-    });
-  });
+  thread_.run([directory = directory_, uid] { return directory(uid); },
+              [this, uid](const std::optional<Account>& account) {
+                // A directory that is down can deny a user whom it knew.
+                if (account && (!account->groups.empty() || !entries_[uid].account.known))
+                  entries_[uid].account = *account;
+                entries_[uid].found = loop_.now();
+                stop_waiting(uid);
+              });
   return known;
 }
 

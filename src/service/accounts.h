@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "base/ids.h"
-#include "base/worker.h"
-#include "server/event_loop.h"
+#include "server/background.h"
 
 namespace gpuyard {
 
@@ -18,12 +17,18 @@ struct Account {
   bool known = false;  // The directory has answered, if only that it has no such user.
 };
 
+/// Asks the system's user database. Nothing if that fails. Its buffers are shared, so only one thread may call this.
+std::optional<Account> look_up_account(Uid uid);
+
 /// Users' names, looked up off the loop, since a directory server can take minutes to answer.
 class Accounts {
  public:
-  explicit Accounts(EventLoop loop) : loop_(std::move(loop)) {}
+  using Directory = std::function<std::optional<Account>(Uid)>;
 
-  /// The number stands for the name until that is known.
+  explicit Accounts(const EventLoop& loop, Directory directory = look_up_account)
+      : loop_(loop), directory_(std::move(directory)), thread_(loop) {}
+
+  /// Starts a look-up if one is due, and never waits for it. The number stands for the name until that is known.
   const Account& of(Uid uid) { return entry(uid).account; }
   /// Runs `task` once the name is known, or has taken too long.
   void when_known(Uid uid, EventLoop::Task task);
@@ -40,7 +45,8 @@ class Accounts {
   void stop_waiting(Uid uid);
 
   EventLoop loop_;
-  Worker worker_;
+  Directory directory_;
+  Background thread_;
   std::map<Uid, Entry> entries_;
 };
 

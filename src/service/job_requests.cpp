@@ -10,15 +10,9 @@
 #include "insight/diagnosis.h"
 #include "insight/summary.h"
 #include "insight/waste.h"
-#include "service/privacy_gate.h"
 
 namespace gpuyard {
 namespace {
-
-/// These are answered even while the history's disk hangs. Slurm's hooks must never wait in line.
-constexpr auto kOpsWithoutHistory =
-    std::to_array({PingRequest::kOp, NodeRequest::kOp, NodesRequest::kOp, UsageRequest::kOp, SharingRequest::kOp,
-                   EnvironmentRequest::kOp, MarkRequest::kOp, TaskEndRequest::kOp, EpilogRequest::kOp});
 
 /// A link that was made at a job's end names a later time than a view has heard of yet.
 bool awaits_scrape(const Job& job, const JobChoice& choice) { return !job.end && choice.at > job.start + job.elapsed; }
@@ -31,74 +25,26 @@ bool passes(const JobReport& waiting, const JobFilter& filter) {
 
 }  // namespace
 
-Requests::Requests(Archive& archive, const Config& config, Links links)
+JobRequests::JobRequests(Service& service, Archive& archive, Newest& newest, Links links, Thresholds thresholds,
+                         Pong introduction)
     : archive_(archive),
-      config_(config),
+      newest_(newest),
       links_(std::move(links)),
-      gate_(behind_privacy_gate(archive.loop(), config.privacy, std::bind_front(&Requests::admit, this))) {}
-
-void Requests::handle(const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
-  gate_(caller, line, reply);
+      thresholds_(thresholds),
+      introduction_(std::move(introduction)) {
+  introduction_.url = links_.overview();
+  introduction_.listen = links_.listen;
+  introduction_.has_job_link = links_.job_template.has_value();
+  service.on<PingRequest>(std::bind_front(&JobRequests::ping, this));
+  service.on<JobsRequest>(std::bind_front(&JobRequests::jobs, this));
+  service.on<ReportRequest>(std::bind_front(&JobRequests::report, this));
+  service.on<SeriesRequest>(std::bind_front(&JobRequests::series, this));
+  service.on<ExportRequest>(std::bind_front(&JobRequests::export_csv, this));
+  service.on<WasteRequest>(std::bind_front(&JobRequests::waste, this));
+  service.on<OwnersRequest>(std::bind_front(&JobRequests::owners, this));
 }
 
-void Requests::admit(const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
-  try {
-    Call call{caller, std::make_shared<JsonDocument>(line), reply, instant_now()};
-    if (std::ranges::count(kOpsWithoutHistory, call.request->as<Envelope>().op) > 0) return dispatch(call);
-    const Lane lane{caller.uid, caller.web};
-    lanes_[lane].push_back(std::move(call));
-    if (lanes_[lane].size() == 1) advance(lane);
-  } catch (const Failure& failure) {
-    reply(error_line(failure.error));
-  }
-}
-
-/// A user has one request's work before the history at a time, so everyone else waits for that much at most.
-void Requests::advance(Lane lane) {
-  const Call& call = lanes_.at(lane).front();
-  attempt(call, [&] { dispatch(call); });
-  archive_.submit([](History& /*history*/) { return ""; },
-                  [this, lane](const Result<std::string>& /*passed*/) {
-                    lanes_.at(lane).pop_front();
-                    lanes_.at(lane).empty() ? (void)lanes_.erase(lane) : advance(lane);
-                  });
-}
-
-void Requests::dispatch(const Call& call) {
-  struct Route {
-    std::string_view op;
-    void (Requests::*operation)(const Call&);
-  };
-  static constexpr auto kRoutes = std::to_array<Route>({{PingRequest::kOp, &Requests::ping},
-                                                        {JobsRequest::kOp, &Requests::jobs},
-                                                        {ReportRequest::kOp, &Requests::report},
-                                                        {SeriesRequest::kOp, &Requests::series},
-                                                        {ExportRequest::kOp, &Requests::export_csv},
-                                                        {WasteRequest::kOp, &Requests::waste},
-                                                        {OwnersRequest::kOp, &Requests::owners}});
-  const auto envelope = call.request->as<Envelope>();
-  if (envelope.op != PingRequest::kOp) last_use_ = call.received;
-  if (envelope.version <= kProtocolVersion) {
-    const auto* const route = std::ranges::find(kRoutes, envelope.op, &Route::op);
-    if (route != kRoutes.end()) return attempt(call, [&] { (this->*route->operation)(call); });
-    if (answer(envelope.op, call)) return;
-  }
-  throw Failure{fail(Fault::kInvalid,
-                     "this daemon ({}) knows no request {} of protocol {}: restart it if gpuyard has been upgraded",
-                     GPUYARD_VERSION, quote(envelope.op), envelope.version)};
-}
-
-void Requests::attempt(const Call& call, const std::function<void()>& operation) {
-  try {
-    operation();
-  } catch (const Failure& failure) {
-    call.reply(error_line(failure.error));
-  } catch (const std::exception& error) {
-    call.reply(error_line({Fault::kUnavailable, error.what()}));
-  }
-}
-
-JobReport Requests::report_for(const Caller& caller, std::span<const JobPart> parts, const Links& links) {
+JobReport report_for(const Caller& caller, std::span<const JobPart> parts, const Links& links) {
   const Job& job = parts.front().job;
   JobReport report = summarize(parts);
   report.url = links.job(job);
@@ -107,22 +53,23 @@ JobReport Requests::report_for(const Caller& caller, std::span<const JobPart> pa
   return report;
 }
 
-void Requests::ask_history(const Call& call, std::vector<JobUpdate> updates, Archive::Work work) {
+void JobRequests::ask_history(const Exchange& exchange, std::vector<JobUpdate> updates,
+                              std::function<std::string(History&)> work) {
   archive_.submit(
       [updates = std::move(updates), work = std::move(work)](History& history) mutable {
         stage_all(history, std::move(updates));
         return work(history);
       },
-      [reply = call.reply](Result<std::string> answer) {
+      [reply = exchange.reply](Result<std::string> answer) {
         reply(answer ? std::move(*answer) : error_line(answer.error()));
       });
 }
 
-void Requests::ask_about_job(const Call& call, const JobChoice& choice, JobWork work) {
+void JobRequests::ask_about_job(const Exchange& exchange, const JobChoice& choice, JobWork work) {
   const JobChoice wanted{lower_case(trim(choice.id)), choice.at, choice.cluster,
-                         call.caller.web ? std::nullopt : std::optional{call.caller.uid}, choice.user};
-  look_for(wanted, [this, call, wanted, work = std::move(work)](const std::optional<Error>& absence) {
-    ask_history(call, take_updates(wanted.id), [=](History& history) {
+                         exchange.caller.web ? std::nullopt : std::optional{exchange.caller.uid}, choice.user};
+  newest_.look_for(wanted, [this, exchange, wanted, work = std::move(work)](const std::optional<Error>& absence) {
+    ask_history(exchange, newest_.take_updates(wanted.id), [=](History& history) {
       if (auto job = history.search().find(wanted)) {
         if (absence && absence->fault == Fault::kPending && awaits_scrape(*job, wanted)) throw Failure{*absence};
         return work(history, history.search().parts_of(std::move(*job)));
@@ -136,10 +83,10 @@ void Requests::ask_about_job(const Call& call, const JobChoice& choice, JobWork 
   });
 }
 
-void Requests::report_on(const Call& call, const JobChoice& choice) {
-  ask_about_job(call, choice,
-                [caller = call.caller, links = links_, choice, silence = silence()](History& history,
-                                                                                    std::vector<JobPart> parts) {
+void JobRequests::report(const Exchange& exchange, const JobChoice& choice) {
+  ask_about_job(exchange, choice,
+                [caller = exchange.caller, links = links_, choice, silence = newest_.silence()](
+                    History& history, std::vector<JobPart> parts) {
                   Job& job = parts.front().job;
                   history.jobs().add_findings(job);
                   silence.mark(parts);
@@ -154,63 +101,55 @@ void Requests::report_on(const Call& call, const JobChoice& choice) {
                 });
 }
 
-void Requests::reply_with_node(const Call& call, NodeStatus status) { call.reply(to_json(std::move(status))); }
-
-void Requests::ping(const Call& call) {
-  Pong pong{.url = links_.overview(), .listen = links_.listen, .has_job_link = links_.job_template.has_value()};
-  if (!call.caller.web) pong.program = program_folder() + "/gpuyard";
-  introduce(pong);
-  call.reply(to_json(std::move(pong)));
+void JobRequests::ping(const Exchange& exchange, PingRequest /*request*/) {
+  Pong pong = introduction_;
+  if (!exchange.caller.web) pong.program = program_folder() + "/gpuyard";
+  exchange.reply(to_json(std::move(pong)));
 }
 
-void Requests::jobs(const Call& call) {
-  const auto filter = call.request->as<JobsRequest>();
+void JobRequests::jobs(const Exchange& exchange, const JobsRequest& filter) {
   const bool wants_waiting = std::ranges::count(filter.states, JobState::kWaiting) > 0 && !filter.cursor;
-  std::vector<JobReport> waiting = wants_waiting ? waiting_jobs() : std::vector<JobReport>{};
+  std::vector<JobReport> waiting = wants_waiting ? newest_.waiting_jobs() : std::vector<JobReport>{};
   std::erase_if(waiting, [&](const JobReport& job) { return !passes(job, filter); });
-  ask_history(call, take_updates({}),
-              [filter, waiting, caller = call.caller, links = links_, silence = silence()](History& history) {
-                JobPage page = history.search().list(filter);
-                JobList list{.jobs = waiting, .next = std::move(page.next), .problem = silence.problem};
-                const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
-                for (Job& listed : page.jobs) {
-                  std::vector<JobPart> parts = history.search().parts_of(std::move(listed));
-                  Job& job = parts.front().job;
-                  // A listing is asked for again and again, and a long job's findings change slowly.
-                  if (wants_findings)
-                    history.jobs().add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
-                  silence.mark(parts);
-                  list.jobs.push_back(report_for(caller, parts, links));
-                }
-                return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact,
-                               filter.fields);
-              });
+  ask_history(
+      exchange, newest_.take_updates({}),
+      [filter, waiting, caller = exchange.caller, links = links_, silence = newest_.silence()](History& history) {
+        JobPage page = history.search().list(filter);
+        JobList list{.jobs = waiting, .next = std::move(page.next), .problem = silence.problem};
+        const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
+        for (Job& listed : page.jobs) {
+          std::vector<JobPart> parts = history.search().parts_of(std::move(listed));
+          Job& job = parts.front().job;
+          // A listing is asked for again and again, and a long job's findings change slowly.
+          if (wants_findings) history.jobs().add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
+          silence.mark(parts);
+          list.jobs.push_back(report_for(caller, parts, links));
+        }
+        return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact,
+                       filter.fields);
+      });
 }
 
-void Requests::report(const Call& call) { report_on(call, call.request->as<JobChoice>()); }
-
-void Requests::series(const Call& call) {
-  ask_about_job(call, call.request->as<JobChoice>(),
-                [thresholds = config_.thresholds](History& history, std::vector<JobPart> parts) {
-                  if (!history.jobs().add_series(parts)) parts.clear();
-                  return series_json(parts, phases_of(parts, thresholds));
-                });
+void JobRequests::series(const Exchange& exchange, const JobChoice& choice) {
+  ask_about_job(exchange, choice, [thresholds = thresholds_](History& history, std::vector<JobPart> parts) {
+    if (!history.jobs().add_series(parts)) parts.clear();
+    return series_json(parts, phases_of(parts, thresholds));
+  });
 }
 
-void Requests::export_csv(const Call& call) {
-  ask_about_job(call, call.request->as<JobChoice>(), [](History& history, std::vector<JobPart> parts) {
+void JobRequests::export_csv(const Exchange& exchange, const JobChoice& choice) {
+  ask_about_job(exchange, choice, [](History& history, std::vector<JobPart> parts) {
     if (history.jobs().add_series(parts)) return to_json(Export{series_csv(parts)});
     throw Failure{fail(Fault::kExpired, "the series of job {0} has expired: `gpuyard report {0}` still has its summary",
                        parts.front().job.id)};
   });
 }
 
-void Requests::waste(const Call& call) {
-  const auto filter = call.request->as<WasteRequest>();
+void JobRequests::waste(const Exchange& exchange, const WasteRequest& filter) {
   const Period range = filter.range(wall_now()).or_throw();
-  const std::optional<std::string> problem = silence().problem;
-  const std::vector<Job> running = problem ? std::vector<Job>{} : charged_now();
-  ask_history(call, take_updates({}), [=, links = links_](History& history) {
+  const std::optional<std::string> problem = newest_.silence().problem;
+  const std::vector<Job> running = problem ? std::vector<Job>{} : newest_.charged_now();
+  ask_history(exchange, newest_.take_updates({}), [=, links = links_](History& history) {
     const auto link = [&](const Job& job) { return links.job(job); };
     WasteReport report = waste_report(filter, history.waste(filter, range), running, link);
     report.problem = problem;
@@ -218,8 +157,8 @@ void Requests::waste(const Call& call) {
   });
 }
 
-void Requests::owners(const Call& call) {
-  ask_history(call, {}, [](History& history) { return to_json(OwnerList{history.search().owners()}); });
+void JobRequests::owners(const Exchange& exchange, OwnersRequest /*request*/) {
+  ask_history(exchange, {}, [](History& history) { return to_json(OwnerList{history.search().owners()}); });
 }
 
 }  // namespace gpuyard

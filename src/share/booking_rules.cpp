@@ -15,7 +15,8 @@ struct HeldCard {
 
 Bytes booked_size(const Sharing& sharing, const Attachment& held) {
   const auto gpu = std::ranges::find(sharing.node.gpus, held.uuid, &GpuStatus::uuid);
-  return held.fraction.value_or(gpu == sharing.node.gpus.end() ? Bytes{} : gpu->memory_limit.value_or(Bytes{}));
+  return held.fraction.value_or(gpu == sharing.node.gpus.end() ? Bytes{} : gpu->memory_limit.value_or(Bytes{})) -
+         held.lent;
 }
 
 /// Takes the newest cards that are over the number out of `held`, which is newest first. A card is as old as the

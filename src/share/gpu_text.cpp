@@ -23,6 +23,7 @@ std::string booking_text(const Booking& booking, WallTime now) {
 
 std::string use_text(const UnbookedUse& use, WallTime now) {
   const std::string memory = use.memory ? ", " + size_text(*use.memory) : "";
+  if (!use.pid && use.user) return fmt::format("booked by {} through another gpuyard daemon", *use.user);
   if (!use.pid || !use.user || !use.since) {
     return fmt::format("used without a booking by a process that cannot be seen from here{}", memory);
   }

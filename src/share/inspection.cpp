@@ -60,6 +60,12 @@ std::string Inspection::immunity(const GpuUse& use) const {
   if (use.in_doubt) return "the driver's PIDs may be the host's here, so gpuyard stops nothing by them";
   if (use.in_slurm_job) return "gpuyard stops nothing in a Slurm job";
   if (use.is_service) return "gpuyard stops nothing that looks like a display or MPS server";
+  // A daemon that serves several users does not tell which of them has the GPU.
+  const auto is_on_gpu_booked_elsewhere = [&](const GpuStatus& gpu) {
+    return gpu.booked_elsewhere && std::ranges::count(gpu.processes, use.process, &GpuUse::process) > 0;
+  };
+  if (!use.job_id && std::ranges::any_of(sharing.node.gpus, is_on_gpu_booked_elsewhere))
+    return "its GPU is booked through another gpuyard daemon, so this one stops nothing there";
   if (rules.daemon != kRoot && rules.daemon != use.uid)
     return "the daemon runs without root, so it cannot stop another user's process";
   return "";

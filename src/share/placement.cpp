@@ -1,7 +1,6 @@
 #include "share/placement.h"
 
 #include "base/text.h"
-#include "share/gpu_text.h"
 #include "share/quota.h"
 #include "share/survey.h"
 
@@ -10,16 +9,21 @@ namespace {
 
 using Places = std::vector<std::size_t>;
 
-bool named_by_any(const GpuStatus& gpu, std::span<const std::string> names) {
-  return std::ranges::any_of(names, [&](const std::string& name) { return is_named(gpu, name); });
-}
-
 bool works(const GpuStatus& gpu) {
   return !gpu.problem && gpu.state != GpuState::kHung && gpu.state != GpuState::kLost;
 }
 
-bool held_by_job(const GpuStatus& gpu, const std::string& job_id) {
-  return !job_id.empty() && std::ranges::count(gpu.bookings, job_id, &Booking::job_id) > 0;
+bool has_uuid(std::span<const std::string> uuids, const GpuStatus& gpu) {
+  return std::ranges::count(uuids, gpu.uuid) > 0;
+}
+
+bool is_held_by(const GpuStatus& gpu, const Asker& asker) {
+  return has_uuid(asker.held, gpu) ||
+         (!asker.job_id.empty() && std::ranges::count(gpu.bookings, asker.job_id, &Booking::job_id) > 0);
+}
+
+bool is_mostly_used(const GpuStatus& gpu, Bytes used) {
+  return gpu.memory_limit && used.count > gpu.memory_limit->count / 2;
 }
 
 /// `A100-SXM4` and `a100 sxm4` are the same to a person.
@@ -38,27 +42,39 @@ struct Standing {
   bool own_strays = false;
   bool others_strays = false;
   bool others_bookings = false;
+  bool taken_by_own_strays = false;
+  bool within_loan = false;  // The demand is no more than the lender has booked of it.
+  bool lendable = false;     // And the lender has that much to spare now.
 };
 
 class Chooser {
  public:
-  Chooser(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker, const std::set<std::size_t>& kept)
-      : gpus_(gpus), demand_(demand), asker_(asker), kept_(kept), holdings_(holdings_of(gpus, asker.uid)) {
+  Chooser(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker, const std::set<std::size_t>& kept,
+          bool only_borrows = false)
+      : gpus_(gpus),
+        demand_(demand),
+        asker_(asker),
+        kept_(kept),
+        only_borrows_(only_borrows),
+        holdings_(holdings_of(gpus, asker.uid)) {
     for (const GpuStatus& gpu : gpus) {
       standings_.push_back(standing_of(gpu));
-      if (!held_by_job(gpu, asker.job_id)) continue;
+      if (!is_held_by(gpu, asker)) continue;
       holds_any_ = true;
       holds_an_instance_ |= gpu.mig_slot.has_value();
     }
   }
 
   [[nodiscard]] Placement choose() const {
-    const Places suitable = where([&](std::size_t at) { return suits(gpus_[at]); });
+    const Places suitable = where([&](std::size_t at) { return suits(at); });
     if (suitable.size() < demand_.gpus) return {Obstacle::kNever, {}, shortage_text(suitable.size())};
-    const Places working = where([&](std::size_t at) { return suits(gpus_[at]) && works(gpus_[at]); });
+    const Places working = where([&](std::size_t at) { return suits(at) && works(gpus_[at]); });
     if (working.size() < demand_.gpus) return {Obstacle::kFault, {}, "too few of the GPUs that would do are working"};
 
-    const Holdings alone = asker_.job_id.empty() ? Holdings{} : holdings_of(gpus_, asker_.uid, asker_.job_id);
+    Holdings alone = asker_.job_id.empty() ? Holdings{} : holdings_of(gpus_, asker_.uid, asker_.job_id);
+    for (const GpuStatus& gpu : gpus_) {
+      if (has_uuid(asker_.lender.gpus, gpu)) alone.add(gpu, asker_.lender.fraction);
+    }
     if (const Holdings least = with_cheapest(alone, working); !least.within(asker_.quota))
       return {Obstacle::kNever, {}, excess_text(asker_.quota, holdings_, with_cheapest(holdings_, working))};
 
@@ -66,12 +82,19 @@ class Chooser {
     for (const Places& order : {open, cheapest_first(holdings_, open)}) {
       Places chosen = within_quota(order);
       std::ranges::sort(chosen);
-      if (chosen.size() == demand_.gpus) return {Obstacle::kNone, chosen};
+      if (chosen.size() == demand_.gpus) return granted(std::move(chosen));
     }
     return hindrance(working, open);
   }
 
  private:
+  [[nodiscard]] Placement granted(Places chosen) const {
+    Placement placement{.gpus = std::move(chosen), .fraction = demand_.fraction};
+    std::ranges::copy_if(placement.gpus, std::back_inserter(placement.borrowed),
+                         [&](std::size_t at) { return standings_[at].lendable; });
+    return placement;
+  }
+
   [[nodiscard]] Places where(auto holds) const {
     Places places;
     for (std::size_t at = 0; at < gpus_.size(); ++at) {
@@ -87,10 +110,10 @@ class Chooser {
   [[nodiscard]] Standing standing_of(const GpuStatus& gpu) const {
     const Bytes usable = gpu.memory_limit.value_or(Bytes{});
     Standing standing{.room = usable};
-    for (const GpuStatus& other : gpus_) {
+    // The compute instances of one GPU instance share its memory.
+    for (const GpuStatus& other : gpu.mig ? gpus_ : std::span{&gpu, 1}) {
       const bool same = &other == &gpu;
-      if (!same &&
-          !(gpu.mig && other.mig && other.index == gpu.index && other.mig->gpu_instance == gpu.mig->gpu_instance))
+      if (!same && !(other.mig && other.index == gpu.index && other.mig->gpu_instance == gpu.mig->gpu_instance))
         continue;
       for (const Booking& booking : other.bookings) {
         if (is_around_asker(booking)) {
@@ -105,18 +128,59 @@ class Chooser {
         standing.others_bookings |= booking.uid != asker_.uid;
       }
     }
-    for (const UnbookedUse& use : gpu.unbooked)
-      (use.uid == asker_.uid ? standing.own_strays : standing.others_strays) = true;
     standing.runs_its_job = std::ranges::count(gpu.processes, asker_.job_id, &GpuUse::job_id) > 0;
+    const std::optional<Bytes> own_use = weigh_strays(gpu, standing);
+    weigh_loan(gpu, own_use.value_or(Bytes{}), standing);
     return standing;
   }
 
+  /// Returns the memory of the asker's own strays, if any of them stands in the way.
+  std::optional<Bytes> weigh_strays(const GpuStatus& gpu, Standing& standing) const {
+    std::optional<Bytes> own_use;
+    standing.others_strays = gpu.booked_elsewhere;
+    for (const UnbookedUse& use : gpu.unbooked) {
+      const bool is_own = use.uid == asker_.uid;
+      standing.own_strays |= is_own;
+      standing.others_strays |= !is_own;
+      if (is_own && use.pid != asker_.process) own_use = own_use.value_or(Bytes{}) + use.memory.value_or(Bytes{});
+    }
+    // Naming a GPU is how its stray's owner books it.
+    const bool is_meant = standing.runs_its_job || (!demand_.indices.empty() && !demand_.waits);
+    if (!own_use || is_meant) return std::nullopt;
+    standing.taken_by_own_strays = demand_.fraction ? *demand_.fraction > standing.room - *own_use
+                                                    : demand_.waits || is_mostly_used(gpu, *own_use);
+    return own_use;
+  }
+
+  void weigh_loan(const GpuStatus& gpu, Bytes own_strays, Standing& standing) const {
+    const Lender& lender = asker_.lender;
+    if (!has_uuid(lender.gpus, gpu)) return;
+    const Bytes usable = gpu.memory_limit.value_or(Bytes{});
+    standing.within_loan = demand_.fraction ? *demand_.fraction <= lender.fraction.value_or(usable) : !lender.fraction;
+    const auto left = std::ranges::find(gpu.bookings, lender.job_id, &Booking::job_id);
+    if (left == gpu.bookings.end()) return;
+    const Bytes used = left->used.value_or(Bytes{}) + own_strays;
+    standing.lendable = demand_.fraction ? *demand_.fraction <= left->fraction.value_or(usable) - used
+                                         : !left->fraction && !is_mostly_used(gpu, used);
+  }
+
+  /// The lender waits for the run, so a run that waited for the lender's booking to end would wait for itself.
+  [[nodiscard]] bool is_blocked_by_lender(std::size_t at) const {
+    const GpuStatus& gpu = gpus_[at];
+    if (standings_[at].within_loan || demand_.over_subscribe || !has_uuid(asker_.lender.gpus, gpu)) return false;
+    const Bytes usable = gpu.memory_limit.value_or(Bytes{});
+    return !demand_.fraction || *demand_.fraction > usable - asker_.lender.fraction.value_or(usable);
+  }
+
   /// Whether it would do if nobody else were there. Nothing is known of a card that has never answered.
-  [[nodiscard]] bool suits(const GpuStatus& gpu) const {
+  [[nodiscard]] bool suits(std::size_t at) const {
+    const GpuStatus& gpu = gpus_[at];
     if (gpu.excluded || gpu.state == GpuState::kPartitioned || gpu.state == GpuState::kForbidden) return false;
-    if (held_by_job(gpu, asker_.job_id)) return false;
+    if (is_held_by(gpu, asker_)) return false;
     if (holds_an_instance_ || (gpu.mig_slot && (holds_any_ || demand_.gpus > 1))) return false;
     if (demand_.among && !named_by_any(gpu, *demand_.among)) return false;
+    if (!demand_.visible.empty() && !named_by_any(gpu, demand_.visible)) return false;
+    if (only_borrows_ ? !standings_[at].within_loan : is_blocked_by_lender(at)) return false;
     if (!demand_.indices.empty() && !named_by_any(gpu, demand_.indices)) return false;
     if (demand_.gpu_type && !gpu.name.empty() &&
         letters_of(gpu.name).find(letters_of(*demand_.gpu_type)) == std::string::npos)
@@ -134,10 +198,14 @@ class Chooser {
                             : standing.bookings == 0 && !standing.fractions_on_its_memory;
   }
 
-  [[nodiscard]] bool has_room(std::size_t at) const { return !standings_[at].others_strays && is_unbooked_enough(at); }
+  [[nodiscard]] bool has_room(std::size_t at) const {
+    const Standing& standing = standings_[at];
+    if (standing.lendable || only_borrows_) return standing.lendable;
+    return !standing.others_strays && !standing.taken_by_own_strays && is_unbooked_enough(at);
+  }
 
   [[nodiscard]] bool may_crowd(std::size_t at) const {
-    return demand_.over_subscribe &&
+    return demand_.over_subscribe && !only_borrows_ && !gpus_[at].booked_elsewhere &&
            (asker_.may_crowd_others || !(standings_[at].others_bookings || standings_[at].others_strays));
   }
 
@@ -148,7 +216,10 @@ class Chooser {
 
   /// The asker's own order comes first. A fraction goes where it leaves the least room, so that whole cards stay free.
   [[nodiscard]] Places in_order_of_preference(Places places) const {
-    std::erase_if(places, [&](std::size_t at) { return kept_.contains(at) || !(has_room(at) || may_crowd(at)); });
+    std::erase_if(places, [&](std::size_t at) {
+      // Nobody ahead can have what the lender has booked, so the run need not wait for them.
+      return !standings_[at].lendable && (kept_.contains(at) || !(has_room(at) || may_crowd(at)));
+    });
     std::ranges::stable_sort(places, {}, [&](std::size_t at) {
       const Standing& standing = standings_[at];
       const bool crowds = !has_room(at);
@@ -156,6 +227,7 @@ class Chooser {
       return std::tuple{crowds,
                         crowds ? standing.bookings : 0,
                         place_in_indices(at),
+                        !standing.lendable,
                         !standing.runs_its_job,
                         standing.own_strays,
                         packs && standing.bookings == 0,
@@ -178,7 +250,7 @@ class Chooser {
     const Places order = cheapest_first(holdings, places);
     for (std::size_t taken = 0; taken < demand_.gpus; ++taken) {
       if (taken < order.size()) {
-        holdings.add(gpus_[order[taken]], demand_.fraction);
+        if (!standings_[order[taken]].within_loan) holdings.add(gpus_[order[taken]], demand_.fraction);
       } else {
         holdings.add({.uuid = std::to_string(taken), .memory_limit = gpus_.front().memory_limit}, demand_.fraction);
       }
@@ -191,7 +263,7 @@ class Chooser {
     Holdings holdings = holdings_;
     for (const std::size_t at : order) {
       Holdings more = holdings;
-      more.add(gpus_[at], demand_.fraction);
+      if (!standings_[at].lendable) more.add(gpus_[at], demand_.fraction);
       if (chosen.size() == demand_.gpus || !more.within(asker_.quota)) continue;
       chosen.push_back(at);
       holdings = std::move(more);
@@ -228,8 +300,15 @@ class Chooser {
         obstacles.push_back(
             fmt::format("GPU{} {} {} {}", many ? "s" : "", join(labels, ", "), many ? "are" : "is", obstacle));
     };
-    name_those("in use without a booking",
-               [&](std::size_t at) { return standings_[at].others_strays && is_unbooked_enough(at); });
+    name_those("in use without a booking", [&](std::size_t at) {
+      return standings_[at].others_strays && !gpus_[at].booked_elsewhere && is_unbooked_enough(at);
+    });
+    name_those("booked through another daemon", [&](std::size_t at) { return gpus_[at].booked_elsewhere; });
+    name_those(
+        "in use by processes of yours that have no booking (without --wait, --index takes such a GPU all the same)",
+        [&](std::size_t at) {
+          return standings_[at].taken_by_own_strays && !standings_[at].others_strays && is_unbooked_enough(at);
+        });
     name_those("over your quota", [&](std::size_t at) { return has_room(at) && within_quota({at}).empty(); });
     if (std::ranges::any_of(working, [&](std::size_t at) { return kept_.contains(at) && has_room(at); }))
       obstacles.emplace_back("others are ahead of you in line");
@@ -260,6 +339,9 @@ class Chooser {
         std::ranges::any_of(gpus_, [](const GpuStatus& gpu) { return works(gpu) && !gpu.memory_limit; }))
       conditions.emplace_back("tells the size of its memory");
     if (demand_.among) conditions.emplace_back("is among your Slurm job's GPUs");
+    if (!demand_.visible.empty()) conditions.emplace_back("is in your CUDA_VISIBLE_DEVICES");
+    if (!where([&](std::size_t at) { return is_blocked_by_lender(at); }).empty())
+      conditions.push_back(fmt::format("has room beside job {}, in which this runs", asker_.lender.job_id));
     std::string text = fmt::format(
         "the machine has {}{} GPU{} to hand out{}{}", suitable == 0 ? "no" : fmt::format("only {}", suitable),
         holds_any_ ? " other" : "", suitable > 1 ? "s" : "",
@@ -274,24 +356,12 @@ class Chooser {
   const Demand& demand_;
   const Asker& asker_;
   const std::set<std::size_t>& kept_;
+  bool only_borrows_;
   Holdings holdings_;
   std::vector<Standing> standings_;
   bool holds_any_ = false;
   bool holds_an_instance_ = false;
 };
-
-std::string_view remedy_for(Obstacle obstacle) {
-  switch (obstacle) {
-    case Obstacle::kBusy:
-      return "`run` and `activate` can wait in line, with --wait.";
-    case Obstacle::kQuota:
-      return "Give something up first, or use --wait.";
-    case Obstacle::kFault:
-      return "Tell the admin.";
-    default:
-      return "Ask for less, or for other GPUs.";
-  }
-}
 
 }  // namespace
 
@@ -299,9 +369,35 @@ bool is_named(const GpuStatus& gpu, std::string_view name) {
   return names_gpu(name, {.uuid = gpu.uuid, .index = gpu.index, .mig = gpu.mig});
 }
 
+bool named_by_any(const GpuStatus& gpu, std::span<const std::string> names) {
+  return std::ranges::any_of(names, [&](const std::string& name) { return is_named(gpu, name); });
+}
+
 Placement place(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker,
                 const std::set<std::size_t>& kept) {
-  return demand.gpus == 0 ? Placement{} : Chooser{gpus, demand, asker, kept}.choose();
+  if (demand.gpus == 0) return {.fraction = demand.fraction};
+  if (demand.fraction || !asker.lender.fraction) return Chooser{gpus, demand, asker, kept}.choose();
+  Demand as_lender = demand;
+  as_lender.fraction = asker.lender.fraction;
+  Placement borrowed = Chooser{gpus, as_lender, asker, kept, true}.choose();
+  if (borrowed.obstacle == Obstacle::kNone) return borrowed;
+  Placement own = Chooser{gpus, demand, asker, kept}.choose();
+  return own.obstacle == Obstacle::kNever && borrowed.must_wait() ? borrowed : own;
+}
+
+void book(std::vector<GpuStatus>& gpus, const Placement& placement, const Asker& asker) {
+  for (const std::size_t at : placement.borrowed) {
+    std::vector<Booking>& bookings = gpus[at].bookings;
+    const auto lender = std::ranges::find(bookings, asker.lender.job_id, &Booking::job_id);
+    const Bytes usable = gpus[at].memory_limit.value_or(Bytes{});
+    lender->fraction = lender->fraction.value_or(usable) - placement.fraction.value_or(usable);
+    if (lender->fraction == Bytes{}) bookings.erase(lender);
+  }
+  for (const std::size_t at : placement.gpus) {
+    gpus[at].state = GpuState::kBooked;
+    gpus[at].bookings.push_back(
+        {.job_id = asker.job_id, .user = asker.user, .uid = asker.uid, .fraction = placement.fraction});
+  }
 }
 
 Placement rebook(std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction, const Asker& asker,
@@ -328,7 +424,11 @@ Placement rebook(std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction, co
     growth.indices.push_back(gpu_label(gpu.index, gpu.mig_slot));
     ++growth.gpus;
   }
-  Placement placement = place(without, growth, asker, kept);
+  // What it has borrowed cannot grow, since the rest of the lender's booking may be in use.
+  Asker newcomer = asker;
+  newcomer.held.clear();
+  newcomer.lender = {};
+  Placement placement = place(without, growth, newcomer, kept);
   if (placement.obstacle != Obstacle::kNone) return placement;
   for (GpuStatus& gpu : gpus) {
     for (Booking& booking : gpu.bookings) {
@@ -336,34 +436,6 @@ Placement rebook(std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction, co
     }
   }
   return {};
-}
-
-std::string demand_text(const Demand& demand) {
-  if (!demand.fraction) return counted(demand.gpus, "GPU");
-  return fmt::format("{} of {}", size_text(*demand.fraction),
-                     demand.gpus == 1 ? "a GPU" : fmt::format("each of {} GPUs", demand.gpus));
-}
-
-Error refusal(const NodeStatus& node, const Demand& demand, const Placement& placement) {
-  if (node.gpus.empty()) {
-    return fail(Fault::kRefused, "cannot book {}: {}. To watch only CPU and memory, use --gpus 0", demand_text(demand),
-                node.driver.problem.value_or("the driver lists no GPU on this machine"));
-  }
-  std::string message = fmt::format("cannot book {} on {}: {}. {}", demand_text(demand), node.node, placement.reason,
-                                    remedy_for(placement.obstacle));
-  const bool by_kind =
-      demand.gpu_type || demand.min_memory || (demand.fraction && placement.obstacle == Obstacle::kNever);
-  for (const GpuStatus& gpu : node.gpus) {
-    std::vector<std::string> traits;
-    if (by_kind) traits.push_back(printable(gpu.name));
-    if (by_kind && gpu.memory_limit) traits.push_back(size_text(*gpu.memory_limit));
-    if (gpu.simulated) traits.emplace_back("simulated");
-    message += fmt::format(
-        "\n  GPU {}{}: {}", gpu_label(gpu.index, gpu.mig_slot), traits.empty() ? "" : " (" + join(traits, ", ") + ")",
-        demand.among && !named_by_any(gpu, *demand.among) ? "it is not among your Slurm job's GPUs"
-                                                          : standing_text(gpu, node.time, "\n    and "));
-  }
-  return {Fault::kRefused, message};
 }
 
 }  // namespace gpuyard

@@ -8,6 +8,15 @@
 
 namespace gpuyard {
 
+/// The environment that a `run` is started in. The run takes its GPUs out of that one's booking as far as they fit.
+struct Lender {
+  std::string job_id;
+  std::vector<std::string> gpus;  // UUIDs, whether or not they are lent already.
+  std::optional<Bytes> fraction;
+  std::optional<std::string> gpu_memory;  // The fraction as it was typed.
+  bool operator==(const Lender&) const = default;
+};
+
 struct Asker {
   Uid uid{};
   std::string user;
@@ -15,6 +24,10 @@ struct Asker {
   bool may_crowd_others = false;  // `[limits] over_subscribe`
   std::string job_id;             // The environment that grows, unless it is a new one.
   std::string slurm_job;          // The one around the asker, whose own hold on its GPUs is no obstacle.
+  std::vector<std::string> held;  // The UUIDs of what that environment has, which it may have lent.
+  Lender lender;
+  std::optional<Pid> process;  // Its future holder, if that is on a GPU already.
+  bool operator==(const Asker&) const = default;
 };
 
 enum class Obstacle {
@@ -29,23 +42,26 @@ struct Placement {
   Obstacle obstacle = Obstacle::kNone;
   std::vector<std::size_t> gpus;  // Places in the list: those chosen, or if kBusy, all that could serve.
   std::string reason;
+  std::optional<Bytes> fraction;      // Of each. A run that names none gets its lender's.
+  std::vector<std::size_t> borrowed;  // Those of the chosen that come out of the lender's booking.
+
+  /// Whether time can cure it.
+  [[nodiscard]] bool must_wait() const { return obstacle != Obstacle::kNone && obstacle != Obstacle::kNever; }
 };
 
 /// Chooses all the GPUs or none. `kept` are the places of those that somebody ahead is waiting for.
 Placement place(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker,
                 const std::set<std::size_t>& kept = {});
 
+/// Shows in `gpus` a placement as carried out.
+void book(std::vector<GpuStatus>& gpus, const Placement& placement, const Asker& asker);
+
 /// Whether the asker's environment can keep its GPUs with another fraction of each. If so, `gpus` shows that done.
 Placement rebook(std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction, const Asker& asker,
                  const std::set<std::size_t>& kept = {});
 
-/// `2 GPUs`, `4.0 GiB of 1 GPU`
-std::string demand_text(const Demand& demand);
-
-/// Says why, and who has each GPU.
-Error refusal(const NodeStatus& node, const Demand& demand, const Placement& placement);
-
 /// Whether the GPU is the one that `name` names, or an instance of it.
 bool is_named(const GpuStatus& gpu, std::string_view name);
+bool named_by_any(const GpuStatus& gpu, std::span<const std::string> names);
 
 }  // namespace gpuyard

@@ -20,7 +20,9 @@ bool is_modest_service(const GpuUse& use, const GpuStatus& gpu) {
 }
 
 bool is_stray(const Inspection& inspection, const GpuUse& use, const GpuStatus& gpu) {
-  return !inspection.rules.only_booked && !use.job_id && !use.in_slurm_job && !is_modest_service(use, gpu);
+  const bool booked_it_elsewhere = gpu.booked_elsewhere && gpu.unbooked.front().uid == use.uid;
+  return !inspection.rules.only_booked && !booked_it_elsewhere && !use.job_id && !use.in_slurm_job &&
+         !is_modest_service(use, gpu);
 }
 
 /// Completes a breach by processes that have no business on this GPU.
@@ -41,10 +43,12 @@ void add_trespass(Inspection& inspection, Breach breach, const GpuStatus& gpu, c
   inspection.add(std::move(breach));
 }
 
+bool can_be_booked(const GpuStatus& gpu) { return gpu.state == GpuState::kInUse && !gpu.booked_elsewhere; }
+
 std::string stray_remedy(const GpuUse& stray, const GpuStatus& gpu) {
   if (stray.container) return "Stop the container, and start it again with `genv-docker run --gpus 1`";
-  return gpu.state == GpuState::kInUse ? fmt::format("Book it with `gpuyard activate --index {}`", label_of(gpu))
-                                       : "End it, and start it again with `gpuyard run -- COMMAND`";
+  return can_be_booked(gpu) ? fmt::format("Book it with `gpuyard activate --index {}`", label_of(gpu))
+                            : "End it, and start it again with `gpuyard run -- COMMAND`";
 }
 
 void check_strays(Inspection& inspection, const GpuStatus& gpu, const Uses& uses) {
@@ -76,10 +80,9 @@ void check_devices(Inspection& inspection, const GpuStatus& gpu, const Uses& use
   }
   for (const auto& [environment, members] : astray) {
     Breach breach = breach_by(*environment, Rule::kEnvDevices, inspection.rules.policy.env_devices);
-    breach.remedy =
-        gpu.state == GpuState::kInUse
-            ? fmt::format("Book it with `gpuyard devices attach --job {} --index {}`", environment->id, label_of(gpu))
-            : "End it, and keep to the CUDA_VISIBLE_DEVICES that gpuyard sets";
+    breach.remedy = can_be_booked(gpu) ? fmt::format("Book it with `gpuyard devices attach --job {} --index {}`",
+                                                     environment->id, label_of(gpu))
+                                       : "End it, and keep to the CUDA_VISIBLE_DEVICES that gpuyard sets";
     add_trespass(inspection, std::move(breach), gpu, members,
                  fmt::format("though job {} has not booked it", environment->id));
   }

@@ -1,9 +1,27 @@
 #include "share/queue.h"
 
 namespace gpuyard {
+namespace {
 
-Queue::Queue(std::vector<Waiter> waiters)
-    : waiters_(std::move(waiters)), round_(waiters_.empty() ? 0 : waiters_.front().round - 1) {}
+/// So many waiters get their own reason even when nothing is left for them.
+constexpr std::size_t kWaitersWithReasons = 16;
+
+bool are_all_kept(std::span<const GpuStatus> gpus, const std::set<std::size_t>& kept) {
+  for (std::size_t at = 0; at < gpus.size(); ++at) {
+    const GpuState state = gpus[at].state;
+    const bool can_serve = state == GpuState::kFree || state == GpuState::kBooked || state == GpuState::kInUse;
+    if (can_serve && !gpus[at].excluded && !kept.contains(at)) return false;
+  }
+  return !kept.empty();
+}
+
+}  // namespace
+
+Queue::Queue(std::vector<Waiter> waiters) : waiters_(std::move(waiters)) {
+  std::ranges::sort(waiters_, {},
+                    [](const Waiter& waiter) { return std::tuple{waiter.round, waiter.since, waiter.process}; });
+  if (!waiters_.empty()) round_ = waiters_.front().round - 1;
+}
 
 void Queue::join(Waiter waiter) {
   if (const auto place = place_of(waiter.process)) {
@@ -13,10 +31,7 @@ void Queue::join(Waiter waiter) {
     known = std::move(waiter);
     return;
   }
-  waiter.round = round_ + 1;
-  for (const Waiter& ahead : waiters_) {
-    if (ahead.asker.uid == waiter.asker.uid) waiter.round = std::max(waiter.round, ahead.round + 1);
-  }
+  waiter.round = next_round_of(waiter.asker.uid);
   const auto place = std::ranges::upper_bound(waiters_, waiter.round, {}, &Waiter::round);
   waiters_.insert(place, std::move(waiter));
 }
@@ -33,25 +48,49 @@ std::optional<std::size_t> Queue::place_of(ProcessId process) const {
   return found == waiters_.end() ? std::nullopt : std::optional{static_cast<std::size_t>(found - waiters_.begin())};
 }
 
-Plan plan(const Queue& queue, std::vector<GpuStatus>& gpus) {
+std::int64_t Queue::next_round_of(Uid user) const {
+  std::int64_t round = round_ + 1;
+  for (const Waiter& ahead : waiters_) {
+    if (ahead.asker.uid == user) round = std::max(round, ahead.round + 1);
+  }
+  return round;
+}
+
+std::span<const Waiter> Queue::ahead_of(ProcessId process, Uid user) const {
+  if (const auto place = place_of(process)) return std::span{waiters_}.first(*place);
+  return {waiters_.begin(), std::ranges::upper_bound(waiters_, next_round_of(user), {}, &Waiter::round)};
+}
+
+Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus) {
   Plan result;
-  for (const Waiter& waiter : queue.waiters()) {
+  result.placements.reserve(waiters.size());
+  // A sweep's requests are alike, and get the same answer until something is booked or kept.
+  std::vector<std::size_t> answered;
+  bool all_kept = false;
+  for (const Waiter& waiter : waiters) {
     if (!waiter.present) {
       result.placements.push_back({Obstacle::kFault, {}, "it has stopped asking, so it is passed over"});
       continue;
     }
-    const Placement& placement = result.placements.emplace_back(place(gpus, waiter.demand, waiter.asker, result.kept));
-    if (placement.obstacle == Obstacle::kBusy) result.kept.insert(placement.gpus.begin(), placement.gpus.end());
-    if (placement.obstacle != Obstacle::kNone) continue;
-    for (const std::size_t at : placement.gpus) {
-      gpus[at].state = GpuState::kBooked;
-      gpus[at].bookings.push_back({.job_id = waiter.asker.job_id,
-                                   .job_name = waiter.name,
-                                   .user = waiter.asker.user,
-                                   .since = waiter.since,
-                                   .uid = waiter.asker.uid,
-                                   .fraction = waiter.demand.fraction});
+    if (all_kept && waiter.asker.lender.gpus.empty() && result.placements.size() >= kWaitersWithReasons) {
+      result.placements.push_back({Obstacle::kBusy});
+      continue;
     }
+    const auto alike = std::ranges::find_if(answered, [&](std::size_t earlier) {
+      return waiters[earlier].asker == waiter.asker && waiters[earlier].demand == waiter.demand;
+    });
+    if (alike != answered.end()) {
+      result.placements.push_back({result.placements[*alike].obstacle, {}, result.placements[*alike].reason});
+      continue;
+    }
+    answered.push_back(result.placements.size());
+    const Placement& placement = result.placements.emplace_back(place(gpus, waiter.demand, waiter.asker, result.kept));
+    const std::size_t kept_before = result.kept.size();
+    if (placement.obstacle == Obstacle::kBusy) result.kept.insert(placement.gpus.begin(), placement.gpus.end());
+    if (placement.obstacle == Obstacle::kNone) book(gpus, placement, waiter.asker);
+    if (placement.obstacle != Obstacle::kNone && result.kept.size() == kept_before) continue;
+    answered.clear();
+    all_kept = are_all_kept(gpus, result.kept);
   }
   return result;
 }

@@ -28,22 +28,27 @@ class Queue {
   void leave(ProcessId process, bool had_its_turn);
 
   [[nodiscard]] std::optional<std::size_t> place_of(ProcessId process) const;
+  /// Those who are ahead of this process, or would be if it joined now.
+  [[nodiscard]] std::span<const Waiter> ahead_of(ProcessId process, Uid user) const;
   std::vector<Waiter>& waiters() { return waiters_; }
   [[nodiscard]] const std::vector<Waiter>& waiters() const { return waiters_; }
 
  private:
+  [[nodiscard]] std::int64_t next_round_of(Uid user) const;
+
   std::vector<Waiter> waiters_;
   std::int64_t round_ = 0;
 };
 
 /// What each waiter can have now, and what is left for somebody who is not in queue.
 struct Plan {
-  std::vector<Placement> placements;  // In the queue's order.
+  std::vector<Placement>
+      placements;  // In the queue's order. Far back, where nothing is to be had, they give no reason.
   std::set<std::size_t> kept;
 };
 
 /// A waiter whose GPUs are busy keeps all that could serve it from those behind, so a large request is not starved.
 /// One that is held up by its own quota keeps none. Adds the planned bookings to `gpus`.
-Plan plan(const Queue& queue, std::vector<GpuStatus>& gpus);
+Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus);
 
 }  // namespace gpuyard

@@ -30,17 +30,12 @@ std::string visible_devices(std::span<const Gpu> all, std::span<const std::strin
   return indices.size() == uuids.size() && !any_mig ? join(indices, ",") : join(uuids, ",");
 }
 
-std::vector<std::string> framework_defaults(std::span<const JobGpu> gpus) {
-  std::optional<double> share;
-  for (const JobGpu& gpu : gpus) {
-    if (!gpu.held() || !gpu.holds.back().fraction || !gpu.usable_memory) continue;
-    const Bytes fraction = *gpu.holds.back().fraction;
-    const double pool = std::max((fraction - kOutsideThePool).real(), fraction.real() / 2);
-    share = std::min(share.value_or(1), pool / gpu.usable_memory->real());
-  }
-  if (!share) return {};
+std::vector<std::string> framework_defaults(std::optional<Bytes> fraction, std::span<const Bytes> card_sizes) {
+  if (!fraction || card_sizes.empty()) return {};
+  const double pool = std::max((*fraction - kOutsideThePool).real(), fraction->real() / 2);
+  const double share = std::min(1.0, pool / std::ranges::max(card_sizes).real());
   return {"TF_FORCE_GPU_ALLOW_GROWTH=true", "XLA_PYTHON_CLIENT_PREALLOCATE=false",
-          fmt::format("XLA_PYTHON_CLIENT_MEM_FRACTION={:.3f}", std::max(0.001, std::floor(*share * 1000) / 1000))};
+          fmt::format("XLA_PYTHON_CLIENT_MEM_FRACTION={:.3f}", std::max(0.001, std::floor(share * 1000) / 1000))};
 }
 
 }  // namespace gpuyard

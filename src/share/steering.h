@@ -3,7 +3,6 @@
 #include <span>
 
 #include "model/gpu.h"
-#include "model/job.h"
 
 // The variables by which a booking steers programs.
 
@@ -14,6 +13,6 @@ std::string visible_devices(std::span<const Gpu> all, std::span<const std::strin
 
 /// `NAME=value` settings that keep JAX and TensorFlow, which take most of a card at start, within a fraction.
 /// PyTorch grows as it needs, and its older versions fail on allocator options that they do not know.
-std::vector<std::string> framework_defaults(std::span<const JobGpu> gpus);
+std::vector<std::string> framework_defaults(std::optional<Bytes> fraction, std::span<const Bytes> card_sizes);
 
 }  // namespace gpuyard

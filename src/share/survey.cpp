@@ -25,7 +25,7 @@ void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
   const bool just_vacated = input.just_vacated(gpu);
   const bool in_doubt = std::ranges::count(reading.blind_spots, BlindSpot::kPids) > 0;
   std::optional<Bytes> unexplained = gpu.identity.unified_memory ? std::nullopt : reading.memory_used;
-  for (const GpuProcess& process : reading.processes.value_or(std::vector<GpuProcess>{})) {
+  for (const GpuProcess& process : listed_on(gpu)) {
     unexplained = unexplained && process.memory ? std::optional{*unexplained - *process.memory} : std::nullopt;
     const Occupant occupant = input.occupant(process.pid);
     if (occupant.sight == Occupant::Sight::kJustEnded) continue;
@@ -115,6 +115,10 @@ GpuStatus survey_gpu(const SurveyInput& input, const Gpu& gpu) {
     }
   } else {
     status.problem = gpu.problem.empty() ? "it has not given a reading yet" : gpu.problem;
+  }
+  if (const auto claim = input.booked_elsewhere.find(status.uuid); claim != input.booked_elsewhere.end()) {
+    status.booked_elsewhere = true;
+    status.unbooked.insert(status.unbooked.begin(), claim->second);
   }
   status.state = state_of(gpu, status);
   return status;

@@ -27,7 +27,8 @@ struct SurveyInput {
   const DriverView* driver = nullptr;
   Instant now;
   std::vector<const Job*> jobs;
-  std::span<const std::string> excluded;  // Indices, MIG labels or UUIDs.
+  std::span<const std::string> excluded;                // Indices, MIG labels or UUIDs.
+  std::map<std::string, UnbookedUse> booked_elsewhere;  // By UUID.
   std::function<Occupant(Pid)> occupant;
   /// Whether a job gave this GPU up so lately that the reading may still show what it left behind.
   std::function<bool(const Gpu&)> just_vacated;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "metrics/exposition.h"
 
 namespace gpuyard {
 namespace {
@@ -13,17 +14,6 @@ constexpr Duration kLongestPollGap = 5min;
 constexpr Duration kSweepOverlap = 6h;
 constexpr Duration kBetweenSweeps = 1h;
 constexpr Duration kLongestWaitForAJob = 3s;
-
-template <class Work>
-auto outcome_of(const Work& work) -> Result<decltype(work())> {
-  try {
-    return work();
-  } catch (const Failure& failure) {
-    return failure.error;
-  } catch (const std::exception& error) {
-    return Error{Fault::kUnavailable, error.what()};
-  }
-}
 
 }  // namespace
 
@@ -50,12 +40,11 @@ ClusterWatch::ClusterWatch(EventLoop loop, Archive& archive, const Config& confi
   loop_.post([this] { poll(); });
 }
 
-/// Runs `work` with the reader on the worker, and then `done` with its result on the loop.
+/// Runs `work` with the reader on the thread, and then `done` with its result on the loop.
 template <class Work, class Done>
-void ClusterWatch::on(Worker& worker, Work work, Done done) {
-  worker.post([loop = loop_, reader = reader_, work = std::move(work), done = std::move(done)] {
-    loop.post([done, result = outcome_of([&] { return work(*reader); })]() mutable { done(std::move(result)); });
-  });
+void ClusterWatch::on(Background& thread, Work work, Done done) {
+  thread.run([reader = reader_, work = std::move(work)] { return outcome_of([&] { return work(*reader); }); },
+             std::move(done));
 }
 
 /// Reaches back over the last poll, and over a few scrapes that may have failed.
@@ -82,13 +71,13 @@ void ClusterWatch::poll() {
 
 void ClusterWatch::set_problem(std::optional<std::string> problem) {
   // curl's words hold times, which differ with each try.
-  if (problem && !problem_) say("{} ({}). Stored jobs still show", *problem, settings_.server.url);
-  if (!problem && problem_) say("Prometheus answers again");
-  problem_ = std::move(problem);
+  if (problem && !nodes_.problem()) say("{} ({}). Stored jobs still show", *problem, settings_.server.url);
+  if (!problem && nodes_.problem()) say("Prometheus answers again");
+  nodes_.set_problem(std::move(problem));
 }
 
 void ClusterWatch::take(Poll poll, Window window) {
-  if (problem_ || !polled_) answering_since_ = window.to;
+  if (nodes_.problem() || !polled_) answering_since_ = window.to;
   set_problem(std::nullopt);
   has_gap_ |= polled_ && window.to - *polled_ > kLongestPollGap;
   polled_ = window.to;
@@ -97,7 +86,7 @@ void ClusterWatch::take(Poll poll, Window window) {
   // A Prometheus that has just come back has heard from no node yet.
   if (window.to - answering_since_ >= std::min(settings_.give_up_after, 2 * pace_.scrape_interval + 1min))
     pace_.silent_since = window.to - settings_.give_up_after;
-  take_nodes(poll);
+  nodes_.take(poll, window.to);
   running_ = std::move(poll.running);
   for (Errand& errand : std::exchange(postponed_, {})) {
     // What it waits for may be in a later scrape.
@@ -136,7 +125,7 @@ void ClusterWatch::sweep_if_due() {
 }
 
 void ClusterWatch::run_errands() {
-  if (runs_errand_ || problem_) return;
+  if (runs_errand_ || nodes_.problem()) return;
   const auto errand = errands_.take_next([this](const JobName& name) { return !fetching_.contains(name); });
   if (errand) {
     runs_errand_ = true;
@@ -144,20 +133,19 @@ void ClusterWatch::run_errands() {
     fetching_[errand->name].waiting.emplace_back([this] { runs_errand_ = false; });
   } else if (fetching_.empty() && postponed_.empty() && !std::exchange(sweep_is_saved_, true)) {
     // Not before, so that a restart finds again what was still to be fetched.
-    archive_.submit([epoch = swept_until_->time_since_epoch() / 1s](History& history) {
+    archive_.save([epoch = swept_until_->time_since_epoch() / 1s](History& history) {
       history.settings().stage(std::string{kSweptUntil}, std::to_string(epoch));
-      return "";
     });
   }
 }
 
-void ClusterWatch::fetch(Worker& worker, const Errand& errand) {
+void ClusterWatch::fetch(Background& thread, const Errand& errand) {
   fetching_[errand.name].errand = errand;
   on(
-      worker, [errand, pace = pace_](Reader& reader) { return reader.fetch(errand, pace); },
+      thread, [errand, pace = pace_](Reader& reader) { return reader.fetch(errand, pace); },
       [this, errand](Result<bool> is_whole) {
         if (!is_whole || !*is_whole) postponed_.push_back(errand);
-        if (!is_whole && !problem_ &&
+        if (!is_whole && !nodes_.problem() &&
             std::exchange(last_complaint_, is_whole.error().message) != is_whole.error().message)
           say("cannot read job {} from Prometheus yet: {}", quote(errand.name.id), last_complaint_);
         fetched_[errand.name] = instant_now();
@@ -176,20 +164,23 @@ std::vector<Errand> ClusterWatch::errands_concerning(const JobChoice& choice) co
 }
 
 void ClusterWatch::bring_up_to_date(const JobChoice& choice, const EventLoop::Task& done) {
-  if (problem_ || !polled_) return done();
+  if (nodes_.problem() || !polled_) return done();
   // What the visitor typed only picks among the names that Prometheus gave.
-  const auto stored = std::make_shared<std::vector<JobPart>>();
-  const auto earliest = std::make_shared<std::optional<WallTime>>();
-  const auto find = [choice, stored, earliest](History& history) {
-    *earliest = history.search().earliest_start();
-    if (auto job = history.search().find(choice)) *stored = history.search().parts_of(std::move(*job));
-    return "";
+  struct Stored {
+    std::optional<WallTime> earliest_start;
+    std::vector<JobPart> parts;
   };
-  archive_.submit(find, [this, choice, stored, earliest, done](const Result<std::string>& /*result*/) {
-    earliest_start_ = *earliest;
+  const auto find = [choice](History& history) {
+    Stored stored{history.search().earliest_start()};
+    if (auto job = history.search().find(choice)) stored.parts = history.search().parts_of(std::move(*job));
+    return stored;
+  };
+  archive_.submit(find, [this, choice, done](Result<Stored> found) {
+    const Stored stored = found ? std::move(*found) : Stored{};
+    earliest_start_ = stored.earliest_start;
     std::vector<Errand> due = errands_concerning(choice);
-    if (std::ranges::any_of(*stored, [](const JobPart& part) { return !part.job.end; })) {
-      const Job& job = stored->front().job;
+    if (std::ranges::any_of(stored.parts, [](const JobPart& part) { return !part.job.end; })) {
+      const Job& job = stored.parts.front().job;
       const Errand running{.name = {job.id, job.cluster}, .user = job.user};
       const auto last = fetched_.find(running.name);
       if (last == fetched_.end() || instant_now() - last->second > std::min<Duration>(pace_.scrape_interval / 3, 5s))
@@ -201,12 +192,51 @@ void ClusterWatch::bring_up_to_date(const JobChoice& choice, const EventLoop::Ta
       errands_.add({name, newest_window(), Errand::Reason::kMissed, due.front().user});
       fetch(for_visitors_, *errands_.take(name));
     }
-    const auto once = [done, called = std::make_shared<bool>()] {
-      if (!std::exchange(*called, true)) done();
-    };
-    fetching_[name].waiting.emplace_back(once);
-    loop_.after(kLongestWaitForAJob, once);
+    fetching_[name].waiting.push_back(loop_.at_the_latest_after(kLongestWaitForAJob, done));
   });
+}
+
+Error ClusterWatch::absence_of(const JobChoice& choice) const {
+  const WallTime now = wall_now();
+  const std::string job = "job " + quote(choice.id);
+  const auto unavailable = [&](std::string_view problem) {
+    return fail(Fault::kUnavailable, "{} is not among the stored jobs, and {}", job, problem);
+  };
+  if (nodes_.problem()) return unavailable(*nodes_.problem());
+  if (sweep_problem_ && has_gap_) return unavailable("Prometheus is not answering about the past: " + *sweep_problem_);
+  if (std::ranges::any_of(postponed_, [&](const Errand& errand) { return errand.concerns(choice); }))
+    return unavailable("Prometheus is not answering about it: " + last_complaint_);
+  if (has_gap_ || !errands_concerning(choice).empty())
+    return fail(Fault::kPending, "the view is still looking for {} in Prometheus: ask again in a moment", job);
+
+  // The scrape after a job's start shows it, however short it was.
+  const WallTime sure_until = nodes_.newest_sample().value_or(WallTime{}) - 2 * pace_.scrape_interval - 2s;
+  if (choice.at > std::max(sure_until, now - std::max<Duration>(5min, 3 * pace_.scrape_interval)) &&
+      choice.at < now + 1min)
+    return fail(Fault::kPending, "the scrape that shows {} at that time is still to come: ask again in a few seconds",
+                job);
+  const WallTime horizon = std::max(now - retention_.jobs, earliest_start_.value_or(now) - 1h);
+  if (choice.at && *choice.at < horizon) {
+    return fail(Fault::kExpired, "{} has expired: this view has no jobs from before {}", job, rfc3339(horizon));
+  }
+  return fail(Fault::kNotFound,
+              "this view has never seen a {}{}: `gpuyard jobs` lists those it has, and a new one shows after its "
+              "first scrape",
+              job, choice.at || choice.cluster ? " at that time and place" : "");
+}
+
+std::string ClusterWatch::metrics() const {
+  Exposition page;
+  const auto gauge = [&](std::string_view name, std::string_view help, double value) {
+    page.begin_family(name, help);
+    page.add({}, {}, value);
+  };
+  gauge("gpuyard_view_prometheus_up", "1 if the last poll was answered.", polled_ && !nodes_.problem() ? 1 : 0);
+  gauge("gpuyard_view_poll_duration_seconds", "How long the last poll took.", to_seconds(poll_length_));
+  gauge("gpuyard_view_waiting_jobs", "Jobs that are still to be read from Prometheus.",
+        static_cast<double>(errands_.size() + postponed_.size() + fetching_.size()));
+  gauge("gpuyard_view_history_failing", "1 while the history cannot be saved.", archive_.failing() ? 1 : 0);
+  return page.take_text();
 }
 
 }  // namespace gpuyard

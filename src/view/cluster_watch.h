@@ -1,8 +1,6 @@
 #pragma once
 
-#include "api/nodes_messages.h"
-#include "service/silence.h"
-#include "view/reader.h"
+#include "view/cluster_nodes.h"
 
 namespace gpuyard {
 
@@ -24,33 +22,25 @@ class ClusterWatch {
   /// Why the history may lack the job.
   [[nodiscard]] Error absence_of(const JobChoice& choice) const;
 
-  [[nodiscard]] NodeList nodes() const;
-  [[nodiscard]] Result<NodeStatus> node(const std::optional<std::string>& name) const;
+  [[nodiscard]] const ClusterNodes& nodes() const { return nodes_; }
   [[nodiscard]] const std::vector<Job>& running() const { return running_; }
-  [[nodiscard]] Silence silence() const;
   /// The view's own /metrics.
   [[nodiscard]] std::string metrics() const;
 
  private:
-  struct KnownNode {
-    NodeStatus status;
-    bool up = false;
-  };
-
   struct Fetch {
     Errand errand;
     std::vector<EventLoop::Task> waiting;
   };
 
   template <class Work, class Done>
-  void on(Worker& worker, Work work, Done done);
+  void on(Background& thread, Work work, Done done);
   void poll();
   void take(Poll poll, Window window);
-  void take_nodes(Poll& poll);
   void set_problem(std::optional<std::string> problem);
   void sweep_if_due();
   void run_errands();
-  void fetch(Worker& worker, const Errand& errand);
+  void fetch(Background& thread, const Errand& errand);
   [[nodiscard]] Window newest_window() const;
   /// Those that wait for their turn, and then those under way.
   [[nodiscard]] std::vector<Errand> errands_concerning(const JobChoice& choice) const;
@@ -61,19 +51,17 @@ class ClusterWatch {
   Retention retention_;
   std::shared_ptr<Reader> reader_;
   // Apart, so that neither a poll nor a visitor waits behind weeks of catching up.
-  Worker for_polls_;
-  Worker for_sweeps_;
-  Worker for_errands_;
-  Worker for_visitors_;
+  Background for_polls_{loop_};
+  Background for_sweeps_{loop_};
+  Background for_errands_{loop_};
+  Background for_visitors_{loop_};
 
   Pace pace_;
   bool knows_scrape_interval_ = false;
   std::optional<WallTime> polled_;  // The last time that Prometheus answered.
   WallTime answering_since_;
   Duration poll_length_{};
-  std::optional<std::string> problem_;
-  std::map<std::string, KnownNode, std::less<>> nodes_;
-  std::optional<WallTime> newest_sample_;
+  ClusterNodes nodes_;
   std::vector<Job> running_;
   std::optional<WallTime> earliest_start_;
 

@@ -35,14 +35,10 @@ Reader::Reader(EventLoop loop, Archive& archive, const Config& config, Mirror mi
       mirror_(std::move(mirror)) {}
 
 void Reader::with_history(const std::function<void(History&)>& work) {
-  const auto outcome = std::make_shared<std::promise<Result<std::string>>>();
+  const auto outcome = std::make_shared<std::promise<Result<>>>();
   loop_.post([this, &work, outcome] {
-    archive_.submit(
-        [&work](History& history) {
-          work(history);
-          return "";
-        },
-        [outcome](Result<std::string> result) { outcome->set_value(std::move(result)); });
+    archive_.submit([&work](History& history) { work(history); },
+                    [outcome](Result<> result) { outcome->set_value(std::move(result)); });
   });
   outcome->get_future().get().or_throw();
 }

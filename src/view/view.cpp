@@ -6,9 +6,10 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "server/daemon_process.h"
+#include "server/server.h"
 #include "server/state_folder.h"
-#include "server/web_child.h"
-#include "view/view_requests.h"
+#include "service/job_requests.h"
+#include "view/cluster_watch.h"
 
 namespace gpuyard {
 namespace {
@@ -20,55 +21,48 @@ Locations view_locations(DaemonFlags flags) {
   return daemon_locations(flags);
 }
 
-class View {
+/// What Prometheus has shown beyond the view's history.
+class NewestInCluster : public Newest {
  public:
-  View(const Config& config, std::unique_ptr<History> history, ClusterWatch::Inheritance inheritance, Site site,
-       UniqueFd control_listener)
-      : retention_(config.retention),
-        archive_(loop_, std::move(history)),
-        cluster_(loop_, archive_, config, std::move(inheritance)),
-        requests_(cluster_, archive_, config, site.links),
-        server_(loop_, std::move(control_listener),
-                [this](const Caller& caller, const std::string& line, const ControlServer::Reply& reply) {
-                  if (caller.web && line == kScrapeLine) return reply(page_as_line(cluster_.metrics()));
-                  requests_.handle(caller, line, reply);
-                }),
-        web_(std::move(site.listeners), site.settings) {
-    loop_.when_told_to_stop([this] {
-      archive_.close({}, [this] { loop_.stop(); });
-      loop_.after(5s, [this] { loop_.stop(); });
-    });
-    web_.keep_running(server_);
-    say("pages at {}", site.links.overview());
-  }
+  explicit NewestInCluster(ClusterWatch& cluster) : cluster_(cluster) {}
 
-  void run() {
-    loop_.post([this] { look_around(); });
-    loop_.post([this] { tidy(); });
-    loop_.run();
+  [[nodiscard]] std::vector<Job> charged_now() const override { return cluster_.running(); }
+  [[nodiscard]] Silence silence() const override { return cluster_.nodes().silence(); }
+  void look_for(const JobChoice& choice, const Ready& ready) override {
+    cluster_.bring_up_to_date(choice, [this, choice, ready] { ready(cluster_.absence_of(choice)); });
   }
 
  private:
-  void look_around() {
-    loop_.at(next_whole(1s), [this] { look_around(); });
-    server_.drop_idle(instant_now());
-    web_.keep_running(server_);
-  }
-
-  void tidy() {
-    loop_.at(next_whole(8s), [this] { tidy(); });
-    if (!archive_.stuck()) archive_.checkpoint({}, retention_);
-    ::malloc_trim(0);
-  }
-
-  Retention retention_;
-  EventLoop loop_;
-  Archive archive_;
-  ClusterWatch cluster_;
-  ViewRequests requests_;
-  ControlServer server_;
-  WebChild web_;
+  ClusterWatch& cluster_;
 };
+
+void serve_view(Server& server, const Config& config, std::unique_ptr<History> history,
+                ClusterWatch::Inheritance inheritance) {
+  Accounts accounts{server.loop()};
+  Archive archive{server.loop(), std::move(history)};
+  ClusterWatch cluster{server.loop(), archive, config, std::move(inheritance)};
+  NewestInCluster newest{cluster};
+  Service service{server.loop(), accounts, archive, config.privacy};
+  const JobRequests jobs{service,        archive,           newest,
+                         server.links(), config.thresholds, {.has_root = false, .is_view = true}};
+  service.on<NodesRequest>(
+      [&](const Exchange& exchange, NodesRequest /*request*/) { exchange.reply(to_json(cluster.nodes().list())); });
+  service.on<NodeRequest>([&](const Exchange& exchange, const NodeRequest& request) {
+    exchange.reply(to_json(cluster.nodes().status_of(request.node).or_throw()));
+  });
+  service.otherwise(
+      fail(Fault::kRefused,
+           "this daemon is a cluster view, which books nothing and sees no processes: run this on a node. "
+           "Here, use `gpuyard jobs`, `report`, `export`, `waste` and `gpus`"));
+  server.every(kBetweenCheckpoints, [&] {
+    if (!archive.stuck()) archive.checkpoint({}, config.retention);
+    ::malloc_trim(0);
+  });
+  say("pages at {}", server.links().overview());
+  server.run({.scrape = [&](const ControlServer::Reply& reply) { reply(page_as_line(cluster.metrics())); },
+              .answer = std::bind_front(&Service::answer, &service),
+              .wind_up = [&](EventLoop::Task done) { archive.close({}, std::move(done)); }});
+}
 
 void start_view(const DaemonFlags& flags) {
   if (own_uid() == kRoot) {
@@ -88,8 +82,9 @@ void start_view(const DaemonFlags& flags) {
   site.links.names_cluster = true;
   UniqueFd control_listener = listen_on_path(locations.socket, 0666).or_throw();
   say("commands reach this view with GPUYARD_SOCKET={}", locations.socket);
-  View view{config, std::move(history), std::move(inheritance), std::move(site), std::move(control_listener)};
-  view.run();
+  Server server{std::move(site)};
+  server.listen(std::move(control_listener));
+  serve_view(server, config, std::move(history), std::move(inheritance));
 }
 
 }  // namespace

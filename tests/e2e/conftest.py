@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from cluster import Cluster
 from harness import BUILD, DAEMON_BUILD, Machine
+from newcomers import Newcomer
 from pool import Pool
 
 NEEDS_ROOT = "needs root"
@@ -40,6 +41,27 @@ def node(machine):
     """A machine whose daemon has two simulated GPUs and samples five times a second."""
     machine.start_daemon("--simulate", "2x16GiB")
     return machine
+
+
+@pytest.fixture
+def newcomers(machine):
+    """Makes a user who has set nothing up, or another home for one. The first one's home is the machine's folder."""
+    if Path("/var/lib/gpuyard").exists():
+        pytest.skip("this machine has a system daemon")
+    del machine.env["GPUYARD_SOCKET"]
+    made = []
+
+    def make(user=None):
+        home = machine.folder / f"home-{len(made)}" if made else machine.folder
+        home.mkdir(exist_ok=True)
+        home.chmod(0o1777)
+        made.append(Newcomer(machine, home, user))
+        return made[-1]
+
+    yield make
+    machine.end_processes()
+    for newcomer in made:
+        newcomer.clean_up()
 
 
 @pytest.fixture

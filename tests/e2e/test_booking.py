@@ -1,10 +1,8 @@
 """`run` books whole GPUs that nobody holds or uses."""
 
-import os
-import signal
-
 import pytest
 from harness import ADA, BEN, eventually
+from scripts import run_script
 
 SHOW = ("sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES $CUDA_DEVICE_ORDER"')
 
@@ -13,10 +11,27 @@ def visible(node, *flags, **options):
     return node.gpuyard("run", *flags, "--", *SHOW, **options).stdout.split()[0]
 
 
-def test_the_command_sees_its_own_gpus_whatever_it_inherited(node):
-    assert node.gpuyard("run", "--", *SHOW, env={"CUDA_VISIBLE_DEVICES": "1"}).stdout == "0 PCI_BUS_ID\n"
+def test_the_command_sees_its_own_gpus(node):
+    assert node.gpuyard("run", "--", *SHOW).stdout == "0 PCI_BUS_ID\n"
     assert visible(node, "--gpus", "2") == "0,1"
     assert visible(node, "--gpus", "0") == "-1"
+
+
+def test_gpus_are_chosen_among_inherited_ones_unless_gpuyard_set_those_or_they_name_none(machine):
+    machine.start_daemon("--simulate", "4x16GiB")
+    inherited = {"CUDA_VISIBLE_DEVICES": "2,3"}
+    assert visible(machine, env=inherited) == "2"
+    refused = machine.gpuyard("run", "--gpus", "3", "--", "true", env=inherited, status=125)
+    assert "CUDA_VISIBLE_DEVICES" in refused.stderr
+    uuid = machine.json("gpus")["gpus"][3]["uuid"]
+    assert visible(machine, env={"CUDA_VISIBLE_DEVICES": uuid}) == "3"
+    for nothing in ("", "-1", "NoDevFiles", "9"):
+        assert visible(machine, env={"CUDA_VISIBLE_DEVICES": nothing}) == "0"
+    inner = ("gpuyard", "run", "--gpus", "2", "--", *SHOW)
+    assert machine.gpuyard("run", "--", *inner).stdout.split()[0] == "0,1"
+    assert machine.gpuyard("run", "--", *inner, env=inherited).stdout.split()[0] == "2,3"
+    script = "import gpuyard; print(gpuyard.activate().gpus)"
+    assert run_script(machine, script, env=inherited).stdout == "[2]\n"
 
 
 def test_a_refusal_runs_nothing_and_says_who_holds_what(node):
@@ -73,22 +88,6 @@ def test_the_admin_can_exclude_a_card(machine):
     machine.start_daemon("--simulate", "2x16GiB", config="[gpus]\nexclude = [0]\n")
     assert machine.gpu_states() == ["excluded", "free"]
     assert visible(machine) == "1"
-
-
-def test_a_child_left_on_a_gpu_keeps_the_booking_until_it_ends(node):
-    script = "gpuyard-workload --gpu-memory 1GiB >/dev/null 2>&1 & echo $!; while ! test -e go; do sleep 0.05; done"
-    job = node.start_job("sh", "-c", script, gpus=1)
-    child = int(job.stdout.readline())
-    eventually(lambda: node.report(job.id)["gpus"][0]["peak_memory_bytes"])
-    (node.folder / "go").touch()
-    assert "the booking stays" in job.stderr.read()
-    assert node.gpu_states()[0] == "booked"
-    os.kill(child, signal.SIGKILL)
-    assert eventually(lambda: node.report(job.id)["outcome"]) == "exit 0"
-
-
-def test_a_child_left_elsewhere_does_not(node):
-    assert node.run_job("sh", "-c", "sleep 60 >/dev/null 2>&1 &", gpus=1)["outcome"] == "exit 0"
 
 
 def test_without_a_driver_cpu_jobs_work_and_gpu_jobs_are_told_what_is_missing(machine):

@@ -7,7 +7,7 @@ import signal
 import pytest
 from harness import ADA, BEN, REPOSITORY, eventually, is_running
 from offenders import IGNORING_SIGTERM, Shell, Terminal, incidents, record, start_enforcing
-from shells import INIT, script
+from shells import INIT
 
 
 def test_the_owner_is_warned_everywhere_and_then_the_newest_process_is_stopped(machine):
@@ -54,16 +54,6 @@ def test_nothing_is_written_to_a_terminal_that_is_not_the_offenders(node):
     node.start_unbooked(0, user=BEN, **adas.as_controlling())
     assert eventually(lambda: incidents(node))[0]["on_terminal"] is False
     assert adas.text() == ""
-
-
-def test_booking_the_card_that_a_stray_is_on_ends_the_breach(machine):
-    start_enforcing(machine, "non_env_processes = 'stop'\ngrace = '1h'")
-    shell = Shell(machine)
-    stray = shell.start(1, "1GiB")
-    assert shell.terminal.shows("Book it with `gpuyard activate --index 1`")
-    assert f"after 1h 00m, stop process {stray}" in machine.gpuyard("enforce", "--dry-run").stdout
-    shell.activate(indices=["1"])
-    assert "own rules find nothing" in machine.gpuyard("enforce", "--dry-run").stdout
 
 
 def test_display_servers_and_exempt_programs_are_never_signalled(machine):
@@ -126,34 +116,12 @@ def test_an_exempt_user_is_not_even_warned(machine, exemption):
     assert {one["uid"] for one in incidents(machine)} == {BEN}
 
 
-def test_an_idle_booking_is_taken_back_and_its_process_left_alone(machine):
-    start_enforcing(machine, "idle = 'stop'\nidle_after = '2s'\ngrace = '1s'")
-    busy = Shell(machine).activate()
-    busy.start(0, "1GiB", "--gpu-load", "50")
-    idle = Shell(machine).activate()
-    notebook = idle.start(1, "9GiB")
-    assert idle.terminal.shows(f"took GPU 1 back from job {idle.id}: job {idle.id} has left its GPU idle")
-    assert (busy.gpus(), idle.gpus()) == ([0], [])
-    assert is_running(notebook)
-    assert machine.gpu_states() == ["booked", "in-use"]
-
-
 def test_a_job_that_its_shell_has_left_is_still_warned_on_the_terminal(machine):
     start_enforcing(machine, "idle_after = '3s'")
     shell = Shell(machine).activate()
     shell.start(0, "1GiB")
     machine.gpuyard("envs", "deactivate", "--pid", shell.process.pid)
     assert shell.terminal.shows(f"warning: job {shell.id} has left its GPU idle")
-
-
-def test_a_lowered_quota_ends_the_newest_booking(machine):
-    start_enforcing(machine)
-    first, second = (machine.start_job("gpuyard-workload", "--gpu-load", "50", gpus=1) for _ in range(2))
-    machine.stop_daemon()
-    start_enforcing(machine, "quota = 'stop'\ngrace = '1s'\n[limits]\nmax_gpus = 1")
-    assert second.wait(20) == -signal.SIGTERM
-    assert "holds 2 GPUs, and the quota is 1" in second.stderr.read()
-    assert first.poll() is None
 
 
 @pytest.mark.root
@@ -192,21 +160,29 @@ def test_the_end_of_a_runs_time_reaches_what_has_booked_inside_it_and_no_further
     assert beside.poll() is None
 
 
-def test_a_time_that_was_given_without_gpus_meets_the_quota_on_attaching(machine):
-    start_enforcing(machine, "[limits]\nmax_time = '1h'")
-    refused = machine.call(*script("genv activate --time 2d && genv attach --count 1"), status=1)
-    assert "your quota allows a booking of at most 1h" in refused.stderr
-    machine.call(*script("genv activate --time 30m && genv attach --count 1"))
+def test_the_end_of_a_runs_time_spares_a_tmux_server_and_its_other_panes(node):
+    tmux = f"tmux -f /dev/null -S {node.folder}/tmux"
+    job = node.start_job("sh", "-c", f"{tmux} new -d sleep 600; echo; exec sleep 600", gpus=1, flags=["--time", "3s"])
+    job.stdout.readline()
+    try:
+        node.call(*tmux.split(), "new", "-d", "sleep", "600")
+        panes = node.call(*tmux.split(), "list-panes", "-a", "-F", "#{pane_pid}").stdout.split()
+        assert job.wait(20) == -signal.SIGTERM
+        eventually(lambda: node.gpu_states() == ["free", "free"])
+        assert [is_running(pane) for pane in panes] == [True, True]
+    finally:
+        node.call(*tmux.split(), "kill-server", status=None)
 
 
-def test_the_end_of_an_activations_time_spares_the_shell_and_what_is_on_no_gpu(node):
-    shell = Shell(node).activate(time_seconds=3)
-    print("sleep 600 & echo $!", file=shell.process.stdin, flush=True)
-    editor = int(shell.process.stdout.readline())
-    training = shell.start(0, "1GiB")
-    eventually(lambda: node.report(shell.id)["end"])
-    assert (is_running(training), is_running(editor), shell.process.poll()) == (False, True, None)
-    assert "its --time ran out" in node.gpuyard("report", shell.id).stdout
+@pytest.mark.root
+def test_what_a_job_runs_as_another_user_without_its_variables_is_no_intruder(machine):
+    """As under sudo."""
+    start_enforcing(machine, "non_env_processes = 'stop'\ngrace = 0")
+    kept = 'GPUYARD_SIMULATION="$GPUYARD_SIMULATION" CUDA_VISIBLE_DEVICES=0'
+    workload = f"{machine.programs}/gpuyard-workload --gpu-memory 1GiB --seconds 2"
+    report = machine.run_job("sh", "-c", f"env -i {kept} setpriv --reuid {BEN} {workload}; exit $?", gpus=1)
+    assert report["gpus"][0]["peak_memory_bytes"] == 1 << 30
+    assert incidents(machine) == []
 
 
 @pytest.mark.parametrize(

@@ -113,14 +113,14 @@ def test_a_node_without_gpus_has_jobs_and_health(machine):
 
 
 def test_scrapes_go_on_and_tell_while_the_history_is_locked(node):
-    node.start_job("sleep", "100")
+    node.start_job("sleep", "100", gpus=2)
     assert value_of(scrape(node), "gpuyard_history_failing") == 0
     with contextlib.closing(sqlite3.connect(node.state / "history.db", isolation_level=None)) as history:
         history.execute("BEGIN EXCLUSIVE")
         eventually(lambda: value_of(scrape(node), "gpuyard_history_failing") == 1, 40)
-        # Each booking waits a second for the lock, and the visitor waits behind them.
+        # Saving each waiter waits a second for the lock, and the visitor waits behind them.
         for _ in range(5):
-            node.start("gpuyard", "run", "--gpus", "0", "--", "true")
+            node.start("gpuyard", "run", "--wait", "--", "true")
         eventually(lambda: value_of(scrape(node), "gpuyard_history_backlog_tasks") >= 3)
         with socket.create_connection(("127.0.0.1", urlsplit(node.url).port)) as visitor:
             visitor.sendall(b"GET /api/v1/jobs HTTP/1.1\r\nHost: localhost\r\n\r\n")

@@ -1,57 +1,21 @@
 """With no set-up and no root, a client starts a daemon of its own."""
 
-import contextlib
 import os
 import re
-import signal
+import shutil
 import socket
-import struct
 import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from harness import ADA, eventually, fetch, is_running
+from harness import BEN, children_of, eventually, fetch
 from scripts import run_script
 
 
-class Newcomer:
-    def __init__(self, machine):
-        self.machine = machine
-        self.user = ADA if os.geteuid() == 0 else None
-        self.folder = Path(f"/tmp/gpuyard-{self.user or os.geteuid()}")
-        self.earlier = set(self.folder.glob("*"))
-        del machine.env["GPUYARD_SOCKET"]
-
-    def gpuyard(self, *words, **options):
-        return self.machine.gpuyard(*words, user=self.user, **options)
-
-    def configure(self, text):
-        (self.machine.folder / ".config/gpuyard").mkdir(parents=True)
-        (self.machine.folder / ".config/gpuyard/gpuyard.toml").write_text(text)
-
-    def stop_daemons(self):
-        """Those behind the sockets that this test made. Gives their number."""
-        stopped = 0
-        for path in set(self.folder.glob("*.sock")) - self.earlier:
-            with socket.socket(socket.AF_UNIX) as client, contextlib.suppress(ConnectionRefusedError):
-                client.connect(str(path))
-                pid = struct.unpack("3i", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
-                os.kill(pid, signal.SIGTERM)
-                eventually(lambda pid=pid: not is_running(pid))
-                stopped += 1
-        return stopped
-
-
 @pytest.fixture
-def newcomer(machine):
-    if Path("/var/lib/gpuyard").exists():
-        pytest.skip("this machine has a system daemon")
-    made = Newcomer(machine)
-    yield made
-    made.stop_daemons()
-    for path in set(made.folder.glob("*")) - made.earlier:
-        path.unlink()
+def newcomer(newcomers):
+    return newcomers()
 
 
 def link_in(text):
@@ -91,6 +55,46 @@ def test_clients_that_start_together_share_one_daemon(newcomer):
     runs = [newcomer.machine.start("gpuyard", "run", "--gpus", "0", "--", "true", user=newcomer.user) for _ in range(8)]
     assert sorted(re.search(r"job (\S+)", run.stderr.read())[1] for run in runs) == [f"e{n}" for n in range(1, 9)]
     assert newcomer.stop_daemons() == 1
+
+
+def test_every_spelling_of_home_leads_to_one_daemon(newcomer):
+    home = newcomer.machine.folder
+    (home / "link").symlink_to(".")
+    for number, spelling in enumerate([f"{home}/link", f"{home}/", f"{home}"], 1):
+        assert f"job e{number} " in newcomer.gpuyard("run", "--gpus", "0", "--", "true", env={"HOME": spelling}).stderr
+    assert newcomer.stop_daemons() == 1
+
+
+def test_it_is_found_again_after_tmp_has_been_cleaned(newcomer):
+    job = newcomer.machine.start_job("sleep", "60", user=newcomer.user)
+    [daemon] = newcomer.daemons()
+    for path in newcomer.files():
+        path.unlink()
+    assert newcomer.machine.json("report", job.id, user=newcomer.user)["state"] == "running"
+    assert newcomer.daemons() == [daemon]
+
+
+@pytest.mark.root
+def test_a_folder_that_somebody_else_has_made_in_tmp_is_passed_over(newcomer):
+    taken = Path(f"/tmp/gpuyard-{newcomer.user}")
+    taken.mkdir(0o777)
+    os.chown(taken, BEN, BEN)
+    try:
+        assert "job e1 " in newcomer.gpuyard("run", "--gpus", "0", "--", "true").stderr
+        assert run_script(newcomer.machine, "print(gpuyard.activate(gpus=0).id)", **newcomer.identity).stdout == "e2\n"
+        assert list(taken.iterdir()) == []
+    finally:
+        shutil.rmtree(taken)
+
+
+def test_it_lets_go_of_the_driver_while_it_has_no_job(newcomer):
+    newcomer.configure('[gpus]\nsimulate = "1x16GiB"\n')
+    job = newcomer.machine.start_job("sleep", "60", gpus=1, user=newcomer.user)
+    [daemon] = newcomer.daemons()
+    assert "gpuyard-driver" in children_of(daemon)
+    job.terminate()
+    eventually(lambda: "gpuyard-driver" not in children_of(daemon))
+    assert "GPU 0" in newcomer.gpuyard("run", "--", "gpuyard-workload", "--seconds", "0.1", "--gpu-load", "5").stderr
 
 
 def test_inside_a_slurm_job_it_books_only_that_jobs_gpus(newcomer):

@@ -110,8 +110,8 @@ def test_no_request_on_the_socket_tells_of_another_user(lab):
         request = {"op": op, "id": "e4", "gpus": 1, "until": time.time(), "dry_run": True, "non_env_processes": True}
         text = json.dumps(lab.ask_as(uid_of(ANN), request))
         assert not BOBS.search(text.replace("'e4'", "")), op
-        assert "only admins" not in text, f"{op} has no rule"
-    assert "only admins" in lab.ask_as(uid_of(ANN), {"op": "added-later"})["error"]["message"]
+        assert "knows no request" not in text, op
+    assert "knows no request" in lab.ask_as(uid_of(ANN), {"op": "added-later"})["error"]["message"]
     assert ids(lab.ask_as(uid_of(ANN), {"op": "usage"})) == ["e3"]
     for user in (0, uid_of(CARL)):
         assert ids(lab.json("jobs", user=user)) == ["e4", "e3", "e2", "e1"]

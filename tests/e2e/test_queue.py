@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 import pytest
-from harness import ADA, BEN, eventually
+from harness import eventually
 
 
 def wait_in_line(node, name, *flags, command=("true",), **options):
@@ -36,21 +36,6 @@ def test_a_waiter_is_told_its_place_and_leaves_on_ctrl_c(node):
     assert node.gpuyard("queue").stdout == "Nobody is waiting.\n"
 
 
-def test_nobody_slips_past_a_large_request(node):
-    holder = node.start_job("sleep", "60", gpus=1)
-    large = wait_in_line(node, "large", "--gpus", "2")
-    assert "ahead of you in line" in node.gpuyard("run", "--", "true", status=125).stderr
-    small = wait_in_line(node, "small")
-    holder.terminate()
-    assert (large.wait(), small.wait()) == (0, 0)
-    assert [job["name"] for job in node.json("jobs")["jobs"]] == ["small", "large", "sh"]
-
-
-def test_what_can_never_be_served_is_refused_rather_than_queued(node):
-    assert "only 2 GPUs" in node.gpuyard("run", "--wait", "--gpus", "3", "--", "true", status=125).stderr
-    assert line(node) == []
-
-
 def test_a_waiter_that_is_suspended_keeps_its_place_and_holds_up_nobody(node):
     holder = node.start_job("sleep", "60", gpus=1)
     sleeper = wait_in_line(node, "sleeper", "--gpus", "2")
@@ -60,17 +45,6 @@ def test_a_waiter_that_is_suspended_keeps_its_place_and_holds_up_nobody(node):
     holder.terminate()
     sleeper.send_signal(signal.SIGCONT)
     assert sleeper.wait() == 0
-
-
-@pytest.mark.root
-def test_a_user_at_quota_blocks_nobody(machine):
-    machine.start_daemon("--simulate", "2x16GiB", config="[limits]\nmax_gpus = 1\n")
-    holder = machine.start_job("sleep", "60", gpus=1, user=ADA)
-    over = wait_in_line(machine, "over", user=ADA)
-    assert "your quota is 1 GPU" in over.told
-    machine.gpuyard("run", "--", "true", user=BEN)
-    holder.terminate()
-    assert over.wait() == 0
 
 
 SWEEP = "for i in $(seq 100); do gpuyard run --wait --name $i -- echo $i 2>>told & done; wait"

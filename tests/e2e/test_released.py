@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import sqlite3
+from pathlib import Path
 
 import pytest
 from cluster import Cluster
@@ -89,6 +90,24 @@ def test_its_history_gives_what_it_gave_and_no_name_is_gone(machine, release):
     shapes = json.loads((release / "shapes.json").read_text())
     for name, shape in narrowed(live_shapes(machine), shapes).items():
         assert shape == shapes[name], name
+
+
+def test_a_queue_of_the_first_release_goes_on_in_its_order(machine):
+    machine.state.mkdir()
+    shutil.copy(RELEASES / "0.1.0/history.db", machine.state)
+    waiters = []
+    for name in ("first", "second", "gone"):
+        pid = machine.start("sleep", "60").pid
+        ticks = int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[19]) + (name == "gone")
+        waiter = {"process": {"pid": pid, "start_ticks": ticks}, "uid": os.getuid(), "user": "x", "max_gpus": 1}
+        waiters.append(waiter | {"gpus": 2, "name": name, "since": 1.7e9 + len(waiters), "round": len(waiters)})
+    saved = {"boot": Path("/proc/sys/kernel/random/boot_id").read_text().strip(), "waiters": waiters}
+    with contextlib.closing(sqlite3.connect(machine.state / "history.db")) as history, history:
+        history.execute("INSERT OR REPLACE INTO settings VALUES ('line', ?)", [json.dumps(saved)])
+    for _ in range(2):
+        machine.start_daemon("--simulate", "2x16GiB")
+        assert [(one["name"], one["gpus"]) for one in machine.json("queue")["queue"]] == [("first", 2), ("second", 2)]
+        machine.stop_daemon()
 
 
 def without_nulls(value):

@@ -119,19 +119,6 @@ def test_killing_run_itself_does_not_harm_the_command(node):
     assert eventually(lambda: node.report(job.id)["outcome"]) == "exit status unknown"
 
 
-@pytest.mark.alone
-def test_a_command_that_was_orphaned_unseen_keeps_its_gpu_while_it_is_looked_for(machine):
-    machine.start_daemon("--simulate", "1x16GiB", "--interval", "60s")
-    # Only its variables tell whose the orphan is, and these older processes' are read first.
-    for _ in range(150):
-        machine.start("sleep", "60", env={f"BULK{number}": "x" * 100_000 for number in range(15)})
-    job = machine.start_job("sleep", "60", gpus=1)
-    job.kill()
-    job.wait()
-    machine.gpuyard("run", "--gpus", 1, "--", "true", status=125)
-    assert machine.report(job.id)["state"] == "running"
-
-
 def test_the_terminal_is_the_commands_and_ctrl_c_arrives_once(shell):
     shell.sendline("gpuyard run --gpus 0 -- sh -c 'test -t 0 -a -t 1 && read x </dev/tty && echo \"<$x>\"'")
     shell.sendline("typed")

@@ -82,8 +82,9 @@ def test_frameworks_are_kept_to_a_fraction_unless_the_user_has_said_otherwise(no
     own = variables(node, *fraction, env={"TF_FORCE_GPU_ALLOW_GROWTH": "false", "XLA_CLIENT_MEM_FRACTION": ".1"})
     assert own["TF_FORCE_GPU_ALLOW_GROWTH"] == "false"
     assert "XLA_PYTHON_CLIENT_MEM_FRACTION" not in own
-    whole_inside_a_fraction = variables(node, *fraction, "gpuyard", "run", "--")
-    assert not [name for name in whole_inside_a_fraction if name.startswith(("XLA", "TF_", "GENV_GPU_MEMORY"))]
+    assert variables(node, *fraction, "gpuyard", "run", "--")["GENV_GPU_MEMORY"] == "4GiB"
+    whole_beside_a_fraction = variables(node, *fraction, "gpuyard", "run", "--index", "1", "--")
+    assert not [name for name in whole_beside_a_fraction if name.startswith(("XLA", "TF_", "GENV_GPU_MEMORY"))]
 
 
 @pytest.mark.root

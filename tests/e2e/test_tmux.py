@@ -62,7 +62,8 @@ def test_panes_follow_the_environment_that_started_the_server(node, tmux):
     assert tmux.screen("second").count("job e1 now has GPUs 0,1") == 1
 
     starter.communicate("\n")
-    assert node.gpu_states() == ["free", "free"], "an idle server holds no card"
+    assert node.gpu_states() == ["booked", "booked"], "a pane may be about to use them"
+    node.gpuyard("release", "e1")
     tmux.open("third")
     for pane in ("first", "third"):
         tmux.type(pane, "true")
@@ -78,6 +79,7 @@ def test_a_pane_that_inherited_an_id_gets_gpus_of_its_own(node, tmux):
     tmux.type("pane", "genv activate --gpus 1")
     starter.communicate("\n")
     assert tmux.type("pane", SHOW) == "e3|1"
+    node.gpuyard("release", "e1")
     assert node.gpu_states() == ["free", "booked"]
     tmux.type("pane", "genv deactivate")
     assert tmux.type("pane", SHOW) == "|-1"

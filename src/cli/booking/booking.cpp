@@ -7,6 +7,8 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "probe/procfs.h"
+#include "share/leftovers.h"
 
 namespace gpuyard {
 namespace {
@@ -16,6 +18,9 @@ constexpr const char* kSlurmGpusVariable = "GPUYARD_SLURM_GPUS";
 // How long a place in line is worth waiting for a daemon that is away.
 constexpr Duration kLongestOutage = 10min;
 constexpr Duration kBetweenNotices = 10s;
+// A waiter that asks rarely costs the daemon next to nothing.
+constexpr Duration kHold = 5min;
+constexpr Duration kPatience = 10s;
 
 std::string name_in(std::string_view assignment) { return std::string{assignment.substr(0, assignment.find('='))}; }
 
@@ -77,7 +82,10 @@ TermsFlags::TermsFlags(Arguments& arguments) : choice_(arguments) {
 }
 
 Terms TermsFlags::terms() const {
-  return {choice_.choice(), time_ ? std::optional{parse_duration(*time_).or_throw()} : std::nullopt, wait_};
+  Terms terms{choice_.choice(), time_ ? std::optional{parse_duration(*time_).or_throw()} : std::nullopt, wait_};
+  terms.visible = inherited_gpus();
+  if (wait_) terms.hold = kHold;
+  return terms;
 }
 
 std::optional<std::vector<std::string>> slurm_gpus() {
@@ -88,6 +96,35 @@ std::optional<std::vector<std::string>> slurm_gpus() {
       kept.starts_with(prefix) ? kept.substr(prefix.size()) : environment_variable("CUDA_VISIBLE_DEVICES").value_or("");
   const auto names = split(visible, ',');
   return std::vector<std::string>{names.begin(), names.end()};
+}
+
+std::vector<std::string> inherited_gpus() {
+  if (environment_variable("SLURM_JOB_ID")) return {};
+  std::string visible = environment_variable("CUDA_VISIBLE_DEVICES").value_or("");
+  const auto recorded = environment_variable(kDevicesVariable);
+  if (!recorded && environment_variable(kJobVariable)) return {};
+  if (recorded && recorded->starts_with(visible + ":")) visible = recorded->substr(visible.size() + 1);
+  std::vector<std::string> names;
+  // CUDA, too, stops at the first word that names no GPU.
+  for (const std::string_view word : split(visible, ',')) {
+    const std::string_view name = trim(word);
+    if (const auto index = to_number<std::uint16_t>(name)) {
+      names.push_back(std::to_string(*index));
+    } else if (name.starts_with("GPU-") || name.starts_with("MIG-")) {
+      names.emplace_back(name);
+    } else {
+      break;
+    }
+  }
+  return names;
+}
+
+void say_what_is_left(const std::string& job_id, std::span<const Pid> members) {
+  std::vector<Process> living;
+  for (const Pid pid : members) {
+    if (auto process = read_process(pid); process && is_alive(process->id)) living.push_back(std::move(*process));
+  }
+  if (!living.empty()) say("{}", leftovers_text(job_id, living));
 }
 
 bool booked_outside_slurm_job() {
@@ -104,21 +141,26 @@ Result<Grant> await_grant(Client& client, const std::string& request_line) {
 
 Result<Grant> await_grant(Client& client, const std::string& request_line,
                           const std::function<void(const std::string& text, bool in_line)>& tell) {
-  std::optional<Instant> last_in_line;
+  const auto terms = from_json<BookRequest>(request_line);
+  Instant last_answered = instant_now();
   std::size_t shown_place = 0;
   Instant shown_at;
-  while (true) {
-    const auto reply = client.ask_line(request_line);
+  for (Duration pause = 50ms;;) {
+    const auto reply = client.ask_line(request_line, kPatience + terms.hold.value_or(0s));
     const Instant now = instant_now();
     if (!reply) {
-      if (!client.was_cut_off() || !last_in_line || now - *last_in_line > kLongestOutage) return reply.error();
-      std::this_thread::sleep_for(200ms);
+      // A waiter outlasts a daemon that is busy or away. A sweep has many, so they ask ever more rarely meanwhile.
+      const bool may_pass =
+          reply.error().fault == Fault::kPending || (terms.wait && client.was_cut_off() && client.has_found_daemon());
+      if (!may_pass || now - last_answered > kLongestOutage + terms.hold.value_or(0s)) return reply.error();
+      std::this_thread::sleep_for(std::exchange(pause, std::min<Duration>(2 * pause, 2s)));
       continue;
     }
+    pause = 50ms;
     auto grant = from_json<Grant>(*reply);
     for (const std::string& note : grant.notes) tell(printable(note), false);
     if (!grant.waiting) return grant;
-    last_in_line = now;
+    last_answered = now;
     const Waiting& waiting = *grant.waiting;
     // A sweep's hundred commands share one terminal.
     if (shown_place == 0 ||
@@ -135,6 +177,11 @@ std::vector<std::string> variable_changes(const Grant& grant) {
   std::vector<std::string> changes = grant.variables;
   changes.insert(changes.end(), grant.unset.begin(), grant.unset.end());
   add_defaults(grant, changes);
+  for (const std::string& variable : grant.variables) {
+    if (name_in(variable) != "CUDA_VISIBLE_DEVICES") continue;
+    changes.push_back(fmt::format("{}={}:{}", kDevicesVariable, variable.substr(variable.find('=') + 1),
+                                  join(inherited_gpus(), ",")));
+  }
   if (const auto gpus = slurm_gpus())
     changes.push_back(fmt::format("{}={}{}", kSlurmGpusVariable, slurm_gpus_prefix(), join(*gpus, ",")));
   const std::string path = environment_variable("PATH").value_or("/bin:/usr/bin");

@@ -12,6 +12,9 @@ namespace gpuyard {
 /// The defaults that gpuyard has set, as `NAME=value` words: that tells them from the user's own.
 constexpr const char* kDefaultsVariable = "GPUYARD_DEFAULTS";
 
+/// `SET:INHERITED`: the CUDA_VISIBLE_DEVICES that gpuyard has set, and the GPUs that it named before.
+constexpr const char* kDevicesVariable = "GPUYARD_DEVICES";
+
 /// `--index`, `--gpu-type`, `--min-memory` and `--over-subscribe`.
 class ChoiceFlags {
  public:
@@ -46,6 +49,9 @@ std::uint16_t parse_gpu_count(const std::string& text, const GpuChoice& choice);
 /// Inside a Slurm job, its GPUs as Slurm has told them.
 std::optional<std::vector<std::string>> slurm_gpus();
 
+/// The GPUs that an inherited CUDA_VISIBLE_DEVICES names, as under another scheduler or a lab's rule. Where gpuyard has
+/// set that, those that it named before. Empty inside a Slurm job.
+std::vector<std::string> inherited_gpus();
 /// Whether Slurm copied an environment's variables into this job, whose GPUs are Slurm's to set.
 bool booked_outside_slurm_job();
 
@@ -54,6 +60,9 @@ Result<Grant> await_grant(Client& client, const std::string& request_line);
 /// Likewise, but they go to `tell`.
 Result<Grant> await_grant(Client& client, const std::string& request_line,
                           const std::function<void(const std::string& text, bool in_line)>& tell);
+
+/// Says in one line which of these processes keep the job's booking, and how to end them.
+void say_what_is_left(const std::string& job_id, std::span<const Pid> members);
 
 /// What a grant changes in this process's variables: `NAME=value` sets and `NAME` unsets. It puts the shims first on
 /// the PATH, and leaves alone a framework's setting that is the user's own.

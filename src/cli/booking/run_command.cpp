@@ -16,6 +16,8 @@ namespace {
 
 // Well within a request's limit, even if every byte needs an escape.
 constexpr std::size_t kLongestText = 4096;
+// The command's start waits for this.
+constexpr Duration kPatienceAtTheStart = 1s;
 // The job's own exit waits for this.
 constexpr Duration kPatienceAtTheEnd = 3s;
 
@@ -38,6 +40,13 @@ std::string ending_text(int wait_status) {
                                   : fmt::format("exit {}", WEXITSTATUS(wait_status));
 }
 
+void tell_of_leftovers(Client& client, const std::string& id) {
+  const auto job = client.ask_for<Grant>(EnvironmentRequest{{.id = id}, true}, kPatienceAtTheEnd);
+  std::vector<Pid> members = job ? job->members.value_or(std::vector<Pid>{}) : std::vector<Pid>{};
+  std::erase(members, Pid{::getpid()});
+  say_what_is_left(id, members);
+}
+
 void report_end(Client& client, const Grant& grant, const CommandOutcome& outcome,
                 const std::optional<std::string>& tunnel) {
   const int status = outcome.wait_status;
@@ -54,9 +63,7 @@ void report_end(Client& client, const Grant& grant, const CommandOutcome& outcom
               kPatienceAtTheEnd)
           .or_throw();
   if (outcome.start_error != 0) return;
-  if (!job.end)
-    say("the command ended ({}), but a process that it started is still on a GPU, so the booking stays",
-        ending_text(status));
+  if (!job.end) tell_of_leftovers(client, grant.id);
   say("{}", trim(report_text(job, Detail::kBrief, tunnel)));
 }
 
@@ -100,7 +107,8 @@ BookRequest booking_for(const std::vector<std::string>& command, BookRequest req
 
 void run_booked(Client& client, const Grant& grant, const std::vector<std::string>& command,
                 const std::optional<std::string>& tunnel) {
-  const CommandOutcome outcome = supervise(command, variable_changes(grant));
+  const CommandOutcome outcome =
+      supervise(command, variable_changes(grant), [&] { client.tell(StartRequest{grant.id}, kPatienceAtTheStart); });
   if (outcome.start_error != 0) {
     const bool searched = outcome.start_error == ENOENT && command.front().find('/') == std::string::npos;
     say("cannot run {}: {}{}", quote(command.front()), searched ? "command not found" : errno_text(outcome.start_error),

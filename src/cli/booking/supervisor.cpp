@@ -20,6 +20,11 @@ namespace {
 
 constexpr int kNotFound = 127;
 constexpr int kNotExecutable = 126;
+// Helpers such as a data loader's workers end just after their parent, and are not worth a line about leftovers.
+constexpr Duration kTimeForChildrenToFollow = 300ms;
+
+/// Stands for the end of the hook's subshell, which must be told from a SIGTERM that somebody sent.
+int subshell_signal() { return SIGRTMAX - 1; }
 
 sigset_t all_signals() {
   sigset_t all;
@@ -47,7 +52,7 @@ bool is_on_path(const std::string& program) {
 }
 
 /// The command gets the signal mask and dispositions that we were started with.
-pid_t start(const std::vector<std::string>& command, int& start_error) {
+pid_t start(const std::vector<std::string>& command, const std::function<void()>& before_exec, int& start_error) {
   const std::vector<char*> argv = exec_list(command);
 
   const sigset_t all = all_signals();
@@ -55,9 +60,15 @@ pid_t start(const std::vector<std::string>& command, int& start_error) {
   ::sigprocmask(SIG_BLOCK, &all, &inherited_mask);
   // If it were ignored, the kernel would reap children for us, and their times with them.
   const auto inherited_on_child = std::signal(SIGCHLD, SIG_DFL);
+  if (int on_parents_end = 0; ::prctl(PR_GET_PDEATHSIG, &on_parents_end) == 0 && on_parents_end == SIGTERM)
+    ::prctl(PR_SET_PDEATHSIG, subshell_signal());
+  const pid_t wrapper = ::getpid();
   std::array<int, 2> ends{};
   const pid_t child = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
   if (child == 0) {
+    before_exec();
+    // If the wrapper was killed before that, the booking may have ended.
+    if (::getppid() != wrapper) ::_exit(kNotExecutable);
     std::signal(SIGCHLD, inherited_on_child);
     ::sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
     ::execvp(argv[0], argv.data());
@@ -124,6 +135,12 @@ class Supervisor {
   }
 
   void pass_on(const siginfo_t& signal) {
+    const Instant before = std::exchange(last_signalled_, instant_now());
+    if (signal.si_signo == subshell_signal()) {
+      // `kill %1` and Ctrl-C reach the subshell and the command alike.
+      if (last_signalled_ - before > 1s) ::kill(command_, SIGTERM);
+      return;
+    }
     const bool reached_the_group = witness_.also_got(signal.si_signo);
     const bool from_a_key = signal.si_code == SI_KERNEL &&
                             (signal.si_signo == SIGINT || signal.si_signo == SIGQUIT || signal.si_signo == SIGTSTP);
@@ -135,20 +152,37 @@ class Supervisor {
 
   pid_t command_;
   SignalWitness witness_;
+  Instant last_signalled_;
 };
+
+/// Reaps the command's orphans that end within a moment. Returns whether any is left.
+bool has_children_left() {
+  sigset_t child_ended;
+  ::sigemptyset(&child_ended);
+  ::sigaddset(&child_ended, SIGCHLD);
+  for (const Instant deadline = instant_now() + kTimeForChildrenToFollow;;) {
+    const pid_t reaped = ::waitpid(-1, nullptr, WNOHANG);
+    if (reaped > 0) continue;
+    const Duration left = deadline - instant_now();
+    if (reaped < 0 || left <= 0s) return reaped == 0;
+    const timespec wait{.tv_nsec = left / 1ns};
+    ::sigtimedwait(&child_ended, nullptr, &wait);
+  }
+}
 
 Duration to_duration(const timeval& time) { return std::chrono::seconds{time.tv_sec} + Duration{time.tv_usec}; }
 
 }  // namespace
 
-CommandOutcome supervise(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
+CommandOutcome supervise(const std::vector<std::string>& command, const std::vector<std::string>& variables,
+                         const std::function<void()>& before_exec) {
   for (const std::string& variable : variables) change_variable(variable);
   // Processes that detach become our children, so their time is counted when they end.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   rusage before{};
   ::getrusage(RUSAGE_CHILDREN, &before);
   CommandOutcome outcome;
-  const pid_t child = start(command, outcome.start_error);
+  const pid_t child = start(command, before_exec, outcome.start_error);
   if (child < 0) {
     outcome.wait_status = W_EXITCODE(kNotExecutable, 0);
     outcome.ended = instant_now();
@@ -158,15 +192,24 @@ CommandOutcome supervise(const std::vector<std::string>& command, const std::vec
   Supervisor{child}.wait(outcome);
 
   outcome.ended = instant_now();
+  outcome.children_left = has_children_left();
   // A personal daemon that we may have to start again is not the job's.
   ::prctl(PR_SET_CHILD_SUBREAPER, 0);
-  siginfo_t unused{};
-  outcome.children_left = ::waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
   rusage after{};
   ::getrusage(RUSAGE_CHILDREN, &after);
   outcome.cpu_time = to_duration(after.ru_utime) - to_duration(before.ru_utime) % kClockTick +
                      to_duration(after.ru_stime) - to_duration(before.ru_stime) % kClockTick;
   return outcome;
+}
+
+void end_with_hooks_subshell() {
+  constexpr const char* kSubshellVariable = "GPUYARD_HOOK_SUBSHELL";
+  const auto subshell = to_number<pid_t>(environment_variable(kSubshellVariable).value_or(""));
+  ::unsetenv(kSubshellVariable);
+  // Some shells replace the subshell by its last command.
+  if (!subshell || subshell == ::getpid()) return;
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (::getppid() != subshell) ::raise(SIGTERM);
 }
 
 void end_like(int wait_status) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,13 @@ struct CommandOutcome {
 };
 
 /// Runs a command as if we were not there, and waits for it. Afterwards every signal is blocked, and stderr is the
-/// only descriptor left that we inherited.
-CommandOutcome supervise(const std::vector<std::string>& command, const std::vector<std::string>& variables);
+/// only descriptor left that we inherited. `before_exec` runs in the process that is about to become the command.
+CommandOutcome supervise(const std::vector<std::string>& command, const std::vector<std::string>& variables,
+                         const std::function<void()>& before_exec);
+
+/// Under the shell hook, `gpuyard … &` is a function, and so `$!` is a subshell that waits for this process. Killing
+/// that subshell is meant for us, so this has the kernel send us SIGTERM when it ends.
+void end_with_hooks_subshell();
 
 /// Ends this process the way the command ended, by a signal too: a shell stops its script only if Ctrl-C killed us.
 [[noreturn]] void end_like(int wait_status);

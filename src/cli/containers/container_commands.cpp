@@ -80,6 +80,7 @@ class GenvDockerFlags {
     request.over_subscribe = is_on("over-subscribe");
     request.wait = is_on("wait");
     request.among = slurm_gpus();
+    request.visible = inherited_gpus();
     if (const auto time = given_.value_of("--time")) request.time = parse_duration(*time).or_throw();
     EnvironmentConfig config{.gpu_memory = given_.value_of("--gpu-memory")};
     if (config.gpu_memory) parse_gpu_memory(*config.gpu_memory).or_throw();

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -30,17 +29,6 @@ std::vector<std::string> launch_command(const Candidate& candidate) {
                                  shell_word(offer.program)));
 }
 
-/// In a session of its own, so that Ctrl-C reaches the job and not its connection.
-[[noreturn]] void become_ssh(const std::vector<std::string>& command, const std::array<int, 3>& streams) {
-  ::setsid();
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  int number = STDIN_FILENO;
-  for (const int stream : streams) ::dup2(stream, number++);
-  ::setenv("SSH_ASKPASS_REQUIRE", "never", 1);
-  ::execvp(command.front().c_str(), exec_list(command).data());
-  ::_exit(127);
-}
-
 }  // namespace
 
 Attempt::Attempt(const Candidate& candidate, Order order, Duration time_to_connect)
@@ -49,28 +37,18 @@ Attempt::Attempt(const Candidate& candidate, Order order, Duration time_to_conne
       deadline_(instant_now() + time_to_connect),
       ssh_errors_(::memfd_create("ssh", MFD_CLOEXEC)) {
   order_.ssh_target = ssh_destination(host_);
-  const std::vector<std::string> command = launch_command(candidate);
-  std::array<int, 2> to{};
-  std::array<int, 2> from{};
-  if (::pipe2(to.data(), O_CLOEXEC) != 0 || ::pipe2(from.data(), O_CLOEXEC) != 0)
-    throw Failure{fail_errno("cannot start ssh")};
-  const UniqueFd its_input{to[0]};
-  const UniqueFd its_output{from[1]};
-  link_.emplace(UniqueFd{from[0]}, UniqueFd{to[1]}, kLaunchGreeting);
-  ssh_ = ::fork();
-  if (ssh_ < 0) throw Failure{fail_errno("cannot start ssh")};
-  if (ssh_ == 0) become_ssh(command, {its_input.get(), its_output.get(), ssh_errors_.get()});
+  auto [its_input, to_it] = open_pipe().or_throw();
+  auto [from_it, its_output] = open_pipe().or_throw();
+  link_.emplace(std::move(from_it), std::move(to_it), kLaunchGreeting);
+  ssh_ = raw(start_ssh(launch_command(candidate), {its_input.get(), its_output.get(), ssh_errors_.get()}));
 }
 
 Attempt::~Attempt() { end_ssh(); }
 
 int Attempt::end_ssh() {
-  int status = 0;
-  if (ssh_ > 0) {
-    ::kill(ssh_, SIGKILL);
-    TEMP_FAILURE_RETRY(::waitpid(std::exchange(ssh_, 0), &status, 0));
-  }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  if (ssh_ == 0) return 0;
+  ::kill(ssh_, SIGKILL);
+  return await_child(Pid{std::exchange(ssh_, 0)});
 }
 
 std::string Attempt::last_words() {

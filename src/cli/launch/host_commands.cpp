@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/child.h"
+#include "base/log.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/booking/booking.h"
@@ -13,6 +14,7 @@
 #include "cli/launch/order.h"
 #include "cli/launch/relay.h"
 #include "cli/output.h"
+#include "probe/signals.h"
 #include "remote/offer.h"
 
 namespace gpuyard {
@@ -39,8 +41,13 @@ int signal_own_run(const std::string& id, int signal) {
     throw Failure{fail(Fault::kForbidden, "job {} is {}'s: name one of your own", job.id, environment.user)};
   if (!environment.is_run)
     throw Failure{fail(Fault::kInvalid, "job {0} is a shell's: leave it, or use `gpuyard release {0}` there", job.id)};
-  for (const Pid member : job.members.value_or(std::vector<Pid>{})) {
-    if (std::ranges::count(environment.holders, member) == 0) ::kill(raw(member), signal);
+  if (!job.members || !job.member_start_ticks)
+    throw Failure{fail(Fault::kUnavailable, "this host's daemon is older than its gpuyard: restart it")};
+  for (std::size_t at = 0; at < job.members->size(); ++at) {
+    const ProcessId member{job.members->at(at), job.member_start_ticks->at(at)};
+    if (std::ranges::count(environment.holders, member.pid) > 0) continue;
+    // What the job started through sudo is not ours to signal, and sudo passes the signal on.
+    if (const auto sent = signal_process(member, signal); !sent) say("{}", sent.error().message);
   }
   print(fmt::format("Sent {} to the processes of job {}.\n", signal_name(signal), job.id));
   return 0;

@@ -24,7 +24,9 @@ constexpr int kLinkBroke = 255;  // As ssh.
 
 Order order_from(BookRequest booking) {
   Order order{.booking = std::move(booking)};
-  order.booking.among.reset();  // A Slurm job here says nothing about GPUs there.
+  // What this machine keeps us to says nothing about the GPUs there.
+  order.booking.among.reset();
+  order.booking.visible.clear();
   // As the shell has it: links often differ between machines, behind the same path.
   const std::unique_ptr<char, void (*)(void*)> directory{::get_current_dir_name(), std::free};
   if (directory) order.directory.bytes = directory.get();

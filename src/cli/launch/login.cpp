@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -33,20 +32,13 @@ std::optional<Login> try_login(const LoginShell& shell, bool interactive) {
   if (!shell.is_csh() && interactive) words.emplace_back("-i");
   if (!shell.is_csh()) words.insert(words.end(), {"-l", "-c", script});
 
-  const pid_t child = ::fork();
-  if (child < 0) return std::nullopt;
-  if (child == 0) {
-    ::setsid();
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    const UniqueFd null = open_file("/dev/null", O_WRONLY);
-    ::dup2(input.get(), STDIN_FILENO);
-    ::dup2(null.get(), STDOUT_FILENO);
-    ::dup2(null.get(), STDERR_FILENO);
-    ::execv(shell.path.c_str(), exec_list(words).data());
-    ::_exit(1);
-  }
-  for (const Instant began = instant_now(); !reap_if_ended(Pid{child}); std::this_thread::sleep_for(5ms)) {
-    if (instant_now() - began > kLongestLogin) ::kill(-child, SIGKILL);
+  const auto child = start_child({.program = shell.path,
+                                  .arguments = words,
+                                  .streams = {input.get(), kNoStream, kNoStream},
+                                  .dies_with_parent = true});
+  if (!child) return std::nullopt;
+  for (const Instant began = instant_now(); !reap_if_ended(*child); std::this_thread::sleep_for(5ms)) {
+    if (instant_now() - began > kLongestLogin) ::kill(-raw(*child), SIGKILL);
   }
 
   const std::string bytes = read_rest(record, kLargestLogin).value_or("");

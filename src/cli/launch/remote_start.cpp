@@ -74,6 +74,7 @@ class RemoteStart {
   Grant book(Client& client) const {
     BookRequest run = order_.booking;
     run.among = slurm_gpus();
+    run.visible = inherited_gpus();
     if (order_.server) run.name = order_.server->prepare();
     return await_grant(
                client, command_.empty() ? request_line(activation_for(run)) : request_line(booking_for(command_, run)),

@@ -48,10 +48,7 @@ void make_way_for_activation(Client& client, Pid shell, ShellCode& code) {
 }
 
 void tell_departure(const Departures::From& job) {
-  if (!job.ended && job.holders_left == 0) {
-    say("job {0} keeps its booking while a process that it started is on a GPU; `gpuyard release {0}` ends it now",
-        job.id);
-  }
+  say_what_is_left(job.id, job.leftovers);
   if (!stderr_is_terminal()) return;
   if (job.holders_left > 0) say("job {} keeps its booking for {}", job.id, counted(job.holders_left, "other holder"));
   say("job {}{}: {}", job.id, job.ended ? " ended" : "", printable(job.url));

@@ -3,10 +3,10 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <thread>
 
+#include "base/abstract_socket.h"
 #include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -17,32 +17,24 @@ namespace gpuyard {
 namespace {
 
 /// Nobody accepts the connection, so it lasts exactly as long as the lock.
-void await_unlocking(const sockaddr* address, socklen_t size, const std::optional<std::string>& gpu_to_name) {
-  const UniqueFd line{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  if (!line || ::connect(line.get(), address, size) != 0) return std::this_thread::sleep_for(10ms);
-  ucred holder{};
-  if (socklen_t length = sizeof holder;
-      gpu_to_name && ::getsockopt(line.get(), SOL_SOCKET, SO_PEERCRED, &holder, &length) == 0) {
-    say("waiting for the lock on GPU {}, which process {} took", *gpu_to_name, holder.pid);
-  }
-  pollfd hang_up{.fd = line.get(), .events = POLLIN};
+void await_unlocking(const std::string& name, const std::optional<std::string>& gpu_to_name) {
+  const UniqueFd connection = connect_to_name(name, SOCK_CLOEXEC);
+  if (!connection) return std::this_thread::sleep_for(10ms);
+  if (const auto taker = gpu_to_name ? peer_of(connection) : std::nullopt)
+    say("waiting for the lock on GPU {}, which process {} took", *gpu_to_name, taker->pid);
+  pollfd hang_up{.fd = connection.get(), .events = POLLIN};
   TEMP_FAILURE_RETRY(::poll(&hang_up, 1, -1));
 }
 
 /// Not close-on-exec: the command holds the lock.
 UniqueFd lock_gpu(const Attachment& gpu) {
-  sockaddr_un name{.sun_family = AF_UNIX};
-  const std::size_t length = ("gpuyard/lock/" + gpu.uuid).copy(name.sun_path + 1, sizeof name.sun_path - 1);
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-  const auto* address = reinterpret_cast<const sockaddr*>(&name);
+  const std::string name = "gpuyard/lock/" + gpu.uuid;
   const std::string label = gpu_label(gpu.index, gpu.mig_slot);
-  UniqueFd lock{::socket(AF_UNIX, SOCK_STREAM, 0)};
-  for (bool tell = ::isatty(STDERR_FILENO) == 1; lock; tell = false) {
-    if (::bind(lock.get(), address, size) == 0 && ::listen(lock.get(), SOMAXCONN) == 0) return lock;
-    if (errno != EADDRINUSE) break;
-    await_unlocking(address, size, tell ? std::optional{label} : std::nullopt);
+  for (bool tell = ::isatty(STDERR_FILENO) == 1;; tell = false) {
+    if (UniqueFd lock = listen_on_name(name, 0)) return lock;
+    if (errno != EADDRINUSE) throw Failure{fail_errno("cannot lock GPU {}", label)};
+    await_unlocking(name, tell ? std::optional{label} : std::nullopt);
   }
-  throw Failure{fail_errno("cannot lock GPU {}", label)};
 }
 
 }  // namespace

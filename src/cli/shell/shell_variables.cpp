@@ -45,14 +45,17 @@ struct UndoRecord {
 
   /// All that any grant sets, for a shell that has no record.
   static UndoRecord assumed() {
-    UndoRecord record{.shims = shim_folder(),
-                      .changes = {kJobVariable, kDaemonVariable, kShellsDevices, kDefaultsVariable, "GENV_SHELL",
-                                  "GENV_ENVIRONMENT_ID", "GENV_ENVIRONMENT_NAME", "GENV_GPUS", "GENV_GPU_MEMORY"}};
+    UndoRecord record{
+        .shims = shim_folder(),
+        .changes = {kJobVariable, kDaemonVariable, kShellsDevices, kDefaultsVariable, kDevicesVariable, "GENV_SHELL",
+                    "GENV_ENVIRONMENT_ID", "GENV_ENVIRONMENT_NAME", "GENV_GPUS", "GENV_GPU_MEMORY"}};
     const std::string defaults = environment_variable(kDefaultsVariable).value_or("");
     for (const std::string_view setting : split(defaults, ' ')) {
       if (change_back(changed_name(setting)) == setting) record.changes.push_back(changed_name(setting));
     }
     if (const auto gpus = slurm_gpus()) record.changes.push_back(kShellsDevices + ("=" + join(*gpus, ",")));
+    if (const auto gpus = inherited_gpus(); !gpus.empty())
+      record.changes.push_back(kShellsDevices + ("=" + join(gpus, ",")));
     return record;
   }
 

@@ -141,10 +141,12 @@ std::string own_step() {
 
 /// A time that every record of the job covers, whenever the daemon last saw it: when Slurm started this step.
 WallTime start_of_step() {
-  for (auto above = read_process(Pid{::getppid()}); above; above = read_process(above->parent)) {
-    if (above->name == "slurmstepd") return birth_time(above->id) + kClockTick;
-  }
-  return wall_now();
+  WallTime start = wall_now();
+  walk_up(read_process(Pid{::getppid()}).value_or(Process{}), read_process, [&](const Process& above) {
+    if (above.name == "slurmstepd") start = birth_time(above.id) + kClockTick;
+    return above.name != "slurmstepd";
+  });
+  return start;
 }
 
 /// As the last daemon would have made it, or else the next one will.

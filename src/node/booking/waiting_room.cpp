@@ -1,17 +1,29 @@
 #include "node/booking/waiting_room.h"
 
-#include "probe/procfs.h"
-
 namespace gpuyard {
+namespace {
 
-static void describe(Json& json, Waiter& waiter) {
+constexpr Duration kUsualHold = 3s;
+constexpr Duration kLongestHold = 10min;
+constexpr Duration kLongestAbsence = 8s;
+constexpr std::ptrdiff_t kMostWaitersOfAUser = 1000;
+constexpr Duration kPauseWithoutDescriptors = 2s;
+// Further back, a waiter keeps no GPU from anybody, so it does not matter whether it listens.
+constexpr std::size_t kMostChecked = 16;
+
+struct SavedWaiter {
+  std::string boot;
+  Waiter waiter;
+};
+
+void describe(Json& json, SavedWaiter& saved) {
+  Waiter& waiter = saved.waiter;
+  json("boot", saved.boot);
   json("process", waiter.process);
   json("uid", waiter.asker.uid);
-  json("user", waiter.asker.user);
-  json.if_set("max_gpus", waiter.asker.quota.max_gpus);
-  json.if_set("max_gpu_memory", waiter.asker.quota.max_gpu_memory);
   json("job_id", waiter.asker.job_id);
   json("slurm_job", waiter.asker.slurm_job);
+  json("lender", waiter.asker.lender.job_id);
   describe(json, static_cast<GpuChoice&>(waiter.demand));
   json("gpus", waiter.demand.gpus);
   json.if_set("fraction", waiter.demand.fraction);
@@ -20,166 +32,149 @@ static void describe(Json& json, Waiter& waiter) {
   json("round", waiter.round);
 }
 
-namespace {
-
-constexpr Duration kLongestHold = 3s;
-constexpr Duration kLongestAbsence = 8s;
-constexpr std::size_t kMostWaitersOfAUser = 1000;
-// Those further back hold no connection, of which a user has only so many.
-constexpr std::size_t kMostHeldOfAUser = 128;
-constexpr Duration kPauseFarBack = 2s;
-
-struct SavedLine {
-  std::string boot;
-  std::vector<Waiter> waiters;
-};
-
-void describe(Json& json, SavedLine& saved) {
-  json("boot", saved.boot);
-  json("waiters", saved.waiters);
-}
-
-bool must_wait(const Placement& placement) {
-  return placement.obstacle != Obstacle::kNone && placement.obstacle != Obstacle::kNever;
-}
-
-std::size_t count_of(std::span<const Waiter> waiters, Uid user) {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(waiters, [&](const Waiter& waiter) { return waiter.asker.uid == user; }));
+/// The further back a waiter is, the more rarely it hears that it has moved, so that a long queue costs little.
+Duration time_between_notices(std::size_t place) {
+  return place <= 3 ? 0s : std::max<Duration>(10s, static_cast<std::int64_t>(place) * 500ms);
 }
 
 }  // namespace
 
-WaitingRoom::WaitingRoom(const EventLoop& loop, Archive& archive, Survey survey)
-    : loop_(loop), archive_(archive), survey_(std::move(survey)), exits_(loop, [this](ProcessId process) {
-        leave(process, false);
-        look_again();
-      }) {}
-
-void WaitingRoom::resume(const std::string& saved, const std::function<bool(ProcessId)>& served) {
-  if (saved.empty()) return;
-  auto earlier = from_json<SavedLine>(saved);
-  if (earlier.boot != boot_id()) return;
-  std::erase_if(earlier.waiters,
-                [&](const Waiter& waiter) { return !is_alive(waiter.process) || served(waiter.process); });
-  line_ = Queue{std::move(earlier.waiters)};
-  for (const Waiter& waiter : line_.waiters()) {
-    seats_[waiter.process] = {.heard = instant_now(), .has_waited = true};
-    exits_.watch(waiter.process);
-  }
-}
-
-bool WaitingRoom::hold(ProcessId process, EventLoop::Task its_turn, Tell tell) {
-  const auto found = seats_.find(process);
-  if (found == seats_.end() || !line_.waiters()[*line_.place_of(process)].present) return false;
-  Seat& seat = found->second;
-  if (!seat.placement || !must_wait(*seat.placement)) return false;
-  seat.heard = instant_now();
-  if (const Waiting waiting = waiting_of(process); waiting.pause > 0s) {
-    tell(waiting);
-    return true;
-  }
-  seat.its_turn = std::make_shared<EventLoop::Task>(std::move(its_turn));
-  loop_.after(kLongestHold, [this, process, held = seat.its_turn, tell = std::move(tell)] {
-    if (std::exchange(*held, {})) tell(waiting_of(process));
-  });
-  return true;
-}
-
-Result<Placement> WaitingRoom::try_turn(Waiter waiter, std::vector<GpuStatus> gpus) {
-  const ProcessId process = waiter.process;
-  if (!seats_.contains(process) && count_of(line_.waiters(), waiter.asker.uid) >= kMostWaitersOfAUser) {
-    return fail(Fault::kRefused, "you have {} requests in line, which is the most: feed the rest in with `xargs -P`",
-                kMostWaitersOfAUser);
-  }
-  line_.join(std::move(waiter));
-  Seat& seat = seats_[process];
-  seat.heard = instant_now();
-  seat.its_turn.reset();
-  serve_first(gpus);
-  const Placement placement = *seat.placement;
-  if (must_wait(placement)) {
-    seat.has_waited = true;
-    exits_.watch(process);
-  } else {
-    leave(process, seat.has_waited && placement.obstacle == Obstacle::kNone);
-  }
-  return placement;
-}
-
-std::set<std::size_t> WaitingRoom::serve_first(std::vector<GpuStatus>& gpus) {
-  const Instant now = instant_now();
-  for (Waiter& waiter : line_.waiters()) waiter.present = now - seats_.at(waiter.process).heard < kLongestAbsence;
-  Plan planned = plan(line_, gpus);
-  for (std::size_t place = 0; place < planned.placements.size(); ++place) {
-    Seat& seat = seats_.at(line_.waiters()[place].process);
-    seat.placement = std::move(planned.placements[place]);
-    if (!must_wait(*seat.placement) && seat.its_turn && *seat.its_turn) loop_.post(std::exchange(*seat.its_turn, {}));
-  }
-  return planned.kept;
-}
-
-void WaitingRoom::look_again() {
-  if (seats_.empty() || std::exchange(looking_, true)) return;
-  loop_.post([this] {
-    looking_ = false;
-    for (auto next = seats_.begin(); next != seats_.end();) {
-      const ProcessId process = (next++)->first;
-      if (!exits_.watches(process) && !is_alive(process)) leave(process, false);
+void WaitingRoom::resume(std::span<const std::string> saved, const std::function<bool(ProcessId)>& served) {
+  std::vector<Waiter> waiters;
+  for (const std::string& text : saved) {
+    auto [boot, waiter] = from_json<SavedWaiter>(text);
+    const ProcessId process = waiter.process;
+    if (boot != host_.facts().boot || !host_.processes()->is_alive(process) || served(process)) {
+      save(process.pid, std::nullopt, {});
+      continue;
     }
-    std::vector<GpuStatus> gpus = survey_();
-    // While the driver is away, nobody is sent off for asking for more than there is.
-    if (!gpus.empty()) serve_first(gpus);
-  });
+    waiter.demand.waits = true;
+    waiters.push_back(std::move(waiter));
+    seats_[process.pid] = {.process = process, .heard = host_.now()};
+    exits_.watch(process);
+  }
+  queue_ = Queue{std::move(waiters)};
 }
 
-void WaitingRoom::withdraw(ProcessId process) {
-  if (!seats_.contains(process)) return;
-  leave(process, false);
-  look_again();
+void WaitingRoom::admit(Waiter waiter, std::string reason, BookingRequest request) {
+  const ProcessId process = waiter.process;
+  if (const auto earlier = seats_.find(process.pid); earlier != seats_.end() && earlier->second.process != process)
+    leave(process.pid, false);
+  const bool is_new = !seats_.contains(process.pid);
+  const auto is_same_user = [&](const Waiter& other) { return other.asker.uid == waiter.asker.uid; };
+  if (is_new && std::ranges::count_if(queue_.waiters(), is_same_user) >= kMostWaitersOfAUser)
+    throw Failure{fail(Fault::kRefused,
+                       "you have {} requests in line, which is the most: feed the rest in with `xargs -P`",
+                       kMostWaitersOfAUser)};
+  queue_.join(std::move(waiter));
+  const std::size_t place = *queue_.place_of(process) + 1;
+  Seat& seat = seats_[process.pid];
+  if (seat.parked) tell(seat, place);
+  seat = {process, std::move(reason), std::nullopt, host_.now(), seat.told_place};
+  exits_.watch(process);
+  if (is_new) {
+    // It is told its place once that is on disk. If the disk refuses, the queue goes on in memory.
+    seat.told_place = place;
+    const Grant told{.waiting = Waiting{place, queue_.waiters().size(), seat.reason}};
+    return save(process.pid, to_json(SavedWaiter{host_.facts().boot, queue_.waiters()[place - 1]}, Json::Times::kExact),
+                [done = std::move(request.done), told] { done(BookingRequest::Answer{told}); });
+  }
+  const auto peer = request.caller.peer.lock();
+  seat.parked = std::move(request);
+  if (peer && !peer->park()) tell(seat, place, kPauseWithoutDescriptors);
 }
 
-/// Needs no save: a daemon that finds it on disk sees that it is gone or served.
-void WaitingRoom::leave(ProcessId process, bool had_its_turn) {
-  line_.leave(process, had_its_turn);
-  seats_.erase(process);
-}
-
-Waiting WaitingRoom::waiting_of(ProcessId process) const {
-  const auto place = line_.place_of(process);
-  if (!place) return {};
-  const std::span<const Waiter> waiters = line_.waiters();
-  const bool far_back = count_of(waiters.first(*place), waiters[*place].asker.uid) >= kMostHeldOfAUser;
-  return {.place = *place + 1,
-          .length = waiters.size(),
-          .reason = seats_.at(process).placement.value_or(Placement{}).reason,
-          .pause = far_back ? kPauseFarBack : 0s};
-}
-
-void WaitingRoom::tell_place(ProcessId process, Tell tell) {
-  after_next_save_.emplace_back([this, process, tell = std::move(tell)] { tell(waiting_of(process)); });
-  save();
-}
-
-/// One at a time, so that a sweep's arrivals share their writes. If the disk refuses, the line goes on in memory.
-void WaitingRoom::save() {
-  if (after_next_save_.empty() || std::exchange(saving_, true)) return;
+void WaitingRoom::save(Pid pid, std::optional<std::string> text, EventLoop::Task then) {
   archive_.submit(
-      [text = to_json(SavedLine{boot_id(), line_.waiters()}, Json::Times::kExact)](History& history) {
-        history.settings().stage(kSetting, text);
-        history.commit(History::Outlasting::kTheDaemon);
-        return "";
+      [name = fmt::format("{}/{}", kSettingsFolder, raw(pid)), text = std::move(text)](History& history) {
+        history.settings().stage(name, text);
+        // A daemon that finds a waiter on disk sees whether it is gone or served, so a removal needs no commit.
+        if (text) history.commit(History::Outlasting::kTheDaemon);
       },
-      [this, tasks = std::exchange(after_next_save_, {})](const Result<std::string>& /*saved*/) {
-        saving_ = false;
-        for (const EventLoop::Task& task : tasks) task();
-        save();
+      [then = std::move(then)](const Result<>& /*saved*/) {
+        if (then) then();
       });
+}
+
+void WaitingRoom::leave(Pid pid, bool had_its_turn) {
+  auto entry = seats_.extract(pid);
+  if (!entry) return;
+  Seat& seat = entry.mapped();
+  queue_.leave(seat.process, had_its_turn);
+  save(pid, std::nullopt, {});
+  if (seat.parked) seat.parked->done(fail(Fault::kRefused, "the request has left the line"));
+}
+
+void WaitingRoom::drop_dead() {
+  std::vector<Pid> dead;
+  for (const Waiter& waiter : queue_.waiters()) {
+    if (exits_.has_ended(waiter.process)) dead.push_back(waiter.process.pid);
+  }
+  for (const Pid pid : dead) leave(pid, false);
+}
+
+void WaitingRoom::tell(Seat& seat, std::size_t place, Duration pause) {
+  const BookingRequest request = *std::exchange(seat.parked, std::nullopt);
+  seat.heard = host_.now();
+  seat.told_place = place;
+  request.done(BookingRequest::Answer{Grant{.waiting = Waiting{place, queue_.waiters().size(), seat.reason, pause}}});
+}
+
+bool WaitingRoom::is_listening(const Seat& seat) const {
+  const auto peer = seat.parked->caller.peer.lock();
+  return !(peer && peer->has_hung_up()) &&
+         host_.processes()->stat(seat.process.pid).value_or(ProcessStat{}).state != 'T';
+}
+
+std::vector<BookingRequest> WaitingRoom::take_due(std::vector<GpuStatus> gpus) {
+  const Instant now = host_.now();
+  for (Waiter& waiter : queue_.waiters()) {
+    const Seat& seat = seats_.at(waiter.process.pid);
+    waiter.present = seat.parked || (seat.heard && now - *seat.heard < kLongestAbsence);
+  }
+  Plan planned = plan(queue_.waiters(), gpus);
+  std::vector<BookingRequest> due;
+  for (std::size_t at = 0; at < planned.placements.size(); ++at) {
+    Placement& placement = planned.placements[at];
+    Seat& seat = seats_.at(queue_.waiters()[at].process.pid);
+    seat.reason = std::move(placement.reason);
+    if (placement.must_wait() && seat.reason.empty()) seat.reason = "others are ahead";
+    if (placement.must_wait() || !seat.parked) continue;
+    if (is_listening(seat)) {
+      due.push_back(*std::exchange(seat.parked, std::nullopt));
+      seat.heard = now;
+    } else {
+      tell(seat, at + 1);
+      seat.heard.reset();
+    }
+  }
+  return due;
+}
+
+void WaitingRoom::keep_time() {
+  const Instant now = host_.now();
+  std::size_t place = 0;
+  std::size_t listening = 0;
+  for (const Waiter& waiter : queue_.waiters()) {
+    Seat& seat = seats_.at(waiter.process.pid);
+    ++place;
+    if (!seat.parked) continue;
+    if (listening < kMostChecked && !is_listening(seat)) {
+      tell(seat, place);
+      seat.heard.reset();
+      continue;
+    }
+    ++listening;
+    // The next look is a second away, and must not come after the client has given up.
+    const Duration hold = std::min(seat.parked->terms()->hold.value_or(kUsualHold), kLongestHold) - 1s;
+    if (now - *seat.heard >= (place == seat.told_place ? hold : std::min(hold, time_between_notices(place))))
+      tell(seat, place);
+  }
 }
 
 std::vector<QueueEntry> WaitingRoom::listing() const {
   std::vector<QueueEntry> places;
-  for (const Waiter& waiter : line_.waiters()) {
+  for (const Waiter& waiter : queue_.waiters()) {
     places.push_back({.place = places.size() + 1,
                       .uid = waiter.asker.uid,
                       .user = waiter.asker.user,
@@ -188,7 +183,7 @@ std::vector<QueueEntry> WaitingRoom::listing() const {
                       .gpus = waiter.demand.gpus,
                       .fraction = waiter.demand.fraction,
                       .since = waiter.since,
-                      .reason = seats_.at(waiter.process).placement.value_or(Placement{}).reason});
+                      .reason = seats_.at(waiter.process.pid).reason});
   }
   return places;
 }

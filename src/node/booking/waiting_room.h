@@ -1,61 +1,58 @@
 #pragma once
 
-#include "api/sharing_messages.h"
-#include "node/environments/exit_watch.h"
+#include "node/booking/booking_request.h"
+#include "node/exit_watch.h"
 #include "service/archive.h"
 #include "share/queue.h"
 
 namespace gpuyard {
 
-/// The line, and the clients in it. A place belongs to a process, which asks again and again: its request is held
-/// back until its turn comes or a few seconds have passed. GPUs are booked only in answer to such a request.
+/// The queue, and the requests of those in it.
+///
+/// A place belongs to a process. Its request is parked, unanswered, until its turn comes or there is something to tell
+/// it; then it asks again. GPUs are booked only in answer to such a request, so a process that has stopped asking keeps
+/// its place and holds up nobody.
 class WaitingRoom {
  public:
-  static constexpr const char* kSetting = "line";
-  using Survey = std::function<std::vector<GpuStatus>()>;
-  using Tell = std::function<void(Waiting)>;
+  static constexpr std::string_view kSettingsFolder = "queue";
 
-  WaitingRoom(const EventLoop& loop, Archive& archive, Survey survey);
+  WaitingRoom(Host& host, ExitWatch& exits, Archive& archive) : host_(host), exits_(exits), archive_(archive) {}
 
-  /// Takes over the line that an earlier daemon saved, but for those who are gone or `served`.
-  void resume(const std::string& saved, const std::function<bool(ProcessId)>& served);
+  /// Takes over the queue that an earlier daemon saved, without those who are gone or `served`.
+  void resume(std::span<const std::string> saved, const std::function<bool(ProcessId)>& served);
+  /// Puts the waiter in the queue, or keeps its place. Throws Failure if its user has too many there.
+  void admit(Waiter waiter, std::string reason, BookingRequest request);
+  /// Does nothing for a process that is not in the queue.
+  void leave(Pid pid, bool had_its_turn);
+  /// Plans the queue, and hands out the parked requests that need wait no longer.
+  std::vector<BookingRequest> take_due(std::vector<GpuStatus> gpus);
+  /// Drops the waiters whose process has ended.
+  void drop_dead();
+  /// Call about once a second. Answers the parked requests that have something to hear, or have waited long enough.
+  void keep_time();
 
-  /// If this process is in line and must go on waiting, returns true, and later calls `its_turn` or else `tell`.
-  bool hold(ProcessId process, EventLoop::Task its_turn, Tell tell);
-  /// Puts the waiter in line and gives what it can have now. Unless that is nothing for now, it leaves again.
-  Result<Placement> try_turn(Waiter waiter, std::vector<GpuStatus> gpus);
-  /// Once its place is on disk.
-  void tell_place(ProcessId process, Tell tell);
-  /// Gives the line what is its due, and returns the GPUs that it keeps from everybody else.
-  std::set<std::size_t> serve_first(std::vector<GpuStatus>& gpus);
-
-  /// GPUs may have come free. Many calls at once cost one survey.
-  void look_again();
-  /// For one that gives up and lives on, such as a notebook's kernel.
-  void withdraw(ProcessId process);
+  [[nodiscard]] const Queue& queue() const { return queue_; }
+  std::span<Waiter> waiters() { return queue_.waiters(); }
   [[nodiscard]] std::vector<QueueEntry> listing() const;
 
  private:
   struct Seat {
-    Instant heard;
-    std::optional<Placement> placement;  // By the last plan.
-    std::shared_ptr<EventLoop::Task> its_turn;
-    bool has_waited = false;
+    ProcessId process;
+    std::string reason;
+    std::optional<BookingRequest> parked;
+    std::optional<Instant> heard;  // When it last asked or was answered. Absent if it has been suspended since.
+    std::size_t told_place = 0;
   };
 
-  void leave(ProcessId process, bool had_its_turn);
-  [[nodiscard]] Waiting waiting_of(ProcessId process) const;
-  void save();
+  void tell(Seat& seat, std::size_t place, Duration pause = {});
+  [[nodiscard]] bool is_listening(const Seat& seat) const;
+  void save(Pid pid, std::optional<std::string> text, EventLoop::Task then);
 
-  EventLoop loop_;
+  Host& host_;
+  ExitWatch& exits_;
   Archive& archive_;
-  Survey survey_;
-  ExitWatch exits_;
-  Queue line_;
-  std::map<ProcessId, Seat> seats_;
-  std::vector<EventLoop::Task> after_next_save_;
-  bool saving_ = false;
-  bool looking_ = false;
+  Queue queue_;
+  std::unordered_map<Pid, Seat> seats_;
 };
 
 }  // namespace gpuyard

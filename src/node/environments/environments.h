@@ -1,77 +1,109 @@
 #pragma once
 
-#include "jobs/environment.h"
-#include "node/environments/exit_watch.h"
+#include "node/environments/guest_finder.h"
 #include "node/environments/memory_walks.h"
-#include "node/environments/process_watch.h"
+#include "node/environments/orphan_searches.h"
+#include "node/exit_watch.h"
+#include "node/job_keeper.h"
+#include "node/job_source.h"
+#include "node/users.h"
 
 namespace gpuyard {
 
 /// The machine's live environments, from booking to end.
-class Environments {
+class Environments : public JobSource {
  public:
-  /// Told of each job that ends, with its last samples.
-  using OnEnd = std::function<void(JobUpdate)>;
+  /// What takes a change back.
+  struct Undo {
+    JobKey job{};
+    std::optional<EnvironmentBooking> before;  // Absent if the change created it.
+  };
 
-  Environments(const EventLoop& loop, const std::string& socket, std::function<Snapshot()> snapshot, OnEnd on_end);
+  Environments(Host& host, const Users& users, JobKeeper& keeper, ExitWatch& exits, const std::string& socket,
+               EventLoop::Task wake);
 
-  void resume(JobUpdate saved, Instant now);
-  /// It must be given a holder or a kernel before the next sample.
-  Environment& start(Job job, Instant now);
-  /// Its children from now on are members.
-  void add_holder(Environment& environment, Holder holder);
-  /// The process that has `kernel-ID.json` among its arguments becomes a holder, whenever there is one.
-  void add_kernel(Environment& environment, const std::string& id);
+  void resume(JobUpdate saved) override;
+  void catch_up(const Snapshot& snapshot) override;
+  void sample(const Snapshot& snapshot) override;
+  std::vector<JobUpdate> take_updates(std::optional<std::string_view> name) override;
+  std::vector<LiveJob*> jobs() override;
+  [[nodiscard]] const Job* job_of(Pid pid) const override;
 
-  /// Gives the secret by which a container shows that it is this environment's.
-  std::string issue_ticket(Environment& environment, bool holds);
-  /// Catches up with the machine's processes.
-  void discover();
-  void sample_all(const Snapshot& snapshot);
-  /// Takes the last sample of a command, and ends the job unless a member is still on a GPU.
-  void finish(Environment& environment, const CommandEnd& end, bool children_left, const Snapshot& snapshot);
-  /// The process leaves. If it was the last holder, the job ends unless a member is still on a GPU.
-  void let_go(Environment& environment, ProcessId process, const Snapshot& snapshot);
-  /// Whoever is still in it.
-  void end_now(Environment& environment, std::string remark, const Snapshot& snapshot);
-  /// Samples now the jobs whose holders have died. Returns whether one has ended, or is about to.
-  bool notice_lost_holders(const Snapshot& snapshot);
+  /// Catches up with the machine's processes, once for each snapshot. `changed` may have called exec since they were
+  /// read.
+  void discover(const Snapshot& snapshot, std::span<const Process> changed = {});
+  /// Runs `task` once every process that lives now has been placed, and every environment that has none now has ended.
+  /// If that takes seconds, it runs all the same.
+  void when_settled(EventLoop::Task task);
 
-  Environment* run_by(ProcessId wrapper);
-  Environment* with_id(std::string_view id);
-  Environment* with_eid(Uid owner, std::string_view eid);
-  Environment* around(Pid pid);
-  /// As of the last discovery.
-  [[nodiscard]] const Job* job_of(Pid pid) const;
-  std::vector<ProcessId> members_of(const Environment& environment);
-  std::size_t count_on_gpus(const Environment& environment, const Snapshot& snapshot);
-  std::map<JobKey, Environment>& all() { return live_; }
+  /// Adds an environment that books nothing yet. It must be given a holder or a kernel by `apply`.
+  void create(Job job, Instant now);
+  /// Until `unpin`, the job neither ends nor gives updates, so that nothing but its own commit saves a change of it.
+  void pin(JobKey job) { pinned_.insert(job); }
+  void unpin(JobKey job);
+  /// If the change takes members away, samples the job while they are members still.
+  void sample_before(JobKey job, const BookingChange& change, const Snapshot& snapshot);
+  void apply(JobKey job, const BookingChange& change, const Snapshot& snapshot);
+  void undo(const Undo& undo, const Snapshot& snapshot);
+  /// Saves the job now, or else when it is unpinned.
+  void save(JobKey job);
+
+  void command_started(Environment& environment, const Process& command);
+  /// Takes the last sample of a command, and ends the job if it has left no process.
+  void command_ended(Environment& environment, const CommandEnd& end, const Snapshot& snapshot);
+
+  // Null if there is none.
+  [[nodiscard]] const Environment* find(const std::function<bool(const Environment&)>& is_it) const;
+  [[nodiscard]] const Environment* with_id(std::string_view id) const;
+  [[nodiscard]] const Environment* around(const Process& process) const;
+  Environment& at(JobKey job) { return live_.at(job); }
+
+  [[nodiscard]] const LiveEnvironments& all() const { return live_; }
+  [[nodiscard]] const ProcessWatch& processes() const { return processes_; }
+  [[nodiscard]] const GuestFinder& guests() const { return guests_; }
+  /// Its members that are alive, oldest first, without the wrapper of a run.
+  [[nodiscard]] std::vector<Process> living_members(const Environment& environment) const;
 
  private:
-  [[nodiscard]] std::optional<JobKey> job_above(Pid pid) const;
-  void holder_ended(ProcessId holder);
-  void settle_doubts_soon();
-  [[nodiscard]] bool may_find_orphan(const Environment& environment, Instant now) const;
-  void look_for_kernels(Environment& environment);
-  void follow_containers();
-  bool may_find_container(Environment& environment, Instant now) const;
-  void ask_for_tickets(Containers strangers);
-  void redeem(const ShownTicket& shown);
-  void sample(JobKey job, const Snapshot& snapshot);
-  void end(JobKey job);
+  struct Settling {
+    std::uint64_t discovery = 0;  // The first that began after the wait did.
+    EventLoop::Task task;
+  };
 
-  EventLoop loop_;
-  std::function<Snapshot()> snapshot_;
-  OnEnd on_end_;
-  std::string boot_;
+  void take_in_holder(Environment& environment, const Holder& holder);
+  void follow_bookings(JobKey job, const Snapshot& snapshot);
+  [[nodiscard]] Loans loans_of(const Environment& lender) const;
+  [[nodiscard]] bool is_due(const Environment& environment) const;
+  void sample_one(JobKey job, const Snapshot& snapshot);
+  void watch_leftovers(Environment& environment, Instant now);
+  void end(JobKey job, const Snapshot& snapshot);
+  void plan_next_step();
+
+  /// A member that keeps a job alive, and whose end is watched.
+  struct Leftover {
+    ProcessId process;
+    Instant since;
+    bool told = false;
+  };
+
+  Host& host_;
+  const Users& users_;
+  JobKeeper& keeper_;
+  ExitWatch& exits_;
+  EventLoop::Task wake_;
   ProcessWatch processes_;
+  OrphanSearches searches_{processes_};
+  GuestFinder guests_;
   MemoryWalks walks_;
-  ExitWatch exits_;
-  std::map<JobKey, Environment> live_;
-  std::map<JobKey, JobKey> outer_of_;  // For a `run` inside another environment.
-  int ticket_reads_ = 0;               // Under way.
-  bool taking_tickets_ = false;
-  bool has_young_strangers_ = false;  // Containers that may yet show a ticket.
+  LiveEnvironments live_;
+  std::map<JobKey, Leftover> leftovers_;
+  std::set<JobKey> pinned_;
+  std::set<JobKey> changed_;  // They are to be sampled at the next step.
+  std::set<JobKey> unsaved_;  // Pinned ones.
+  std::vector<Settling> settling_;
+  std::uint64_t discovered_in_ = 0;  // The snapshot's serial.
+  bool resumed_ = false;
+  bool step_planned_ = false;
 };
 
 }  // namespace gpuyard

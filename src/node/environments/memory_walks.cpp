@@ -1,7 +1,5 @@
 #include "node/environments/memory_walks.h"
 
-#include "probe/procfs.h"
-
 namespace gpuyard {
 namespace {
 
@@ -34,11 +32,11 @@ void MemoryWalks::serve(const std::map<JobKey, MemoryMeter*>& meters, Instant no
 void MemoryWalks::start(JobKey job, std::vector<ProcessId> processes) {
   walking_ = true;
   last_job_ = job;
-  worker_.post([this, loop = loop_, job, processes = std::move(processes)] {
-    const Instant began = instant_now();
+  const auto walk_all = [loop = host_.loop(), reader = host_.processes(), job, processes = std::move(processes)] {
+    const Instant began = loop.now();
     Walk walk{.job = job};
     for (const ProcessId process : processes) {
-      const auto memory = read_proportional_memory(process);
+      const auto memory = reader->proportional_memory(process);
       if (!memory) {
         walk.found.clear();
         break;
@@ -46,9 +44,10 @@ void MemoryWalks::start(JobKey job, std::vector<ProcessId> processes) {
       walk.found.push_back(*memory);
     }
     // Time spent waiting for a stuck process is not held against later walks for hours.
-    walk.cost = std::min<Duration>(instant_now() - began, 2s);
-    loop.post([this, walk = std::move(walk)] { finished_ = walk; });
-  });
+    walk.cost = std::min<Duration>(loop.now() - began, 2s);
+    return walk;
+  };
+  thread_.run(walk_all, [this](Walk walk) { finished_ = std::move(walk); });
 }
 
 }  // namespace gpuyard

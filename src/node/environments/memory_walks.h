@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "base/worker.h"
 #include "jobs/memory_meter.h"
 #include "model/job.h"
-#include "server/event_loop.h"
+#include "node/host.h"
+#include "server/background.h"
 
 namespace gpuyard {
 
@@ -13,7 +13,7 @@ namespace gpuyard {
 /// job's calls to mmap.
 class MemoryWalks {
  public:
-  explicit MemoryWalks(EventLoop loop) : loop_(std::move(loop)) {}
+  explicit MemoryWalks(const Host& host) : host_(host), thread_(host.loop()) {}
 
   /// After a sample: hands over a finished walk, and starts the next if it can be afforded.
   void serve(const std::map<JobKey, MemoryMeter*>& meters, Instant now);
@@ -27,8 +27,8 @@ class MemoryWalks {
 
   void start(JobKey job, std::vector<ProcessId> processes);
 
-  EventLoop loop_;
-  Worker worker_;
+  const Host& host_;
+  Background thread_;
   bool walking_ = false;
   std::optional<Walk> finished_;
   JobKey last_job_{};

@@ -1,182 +1,163 @@
 #include "node/environments/process_watch.h"
 
-#include <ranges>
-
-#include "base/file.h"
-#include "base/text.h"
-#include "probe/procfs.h"
-
 namespace gpuyard {
 namespace {
 
-constexpr std::size_t kMostReadsWaiting = 8;
-// The first process may have cleared its variables, or written its title over them.
-constexpr std::ptrdiff_t kProcessesAskedForATicket = 8;
+struct StrangerReading {
+  ProcessId process;
+  std::optional<std::string> job_id;
+  bool elusive = false;
+  bool too_early = false;  // It is on its way into a program, whose variables are the ones that count.
+};
 
-bool run_as_one_user(ProcessId one, ProcessId other) {
-  const auto first = read_process(one.pid);
-  const auto second = read_process(other.pid);
-  return first && second && first->id == one && second->id == other && first->uid == second->uid;
-}
-
-/// In the middle of an exec, a process shows no variables.
-bool may_be_starting(ProcessId process) {
-  constexpr std::uint64_t kTicksToStart = 1s / kClockTick;
-  return ticks_since_boot() <= process.start_ticks + kTicksToStart && is_alive(process);
+/// `holder_images` are those of the holders that share theirs with other processes.
+StrangerReading read_stranger(const ProcessReader& reader, ProcessId process, const std::string& socket,
+                              const std::set<std::uint64_t>& holder_images) {
+  // The state is read first: if it shows that exec has begun, the variables are not those of the parent.
+  const auto stat = reader.stat(process.pid);
+  const Variables variables = reader.variables(process.pid);
+  if (!stat || stat->start_ticks != process.start_ticks || stat->ended()) return {.process = process, .elusive = true};
+  if (auto id = variables.find(kJobVariable); id && !stat->forked)
+    return {process, variables.find(kDaemonVariable).value_or(socket) == socket ? std::move(id) : std::nullopt};
+  StrangerReading reading{.process = process, .elusive = stat->forked || variables.block.empty()};
+  if (variables.find(kDaemonVariable).value_or(socket) == socket) reading.job_id = variables.find(kJobVariable);
+  // A process sleeps neither between a shell's fork and its exec, nor during the exec, when it shows no variables.
+  const bool is_busy = stat->state == 'R' || stat->state == 'D';
+  const Duration age = reader.age_of(process);
+  const bool may_be_holders_child =
+      (stat->forked || stat->stack_address == 0) && holder_images.contains(stat->stack_address);
+  reading.too_early = is_busy && ((variables.block.empty() && age < 1s) || (may_be_holders_child && age < 5s));
+  return reading;
 }
 
 }  // namespace
 
-void ProcessWatch::recall(Members members) {
-  members_.merge(members);
-  sort_into_jobs();
-}
+ProcessWatch::ProcessWatch(Host& host, std::string socket, EventLoop::Task wake)
+    : host_(host), socket_(std::move(socket)), wake_(std::move(wake)), thread_(host.loop()), table_(host.processes()) {}
 
-void ProcessWatch::adopt(ProcessId holder, JobKey job) {
-  if (const auto outer = job_of(holder.pid)) readers_[*outer].erase(holder);
-  members_[holder.pid] = {holder, job};
-  readers_[job].try_emplace(holder, holder);
-  claims_changed_ = true;
+void ProcessWatch::adopt(ProcessId process, JobKey job) {
+  if (const auto outer = job_of(process.pid); outer && outer != job) gauges_[*outer].erase(process);
+  members_[process.pid] = {process, job};
+  if (auto& gauge = gauges_[job][process]; !gauge) gauge = host_.processes()->gauge(process);
+  ties_changed_ = true;
 }
 
 void ProcessWatch::expel(ProcessId process, JobKey job) {
-  if (readers_[job].erase(process) > 0) members_.erase(process.pid);
-  claims_changed_ = true;
+  if (gauges_[job].erase(process) > 0) members_.erase(process.pid);
+  ties_changed_ = true;
 }
 
 void ProcessWatch::forget(JobKey job) {
-  readers_.erase(job);
+  gauges_.erase(job);
   std::erase_if(members_, [&](const auto& entry) { return entry.second.job == job; });
-  claims_changed_ = true;
+  ties_changed_ = true;
 }
 
-void ProcessWatch::discover(std::span<const Claim> claims) {
-  if (claims.empty()) return;
+void ProcessWatch::discover(std::span<const Ties> ties) {
+  ++discoveries_;
+  std::vector<Pid> just_read = std::exchange(outdated_, {});
+  if (ties.empty()) return strangers_.clear();
   bool processes_changed = table_.refresh();
-  if (std::ranges::any_of(claims, [](const Claim& claim) { return !claim.tickets.empty(); }))
+  std::erase_if(just_read, [&](Pid pid) { return table_.add(pid) == nullptr; });
+  processes_changed |= !just_read.empty();
+  if (std::ranges::any_of(ties, [](const Ties& one) { return !one.tickets.empty(); }))
     processes_changed |= table_.read_containers();
-  if (std::exchange(claims_changed_, false) || processes_changed) {
-    members_ = assign_members(table_.all(), claims, members_);
+  if (std::exchange(ties_changed_, false) || processes_changed) {
+    members_ = assign_members(table_.all(), ties, members_, host_.facts().pid);
     sort_into_jobs();
-    note_strangers(claims);
+    std::ranges::copy(table_.just_read(), std::back_inserter(just_read));
+    note_strangers(ties, just_read);
   }
-  read_claims_of_strangers();
+  read_strangers(ties);
 }
 
 void ProcessWatch::sort_into_jobs() {
-  auto before = std::exchange(readers_, {});
+  auto before = std::exchange(gauges_, {});
   for (const auto& [pid, member] : members_) {
-    if (auto reader = before[member.job].extract(member.process)) {
-      readers_[member.job].insert(std::move(reader));
+    if (auto gauge = before[member.job].extract(member.process)) {
+      gauges_[member.job].insert(std::move(gauge));
     } else {
-      readers_[member.job].try_emplace(member.process, member.process);
+      gauges_[member.job][member.process] = host_.processes()->gauge(member.process);
     }
   }
 }
 
-/// A process that another parent started for a job, such as a tmux server, is told by the id in its variables.
-void ProcessWatch::note_strangers(std::span<const Claim> claims) {
-  for (const Pid pid : table_.just_read()) {
+void ProcessWatch::note_strangers(std::span<const Ties> ties, std::span<const Pid> just_read) {
+  for (const Pid pid : just_read) {
     const Process* process = table_.find(pid);
-    if (!members_.contains(pid) && std::ranges::count(claims, process->uid, &Claim::owner) > 0)
-      unread_[process->id] = process->uid;
+    if (process != nullptr && !members_.contains(pid) && std::ranges::count(ties, process->uid, &Ties::owner) > 0)
+      strangers_.try_emplace(process->id, Stranger{process->uid, discoveries_});
   }
-  std::erase_if(unread_, [&](const auto& stranger) {
+  // While the thread is stuck, those that have gone must not pile up.
+  elusive_ += std::erase_if(strangers_, [&](const auto& stranger) {
     const Process* process = table_.find(stranger.first.pid);
     return process == nullptr || process->id != stranger.first;
   });
 }
 
-void ProcessWatch::read_claims_of_strangers() {
-  if (unread_.empty() || !being_read_.empty()) return;
-  being_read_ = std::exchange(unread_, {});
-  worker_.post([this, loop = loop_, socket = socket_, strangers = being_read_] {
-    Strangers again;
-    for (const auto& [stranger, user] : strangers) {
-      const Variables variables = read_variables(stranger.pid);
-      if (variables.block.empty() && may_be_starting(stranger)) again[stranger] = user;
-      const auto id = variables.find(kJobVariable);
-      if (!id || variables.find(kDaemonVariable).value_or(socket) != socket) continue;
-      loop.post([this, stranger, id] {
-        table_.set_claimed_job(stranger, *id);
-        claims_changed_ = true;
-      });
+void ProcessWatch::read_strangers(std::span<const Ties> ties) {
+  if (strangers_.empty() || thread_.backlog() > 0) return;
+  std::set<std::uint64_t> images;
+  for (const Ties& one : ties) {
+    for (const Birthmark& mark : one.birthmarks) {
+      if (mark.image_is_shared || mark.image == 0) images.insert(mark.image);
     }
-    loop.post([this, again] {
-      being_read_.clear();
-      read_claims_of_strangers();
-      // These wait for the next discovery.
-      unread_.insert(again.begin(), again.end());
-    });
+  }
+  const auto read_all = [reader = host_.processes(), socket = socket_, strangers = strangers_, images] {
+    std::vector<StrangerReading> readings;
+    readings.reserve(strangers.size());
+    for (const auto& [process, stranger] : strangers)
+      readings.push_back(read_stranger(*reader, process, socket, images));
+    return readings;
+  };
+  thread_.run(read_all, [this](const std::vector<StrangerReading>& readings) {
+    for (const StrangerReading& reading : readings) {
+      if (reading.job_id) table_.set_claimed_job(reading.process, *reading.job_id);
+      ties_changed_ |= reading.job_id.has_value();
+      elusive_ += reading.elusive ? 1 : 0;
+      if (!reading.too_early) strangers_.erase(reading.process);
+    }
+    if (!std::ranges::all_of(readings, &StrangerReading::too_early)) wake_();
   });
 }
 
-bool ProcessWatch::has_unread_stranger(Uid user, std::uint64_t born_by_ticks) const {
-  const auto is_one = [&](const auto& stranger) {
-    return stranger.second == user && stranger.first.start_ticks <= born_by_ticks;
-  };
-  return std::ranges::any_of(unread_, is_one) || std::ranges::any_of(being_read_, is_one);
+bool ProcessWatch::has_stranger(std::uint64_t discoveries, std::optional<Uid> user) const {
+  return std::ranges::any_of(strangers_, [&](const auto& entry) {
+    return entry.second.discovery <= discoveries && entry.second.user == user.value_or(entry.second.user);
+  });
 }
 
-std::vector<ProcessUsage> ProcessWatch::usage_of(JobKey job) {
+std::vector<ProcessUsage> ProcessWatch::read_usage(JobKey job) {
   std::vector<ProcessUsage> usage;
-  for (auto& [birth, reader] : readers_[job]) {
-    if (const auto read = reader.read()) usage.push_back(*read);
+  for (auto& [birth, gauge] : gauges_[job]) {
+    if (const auto read = gauge->read()) usage.push_back(*read);
   }
   return usage;
-}
-
-std::vector<ProcessId> ProcessWatch::members_of(JobKey job) {
-  std::vector<ProcessId> members;
-  for (const auto& [member, reader] : readers_[job]) members.push_back(member);
-  return members;
-}
-
-void ProcessWatch::find_by_argument(Uid user, std::string file_name, std::function<void(ProcessId)> found) {
-  if (worker_.backlog() > kMostReadsWaiting) return;
-  std::set<ProcessId> candidates;
-  for (const auto& [pid, process] : table_.all()) {
-    if (process.uid == user) candidates.insert(process.id);
-  }
-  worker_.post([loop = loop_, candidates, file_name = std::move(file_name), found = std::move(found)] {
-    const auto names_it = [&](std::string_view word) { return word.substr(word.find_last_of("/=") + 1) == file_name; };
-    for (const ProcessId candidate : candidates) {
-      const std::string arguments = read_file(proc_path(candidate.pid, "cmdline")).value_or("");
-      if (std::ranges::any_of(split(arguments, '\0'), names_it))
-        return loop.post([found, candidate] { found(candidate); });
-    }
-  });
-}
-
-Containers ProcessWatch::containers() const {
-  Containers found;
-  for (const auto& [pid, process] : table_.all()) {
-    if (process.container && !process.container->empty()) found[*process.container].insert(process.id);
-  }
-  return found;
-}
-
-bool ProcessWatch::read_tickets(Containers containers, std::function<void(std::vector<ShownTicket>)> found) {
-  if (worker_.backlog() > kMostReadsWaiting) return false;
-  worker_.post([loop = loop_, containers = std::move(containers), found = std::move(found)] {
-    std::vector<ShownTicket> shown;
-    for (const auto& [container, processes] : containers) {
-      for (const ProcessId process : processes | std::views::take(kProcessesAskedForATicket)) {
-        auto secret = read_variables(process.pid).find(kTicketVariable);
-        // One that people log into is not theirs to claim.
-        if (secret && run_as_one_user(process, *processes.begin()))
-          shown.push_back({container, *processes.begin(), std::move(*secret)});
-      }
-    }
-    std::ranges::stable_sort(shown, {}, &ShownTicket::first_process);
-    loop.post([found, shown] { found(shown); });
-  });
-  return true;
 }
 
 std::optional<JobKey> ProcessWatch::job_of(Pid pid) const {
   const auto found = members_.find(pid);
   return found == members_.end() ? std::nullopt : std::optional{found->second.job};
+}
+
+std::optional<JobKey> ProcessWatch::job_around(const Process& process) const {
+  std::optional<JobKey> job;
+  if (members_.empty()) return job;
+  walk_up(process, std::bind_front(&ProcessReader::process, host_.processes()), [&](const Process& ancestor) {
+    if (const auto member = members_.find(ancestor.id.pid);
+        member != members_.end() && member->second.process == ancestor.id)
+      job = member->second.job;
+    return !job;
+  });
+  return job;
+}
+
+std::vector<ProcessId> ProcessWatch::members_of(JobKey job) const {
+  std::vector<ProcessId> members;
+  if (const auto found = gauges_.find(job); found != gauges_.end()) {
+    for (const auto& [member, gauge] : found->second) members.push_back(member);
+  }
+  return members;
 }
 
 }  // namespace gpuyard

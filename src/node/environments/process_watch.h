@@ -1,72 +1,73 @@
 #pragma once
 
-#include <map>
 #include <set>
 
-#include "base/worker.h"
 #include "jobs/membership.h"
+#include "node/host.h"
 #include "probe/process_table.h"
-#include "probe/usage_reader.h"
-#include "server/event_loop.h"
+#include "server/background.h"
 
 namespace gpuyard {
 
-using Containers = std::map<std::string, std::set<ProcessId>>;
-
-struct ShownTicket {
-  std::string container;
-  ProcessId first_process;
-  std::string secret;
-};
-
 /// Finds each environment's processes and reads what they use.
+///
+/// A process of a job's owner that is in no job is a *stranger* until its variables have been read, which is done off
+/// the loop: it may be an orphan, or another parent may have started it for a job.
 class ProcessWatch {
  public:
-  ProcessWatch(EventLoop loop, std::string socket) : loop_(std::move(loop)), socket_(std::move(socket)) {}
+  /// `wake` is called when strangers have been read.
+  ProcessWatch(Host& host, std::string socket, EventLoop::Task wake);
 
-  /// Members known from before a restart, to be confirmed by the next discovery.
-  void recall(Members members);
-  /// Makes a new holder its job's first member, without the cost of a discovery.
-  void adopt(ProcessId holder, JobKey job);
+  /// Makes a process a member without the cost of a discovery. The next one confirms that.
+  void adopt(ProcessId process, JobKey job);
   void expel(ProcessId process, JobKey job);
   void forget(JobKey job);
-
+  /// Call when the ties are no longer those that the last discovery was given.
+  void reconsider() { ties_changed_ = true; }
+  /// Has the next discovery read a process afresh, since it may have called exec.
+  void read_again(Pid pid) { outdated_.push_back(pid); }
   /// Catches up with the machine's processes, and decides whose they are.
-  void discover(std::span<const Claim> claims);
-  /// In order of birth, so that a child that is reaped meanwhile is missed for a moment rather than counted twice.
-  std::vector<ProcessUsage> usage_of(JobKey job);
-  [[nodiscard]] std::optional<JobKey> job_of(Pid pid) const;
-  std::vector<ProcessId> members_of(JobKey job);
-  /// Whether a process of the user's may yet turn out to name a job in its variables.
-  [[nodiscard]] bool has_unread_stranger(Uid user, std::uint64_t born_by_ticks) const;
-  /// Tells later, if at all, of the user's oldest process that has a file of this name among its arguments.
-  void find_by_argument(Uid user, std::string file_name, std::function<void(ProcessId)> found);
+  void discover(std::span<const Ties> ties);
 
-  /// The processes of each container, oldest first. They are known only while there is a ticket.
-  [[nodiscard]] Containers containers() const;
-  /// Tells later the tickets that these have among their variables, the oldest container's first.
-  /// False if it is too busy to look.
-  bool read_tickets(Containers containers, std::function<void(std::vector<ShownTicket>)> found);
-  /// Call when a claim is no longer what the last discovery was given.
-  void reconsider() { claims_changed_ = true; }
+  /// In order of birth, so that a child that is reaped meanwhile is missed for a moment rather than counted twice.
+  std::vector<ProcessUsage> read_usage(JobKey job);
+  [[nodiscard]] std::optional<JobKey> job_of(Pid pid) const;
+  /// The job of the process or of its nearest ancestor that is in one. They need not have been discovered yet.
+  [[nodiscard]] std::optional<JobKey> job_around(const Process& process) const;
+  [[nodiscard]] std::vector<ProcessId> members_of(JobKey job) const;
+  [[nodiscard]] const Processes& all() const { return table_.all(); }
+
+  /// How many discoveries there have been.
+  [[nodiscard]] std::uint64_t discoveries() const { return discoveries_; }
+  /// Whether one of the first `discoveries` has met a stranger, of this user or of any, who is one still.
+  [[nodiscard]] bool has_stranger(std::uint64_t discoveries, std::optional<Uid> user = std::nullopt) const;
+  [[nodiscard]] bool is_stranger(ProcessId process) const { return strangers_.contains(process); }
+  /// Counts the strangers that ended unread or had not called exec, and so may have had children that are not listed
+  /// yet.
+  [[nodiscard]] std::uint64_t elusive_strangers() const { return elusive_; }
 
  private:
-  /// Processes of a job's owner that are in no job, with their users.
-  using Strangers = std::map<ProcessId, Uid>;
+  struct Stranger {
+    Uid user{};
+    std::uint64_t discovery = 0;  // The one that met it.
+  };
 
   void sort_into_jobs();
-  void note_strangers(std::span<const Claim> claims);
-  void read_claims_of_strangers();
+  void note_strangers(std::span<const Ties> ties, std::span<const Pid> just_read);
+  void read_strangers(std::span<const Ties> ties);
 
-  EventLoop loop_;
+  Host& host_;
   std::string socket_;
-  Worker worker_;
+  EventLoop::Task wake_;
+  Background thread_;
   ProcessTable table_;
   Members members_;
-  std::map<JobKey, std::map<ProcessId, UsageReader>> readers_;
-  Strangers unread_;
-  Strangers being_read_;
-  bool claims_changed_ = true;
+  std::map<JobKey, std::map<ProcessId, std::unique_ptr<UsageGauge>>> gauges_;
+  std::map<ProcessId, Stranger> strangers_;
+  std::vector<Pid> outdated_;
+  std::uint64_t discoveries_ = 0;
+  std::uint64_t elusive_ = 0;
+  bool ties_changed_ = true;
 };
 
 }  // namespace gpuyard

@@ -10,12 +10,12 @@ SlurmSite read_slurm_site(const PrologRecords& records, const std::string& hint)
   return SlurmSite::read(find_slurm_conf(hint).value_or("")).value_or(SlurmSite{});
 }
 
-SlurmFiles::SlurmFiles(EventLoop loop, PrologRecords records, EventLoop::Task on_read)
-    : loop_(std::move(loop)),
-      records_(std::move(records)),
-      on_read_(std::move(on_read)),
+SlurmFiles::SlurmFiles(const EventLoop& loop, PrologRecords records)
+    : records_(std::move(records)),
+      thread_(loop),
       slurmd_(records_.slurmd()),
-      contents_(read(records_, slurmd_)) {}
+      contents_(read(records_, slurmd_)),
+      read_at_(loop.now()) {}
 
 SlurmFiles::Contents SlurmFiles::read(const PrologRecords& records, std::optional<SlurmdRecord> slurmd) {
   Contents contents{std::move(slurmd), read_slurm_site(records)};
@@ -25,16 +25,14 @@ SlurmFiles::Contents SlurmFiles::read(const PrologRecords& records, std::optiona
 
 void SlurmFiles::refresh(Instant now, Duration age) {
   const std::optional<SlurmdRecord> before = std::exchange(slurmd_, records_.slurmd());
-  if (before == slurmd_ && (now - read_at_ < age || worker_.backlog() > 0)) return;
+  if (before == slurmd_ && (now - read_at_ < age || thread_.backlog() > 0)) return;
   read_at_ = now;
-  worker_.post([this, loop = loop_, records = records_, slurmd = slurmd_] {
-    loop.post([this, contents = read(records, slurmd)]() mutable {
-      // A file system that is away for a while has not changed what slurmd knows.
-      if (contents.site.path.empty()) contents.site = std::move(contents_.site);
-      contents_ = std::move(contents);
-      on_read_();
-    });
-  });
+  thread_.run([records = records_, slurmd = slurmd_] { return read(records, slurmd); },
+              [this](Contents contents) {
+                // A file system that is away for a while has not changed what slurmd knows.
+                if (contents.site.path.empty()) contents.site = std::move(contents_.site);
+                contents_ = std::move(contents);
+              });
 }
 
 std::string SlurmFiles::cluster() const {

@@ -1,9 +1,8 @@
 #pragma once
 
 #include "api/prolog_records.h"
-#include "base/worker.h"
 #include "formats/slurm_site.h"
-#include "server/event_loop.h"
+#include "server/background.h"
 
 namespace gpuyard {
 
@@ -14,12 +13,11 @@ SlurmSite read_slurm_site(const PrologRecords& records, const std::string& hint 
 /// the loop.
 class SlurmFiles {
  public:
-  /// `on_read` runs after each later reading.
-  SlurmFiles(EventLoop loop, PrologRecords records, EventLoop::Task on_read);
+  SlurmFiles(const EventLoop& loop, PrologRecords records);
 
   /// Slurm may have been installed or reconfigured. Reads again if the last reading is older than `age`, or the Prolog
   /// has named another slurm.conf.
-  void refresh(Instant now, Duration age);
+  void refresh(Instant now, Duration age = 5min);
   /// Whether that other slurm.conf is still being read.
   [[nodiscard]] bool is_outdated() const { return contents_.slurmd != slurmd_; }
 
@@ -47,13 +45,11 @@ class SlurmFiles {
   static Contents read(const PrologRecords& records, std::optional<SlurmdRecord> slurmd);
   NodeFacts& facts_of(const std::string& node);
 
-  EventLoop loop_;
   PrologRecords records_;
-  EventLoop::Task on_read_;
-  Worker worker_;
+  Background thread_;
   std::optional<SlurmdRecord> slurmd_;
   Contents contents_;
-  Instant read_at_ = instant_now();
+  Instant read_at_;
 };
 
 }  // namespace gpuyard

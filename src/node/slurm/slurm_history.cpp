@@ -5,8 +5,6 @@
 namespace gpuyard {
 namespace {
 
-WallTime date_of(Instant instant) { return wall_now() - (instant_now() - instant); }
-
 /// The last ended run of a job that began in this period. Slurm's ids start again if its state is lost.
 std::optional<Job> last_run(History& history, const std::string& cluster, const std::string& id, Uid owner,
                             Period began) {
@@ -22,21 +20,23 @@ std::optional<Job> last_run(History& history, const std::string& cluster, const 
 }  // namespace
 
 void SlurmHistory::revise(std::function<std::optional<Job>(History&)> revised, EventLoop::Task then) {
-  archive_.submit(
-      [this, loop = archive_.loop(), revised = std::move(revised), then = std::move(then)](History& history) {
-        // A job whose series has been pruned cannot be judged again.
-        if (std::optional<Job> job = revised(history); job && history.jobs().series(*job)) {
-          job->findings.reset();
-          history.jobs().stage({.job = *job});
-          loop.post([this, job] { on_end_({.job = *job}); });
-        }
-        history.commit(History::Outlasting::kTheDaemon);
-        loop.post(then);
-        return "";
-      });
+  const auto job = std::make_shared<std::optional<Job>>();
+  const auto stage = [revised = std::move(revised), job](History& history) {
+    *job = revised(history);
+    // A job whose series has been pruned cannot be judged again.
+    if (*job && !history.jobs().series(**job)) job->reset();
+    if (!*job) return;
+    (*job)->findings.reset();
+    history.jobs().stage({.job = **job});
+  };
+  keeper_.archive().save(stage, [this, job, then = std::move(then)] {
+    if (*job) keeper_.announce_end(**job);
+    then();
+  });
 }
 
 void SlurmHistory::add_epilog(const EpilogRecord& epilog, Run run, EventLoop::Task then) {
+  const auto date_of = [&](Instant instant) { return host_.date() - (host_.now() - instant); };
   // A job starts with its Prolog. Without one, it is known only that it started since the machine did.
   const Period began{date_of(epilog.prolog ? epilog.prolog->time : Instant{}) - 500ms, date_of(epilog.time)};
   revise(
@@ -61,15 +61,13 @@ void SlurmHistory::mark_earlier_run(const Job& later) {
 void SlurmHistory::erase_mistaken_samples(SlurmJob& job) {
   std::vector<Source> sources = job.take_mistaken();
   if (sources.empty()) return;
-  archive_.submit([update = job.take_update(), sources = std::move(sources)](History& history) mutable {
+  keeper_.archive().save([update = job.take_update(), sources = std::move(sources)](History& history) mutable {
     history.jobs().stage(update);
     update.samples = history.jobs().series(update.job).value_or(Series{});
     for (Row& row : update.samples) {
       for (const Source source : sources) erase_source(row.cells, source);
     }
     history.jobs().restage(std::move(update));
-    history.commit(History::Outlasting::kTheDaemon);
-    return "";
   });
 }
 

@@ -1,16 +1,15 @@
 #pragma once
 
 #include "jobs/slurm_job.h"
-#include "service/archive.h"
+#include "node/host.h"
+#include "node/job_keeper.h"
 
 namespace gpuyard {
 
 /// Changes Slurm jobs that the history has already, as more becomes known of them.
 class SlurmHistory {
  public:
-  /// `on_end` hears of each ended job that has changed, which the history judges again.
-  SlurmHistory(Archive& archive, std::function<void(JobUpdate)> on_end)
-      : archive_(archive), on_end_(std::move(on_end)) {}
+  SlurmHistory(const Host& host, JobKeeper& keeper) : host_(host), keeper_(keeper) {}
 
   /// What is known of the run that an Epilog ends.
   struct Run {
@@ -28,9 +27,9 @@ class SlurmHistory {
  private:
   void revise(std::function<std::optional<Job>(History&)> revised, EventLoop::Task then);
 
-  Archive& archive_;
-  std::function<void(JobUpdate)> on_end_;
-  Instant started_ = instant_now();
+  const Host& host_;
+  JobKeeper& keeper_;
+  Instant started_ = host_.now();
 };
 
 }  // namespace gpuyard

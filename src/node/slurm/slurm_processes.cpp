@@ -3,7 +3,6 @@
 #include <set>
 
 #include "probe/cgroup_reader.h"
-#include "probe/procfs.h"
 
 namespace gpuyard {
 namespace {
@@ -20,11 +19,11 @@ void SlurmProcesses::update(const CgroupSurvey& survey) {
     // A task that is still being set up has yet to get its name and its user.
     const auto process = earlier && !is_slurms_own(earlier.mapped().process) && earlier.mapped().process.uid != kRoot
                              ? earlier.mapped().process
-                             : read_process(pid);
+                             : reader_->process(pid);
     if (process && earlier && earlier.mapped().process.id == process->id) {
       known_.insert(std::move(earlier)).position->second.process = *process;
     } else if (process) {
-      known_.try_emplace(pid, Known{*process, step, UsageReader{process->id}});
+      known_.try_emplace(pid, Known{*process, step, reader_->gauge(process->id)});
     }
   }
 }
@@ -33,7 +32,7 @@ std::vector<ProcessUsage> SlurmProcesses::usage() {
   std::vector<ProcessUsage> usage;
   for (const Known* known : by_birth()) {
     const Pid pid = known->process.id.pid;
-    if (const auto read = known_.at(pid).reader.read()) {
+    if (const auto read = known_.at(pid).gauge->read()) {
       usage.push_back(*read);
     } else {
       known_.erase(pid);  // If the next survey lists its PID, that is another process.
@@ -71,20 +70,21 @@ std::optional<std::string> SlurmProcesses::job_id() const {
   for (const auto& [pid, known] : known_) {
     // A user's process can take any title.
     if (known.process.uid != kRoot || !is_slurms_own(known.process)) continue;
-    if (auto id = job_in_title(read_file(proc_path(pid, "cmdline"), 100).value_or(""))) return id;
+    if (auto id = job_in_title(reader_->arguments(pid))) return id;
   }
   return std::nullopt;
 }
 
 bool SlurmProcesses::has_other_tasks(Pid asker) const {
   std::set<Pid> above;
-  for (auto at = known_.find(asker); at != known_.end() && above.insert(at->first).second;)
-    at = known_.find(at->second.process.parent);
+  const auto find = [&](Pid pid) { return known_.contains(pid) ? &known_.at(pid).process : nullptr; };
+  if (const Process* first = find(asker))
+    walk_up(*first, find, [&](const Process& one) { return above.insert(one.id.pid).second; });
   // What a finished task left in the background has another parent, and would keep the report back for ever.
   return std::ranges::any_of(known_, [&](const auto& entry) {
     const auto& [pid, known] = entry;
-    const auto stat = is_task(known) && !above.contains(pid) ? read_stat(pid) : std::nullopt;
-    return stat && !stat->ended() && read_stat(stat->parent).value_or(ProcessStat{}).name == "slurmstepd";
+    const auto stat = is_task(known) && !above.contains(pid) ? reader_->stat(pid) : std::nullopt;
+    return stat && !stat->ended() && reader_->stat(stat->parent).value_or(ProcessStat{}).name == "slurmstepd";
   });
 }
 

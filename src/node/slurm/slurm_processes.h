@@ -3,13 +3,15 @@
 #include <map>
 
 #include "model/slurm.h"
-#include "probe/usage_reader.h"
+#include "probe/process_reader.h"
 
 namespace gpuyard {
 
 /// The processes in one Slurm job's cgroup, as its last survey listed them.
 class SlurmProcesses {
  public:
+  explicit SlurmProcesses(std::shared_ptr<const ProcessReader> reader) : reader_(std::move(reader)) {}
+
   void update(const CgroupSurvey& survey);
   /// In order of birth.
   std::vector<ProcessUsage> usage();
@@ -29,12 +31,13 @@ class SlurmProcesses {
   struct Known {
     Process process;
     std::string step;
-    UsageReader reader;
+    std::unique_ptr<UsageGauge> gauge;
   };
 
   [[nodiscard]] std::vector<const Known*> by_birth() const;
   static bool is_task(const Known& known);
 
+  std::shared_ptr<const ProcessReader> reader_;
   std::map<Pid, Known> known_;
 };
 

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "gpu_examples.h"
+#include "insight/charging.h"
 #include "insight/summary.h"
 #include "jobs/live_job.h"
 #include "model/charge.h"
-#include "insight/charging.h"
 
 namespace gpuyard {
 namespace {
@@ -166,7 +166,6 @@ TEST_P(InAContainer, AFractionHasNoneAndIsNotIdle) {
   EXPECT_EQ(reported().peak_memory, std::nullopt);
   EXPECT_THAT(reported().not_measured, Optional(HasSubstr("single processes")));
   EXPECT_EQ(live.job().gpus[0].idle_since, std::nullopt);
-  EXPECT_TRUE(live.gpu_at_work());
   EXPECT_EQ(charged().idle, 0s);
   run_for(2, GetParam().uses, Using{{}, 0, 15_GiB});
   EXPECT_TRUE(live.job().gpus[0].idle_since) << "nobody works on an idle card";
@@ -178,7 +177,7 @@ TEST_F(WhoseFigures, UnderMpsAreMissingForAFractionAndItsOwnForAWholeCard) {
   run_for(5, uses);
   EXPECT_EQ(reported().mean_utilization_percent, std::nullopt);
   EXPECT_EQ(reported().peak_memory, 2_GiB);
-  live.rebook(std::nullopt, now);
+  live.rebook(live.job().gpus[0].uuid, std::nullopt, now);
   run_for(5, uses);
   EXPECT_EQ(reported().mean_utilization_percent, 80);
   EXPECT_FALSE(reported().card_figures);

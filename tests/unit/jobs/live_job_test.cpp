@@ -110,41 +110,25 @@ TEST_F(Sampling, NotesOnlyTheXidsAndFaultsOfItsOwnTime) {
 
 class Lifetime : public Sampling {
  protected:
-  Lifetime() { environment.add_holder({.process = wrapper.id, .wrapper = true}, wrapper); }
+  using Phase = Environment::Phase;
+
+  Lifetime() { environment.booking().add_holder({.process = wrapper.id, .wrapper = true}); }
 
   static bool nobody(ProcessId /*process*/) { return false; }
 
-  void sample_for(Duration length, const std::vector<ProcessUsage>& members, bool on_gpu = false) {
-    for (Duration done{}; done < length && !environment.over(); done += 1s)
-      environment.sample(after(1s), members, nobody, [&] { return on_gpu; });
+  void sample_for(Duration length, const std::vector<ProcessUsage>& members) {
+    for (Duration done{}; done < length; done += 1s) environment.sample(after(1s), members, nobody);
   }
 
   ProcessUsage wrapper{.id = {Pid{1}, 1}, .own_seconds = 3};
   ProcessUsage worker{.id = {Pid{7}, 2}, .parent = Pid{1}};
-  Environment environment{live, "boot"};
+  Environment environment{live.job(), "boot", now};
 };
 
 TEST_F(Lifetime, IsAsLongAsTheHoldersHoweverIdle) {
   sample_for(1h, {wrapper, worker});
-  EXPECT_FALSE(environment.over());
+  EXPECT_EQ(environment.phase(), Phase::kHeld);
   EXPECT_EQ(environment.job().cpu_seconds, 0);
-}
-
-TEST_F(Lifetime, OutlastsAKilledHolderUntilTheMembersHaveIdledTenMinutes) {
-  sample_for(9min, {worker});
-  worker.own_seconds = 1;
-  sample_for(9min, {worker});
-  EXPECT_FALSE(environment.over());
-  sample_for(2min, {worker});
-  EXPECT_TRUE(environment.over());
-}
-
-TEST_F(Lifetime, OutlastsTheCommandOnlyWhileAMemberIsOnAGpu) {
-  environment.command_ended({.ending = {.exit_code = 0}});
-  sample_for(5s, {wrapper, worker}, true);
-  EXPECT_FALSE(environment.over());
-  sample_for(1s, {worker}, false);
-  EXPECT_TRUE(environment.over());
 }
 
 TEST_F(Lifetime, BelievesTheWrappersFigureOnlyWithinTheKernelsRounding) {
@@ -155,34 +139,29 @@ TEST_F(Lifetime, BelievesTheWrappersFigureOnlyWithinTheKernelsRounding) {
 }
 
 TEST_F(Lifetime, TakesTheWordOfAWrapperThatLeftBeforeItWasHeard) {
+  environment.booking().wrapper = wrapper.id;
   sample_for(1s, {});
   ASSERT_TRUE(environment.awaits_word_from(wrapper.id.pid));
   environment.command_ended({.children_seconds = 1.5});
   sample_for(1s, {});
-  EXPECT_TRUE(environment.over());
+  EXPECT_EQ(environment.phase(), Phase::kOver);
   EXPECT_EQ(environment.job().cpu_seconds, 1.5);
 }
 
 TEST_F(Lifetime, WaitsAMinuteForAKernelToRestart) {
-  environment = Environment{live, "boot"};
-  environment.expect_kernel("k", now);
-  environment.add_holder({.process = worker.id, .kernel = "k"}, worker);
+  environment.booking().holders = {{.process = worker.id, .kernel = "k"}};
   sample_for(5min, {worker});
   sample_for(50s, {});
-  EXPECT_FALSE(environment.over());
-  EXPECT_THAT(environment.missing_kernels(), testing::ElementsAre("k"));
+  EXPECT_EQ(environment.phase(), Phase::kHeld);
   sample_for(20s, {});
-  EXPECT_TRUE(environment.over());
+  EXPECT_EQ(environment.phase(), Phase::kEmpty);
 }
 
 TEST_F(Lifetime, EndsAtTheLastSampleIfItEndedWhileTheDaemonWasAway) {
   sample_for(5s, {wrapper, worker});
-  Members recalled;
-  Environment resumed = Environment::resume(environment.take_update(), now + 1h, recalled);
-  resumed.sample(after(1h), {}, nobody, [] { return false; });
-  EXPECT_TRUE(resumed.in_doubt());
-  resumed.sample(after(1s), {}, nobody, [] { return false; });
-  EXPECT_TRUE(resumed.over());
+  Environment resumed{environment.take_update(), now + 1h};
+  resumed.sample(after(1h), {}, nobody);
+  EXPECT_EQ(resumed.phase(), Phase::kEmpty);
   EXPECT_EQ(resumed.job().elapsed, 5s);
 }
 

@@ -28,7 +28,7 @@ class Membership : public testing::Test {
   Processes processes;
   Members members;
   Holder shell{.process = {Pid{10}, 100}, .since_ticks = 200};
-  std::vector<Claim> claims{{JobKey{1}, "e1", kAda, {&shell, 1}}};
+  std::vector<Ties> claims{{JobKey{1}, "e1", kAda, {&shell, 1}}};
 };
 
 TEST_F(Membership, KeepsTheOldChildrenOfOneWhoLeftAndNotTheNew) {
@@ -61,9 +61,13 @@ TEST_F(Membership, FollowsTheVariableOnlyForTheOwner) {
   born(30, 1, 500, kAda, "e1");
   born(31, 1, 500, kBen, "e1");
   born(32, 1, 500, kAda, "e99");
-  born(33, 20, 500, kBen);
   EXPECT_EQ(job_of(30), 1);
-  for (const int stranger : {31, 32, 33}) EXPECT_EQ(job_of(stranger), 0);
+  for (const int stranger : {31, 32}) EXPECT_EQ(job_of(stranger), 0);
+}
+
+TEST_F(Membership, FollowsAMembersChildThatBecomesAnotherUserAsUnderSudo) {
+  born(33, 20, 500, kBen);
+  EXPECT_EQ(job_of(33), 1);
 }
 
 TEST_F(Membership, OutlastsTheHolderButNotTheProcess) {

@@ -23,7 +23,7 @@ TEST(ProcStat, IsNotFooledByAProcessName) {
 }
 
 TEST(ProcessTable, SeesAChildComeAndGo) {
-  ProcessTable table;
+  ProcessTable table{system_processes()};
   table.refresh();
   const pid_t child = ::fork();
   if (child == 0) ::_exit(::pause());

@@ -6,6 +6,7 @@
 
 #include "gpu_examples.h"
 #include "share/quota.h"
+#include "share/refusal.h"
 #include "share/steering.h"
 #include "share/survey.h"
 

@@ -22,9 +22,9 @@ class Lab {
   explicit Lab(std::vector<Bytes> sizes) : cards(std::move(sizes)) {}
 
   int ask(Uid user, std::size_t count, std::optional<Bytes> fraction = std::nullopt) {
-    line.join({.process = {Pid{++last_request}},
-               .asker = {.uid = user, .quota = quotas[user]},
-               .demand = {{}, count, fraction}});
+    queue.join({.process = {Pid{++last_request}},
+                .asker = {.uid = user, .quota = quotas[user]},
+                .demand = {{}, count, fraction}});
     return last_request;
   }
 
@@ -35,19 +35,19 @@ class Lab {
   /// Gives the requests that got their GPUs.
   std::vector<int> serve() {
     std::vector<GpuStatus> gpus = survey();
-    const std::vector<Waiter> waiters = line.waiters();
-    const Plan planned = plan(line, gpus);
+    const std::vector<Waiter> waiters = queue.waiters();
+    const Plan planned = plan(queue.waiters(), gpus);
     std::vector<int> served;
     for (std::size_t place = 0; place < waiters.size(); ++place) {
       const Waiter& waiter = waiters[place];
       const Placement& placement = planned.placements[place];
-      if (placement.obstacle == Obstacle::kNever) line.leave(waiter.process, false);
+      if (placement.obstacle == Obstacle::kNever) queue.leave(waiter.process, false);
       if (placement.obstacle != Obstacle::kNone) continue;
       EXPECT_EQ(std::set(placement.gpus.begin(), placement.gpus.end()).size(), waiter.demand.gpus);
       served.push_back(raw(waiter.process.pid));
       for (const std::size_t gpu : placement.gpus)
         ledger.push_back({served.back(), waiter.asker.uid, gpu, waiter.demand.fraction});
-      line.leave(waiter.process, true);
+      queue.leave(waiter.process, true);
     }
     return served;
   }
@@ -82,7 +82,7 @@ class Lab {
   std::vector<Bytes> cards;
   std::map<Uid, Quota> quotas;
   std::vector<Held> ledger;
-  Queue line;
+  Queue queue;
   int last_request = 0;
 
  private:
@@ -130,7 +130,7 @@ TEST(Queue, LetsUsersTakeTurnsAndKeepsEachOnesOrder) {
   Lab lab{{16_GiB}};
   for (const Uid user : {kAda, kAda, kAda, kAda, kBen, kBen}) lab.ask(user, 1);
   std::vector<int> order;
-  while (!lab.line.waiters().empty()) lab.end(order.emplace_back(lab.serve().at(0)));
+  while (!lab.queue.waiters().empty()) lab.end(order.emplace_back(lab.serve().at(0)));
   EXPECT_THAT(order, ElementsAre(1, 5, 2, 6, 3, 4));
 }
 
@@ -149,20 +149,20 @@ TEST(Queue, NeverOverBooksNeverWithholdsAndStarvesNobody) {
     std::map<int, int> asked_at;
     std::multimap<int, int> ending_at;
     for (int step = 0; step < 300; ++step) {
-      if (lab.line.waiters().size() < kLongestLine) {
+      if (lab.queue.waiters().size() < kLongestLine) {
         const auto fraction = below(2) == 0 ? std::optional{Bytes{(1 + below(20)) << 30U}} : std::nullopt;
         asked_at[lab.ask(Uid{static_cast<std::uint32_t>(below(4))}, below(3) == 0 ? 1 + below(4) : 1, fraction)] = step;
       }
       for (auto [due, last] = ending_at.equal_range(step); due != last; ++due) lab.end(due->second);
-      const Waiter first = lab.line.waiters().front();
+      const Waiter first = lab.queue.waiters().front();
       const bool possible = lab.could_serve(first);
       const std::vector<int> served = lab.serve();
       for (const int request : served) ending_at.emplace(step + 1 + below(kLongestJob), request);
 
       ASSERT_TRUE(lab.is_sound(lab.ledger)) << step;
       ASSERT_EQ(std::ranges::count(served, raw(first.process.pid)) == 1, possible) << step;
-      for (const Waiter& waiter : lab.line.waiters()) {
-        // Each of four users can get ahead once in each round that the line holds.
+      for (const Waiter& waiter : lab.queue.waiters()) {
+        // Each of four users can get ahead once in each round that the queue holds.
         const bool has_quota = raw(waiter.asker.uid) < 2;
         ASSERT_TRUE(has_quota ||
                     step - asked_at[raw(waiter.process.pid)] <= 4 * static_cast<int>(kLongestLine) * kLongestJob)

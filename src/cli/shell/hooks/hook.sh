@@ -11,13 +11,13 @@ _gpuyard_apply() {
 _gpuyard_call() {
   local _gpuyard_as="$1" _gpuyard_verb="${2-}" _gpuyard_pid _gpuyard_rest
   shift
+  # Not $$, which subshells share: each `(genv activate; train) &` needs a booking that ends with it.
+  # shellcheck disable=SC3028
+  _gpuyard_pid=${BASHPID-}
+  [ -n "$_gpuyard_pid" ] || IFS=' ' read -r _gpuyard_pid _gpuyard_rest </proc/self/stat
   case $_gpuyard_verb in
     activate | deactivate)
       shift
-      # Not $$, which subshells share: each `(genv activate; train) &` needs a booking that ends with it.
-      # shellcheck disable=SC3028
-      _gpuyard_pid=${BASHPID-}
-      [ -n "$_gpuyard_pid" ] || IFS=' ' read -r _gpuyard_pid _gpuyard_rest </proc/self/stat
       _gpuyard_apply "$_gpuyard_as" "$_gpuyard_verb" --shell "$_gpuyard_pid" "$@"
       ;;
     attach | detach) "$_gpuyard_as" "$@" && _gpuyard_apply "$_gpuyard_as" shell --reattach sh ;;
@@ -26,7 +26,11 @@ _gpuyard_call() {
       shift
       "$_gpuyard_as" shell --ok "$@"
       ;;
-    *) "$_gpuyard_as" "$@" ;;
+    *)
+      # After `gpuyard run … &`, $! is this subshell, and the program must end when that is killed.
+      [ "$_gpuyard_pid" != "$$" ] || _gpuyard_pid=
+      GPUYARD_HOOK_SUBSHELL=$_gpuyard_pid "$_gpuyard_as" "$@"
+      ;;
   esac
 }
 

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+
+#include "node/host/claim_keeper.h"
+
+namespace gpuyard {
+
+/// A claim is the abstract socket `gpuyard/claim/UUID`. The kernel gives a name to one process only, so of two daemons
+/// that race for a GPU one wins. It also tells whoever connects whose the socket is.
+class SocketClaims : public CardClaims {
+ public:
+  struct Setup {
+    std::string socket;                     // The daemon's own.
+    std::optional<std::string> simulation;  // Each simulation's folder is a machine of its own.
+    std::optional<std::string> slurm_job;   // A daemon inside a Slurm job shares out only what that job was given.
+    bool outlast_daemon = false;
+  };
+
+  /// Takes over the claims that outlasted the last daemon.
+  SocketClaims(const DriverView& driver, Setup setup);
+
+  std::map<std::string, std::optional<Uid>> look() override;
+  bool take(const std::string& uuid) override;
+  void keep_only(std::vector<OwnClaim> claims) override;
+
+ private:
+  [[nodiscard]] std::string name_of_claim(const std::string& uuid) const;
+
+  const DriverView& driver_;
+  Setup setup_;
+  // These three go by name.
+  std::map<std::string, UniqueFd> own_;
+  std::map<std::string, UniqueFd> connected_;  // To other daemons' claims.
+  std::set<std::string> refused_;              // Somebody has the name, and may not be listening.
+  std::optional<ClaimKeeper> keeper_;
+  std::optional<std::vector<OwnClaim>> kept_;  // What the keeper has, if that is up to date.
+};
+
+}  // namespace gpuyard

@@ -1,0 +1,26 @@
+#include "share/leftovers.h"
+
+#include "base/text.h"
+
+namespace gpuyard {
+
+std::string leftovers_text(std::string_view job_id, std::span<const Process> processes) {
+  constexpr std::size_t kMostNamed = 3;
+  constexpr std::size_t kMostInCommand = 12;
+  std::vector<std::string> names;
+  std::vector<std::string> pids;
+  for (const Process& process : processes) {
+    if (names.size() < kMostNamed && std::ranges::count(names, process.name) == 0) names.push_back(process.name);
+    if (pids.size() < kMostInCommand) pids.push_back(std::to_string(raw(process.id.pid)));
+  }
+  const bool is_one = processes.size() == 1;
+  const std::string_view effect =
+      is_one ? "ends it" : (pids.size() == processes.size() ? "ends them" : "ends the oldest");
+  return fmt::format(
+      "job {0} keeps its booking for {1} left running ({2}): `kill {3}` {4}, and `gpuyard release {0}` ends only the "
+      "booking",
+      job_id, is_one ? "a process" : fmt::format("{} processes", processes.size()), printable(join(names, ", ")),
+      join(pids, " "), effect);
+}
+
+}  // namespace gpuyard
