@@ -1,5 +1,6 @@
 #include "metrics/job_families.h"
 
+#include <boost/mp11/algorithm.hpp>
 #include <ranges>
 #include <set>
 #include <unordered_set>
@@ -243,18 +244,6 @@ constexpr auto kJobGpuFamilies = std::to_array<Family<JobOrGpu>>({
      "While no load has been read, 1 for the reason and 0 for the others: no-reading, no-load-from-driver, "
      "processes-alike or outside-server.",
      "reason", unread_reasons},
-    {"gpuyard_job_gpu_card_figures_seconds_total", "Time for which load and memory were the whole card's.",
-     integral<kGpuCardFigures>},
-    {"gpuyard_job_gpu_contended_seconds_total", "Time for which an intruder, a process without a booking, was on it.",
-     integral<kGpuContended>},
-    {"gpuyard_job_gpu_intruders_busy_seconds_total", "Time in which a kernel of the intruders ran.",
-     integral<kGpuIntrudersUtilization>},
-    {"gpuyard_job_gpu_intruders_sampled_seconds_total", "Time with a reading of their load.",
-     seconds_sampled<kGpuIntrudersUtilization>},
-    {"gpuyard_job_gpu_intruders_memory_byte_seconds_total", "Their GPU memory times the time for which it was held.",
-     integral<kGpuIntrudersMemory>},
-    {"gpuyard_job_gpu_intruders_memory_sampled_seconds_total", "Time with a reading of their GPU memory.",
-     seconds_sampled<kGpuIntrudersMemory>},
     {"gpuyard_job_gpu_memory_used_bytes", "GPU memory in the last sample.", latest<kGpuMemoryUsed>},
     {"gpuyard_job_gpu_memory_peak_bytes", "Most GPU memory so far.", peak<kGpuMemoryUsed>},
     {"gpuyard_job_gpu_memory_limit_bytes", "The booked fraction, or else the GPU's usable memory.",
@@ -288,6 +277,22 @@ constexpr auto kJobGpuFamilies = std::to_array<Family<JobOrGpu>>({
     {"gpuyard_job_gpu_sm_clock_hertz", "SM clock in the last sample.", latest<kGpuSmClock>},
 });
 
+/// The families of a job or of its GPUs, followed by those that the table of channels names.
+std::vector<Family<JobOrGpu>> families_of(bool gpus) {
+  using Table = std::span<const Family<JobOrGpu>>;
+  const Table own = gpus ? Table{kJobGpuFamilies} : Table{kJobFamilies};
+  std::vector<Family<JobOrGpu>> families{own.begin(), own.end()};
+  boost::mp11::mp_for_each<boost::mp11::mp_iota_c<kChannels.size()>>([&](auto place) {
+    constexpr ChannelInfo kInfo = kChannels[place];
+    const ChannelCounter& counter = kInfo.counter;
+    if (kInfo.of_gpu != gpus || counter.family.empty()) return;
+    families.emplace_back(counter.family, counter.help, &integral<kInfo.channel, JobOrGpu>);
+    if (!counter.clock_family.empty())
+      families.emplace_back(counter.clock_family, counter.clock_help, &seconds_sampled<kInfo.channel, JobOrGpu>);
+  });
+  return families;
+}
+
 /// The running jobs, then the ended ones from the newest back, each set of labels once.
 std::vector<JobOrGpu> distinct_jobs(std::span<const RunningJob> running, const EndedJobs& ended) {
   std::vector<JobOrGpu> parts;
@@ -318,13 +323,13 @@ void write_job_families(std::span<const RunningJob> running, const EndedJobs& en
       part.labels.add("gpu", gpu_label(part.gpu().index, part.gpu().mig_slot)).add("uuid", part.gpu().uuid);
     }
   }
-  write_families(kJobFamilies, jobs, page);
-  write_families(kJobGpuFamilies, gpus, page);
+  write_families(families_of(false), jobs, page);
+  write_families(families_of(true), gpus, page);
 }
 
 std::vector<FamilyGroup> job_family_groups() {
-  return {{"Jobs", "cluster node job_id user partition start", kJobFamilies},
-          {"A job's GPUs", "cluster node job_id user partition start gpu uuid", kJobGpuFamilies}};
+  return {{"Jobs", "cluster node job_id user partition start", families_of(false)},
+          {"A job's GPUs", "cluster node job_id user partition start gpu uuid", families_of(true)}};
 }
 
 }  // namespace gpuyard

@@ -45,12 +45,25 @@ enum class Channel : std::uint8_t {
   kGpuIntrudersMemory,
 };
 
+/// How a channel gets to /metrics, and from there to a cluster view: as the sum of its values over time.
+struct ChannelCounter {
+  std::string_view family;
+  std::string_view help;
+  // The counter of the time with a reading. Without one, the channel is 0 whenever it has no value.
+  std::string_view clock_family;
+  std::string_view clock_help;
+  bool in_reports = false;  // A view's report needs it, and not only its charts.
+};
+
+/// A new channel is a row of `kChannels` and a call of `Row::set`. The history, CSV, JSON, logs, metrics and the
+/// cluster view all go by this table.
 struct ChannelInfo {
   Channel channel;
   std::string_view column;  // Its name in CSV and JSON.
   bool of_gpu;
   int decimals;  // Enough for what is measured.
   bool shows_extremes = false;
+  ChannelCounter counter;  // Empty where the families have rules of their own, in metrics/job_families.cpp.
 };
 
 // clang-format off
@@ -81,10 +94,20 @@ constexpr auto kChannels = std::to_array<ChannelInfo>({
     {Channel::kCpuPressure,         "cpu_pressure_percent",              false, 1},
     {Channel::kMemoryPressure,      "memory_pressure_percent",           false, 1},
     {Channel::kIoPressure,          "io_pressure_percent",               false, 1},
-    {Channel::kGpuCardFigures,      "gpu_card_figures_percent",          true,  1},
-    {Channel::kGpuContended,        "gpu_contended_percent",             true,  1},
-    {Channel::kGpuIntrudersUtilization, "gpu_intruders_utilization_percent", true, 2},
-    {Channel::kGpuIntrudersMemory,  "gpu_intruders_memory_bytes",        true,  0},
+    {Channel::kGpuCardFigures, "gpu_card_figures_percent", true, 1, false,
+     {.family = "gpuyard_job_gpu_card_figures_seconds_total",
+      .help = "Time for which load and memory were the whole card's.",
+      .in_reports = true}},
+    {Channel::kGpuContended, "gpu_contended_percent", true, 1, false,
+     {.family = "gpuyard_job_gpu_contended_seconds_total",
+      .help = "Time for which an intruder, a process without a booking, was on it.",
+      .in_reports = true}},
+    {Channel::kGpuIntrudersUtilization, "gpu_intruders_utilization_percent", true, 2, false,
+     {"gpuyard_job_gpu_intruders_busy_seconds_total", "Time in which a kernel of the intruders ran.",
+      "gpuyard_job_gpu_intruders_sampled_seconds_total", "Time with a reading of their load."}},
+    {Channel::kGpuIntrudersMemory, "gpu_intruders_memory_bytes", true, 0, false,
+     {"gpuyard_job_gpu_intruders_memory_byte_seconds_total", "Their GPU memory times the time for which it was held.",
+      "gpuyard_job_gpu_intruders_memory_sampled_seconds_total", "Time with a reading of their GPU memory."}},
 });
 // clang-format on
 

@@ -24,12 +24,12 @@ constexpr std::size_t kGpuMemoryRead = 4;
 constexpr std::size_t kPowerRead = 34;
 constexpr std::size_t kPcieRead = 35;
 constexpr std::size_t kSmRead = 36;
-constexpr std::size_t kIntrudersLoadRead = 37;
-constexpr std::size_t kIntrudersMemoryRead = 38;
+constexpr std::string_view kJobPrefix = "gpuyard_job_";
 
-// The places are stored with running jobs: add at the end. A peak comes after its channel's counter.
+// The places are stored with running jobs, so a new figure belongs in the table of channels, whose figures follow
+// these. A peak comes after its channel's counter.
 // clang-format off
-constexpr auto kFigures = std::to_array<FigureInfo>({
+constexpr auto kOwnFigures = std::to_array<FigureInfo>({
     {"elapsed_seconds_total",                Use::kClock,   true},
     {"memory_sampled_seconds_total",         Use::kClock,   true},
     {"gpu_allocated_seconds_total",          Use::kClock,   true},
@@ -67,15 +67,36 @@ constexpr auto kFigures = std::to_array<FigureInfo>({
     {"gpu_power_sampled_seconds_total",      Use::kClock,   true},
     {"gpu_pcie_sampled_seconds_total",       Use::kClock,   true},
     {"gpu_sm_sampled_seconds_total",         Use::kClock,   true},
-    {"gpu_intruders_sampled_seconds_total",  Use::kClock,   false},
-    {"gpu_intruders_memory_sampled_seconds_total", Use::kClock, false},
     {"gpu_power_sampled_joules_total",       Use::kCounter, true,  Channel::kGpuPower,            kPowerRead},
-    {"gpu_card_figures_seconds_total",       Use::kCounter, true,  Channel::kGpuCardFigures,      kHeld, 100},
-    {"gpu_contended_seconds_total",          Use::kCounter, true,  Channel::kGpuContended,        kHeld, 100},
-    {"gpu_intruders_busy_seconds_total",     Use::kCounter, false, Channel::kGpuIntrudersUtilization, kIntrudersLoadRead, 100},
-    {"gpu_intruders_memory_byte_seconds_total", Use::kCounter, false, Channel::kGpuIntrudersMemory, kIntrudersMemoryRead},
 });
 // clang-format on
+
+constexpr std::size_t kFigureCount = [] {
+  std::size_t count = kOwnFigures.size();
+  for (const ChannelInfo& known : kChannels)
+    count += (known.counter.family.empty() ? 0U : 1U) + (known.counter.clock_family.empty() ? 0U : 1U);
+  return count;
+}();
+
+/// Those above, then the counters that the table of channels names, each after its clock.
+constexpr auto kFigures = [] {
+  std::array<FigureInfo, kFigureCount> figures{};
+  std::ranges::copy(kOwnFigures, figures.begin());
+  std::size_t next = kOwnFigures.size();
+  for (const ChannelInfo& known : kChannels) {
+    const ChannelCounter& counter = known.counter;
+    if (counter.family.empty()) continue;
+    std::size_t clock = known.of_gpu ? kHeld : kElapsed;
+    if (!counter.clock_family.empty()) {
+      clock = next++;
+      figures.at(clock) = {counter.clock_family.substr(kJobPrefix.size()), Use::kClock, counter.in_reports};
+    }
+    const double scale = known.column.ends_with("_percent") ? 100 : 1;
+    figures.at(next++) = {
+        counter.family.substr(kJobPrefix.size()), Use::kCounter, counter.in_reports, known.channel, clock, scale};
+  }
+  return figures;
+}();
 
 constexpr std::size_t place_named(std::string_view name) {
   return static_cast<std::size_t>(std::ranges::find(kFigures, name, &FigureInfo::name) - kFigures.begin());
@@ -87,12 +108,13 @@ constexpr std::size_t kGpuMemory = place_named("gpu_memory_byte_seconds_total");
 constexpr std::size_t kEnergy = place_named("gpu_energy_joules_total");
 constexpr std::size_t kOfCard = place_named("gpu_card_figures_seconds_total");
 constexpr std::size_t kContended = place_named("gpu_contended_seconds_total");
+constexpr std::size_t kIntrudersLoadRead = place_named("gpu_intruders_sampled_seconds_total");
+constexpr std::size_t kIntrudersMemoryRead = place_named("gpu_intruders_memory_sampled_seconds_total");
 constexpr std::size_t kIntrudersBusy = place_named("gpu_intruders_busy_seconds_total");
 constexpr std::size_t kIntrudersMemory = place_named("gpu_intruders_memory_byte_seconds_total");
 
 /// In seconds. The metrics have six decimals, and VictoriaMetrics keeps twelve digits.
 constexpr double kShortestReading = 1e-4;
-constexpr std::string_view kJobPrefix = "gpuyard_job_";
 
 /// By the family's whole name, with any `:REASON`.
 const std::map<std::string, std::size_t, std::less<>>& figure_places() {

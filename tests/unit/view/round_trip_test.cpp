@@ -154,6 +154,17 @@ TEST(ViewRows, HaveAnIntrudersFiguresFromWhenItCame) {
   EXPECT_EQ(unread.mean(kFirstGpu, kGpuIntrudersUtilization), std::nullopt);
 }
 
+TEST(ViewRows, HaveEveryChannelWhoseRowNamesACounter) {
+  for (const ChannelInfo& known : kChannels) {
+    if (known.counter.family.empty()) continue;
+    const Source source = known.of_gpu ? kFirstGpu : kHost;
+    NodeJob node;
+    node.run_for(60s, {{kGpuUtilization, 90}});
+    node.job.totals.merge(source, known.channel, {40, 40, 40, 60});
+    EXPECT_EQ(counters_of(node).since({}, kMorning).cells.mean(source, known.channel), 40) << known.column;
+  }
+}
+
 TEST(ViewRows, OfAGpuThatHasFallenSilentHaveOnlyItsLimit) {
   NodeJob node;
   node.run_for(60s, {{kGpuUtilization, 90}, {kGpuContended, 100}});
