@@ -29,7 +29,7 @@ void TimeLimits::patrol(const Sharing& sharing, Instant now, Actions& actions) {
       end(sharing, *environment, stage, now, actions);
       continue;
     }
-    std::string_view fate = environment->is_run ? "it will be stopped" : "its processes on GPUs will be stopped";
+    std::string_view fate = environment->is_run ? "it will be stopped" : "the processes on its GPUs will be stopped";
     if (!can_signal(environment->uid)) fate = "it will lose its booking";
     const std::string text = fmt::format("job {} has {} left of its --time, and then {}", environment->id,
                                          duration_text(*environment->time_left), fate);
@@ -98,8 +98,8 @@ std::map<ProcessId, std::string> TimeLimits::in_session_of_command(const Environ
   return names;
 }
 
-/// Its processes on GPUs; and for a run, what shares its command's session, and what runs inside it on its GPUs. That
-/// spares a server that the command has started, such as tmux's, and the other jobs in that.
+/// The processes on its GPUs that are its own or of a job inside it; and for a run, those in its command's session.
+/// That spares a server that the command has started, such as tmux's, and the other jobs in that.
 std::vector<Offender> TimeLimits::processes_to_stop(const Sharing& sharing,
                                                     const EnvironmentStatus& environment) const {
   const Environment& live = *environments_.with_id(environment.id);
@@ -110,10 +110,10 @@ std::vector<Offender> TimeLimits::processes_to_stop(const Sharing& sharing,
     for (const GpuUse& use : gpu.processes) {
       const bool is_in_family =
           std::ranges::any_of(family, [&](const Environment* one) { return one->job().id == use.job_id; });
-      const bool is_meant = use.job_id == environment.id || (is_its_gpu && is_in_family);
       if (use.is_service) {
         names.erase(use.process);
-      } else if (is_meant && !use.in_doubt && is_fresh(gpu) && host_.processes()->is_alive(use.process)) {
+      } else if (is_its_gpu && is_in_family && !use.in_doubt && is_fresh(gpu) &&
+                 host_.processes()->is_alive(use.process)) {
         names[use.process] = use.name;
       }
     }

@@ -177,13 +177,14 @@ TEST(TimeLimit, SparesATmuxServerAndTheOtherJobsInIt) {
   const Pid training = node.use_gpu(in_own_session(server), 0, 8_GiB, 90);
   const FakeJob pane = node.activate(in_own_session(server));
   const Pid other_job = node.use_gpu(node.start_program(pane.holder, &pane), 1, 8_GiB, 90);
+  const Pid unbooked_pane = node.use_gpu(in_own_session(server), 1, 1_GiB, 5);
   node.advance(61s);
   EXPECT_THAT(node.machine().signals, ElementsAre(Pair(job.command, SIGTERM), Pair(training, SIGTERM)));
   node.finish(job);
   node.advance(5s);
   EXPECT_THAT(node.states(), ElementsAre("free", "booked"));
   node.advance(5min);
-  EXPECT_TRUE(node.is_running(server) && node.is_running(other_job));
+  EXPECT_TRUE(node.is_running(server) && node.is_running(other_job) && node.is_running(unbooked_pane));
 }
 
 TEST(TimeLimit, ReachesARunInsideTheRunButNotItsWrapper) {
