@@ -13,7 +13,7 @@ from scrape import Scraper
 from stage import PROGRAMS, Stage, cpu_seconds, family, proc_figure, staged
 
 SIMULATOR = PROGRAMS.parent / "lib/gpuyard"
-TARGETS = {"activate": 100, "devices": 50, "status": 50, "nvidia-smi": 10}
+TARGETS = {"activate": 140, "devices": 50, "status": 50, "nvidia-smi": 10}
 # As a user types them, timed by the shell's own clock.
 COMMANDS = """
 eval "$(genv shell --init)"

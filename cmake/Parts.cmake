@@ -16,17 +16,21 @@ function(gpuyard_compile_together target)
   endif()
 endfunction()
 
-# gpuyard_part(NAME [USES target...] [WITH folder...] [APART file...]): the sources of this folder and of those in WITH,
+# gpuyard_part(NAME [HOT] [USES target...] [WITH folder...] [APART file...]): the sources of this folder and of those in WITH,
 # as the static library NAME.
 # APART are the files that hold a heavy library, and are compiled alone.
+# A part is optimised for size unless it has HOT loops, since most of the daemon's memory is the program's own pages.
 function(gpuyard_part name)
-  cmake_parse_arguments(PART "" "" "USES;WITH;APART" ${ARGN})
+  cmake_parse_arguments(PART "HOT" "" "USES;WITH;APART" ${ARGN})
   list(TRANSFORM PART_WITH APPEND /*.cpp)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PART_WITH})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${PART_USES})
   gpuyard_compile_together(${name})
+  if(NOT PART_HOT)
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-Os>)
+  endif()
   set_source_files_properties(${PART_APART} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 

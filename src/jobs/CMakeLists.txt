@@ -1,1 +1,1 @@
-gpuyard_part(jobs USES model)
+gpuyard_part(jobs HOT USES model)

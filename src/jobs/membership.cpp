@@ -22,16 +22,19 @@ class Lineage {
     }
   }
 
-  [[nodiscard]] const Ties* environment_of(const Process& process) const {
+  [[nodiscard]] const Ties* environment_of(const Process& process) {
     const Ties* found = nullptr;
+    bool met_holder = false;
+    bool met_parent = false;
     std::optional<std::uint64_t> child_born;
     std::vector<const Ties*> barred;
     const auto is_open = [&](const Ties* ties) { return std::ranges::count(barred, ties) == 0; };
     walk_up(process, std::bind_front(&Lineage::find, this), [&](const Process& ancestor) {
-      if (ancestor.id.pid == daemon_) return false;
+      if (ancestor.id.pid == daemon_ || outsiders_.contains(ancestor.id.pid)) return false;
       for (auto [left, end] = left_.equal_range(ancestor.id); left != end; ++left) barred.push_back(left->second);
       const auto held = holders_.find(ancestor.id.pid);
       if (held != holders_.end() && held->second.holder->process == ancestor.id) {
+        met_holder = true;
         const bool born_inside = !child_born || *child_born >= held->second.holder->since_ticks;
         if (born_inside && is_open(held->second.ties)) {
           found = held->second.ties;
@@ -40,9 +43,11 @@ class Lineage {
       } else if (found == nullptr) {
         if (const Ties* ties = tied_by_itself(ancestor); is_open(ties)) found = ties;
       }
+      met_parent = child_born.has_value();
       child_born = ancestor.id.start_ticks;
       return true;
     });
+    if (found == nullptr && !met_holder && barred.empty() && met_parent) outsiders_.insert(process.parent);
     return found;
   }
 
@@ -113,6 +118,7 @@ class Lineage {
   const Processes& processes_;
   const Members& before_;
   Pid daemon_;
+  std::unordered_set<Pid> outsiders_;  // Neither they nor their ancestors have a tie, so walks can end there.
   std::unordered_map<JobKey, const Ties*> by_key_;
   std::unordered_map<std::string_view, const Ties*> by_id_;
   std::unordered_map<Pid, Held> holders_;
@@ -130,7 +136,7 @@ Members assign_members(const Processes& processes, std::span<const Ties> ties, c
       if (!ticket.container.empty()) containers[ticket.container] = one.job;
     }
   }
-  const Lineage lineage{processes, ties, before, daemon};
+  Lineage lineage{processes, ties, before, daemon};
   Members members;
   for (const auto& [pid, process] : processes) {
     const auto contained = process.container ? containers.find(*process.container) : containers.end();

@@ -1,1 +1,1 @@
-gpuyard_part(metrics USES insight)
+gpuyard_part(metrics HOT USES insight)

@@ -1,1 +1,1 @@
-gpuyard_part(model USES base)
+gpuyard_part(model HOT USES base)

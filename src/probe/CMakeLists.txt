@@ -1,1 +1,1 @@
-gpuyard_part(probe USES model)
+gpuyard_part(probe HOT USES model)

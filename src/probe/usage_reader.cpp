@@ -13,10 +13,9 @@ namespace {
 constexpr unsigned kReadsBetweenFullOnes = 30;
 
 /// To the nanosecond, where stat's ticks would read a tenth low over many small processes. Open to every user.
-std::optional<double> own_cpu_seconds(Pid pid) {
-  clockid_t clock{};
+std::optional<double> own_cpu_seconds(std::optional<clockid_t> clock) {
   timespec used{};
-  if (::clock_getcpuclockid(raw(pid), &clock) != 0 || ::clock_gettime(clock, &used) != 0) return std::nullopt;
+  if (!clock || ::clock_gettime(*clock, &used) != 0) return std::nullopt;
   return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
@@ -41,10 +40,12 @@ UsageReader::UsageReader(ProcessId process)
     : usage_{.id = process},
       stat_(proc_path(process.pid, "stat")),
       status_(proc_path(process.pid, "status")),
-      io_(proc_path(process.pid, "io")) {}
+      io_(proc_path(process.pid, "io")) {
+  if (clockid_t clock{}; ::clock_getcpuclockid(raw(process.pid), &clock) == 0) clock_ = clock;
+}
 
 std::optional<ProcessUsage> UsageReader::read() {
-  const auto seconds = own_cpu_seconds(usage_.id.pid);
+  const auto seconds = own_cpu_seconds(clock_);
   if (!seconds) return std::nullopt;
   const bool full = reads_++ % kReadsBetweenFullOnes == 0;
   if (*seconds == usage_.own_seconds && !full) return usage_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ctime>
+
 #include "probe/kept_file.h"
 #include "probe/process_reader.h"
 
@@ -14,6 +16,7 @@ class UsageReader : public UsageGauge {
 
  private:
   ProcessUsage usage_;
+  std::optional<clockid_t> clock_;
   KeptFile stat_;
   KeptFile status_;
   KeptFile io_;

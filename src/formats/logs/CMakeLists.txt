@@ -1,1 +1,1 @@
-gpuyard_part(logs USES model)
+gpuyard_part(logs HOT USES model)
