@@ -96,6 +96,8 @@ void Node::step(Step kind) {
   step_is_due_ = false;
   if (kind == Step::kSample) notice_clock_steps();
   take_snapshot();
+  // That costs a connection for each free GPU. In between, a booking finds out when it tries to claim one.
+  if (kind != Step::kCatchUp) survey_.look_at_claims();
   bookings_.conclude(snapshot_);
   for (JobSource* source : survey_.sources()) {
     if (kind == Step::kSample) {
@@ -134,12 +136,12 @@ void Node::take_snapshot() {
   const std::vector<Process> newcomers = gpu_processes_.update(host_.driver(), now);
   if (!newcomers.empty()) environments_.discover(snapshot_, newcomers);
   survey_.update(snapshot_);
-  survey_.look_at_claims();
 }
 
 void Node::look() {
   driver_last_needed_ = host_.now();
   take_snapshot();
+  survey_.look_at_claims();
 }
 
 /// A job's times go on from its start by a clock that never steps, so they no longer match the date.
@@ -222,7 +224,7 @@ void Node::change(const Caller& caller, BookingRequest::Body body, BookingReques
 }
 
 Grant Node::look_up(const Caller& caller, const EnvironmentRequest& request) {
-  look();
+  take_snapshot();
   if (request.with_members || (!request.id && !request.eid)) environments_.discover(snapshot_);
   return bookings_.look_up(caller, request, snapshot_);
 }
@@ -240,7 +242,7 @@ void Node::start(const Caller& caller, const StartRequest& request) {
 }
 
 void Node::finish(const Caller& caller, const FinishRequest& request, EventLoop::Task done) {
-  look();
+  take_snapshot();
   Environment* run = run_of(caller, request.id, caller.pid);
   if (run == nullptr) return done();
   const CommandEnd end{

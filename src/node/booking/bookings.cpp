@@ -59,7 +59,10 @@ void Bookings::refuse(BookingRequest request, const Error& error) {
   // The job that is in the way may have lost its last process a moment ago.
   if (error.fault == Fault::kRefused && !request.was_refused) {
     request.was_refused = true;
-    return parts_.environments.when_settled([this, request] { add(request); });
+    return parts_.environments.when_settled([this, request] {
+      parts_.survey.look_at_claims();
+      add(request);
+    });
   }
   if (request.terms() != nullptr && request.terms()->wait) parts_.waiting_room.leave(request.caller.pid, false);
   request.done(error);
