@@ -1,4 +1,4 @@
-"""Measures a sweep at the stated limit: what waiting costs, and how fast it drains. docs/performance.md has the method."""
+"""Measures what the longest allowed queue costs, and how fast it drains. docs/performance.md explains the method."""
 
 import json
 import time

@@ -82,6 +82,7 @@ Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
   });
   planner_.renew(waiting_room_.waiters());
   take_snapshot();
+  environments_.resume_loans(snapshot_);
   if (slurm_) slurm_->write_notice(snapshot_);
 }
 

@@ -54,6 +54,10 @@ void Environments::resume(JobUpdate saved) {
   resumed_ = true;
 }
 
+void Environments::resume_loans(const Snapshot& snapshot) {
+  for (const auto& [key, environment] : live_) follow_bookings(key, snapshot);
+}
+
 void Environments::discover(const Snapshot& snapshot, std::span<const Process> changed) {
   for (const Process& process : changed) processes_.read_again(process.id.pid);
   if (std::exchange(discovered_in_, snapshot.serial) == snapshot.serial) return;
@@ -94,10 +98,7 @@ void Environments::catch_up(const Snapshot& snapshot) {
 }
 
 void Environments::sample(const Snapshot& snapshot) {
-  // A loan may have begun or ended after its lender was last saved.
-  if (std::exchange(resumed_, false)) {
-    for (const auto& [key, environment] : live_) follow_bookings(key, snapshot);
-  }
+  resumed_ = false;
   discover(snapshot);
   for (auto next = live_.begin(); next != live_.end();) sample_one((next++)->first, snapshot);
   std::map<JobKey, MemoryMeter*> meters;

@@ -29,6 +29,8 @@ class Environments : public JobSource {
   std::vector<LiveJob*> jobs() override;
   [[nodiscard]] const Job* job_of(Pid pid) const override;
 
+  /// Call after the last `resume`: a loan may have begun or ended after its lender was last saved.
+  void resume_loans(const Snapshot& snapshot);
   /// Catches up with the machine's processes, once for each snapshot. `changed` may have called exec since they were
   /// read.
   void discover(const Snapshot& snapshot, std::span<const Process> changed = {});

@@ -255,6 +255,7 @@ TEST(NodeSimulation, NeverGivesAGpuTwiceNorFreesOneUnderItsJob) {
     grants += simulation.grants;
     failed_saves += simulation.failed_saves;
   }
+  if (HasFailure()) return;
   // The checks mean something only if much has happened.
   EXPECT_GT(grants, 20 * seeds);
   EXPECT_GT(failed_saves, seeds);
