@@ -20,6 +20,9 @@ class Lineage {
         if (mark.image != 0 && !mark.image_is_shared) by_image_.emplace(mark.image, Marked{&mark, &ties});
       }
     }
+    for (const auto& [pid, member] : before) {
+      if (const Ties* ties = live(member.job); ties != nullptr && find(pid) == nullptr) note_ended(member, *ties);
+    }
   }
 
   [[nodiscard]] const Ties* environment_of(const Process& process) {
@@ -72,6 +75,14 @@ class Lineage {
     return found == by_key_.end() ? nullptr : found->second;
   }
 
+  /// A holder's image is left to its birthmark, which knows when it joined and whether others have that image too.
+  void note_ended(const Member& member, const Ties& ties) {
+    const auto is_marked = [&](const Birthmark& mark) {
+      return mark.holder == member.process || (mark.image_is_shared && mark.image == member.image);
+    };
+    if (member.image != 0 && std::ranges::none_of(ties.birthmarks, is_marked)) ended_images_[member.image] = &member;
+  }
+
   /// Whatever its ancestors are.
   [[nodiscard]] const Ties* tied_by_itself(const Process& process) const {
     if (const auto named = by_id_.find(process.claimed_job);
@@ -83,6 +94,8 @@ class Lineage {
     const Process* parent = find(process.parent);
     if (process.forked && (parent == nullptr || parent->image != process.image)) {
       if (const Ties* ties = marked(by_image_.equal_range(process.image), process)) return ties;
+      const auto ended = ended_images_.find(process.image);
+      if (ended != ended_images_.end() && process.id > ended->second->process) return live(ended->second->job);
     }
     const bool is_orphan =
         process.session != process.id.pid && (parent == nullptr || parent->session != process.session);
@@ -125,6 +138,8 @@ class Lineage {
   std::multimap<ProcessId, const Ties*> left_;
   std::multimap<Pid, Marked> by_session_;
   std::multimap<std::uint64_t, Marked> by_image_;
+  std::map<std::uint64_t, const Member*>
+      ended_images_;  // Of the members that have just gone, and may have forked first.
 };
 
 }  // namespace
@@ -141,9 +156,9 @@ Members assign_members(const Processes& processes, std::span<const Ties> ties, c
   for (const auto& [pid, process] : processes) {
     const auto contained = process.container ? containers.find(*process.container) : containers.end();
     if (contained != containers.end()) {
-      members[pid] = {process.id, contained->second};
+      members[pid] = {process.id, contained->second, process.image};
     } else if (const Ties* found = lineage.environment_of(process)) {
-      members[pid] = {process.id, found->job};
+      members[pid] = {process.id, found->job, process.image};
     }
   }
   return members;

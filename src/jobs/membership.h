@@ -30,6 +30,7 @@ struct Ties {
 struct Member {
   ProcessId process;
   JobKey job{};
+  std::uint64_t image = 0;
 };
 
 using Members = std::unordered_map<Pid, Member>;

@@ -48,6 +48,20 @@ TEST(Lifetime, WaitsForASubshellsChildToCallExecHoweverSlowItIs) {
   EXPECT_THAT(node.gpus_of(subshell.id()), Optional(ElementsAre(0)));
 }
 
+TEST(Lifetime, IsNotProlongedByASubshellThatIsOlderThanTheBooking) {
+  FakeNode node{{.gpus = 1}};
+  const Pid shell = node.log_in(kAda);
+  node.processes().fork(shell);
+  node.advance(1s);
+  node.activate(shell);
+  const Pid later = node.processes().fork(shell);
+  node.advance(2s);
+  node.processes().exit(later);
+  node.processes().exit(shell);
+  node.advance();
+  EXPECT_THAT(node.states(), ElementsAre("free"));
+}
+
 TEST(Lifetime, IsNotProlongedByASiblingOfTheSubshell) {
   FakeNode node{{.gpus = 1}};
   const Pid script = node.log_in(kAda);
@@ -98,6 +112,18 @@ TEST(Lifetime, OutlastsDeactivateForAJobThatHasNotReachedTheGpu) {
   node.processes().exit(importing);
   node.advance();
   EXPECT_THAT(node.states(), ElementsAre("free"));
+}
+
+TEST(Lifetime, LastsForALeftoverThatDetachesAgainWithoutExec) {
+  FakeNode node{{.gpus = 1}};
+  const FakeJob shell = node.activate(node.log_in(kAda));
+  const Pid first = node.processes().fork(shell.holder);
+  node.ask(shell.holder, DeactivateRequest{shell.holder, shell.id()});
+  node.advance(3s);
+  node.processes().start_session(node.processes().fork(first));
+  node.processes().exit(first);
+  node.advance(1min);
+  EXPECT_THAT(node.states(), ElementsAre("booked"));
 }
 
 TEST(Lifetime, OutlastsAProgramsDeactivateOnlyWhileThatIsOnTheGpu) {
