@@ -27,6 +27,8 @@ struct Asker {
   std::vector<std::string> held;  // The UUIDs of what that environment has, which it may have lent.
   Lender lender;
   std::optional<Pid> process;  // Its future holder, if that is on a GPU already.
+
+  [[nodiscard]] bool holds_gpus() const { return !held.empty() || !lender.gpus.empty(); }
   bool operator==(const Asker&) const = default;
 };
 

@@ -165,7 +165,7 @@ Result<BookingPlan> plan_booking(BookingScene scene, const Application& applicat
   if (scene.hides_others) hide_others(scene.node, asker.user);
   const std::span<const Waiter> ahead =
       demand.waits ? scene.queue.ahead_of(application.process, asker.uid) : scene.queue.waiters();
-  const std::set<std::size_t> kept = plan(ahead, gpus).kept;
+  const std::set<std::size_t> kept = plan(scene.queue.waiters(), gpus, ahead.size()).kept_from(asker);
   if (const Placement resized = resizes ? resize(scene, gpus, fraction, kept) : Placement{};
       resized.obstacle != Obstacle::kNone)
     return refusal(scene.node, {{}, asker.held.size(), fraction}, {Obstacle::kNever, {}, resized.reason});

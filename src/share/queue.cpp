@@ -1,5 +1,8 @@
 #include "share/queue.h"
 
+#include <map>
+#include <utility>
+
 namespace gpuyard {
 namespace {
 
@@ -13,6 +16,17 @@ bool are_all_kept(std::span<const GpuStatus> gpus, const std::set<std::size_t>& 
     if (can_serve && !gpus[at].excluded && !kept.contains(at)) return false;
   }
   return !kept.empty();
+}
+
+/// For each GPU that a waiter's job or its lender holds, the place of the last such waiter.
+std::map<std::string_view, std::size_t> held_by_waiters(std::span<const Waiter> waiters) {
+  std::map<std::string_view, std::size_t> places;
+  for (std::size_t at = 0; at < waiters.size(); ++at) {
+    if (!waiters[at].present) continue;
+    for (const std::string& uuid : waiters[at].asker.held) places[uuid] = at;
+    for (const std::string& uuid : waiters[at].asker.lender.gpus) places[uuid] = at;
+  }
+  return places;
 }
 
 }  // namespace
@@ -61,18 +75,20 @@ std::span<const Waiter> Queue::ahead_of(ProcessId process, Uid user) const {
   return {waiters_.begin(), std::ranges::upper_bound(waiters_, next_round_of(user), {}, &Waiter::round)};
 }
 
-Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus) {
+Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus, std::size_t count) {
+  const auto held = held_by_waiters(waiters);
+  bool holders_may_pass = false;
   Plan result;
   result.placements.reserve(waiters.size());
   // A sweep's requests are alike, and get the same answer until something is booked or kept.
   std::vector<std::size_t> answered;
   bool all_kept = false;
-  for (const Waiter& waiter : waiters) {
+  for (const Waiter& waiter : waiters.first(std::min(count, waiters.size()))) {
     if (!waiter.present) {
       result.placements.push_back({Obstacle::kFault, {}, "it has stopped asking, so it is passed over"});
       continue;
     }
-    if (all_kept && waiter.asker.lender.gpus.empty() && result.placements.size() >= kWaitersWithReasons) {
+    if (all_kept && !waiter.asker.holds_gpus() && result.placements.size() >= kWaitersWithReasons) {
       result.placements.push_back({Obstacle::kBusy});
       continue;
     }
@@ -84,9 +100,18 @@ Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus) {
       continue;
     }
     answered.push_back(result.placements.size());
-    const Placement& placement = result.placements.emplace_back(place(gpus, waiter.demand, waiter.asker, result.kept));
+    const Placement& placement =
+        result.placements.emplace_back(place(gpus, waiter.demand, waiter.asker, result.kept_from(waiter.asker)));
     const std::size_t kept_before = result.kept.size();
-    if (placement.obstacle == Obstacle::kBusy) result.kept.insert(placement.gpus.begin(), placement.gpus.end());
+    if (placement.obstacle == Obstacle::kBusy) {
+      const auto can_come_free = [&](std::size_t at) {
+        const auto holder = held.find(gpus[at].uuid);
+        return holder == held.end() || holder->second < result.placements.size();
+      };
+      holders_may_pass |= std::cmp_less(std::ranges::count_if(placement.gpus, can_come_free), waiter.demand.gpus);
+      result.kept.insert(placement.gpus.begin(), placement.gpus.end());
+      if (!holders_may_pass) result.kept_from_holders = result.kept;
+    }
     if (placement.obstacle == Obstacle::kNone) book(gpus, placement, waiter.asker);
     if (placement.obstacle != Obstacle::kNone && result.kept.size() == kept_before) continue;
     answered.clear();

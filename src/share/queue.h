@@ -40,15 +40,24 @@ class Queue {
   std::int64_t round_ = 0;
 };
 
-/// What each waiter can have now, and what is left for somebody who is not in queue.
+/// What each waiter can have now, and what is left for somebody who comes after them.
 struct Plan {
-  std::vector<Placement>
-      placements;  // In the queue's order. Far back, where nothing is to be had, they give no reason.
+  // In the queue's order. Far back, where nothing is to be had, they give no reason.
+  std::vector<Placement> placements;
   std::set<std::size_t> kept;
+  // Those that were kept before the first waiter who needs GPUs that a waiter further back holds.
+  std::set<std::size_t> kept_from_holders;
+
+  [[nodiscard]] const std::set<std::size_t>& kept_from(const Asker& asker) const {
+    return asker.holds_gpus() ? kept_from_holders : kept;
+  }
 };
 
-/// A waiter whose GPUs are busy keeps all that could serve it from those behind, so a large request is not starved.
-/// One that is held up by its own quota keeps none. Adds the planned bookings to `gpus`.
-Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus);
+/// Plans the first `count` waiters, and adds their bookings to `gpus`.
+///
+/// A waiter whose GPUs are busy keeps all that could serve it from those behind, so a large request is not starved. One
+/// that is held up by its own quota keeps none. One that waits for the GPUs of a job which itself waits further back
+/// lets such jobs pass, or each would wait for the other.
+Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus, std::size_t count = SIZE_MAX);
 
 }  // namespace gpuyard

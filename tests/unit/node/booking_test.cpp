@@ -169,6 +169,25 @@ TEST(RunInAShell, TakesTheShellsGpuWithinItsQuotaAndAheadOfThoseWhoWaitForTheShe
   EXPECT_THAT(node.incidents(), IsEmpty());
 }
 
+TEST(RunInAShell, ThatNeedsMoreThanTheShellHasPassesAWaiterWhoWaitsForThatShell) {
+  FakeNode node{{.gpus = 2}};
+  const FakeJob shell = node.activate(node.log_in(kAda), 1, "12GiB");
+  node.run(kBen, waiting("large", 2));
+  node.run(kCy, waiting("small"));
+  const FakeJob inner = node.run(shell.holder, waiting("inner", 1, "14GiB"));
+  EXPECT_THAT(inner.gpus(), ElementsAre(1));
+  EXPECT_THAT(node.queue(), ElementsAre("large", "small"));
+}
+
+TEST(RunInAShell, DoesNotPassAWaiterWhoCanDoWithoutThatShell) {
+  FakeNode node{{.gpus = 3}};
+  node.activate(node.log_in(kCy));
+  const FakeJob shell = node.activate(node.log_in(kAda), 1, "12GiB");
+  node.run(kBen, waiting("large", 2));
+  node.run(shell.holder, waiting("inner", 1, "14GiB"));
+  EXPECT_THAT(node.queue(), ElementsAre("large", "inner"));
+}
+
 TEST(RunInAShell, IsChargedInPlaceOfTheShellThroughARestart) {
   FakeNode node{{.gpus = 2}};
   const FakeJob shell = node.activate(node.log_in(kAda));
