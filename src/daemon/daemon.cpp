@@ -63,7 +63,6 @@ SystemHost::Setup host_setup(const Config& config, const Locations& locations) {
   SystemHost::Setup host{.name = config.slurm.node.value_or(host_name()),
                          .driver = driver_options(config, locations),
                          .notify = config.policy.notify};
-  // Commands start no other daemon while root's is away, so its claims need no keeper.
   host.claims = {
       .socket = locations.socket,
       .simulation = config.simulate ? locations.state_dir + "/simulation" : environment_variable("GPUYARD_SIMULATION"),

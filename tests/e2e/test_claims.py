@@ -75,3 +75,20 @@ def test_a_system_daemon_that_starts_later_neither_books_nor_stops_what_a_person
     assert job.poll() is None
     assert {incident["uid"] for incident in incidents(machine)} == {0}
     assert machine.gpuyard("run", "--gpus", "2", "--", "sh", "-c", "echo $CUDA_VISIBLE_DEVICES").stdout == "1,2\n"
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_the_claims_of_roots_daemon_last_through_its_restart(machine, neighbours, how):
+    system = {"env": {"GPUYARD_SOCKET": str(machine.socket)}}
+    machine.start_daemon(**system)
+    holder = machine.start_job("sleep", "60", gpus=3, **system)
+    user = neighbours()
+    waiter = start_run(user, "--wait")
+    assert "waiting" in waiter.stderr.readline()
+    machine.stop_daemon(how)
+    assert "through another" in user.gpuyard("run", "--", "true", status=125).stderr
+    machine.start_daemon(**system)
+    assert "through another" in user.gpuyard("run", "--", "true", status=125).stderr
+    holder.terminate()
+    assert waiter.stdout.readline() == "0\n"
