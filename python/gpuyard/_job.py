@@ -79,6 +79,20 @@ def await_grant(daemon: Daemon, op: str, /, **fields: Any) -> dict[str, Any]:
     return grant
 
 
+def _is_helper(pid: int) -> bool:
+    """Whether a library has started this process, for as long as the program runs and for no work on a GPU."""
+    signs = (b"resource_tracker", b"multiprocessing.forkserver", b"torch_shm_manager", b"wandb-core")
+    try:
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            command = file.read()
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            parent = int(file.read().rpartition(b")")[2].split()[1])
+    except OSError:
+        return False
+    # A fork server's workers have its command line, and it for their parent.
+    return parent == os.getpid() and any(sign in command for sign in signs)
+
+
 class Job:
     """A booking that this process holds. It ends with `release()`, the `with` block or the process."""
 
@@ -129,7 +143,7 @@ class Job:
         return read_series(self.daemon, self.id, local=True)
 
     def release(self) -> None:
-        """Restores the variables, and frees the GPUs once no process of the job is on one.
+        """Restores the variables, and frees the GPUs once this process is off them and its children have ended.
 
         In a forked worker it does nothing.
         """
@@ -139,9 +153,22 @@ class Job:
         self.binds_cuda = _cuda.is_initialised()
         self.variables.restore()
         try:
-            self.daemon.ask("deactivate", pid=os.getpid(), id=self.id)
+            for left in self.daemon.ask("deactivate", pid=os.getpid(), id=self.id)["environments"]:
+                self._sort_out(left.get("leftovers", []))
         except Error as error:
             say(f"job {self.id} keeps its booking until this process ends: {error}")
+
+    def _sort_out(self, leftovers: list[int]) -> None:
+        """Takes libraries' helpers out of the job, and says which other children keep it."""
+        children = []
+        for pid in leftovers:
+            if _is_helper(pid):
+                self.daemon.ask("deactivate", pid=pid, id=self.id)
+            elif pid != os.getpid():
+                children.append(str(pid))
+        if children:
+            remedy = f"`kill {' '.join(children)}` ends them, and `gpuyard release {self.id}` ends only the booking"
+            say(f"job {self.id} keeps its booking for processes left running: {remedy}")
 
     def __enter__(self) -> Job:
         return self

@@ -78,11 +78,12 @@ def test_refusals_are_in_genvs_words(node):
 def test_its_lock_is_the_commands(node):
     script = """
         from genv import sdk
-        with sdk.lock(), sdk.activate(config=sdk.Env.Config(gpus=1)), sdk.lock():
-            locker = subprocess.Popen(["gpuyard", "lock", "touch", "locked"])
-            input("held\\n")
-            assert locker.poll() is None
-        locker.wait()
+        with sdk.lock(), sdk.activate(config=sdk.Env.Config(gpus=1)):
+            with sdk.lock():
+                locker = subprocess.Popen(["gpuyard", "lock", "touch", "locked"])
+                input("held\\n")
+                assert locker.poll() is None
+            locker.wait()
     """
     holder = start_script(node, script)
     assert holder.stdout.readline() == "held\n"
