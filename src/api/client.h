@@ -13,6 +13,8 @@ class Client {
  public:
   explicit Client(Locations locations = chosen_locations()) : locations_(std::move(locations)) {}
 
+  [[nodiscard]] const Locations& locations() const { return locations_; }
+
   /// The reply as JSON.
   template <class Request>
   Result<std::string> ask(const Request& request, Duration patience = 10s) {

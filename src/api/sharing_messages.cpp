@@ -68,6 +68,7 @@ void describe(Json& json, BookRequest& request) {
   json.if_set("gpu_memory", request.gpu_memory);
   json("name", request.name);
   json("command", request.command);
+  if (json.reading() || !request.inside.empty()) json("inside", request.inside);
 }
 
 void describe(Json& json, ActivateRequest& request) {

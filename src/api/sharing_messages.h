@@ -21,6 +21,7 @@ struct BookRequest : Terms {
   std::optional<std::string> gpu_memory;
   std::string name;
   std::string command;
+  std::string inside;  // The job that the caller's variables name. An orphan has no ancestor that tells.
 };
 
 /// Makes a process or a Jupyter kernel of the caller's a holder of their environment `eid`, which is made if need be.

@@ -85,8 +85,11 @@ std::vector<std::string> Environment::follow_booking(const Snapshot& snapshot, c
       fraction = size - loan->second.value_or(size);
     }
     if (fraction == Bytes{}) {
-      live_.detach(card.uuid, snapshot.now);
       lent.insert(card.uuid);
+      if (works_on_lent_.contains(card.uuid)) fraction = booked.config.fraction();
+    }
+    if (fraction == Bytes{}) {
+      live_.detach(card.uuid, snapshot.now);
     } else if (live_.holds(card.uuid)) {
       live_.rebook(card.uuid, fraction, snapshot.now);
     } else {
@@ -96,6 +99,7 @@ std::vector<std::string> Environment::follow_booking(const Snapshot& snapshot, c
                    fraction, snapshot.now);
       begun.push_back(card.uuid);
     }
+    std::ranges::find(job.gpus, card.uuid, &JobGpu::uuid)->booked_since = card.since;
   }
   live_.set_lent(std::move(lent));
   return begun;

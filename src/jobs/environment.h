@@ -43,7 +43,11 @@ class Environment {
   /// to hold.
   std::vector<std::string> follow_booking(const Snapshot& snapshot, const Loans& loans,
                                           std::optional<Duration> longest);
+  /// Says which of the GPUs that it has lent whole have processes of its own on them. It then holds those too, so that
+  /// each job is charged its own use. Returns whether that is news; if so, call `follow_booking`.
+  bool works_on_lent(std::set<std::string> uuids) { return std::exchange(works_on_lent_, uuids) != uuids; }
   void command_started(const Process& command);
+  void set_session(Pid session) { state_.session = session; }
   /// Call before the sample that should take it in.
   void command_ended(const CommandEnd& end);
   /// `members` are in order of birth.
@@ -52,6 +56,8 @@ class Environment {
   void end();
   JobUpdate take_update();
 
+  /// The GPUs of which nothing is left to lend.
+  [[nodiscard]] const std::set<std::string>& lent() const { return live_.lent(); }
   [[nodiscard]] Phase phase() const { return phase_; }
   /// Whether its holders went without a request, so that nobody has told its owner of leftovers.
   [[nodiscard]] bool was_abandoned() const { return !state_.finished && !booking().deactivated; }
@@ -81,6 +87,7 @@ class Environment {
   TreeMeter tree_;
   MemoryMeter memory_;
   Loans loans_;
+  std::set<std::string> works_on_lent_;
   std::optional<CommandEnd> command_end_;
   Bytes most_mapped_files_;
   Phase phase_ = Phase::kHeld;

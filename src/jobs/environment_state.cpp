@@ -24,6 +24,7 @@ static void describe(Json& json, Birthmark& mark) {
   json("since_ticks", mark.since_ticks);
   json.if_set("until_ticks", mark.until_ticks);
   json("session", mark.session);
+  json("group", mark.group);
   json("image", mark.image);
   json("image_is_shared", mark.image_is_shared);
   json("terminal", mark.terminal);

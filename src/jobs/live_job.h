@@ -46,6 +46,7 @@ class LiveJob {
   /// Goes on with another fraction of a GPU that it holds.
   void rebook(const std::string& uuid, std::optional<Bytes> fraction, Instant now);
   /// These GPUs are still the job's to use, though a run inside it holds them.
+  [[nodiscard]] const std::set<std::string>& lent() const { return lent_; }
   void set_lent(std::set<std::string> uuids) { lent_ = std::move(uuids); }
   /// From now on, only the job's own processes count on this GPU.
   void share(const std::string& uuid);

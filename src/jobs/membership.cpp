@@ -17,6 +17,7 @@ class Lineage {
       for (const ProcessId leaver : ties.leavers) left_.emplace(leaver, &ties);
       for (const Birthmark& mark : ties.birthmarks) {
         if (mark.session != Pid{}) by_session_.emplace(mark.session, Marked{&mark, &ties});
+        if (mark.group != Pid{}) by_group_.emplace(mark.group, Marked{&mark, &ties});
         if (mark.image != 0 && !mark.image_is_shared) by_image_.emplace(mark.image, Marked{&mark, &ties});
       }
     }
@@ -99,20 +100,24 @@ class Lineage {
     }
     const bool is_orphan =
         process.session != process.id.pid && (parent == nullptr || parent->session != process.session);
-    return is_orphan ? by_its_session(process) : nullptr;
-  }
-
-  [[nodiscard]] const Ties* by_its_session(const Process& orphan) const {
-    const Process* leader = find(orphan.session);
-    if (const auto marks = by_session_.equal_range(orphan.session); marks.first != marks.second) {
-      // A leader that is younger than the holder has begun another session of the same number.
-      const bool is_reused = leader != nullptr && leader->id > marks.first->second.mark->holder;
-      return is_reused ? nullptr : marked(marks, orphan);
-    }
-    const auto member = before_.find(orphan.session);
+    if (!is_orphan) return nullptr;
+    if (const Ties* ties = by_its_mark(by_group_, process.group, process)) return ties;
+    if (by_session_.contains(process.session)) return by_its_mark(by_session_, process.session, process);
+    const Process* leader = find(process.session);
+    const auto member = before_.find(process.session);
     const bool was_led_by_member =
         member != before_.end() && (leader == nullptr || leader->id == member->second.process);
     return was_led_by_member ? live(member->second.job) : nullptr;
+  }
+
+  /// `number` is that of the orphan's session or process group.
+  [[nodiscard]] const Ties* by_its_mark(const std::multimap<Pid, Marked>& all, Pid number,
+                                        const Process& orphan) const {
+    const auto marks = all.equal_range(number);
+    if (marks.first == marks.second) return nullptr;
+    // A leader that is younger than the holder has begun another one of the same number.
+    const Process* leader = find(number);
+    return leader != nullptr && leader->id > marks.first->second.mark->holder ? nullptr : marked(marks, orphan);
   }
 
   /// The holder that joined last before the orphan's birth is the likeliest.
@@ -137,6 +142,7 @@ class Lineage {
   std::unordered_map<Pid, Held> holders_;
   std::multimap<ProcessId, const Ties*> left_;
   std::multimap<Pid, Marked> by_session_;
+  std::multimap<Pid, Marked> by_group_;
   std::multimap<std::uint64_t, Marked> by_image_;
   std::map<std::uint64_t, const Member*>
       ended_images_;  // Of the members that have just gone, and may have forked first.

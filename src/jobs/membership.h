@@ -11,6 +11,7 @@ struct Birthmark {
   std::uint64_t since_ticks = 0;
   std::optional<std::uint64_t> until_ticks;  // When the holder deactivated.
   Pid session{};                             // 0 if others than its descendants are in that session too.
+  Pid group{};                               // Likewise.
   std::uint64_t image = 0;
   bool image_is_shared = false;  // The holder is a fork, such as a subshell, whose siblings have the same image.
   std::uint32_t terminal = 0;

@@ -72,7 +72,11 @@ constexpr auto kGpuFamilies = std::to_array<Family<GpuSubject>>({
     {"gpuyard_gpu_jobs", "Jobs that have the GPU.",
      [](const GpuSubject& subject) { return subject.status ? Value{subject.status->bookings.size()} : std::nullopt; }},
     {"gpuyard_gpu_unbooked_processes", "Processes that use the GPU without a booking.",
-     [](const GpuSubject& subject) { return subject.status ? Value{subject.status->unbooked.size()} : std::nullopt; }},
+     [](const GpuSubject& subject) -> Value {
+       if (subject.status == nullptr) return std::nullopt;
+       // Another daemon's claim is listed with them, and is no process.
+       return subject.status->unbooked.size() - (subject.status->booked_elsewhere ? 1 : 0);
+     }},
     {"gpuyard_gpu_processes", "Processes that the driver lists on the GPU.", process_count},
     {"gpuyard_gpu_utilization_ratio", "Share of the driver's last period in which a kernel ran.",
      newest<&GpuReading::utilization_percent, 1, 100>},

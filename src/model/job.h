@@ -51,13 +51,15 @@ struct JobGpu {
   std::optional<Bytes> usable_memory;
   std::vector<Hold> holds;
   std::optional<double> energy_joules;
-  std::optional<WallTime> idle_since;  // Every sample since then has read no load. Not stored.
-  bool worked_here = false;            // The job's own processes have had load or a model on it.
-  std::optional<Unread> unread;        // Of the last sample that had no load.
+  std::optional<WallTime> idle_since;    // Every sample since then has read no load. Not stored.
+  std::optional<WallTime> booked_since;  // Of an environment, whose holds a loan interrupts. Not stored.
+  bool worked_here = false;              // The job's own processes have had load or a model on it.
+  std::optional<Unread> unread;          // Of the last sample that had no load.
 
   [[nodiscard]] bool held() const { return !holds.empty() && !holds.back().to; }
   /// Without a break, whatever became of its fraction.
   [[nodiscard]] WallTime held_since() const {
+    if (booked_since) return *booked_since;
     auto hold = holds.rbegin();
     while (hold + 1 != holds.rend() && (hold + 1)->to == hold->from) ++hold;
     return hold->from;

@@ -40,6 +40,7 @@ struct Process {
   Pid parent{};
   Uid uid{};  // The real one, so that a set-uid program stays its caller's.
   std::string name;
+  Pid group{};
   Pid session{};
   std::uint64_t image = 0;               // Drawn anew by each exec, and inherited by a fork. 0 where it cannot be read.
   bool forked = false;                   // It has not called exec.

@@ -136,6 +136,7 @@ void Node::take_snapshot() {
                .serial = snapshot_.serial + 1};
   const std::vector<Process> newcomers = gpu_processes_.update(host_.driver(), now);
   if (!newcomers.empty()) environments_.discover(snapshot_, newcomers);
+  environments_.notice_work_on_loans(snapshot_);
   survey_.update(snapshot_);
 }
 
@@ -209,6 +210,8 @@ void Node::serve_driver_waits() {
 
 void Node::change(const Caller& caller, BookingRequest::Body body, BookingRequest::Done done) {
   BookingRequest request{caller, std::move(body), std::string{}, std::move(done)};
+  if (const auto* run = std::get_if<BookRequest>(&request.body); run != nullptr && !run->inside.empty())
+    environments_.read_again(caller.pid);
   if (slurm_ && slurm_->rules_here()) {
     look();
     const LiveJob* around = slurm_->find_job_around(caller.pid, snapshot_);

@@ -28,6 +28,7 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
   return ProcessStat{.name = std::string{text.substr(open + 1, close - open - 1)},
                      .state = fields[3].empty() ? '?' : fields[3].front(),
                      .parent = Pid{static_cast<std::int32_t>(number(4))},
+                     .group = Pid{static_cast<std::int32_t>(number(5))},
                      .session = Pid{static_cast<std::int32_t>(number(6))},
                      .terminal = static_cast<std::uint32_t>(number(7)),
                      .forked = (number(9) & kForkedWithoutExec) != 0,
@@ -53,6 +54,7 @@ std::optional<Process> read_process(Pid pid) {
                  .parent = stat->parent,
                  .uid = Uid{static_cast<std::uint32_t>(*uid)},
                  .name = stat->name,
+                 .group = stat->group,
                  .session = stat->session,
                  .image = stat->stack_address,
                  .forked = stat->forked};

@@ -12,6 +12,7 @@ struct ProcessStat {
   std::string name;
   char state = 0;
   Pid parent{};
+  Pid group{};
   Pid session{};
   std::uint32_t terminal = 0;  // The controlling one's device number, or 0.
   bool forked = false;

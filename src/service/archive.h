@@ -21,9 +21,9 @@ class Archive {
         [history = history_, work = std::move(work)]() mutable {
           return outcome_of([&] { return attempt(work, history->get()); });
         },
-        [this, done = std::move(done)](auto outcome) mutable {
+        [this, done = std::move(done)](auto&& outcome) mutable {
           last_progress_ = loop_.now();
-          done(std::move(outcome));
+          done(std::forward<decltype(outcome)>(outcome));
         });
   }
   /// Runs `work`, which stages something, and commits that so that it outlasts the daemon. A failure is logged, and

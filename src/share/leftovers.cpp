@@ -1,5 +1,7 @@
 #include "share/leftovers.h"
 
+#include <set>
+
 #include "base/text.h"
 
 namespace gpuyard {
@@ -21,6 +23,23 @@ std::string leftovers_text(std::string_view job_id, std::span<const Process> pro
       "booking",
       job_id, is_one ? "a process" : fmt::format("{} processes", processes.size()), printable(join(names, ", ")),
       join(pids, " "), effect);
+}
+
+bool has_work_beside_runs(const Processes& processes, std::span<const ProcessId> leftovers,
+                          const std::function<bool(ProcessId)>& is_alive) {
+  std::vector<const Process*> known;
+  std::set<Pid> parents;
+  std::set<Pid> sessions_of_runs;
+  for (const ProcessId leftover : leftovers) {
+    const auto found = processes.find(leftover.pid);
+    if (found == processes.end()) continue;
+    const Process& process = *known.emplace_back(&found->second);
+    parents.insert(process.parent);
+    if (process.name == "gpuyard" || process.name == "genv") sessions_of_runs.insert(process.session);
+  }
+  return std::ranges::any_of(known, [&](const Process* process) {
+    return !parents.contains(process->id.pid) && !sessions_of_runs.contains(process->session) && is_alive(process->id);
+  });
 }
 
 }  // namespace gpuyard

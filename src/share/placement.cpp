@@ -45,6 +45,7 @@ struct Standing {
   bool taken_by_own_strays = false;
   bool within_loan = false;  // The demand is no more than the lender has booked of it.
   bool lendable = false;     // And the lender has that much to spare now.
+  bool runs_lender = false;
 };
 
 class Chooser {
@@ -154,14 +155,16 @@ class Chooser {
 
   void weigh_loan(const GpuStatus& gpu, Bytes own_strays, Standing& standing) const {
     const Lender& lender = asker_.lender;
-    if (!has_uuid(lender.gpus, gpu)) return;
+    if (!lender.lends || !has_uuid(lender.gpus, gpu)) return;
     const Bytes usable = gpu.memory_limit.value_or(Bytes{});
     standing.within_loan = demand_.fraction ? *demand_.fraction <= lender.fraction.value_or(usable) : !lender.fraction;
     const auto left = std::ranges::find(gpu.bookings, lender.job_id, &Booking::job_id);
-    if (left == gpu.bookings.end()) return;
+    if (left == gpu.bookings.end() || has_uuid(lender.withheld, gpu)) return;
+    standing.runs_lender =
+        left->used > Bytes{} || std::ranges::count(gpu.processes, lender.job_id, &GpuUse::job_id) > 0;
     const Bytes used = left->used.value_or(Bytes{}) + own_strays;
     standing.lendable = demand_.fraction ? *demand_.fraction <= left->fraction.value_or(usable) - used
-                                         : !left->fraction && !is_mostly_used(gpu, used);
+                                         : !left->fraction && !standing.runs_lender && !is_mostly_used(gpu, used);
   }
 
   /// The lender waits for the run, so a run that waited for the lender's booking to end would wait for itself.
@@ -309,6 +312,8 @@ class Chooser {
         [&](std::size_t at) {
           return standings_[at].taken_by_own_strays && !standings_[at].others_strays && is_unbooked_enough(at);
         });
+    name_those(fmt::format("in use by job {}, in which this runs", asker_.lender.job_id),
+               [&](std::size_t at) { return standings_[at].runs_lender && !standings_[at].lendable; });
     name_those("over your quota", [&](std::size_t at) { return has_room(at) && within_quota({at}).empty(); });
     if (std::ranges::any_of(working, [&](std::size_t at) { return kept_.contains(at) && has_room(at); }))
       obstacles.emplace_back("others are ahead of you in line");
@@ -319,7 +324,7 @@ class Chooser {
     const std::vector<std::string> obstacles = obstacles_despite_room(working);
     std::string_view state = free > 1 ? "are free" : "is free";
     if (demand_.fraction) state = free > 1 ? "have that much left to book" : "has that much left to book";
-    if (demand_.fraction && !obstacles.empty()) state = "can be had";
+    if ((demand_.fraction && !obstacles.empty()) || (free > 0 && !asker_.lender.gpus.empty())) state = "can be had";
     std::string reason = free == 0 ? fmt::format("none {}", state) : fmt::format("only {} {}", free, state);
     if (working.size() < gpus_.size() && (demand_.gpu_type || demand_.min_memory || !demand_.indices.empty()))
       reason += " of those that you asked for";
@@ -376,7 +381,8 @@ bool named_by_any(const GpuStatus& gpu, std::span<const std::string> names) {
 Placement place(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker,
                 const std::set<std::size_t>& kept) {
   if (demand.gpus == 0) return {.fraction = demand.fraction};
-  if (demand.fraction || !asker.lender.fraction) return Chooser{gpus, demand, asker, kept}.choose();
+  if (demand.fraction || !asker.lender.fraction || !asker.lender.lends)
+    return Chooser{gpus, demand, asker, kept}.choose();
   Demand as_lender = demand;
   as_lender.fraction = asker.lender.fraction;
   Placement borrowed = Chooser{gpus, as_lender, asker, kept, true}.choose();

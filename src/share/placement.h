@@ -14,6 +14,8 @@ struct Lender {
   std::vector<std::string> gpus;  // UUIDs, whether or not they are lent already.
   std::optional<Bytes> fraction;
   std::optional<std::string> gpu_memory;  // The fraction as it was typed.
+  std::vector<std::string> withheld;  // Of its GPUs, those that are all lent, or that its own work may be about to use.
+  bool lends = true;  // Not to an activation, which has a lender only so that it does not wait for that one's GPUs.
   bool operator==(const Lender&) const = default;
 };
 

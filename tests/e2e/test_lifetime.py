@@ -6,7 +6,8 @@ import signal
 
 import pytest
 from harness import eventually, is_running
-from shells import Terminal, lines, script
+from scripts import run_script
+from shells import INIT, Terminal, lines, script
 
 # It is slow to reach the GPU, as a program that imports PyTorch is.
 JOB = "sh -c 'echo $$ >pid; sleep 1; exec gpuyard-workload --gpu-memory 12GiB' </dev/null >/dev/null 2>&1"
@@ -50,6 +51,43 @@ def test_a_job_that_the_command_of_a_run_detaches(strict, command):
     assert len(re.findall(r"job e1 keeps its booking for .*`kill \d+.*`gpuyard release e1`", told)) == 1
     check_that_the_job_keeps_its_gpu(strict)
     assert strict.report("e1")["outcome"] == "exit 0"
+
+
+def test_a_tmux_server_that_is_running_already_is_not_handed_a_job(node):
+    tmux = ("tmux", "-f", "/dev/null", "-S", "tmux")
+    node.call(*tmux, "new", "-d", "sleep 60")
+    try:
+        refused = node.gpuyard("run", "--", *tmux, "new", "-d", "touch ran", status=125)
+        assert "tmux new -d 'gpuyard run -- COMMAND'" in refused.stderr
+        assert node.json("jobs")["jobs"] == []
+    finally:
+        node.call(*tmux, "kill-server")
+
+
+def test_a_detached_run_does_not_wait_for_the_shell_that_it_outlives(strict):
+    assert lines(strict, f"genv activate --gpus 1; setsid -f gpuyard run --wait -- {SHOW}") == ["e2 0"]
+
+
+def test_a_job_without_variables_that_a_script_started_from_a_terminal(strict):
+    kept = 'PATH="$PATH" GPUYARD_SIMULATION="$GPUYARD_SIMULATION"'
+    (strict.folder / "script").write_text(f"{INIT}; genv activate --gpus 1; env -i {kept} nohup {JOB} &")
+    with Terminal(strict) as terminal:
+        terminal.type("bash script")
+        check_that_the_job_keeps_its_gpu(strict)
+
+
+def test_pythons_helpers_do_not_keep_a_booking_and_its_other_children_do(strict):
+    text = """
+        from multiprocessing import resource_tracker
+        for _ in range(2):
+            with gpuyard.activate():
+                resource_tracker.ensure_running()
+        with gpuyard.activate():
+            child = subprocess.Popen(["sleep", "60"])
+        assert gpuyard.devices()[0]["state"] == "booked"
+        child.kill()
+    """
+    assert re.findall(r"job (e\d) keeps its booking", run_script(strict, text).stderr) == ["e3"]
 
 
 def test_a_job_whose_shell_deactivates_before_it_is_on_the_gpu(strict):

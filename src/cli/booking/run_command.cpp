@@ -8,6 +8,7 @@
 #include "cli/booking/booking.h"
 #include "cli/booking/job_name.h"
 #include "cli/booking/supervisor.h"
+#include "cli/booking/tmux_server.h"
 #include "cli/commands.h"
 #include "cli/reports/report_text.h"
 
@@ -132,7 +133,11 @@ int run_command(Arguments& arguments) {
   Client client;
   Grant grant;
   try {
-    grant = await_grant(client, request_line(booking_for(command, flags.request()))).or_throw();
+    BookRequest request = booking_for(command, flags.request());
+    if (request.gpus > 0) check_for_running_tmux(command).or_throw();
+    if (environment_variable(kDaemonVariable) == client.locations().socket)
+      request.inside = environment_variable(kJobVariable).value_or("");
+    grant = await_grant(client, request_line(request)).or_throw();
   } catch (const Failure& failure) {
     say("{}", failure.error.message);
     return kRefusedStatus;

@@ -19,6 +19,7 @@ void Bookings::serve(const Snapshot& snapshot) {
   if (parts_.commit.is_saving()) return;
   // While the driver is away, nobody is sent off for asking for more than there is.
   if (!room.waiters().empty() && !snapshot.driver->gpus.empty()) {
+    parts_.planner.renew(room.waiters(), true);
     for (BookingRequest& request : room.take_due(parts_.survey.status(snapshot).gpus))
       serve_one(std::move(request), snapshot);
   }

@@ -45,6 +45,9 @@ RequestPlan RequestPlanner::plan(const Context& context, const BookRequest& requ
     return {{{.job_id = known->job().id}}};
   NewEnvironment created = new_environment(asker.uid, asker, request);
   created.eid = std::to_string(raw(asker.id.pid));
+  if (const Environment* named = environments_.with_id(request.inside);
+      created.parent.empty() && named != nullptr && named->job().uid == asker.uid)
+    created.parent = request.inside;
   created.name = request.name;
   created.command = request.command;
   RequestPlan planned = apply_for(
@@ -81,6 +84,11 @@ RequestPlan RequestPlanner::plan(const Context& context, const ActivateRequest& 
       request.config.value_or(known != nullptr ? known->booking().config : EnvironmentConfig{});
   Applicant applicant{.owner = owner, .environment = known, .name = config.name.value_or("")};
   if (holder && is_on_a_gpu(*context.snapshot.driver, holder->id.pid)) applicant.holder = holder->id.pid;
+  if (const Environment* outer = environments_.around(holder.value_or(asker));
+      request.wait && outer != nullptr && outer != known) {
+    applicant.lender = outer->job().id;
+    applicant.borrows = false;
+  }
   RequestPlan planned = apply_for(context, applicant, application_for(asker.id, request, config, request.gpus));
   if (planned.waiter) return planned;
   BookingChange& change = planned.changes.front();
@@ -192,6 +200,7 @@ RequestPlan RequestPlanner::apply_for(const Context& context, const Applicant& a
   const Environment* known = applicant.environment;
   Asker asker = asker_for(applicant.owner, known != nullptr ? known->job().id : "", applicant.lender);
   asker.process = applicant.holder;
+  asker.lender.lends = applicant.borrows;
   const Result<std::string>& around = context.request.slurm_job;
   if (asker.slurm_job.empty() && (around || application.gpus > 0 || !application.choice.indices.empty()))
     asker.slurm_job = Result<std::string>{around}.or_throw();
@@ -246,18 +255,21 @@ Asker RequestPlanner::asker_for(Uid owner, const std::string& job_id, const std:
     const EnvironmentConfig& config = lender->booking().config;
     asker.lender = {lender_id, uuids_of(*lender)};
     if (!asker.lender.gpus.empty()) asker.lender = {lender_id, asker.lender.gpus, config.fraction(), config.gpu_memory};
+    asker.lender.withheld = environments_.withheld_from_loans(*lender);
   }
   return asker;
 }
 
-void RequestPlanner::renew(std::span<Waiter> waiters) const {
+void RequestPlanner::renew(std::span<Waiter> waiters, bool only_borrowers) const {
   std::map<std::tuple<Uid, std::string, std::string>, Asker> renewed;
   for (Waiter& waiter : waiters) {
     Asker& asker = waiter.asker;
+    if (only_borrowers && asker.lender.job_id.empty()) continue;
     const auto [fresh, is_new] = renewed.try_emplace({asker.uid, asker.job_id, asker.lender.job_id});
     if (is_new) fresh->second = asker_for(asker.uid, asker.job_id, asker.lender.job_id);
     fresh->second.slurm_job = asker.slurm_job;
     fresh->second.process = asker.process;
+    fresh->second.lender.lends = asker.lender.lends;
     asker = fresh->second;
   }
 }

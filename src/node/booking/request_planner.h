@@ -27,7 +27,7 @@ class RequestPlanner {
   [[nodiscard]] RequestPlan plan(const BookingRequest& request, const Snapshot& snapshot, const Queue& queue) const;
   [[nodiscard]] const Environment& find(const Caller& caller, const Target& target) const;
   /// Brings up to date all that a waiter's place depends on besides its request: its quota, and what it can borrow.
-  void renew(std::span<Waiter> waiters) const;
+  void renew(std::span<Waiter> waiters, bool only_borrowers = false) const;
 
  private:
   struct Context {
@@ -43,6 +43,7 @@ class RequestPlanner {
     const Environment* environment = nullptr;  // Null for a new one.
     std::string name;
     std::string lender;
+    bool borrows = true;
     std::optional<Pid> holder;
   };
 

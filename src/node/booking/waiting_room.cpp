@@ -24,6 +24,7 @@ void describe(Json& json, SavedWaiter& saved) {
   json("job_id", waiter.asker.job_id);
   json("slurm_job", waiter.asker.slurm_job);
   json("lender", waiter.asker.lender.job_id);
+  json("lender_lends", waiter.asker.lender.lends);
   describe(json, static_cast<GpuChoice&>(waiter.demand));
   json("gpus", waiter.demand.gpus);
   json.if_set("fraction", waiter.demand.fraction);

@@ -39,6 +39,12 @@ std::vector<std::string> Executor::send_signals(const Action& action, const Term
     incident.action = measure;
     incident.pids = pids_of(those);
     incident.text = fmt::format("{}: {}", text, action.incident.text);
+    // A job inside the one that the incident is about must be able to tell why it ended, too.
+    std::set<std::string> inner_jobs;
+    for (const Offender& one : those) {
+      if (one.job_id && one.job_id != incident.job_id) inner_jobs.insert(*one.job_id);
+    }
+    for (const std::string& id : inner_jobs) note(id, incident);
     announce(std::move(incident), "", terminals);
   };
   if (!reached.empty())
@@ -68,6 +74,13 @@ Executor::Terminals Executor::terminals_for(const Action& action, const Sharing&
   return terminals;
 }
 
+void Executor::note(const std::string& job_id, const Incident& incident) {
+  const Environment* environment = environments_.with_id(job_id);
+  if (environment == nullptr) return;
+  LiveJob& live = environments_.at(environment->job().key).live();
+  live.job().note(live.time_at(host_.now()), name_of(incident.action), incident.text);
+}
+
 void Executor::announce(Incident incident, std::string_view remedy, const Terminals& terminals) {
   const std::string line = fmt::format("{}{}.{}", incident.action == Measure::kWarned ? "warning: " : "", incident.text,
                                        remedy.empty() ? "" : fmt::format(" {}.", remedy));
@@ -76,10 +89,7 @@ void Executor::announce(Incident incident, std::string_view remedy, const Termin
   const Uid daemon = host_.facts().uid;
   if (!incident.on_terminal && daemon != kRoot && daemon != incident.uid)
     incident.text += " (not shown on a terminal: the daemon runs without root)";
-  if (const Environment* environment = environments_.with_id(incident.job_id.value_or(""))) {
-    LiveJob& live = environments_.at(environment->job().key).live();
-    live.job().note(live.time_at(host_.now()), name_of(incident.action), incident.text);
-  }
+  note(incident.job_id.value_or(""), incident);
   say("{}, {} {}: {}", name_of(incident.rule), printable(incident.user), name_of(incident.action),
       printable(incident.text));
   if (!archive_.stuck()) archive_.save([incident](History& history) { history.incidents().record(incident); });

@@ -20,6 +20,7 @@ class Executor {
 
   std::vector<std::string> send_signals(const Action& action, const Terminals& terminals);
   [[nodiscard]] Terminals terminals_for(const Action& action, const Sharing& sharing) const;
+  void note(const std::string& job_id, const Incident& incident);
   void announce(Incident incident, std::string_view remedy, const Terminals& terminals);
 
   Host& host_;

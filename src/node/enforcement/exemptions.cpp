@@ -14,6 +14,7 @@ void Exemptions::follow_links() {
   if (links_.empty() || thread_.backlog() > 0) return;
   const auto follow_all = [reader = host_.processes(), links = links_] {
     std::vector<std::string> targets;
+    targets.reserve(links.size());
     for (const std::string& link : links) targets.push_back(reader->follow_links(link).value_or(link));
     return targets;
   };

@@ -69,13 +69,17 @@ void TimeLimits::end(const Sharing& sharing, const EnvironmentStatus& environmen
   if (is_late || (only_spared_are_left && has_fresh_readings(sharing, environment))) release("");
 }
 
-/// The run, and the environments that were started inside it, at any depth.
+/// The job, and those that were started inside it in its own session, at any depth. One in a pane of a tmux server that
+/// the job has started merely descends from it.
 std::vector<const Environment*> TimeLimits::family_of(const Environment& run) const {
   std::vector<const Environment*> family{&run};
   // A parent is older than its children, and so comes first.
   for (const auto& [key, environment] : environments_.all()) {
     const auto is_parent = [&](const Environment* other) { return other->job().id == environment.booking().parent; };
-    if (environment.job().uid == run.job().uid && std::ranges::any_of(family, is_parent))
+    // An activation in a shell is a booking of its own, while one in a run's command is part of that command.
+    const bool is_part = environment.state().session == run.state().session &&
+                         (run.booking().is_run() || environment.booking().is_run());
+    if (environment.job().uid == run.job().uid && is_part && std::ranges::any_of(family, is_parent))
       family.push_back(&environment);
   }
   return family;
@@ -104,7 +108,7 @@ std::vector<Offender> TimeLimits::processes_to_stop(const Sharing& sharing,
                                                     const EnvironmentStatus& environment) const {
   const Environment& live = *environments_.with_id(environment.id);
   auto names = environment.is_run ? in_session_of_command(live) : std::map<ProcessId, std::string>{};
-  const std::vector<const Environment*> family = environment.is_run ? family_of(live) : std::vector{&live};
+  const std::vector<const Environment*> family = family_of(live);
   for (const GpuStatus& gpu : sharing.node.gpus) {
     const bool is_its_gpu = std::ranges::count(environment.gpus, gpu.uuid, &Attachment::uuid) > 0;
     for (const GpuUse& use : gpu.processes) {
@@ -120,7 +124,10 @@ std::vector<Offender> TimeLimits::processes_to_stop(const Sharing& sharing,
   }
   std::vector<Offender> processes;
   processes.reserve(names.size());
-  for (const auto& [process, name] : names) processes.push_back({process, name, environment.id, environment.eid});
+  for (const auto& [process, name] : names) {
+    const Job* job = environments_.job_of(process.pid);
+    processes.push_back({process, name, job != nullptr ? job->id : environment.id, environment.eid});
+  }
   return processes;
 }
 

@@ -16,6 +16,7 @@ Birthmark birthmark_of(const Holder& holder, const ProcessStat& stat) {
   return {.holder = holder.process,
           .since_ticks = holder.since_ticks,
           .session = marks_session ? stat.session : Pid{},
+          .group = stat.group == holder.process.pid && !holder.wrapper ? stat.group : Pid{},
           .image = stat.stack_address,
           .image_is_shared = stat.forked,
           .terminal = stat.terminal};
@@ -56,6 +57,27 @@ void Environments::resume(JobUpdate saved) {
 
 void Environments::resume_loans(const Snapshot& snapshot) {
   for (const auto& [key, environment] : live_) follow_bookings(key, snapshot);
+}
+
+void Environments::notice_work_on_loans(const Snapshot& snapshot) {
+  for (auto& [key, environment] : live_) {
+    std::set<std::string> uuids;
+    for (const std::string& uuid : environment.lent()) {
+      const Gpu* gpu = find_gpu(snapshot.driver->gpus, uuid);
+      const auto is_member = [&, job = key](const GpuProcess& listed) { return processes_.job_of(listed.pid) == job; };
+      if (gpu != nullptr && std::ranges::any_of(listed_on(*gpu), is_member)) uuids.insert(uuid);
+    }
+    if (environment.works_on_lent(std::move(uuids))) follow_bookings(key, snapshot);
+  }
+}
+
+std::vector<std::string> Environments::withheld_from_loans(const Environment& lender) const {
+  std::vector<std::string> uuids{lender.lent().begin(), lender.lent().end()};
+  if (lender.booking().holders.empty() &&
+      has_work_beside_runs(processes_.all(), processes_.members_of(lender.job().key),
+                           std::bind_front(&ProcessReader::is_alive, host_.processes())))
+    std::ranges::transform(lender.booking().cards, std::back_inserter(uuids), &EnvironmentBooking::Card::uuid);
+  return uuids;
 }
 
 void Environments::discover(const Snapshot& snapshot, std::span<const Process> changed) {
@@ -212,7 +234,7 @@ void Environments::plan_next_step() {
 
 void Environments::create(Job job, Instant now) {
   const JobKey key = job.key;
-  live_.try_emplace(key, std::move(job), host_.facts().boot, now);
+  live_.emplace(key, Environment{std::move(job), host_.facts().boot, now});
 }
 
 void Environments::sample_before(JobKey job, const BookingChange& change, const Snapshot& snapshot) {
@@ -275,7 +297,10 @@ void Environments::take_in_holder(Environment& environment, const Holder& holder
   exits_.watch(holder.process);
   std::vector<Birthmark>& marks = environment.booking().birthmarks;
   std::erase_if(marks, [&](const Birthmark& mark) { return mark.holder == holder.process; });
-  if (const auto stat = reader.stat(holder.process.pid)) marks.push_back(birthmark_of(holder, *stat));
+  const auto stat = reader.stat(holder.process.pid);
+  if (!stat) return;
+  marks.push_back(birthmark_of(holder, *stat));
+  if (environment.state().session == Pid{}) environment.set_session(stat->session);
 }
 
 Loans Environments::loans_of(const Environment& lender) const {

@@ -31,6 +31,10 @@ class Environments : public JobSource {
 
   /// Call after the last `resume`: a loan may have begun or ended after its lender was last saved.
   void resume_loans(const Snapshot& snapshot);
+  /// Has the next discovery read a process afresh, since it may have called exec.
+  void read_again(Pid pid) { processes_.read_again(pid); }
+  /// Call for each snapshot.
+  void notice_work_on_loans(const Snapshot& snapshot);
   /// Catches up with the machine's processes, once for each snapshot. `changed` may have called exec since they were
   /// read.
   void discover(const Snapshot& snapshot, std::span<const Process> changed = {});
@@ -63,6 +67,8 @@ class Environments : public JobSource {
   [[nodiscard]] const LiveEnvironments& all() const { return live_; }
   [[nodiscard]] const ProcessWatch& processes() const { return processes_; }
   [[nodiscard]] const GuestFinder& guests() const { return guests_; }
+  /// The GPUs that a run inside it cannot borrow now: those that are lent, or all if it lives on for other work.
+  [[nodiscard]] std::vector<std::string> withheld_from_loans(const Environment& lender) const;
   /// Its members that are alive, oldest first, without the wrapper of a run.
   [[nodiscard]] std::vector<Process> living_members(const Environment& environment) const;
 

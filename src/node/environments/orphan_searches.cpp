@@ -6,7 +6,7 @@ namespace gpuyard {
 
 bool OrphanSearches::advance(JobKey job, Uid owner, Instant now) {
   // A user who starts processes without a pause always has elusive ones.
-  constexpr int kMostRounds = 6;
+  constexpr int kMostRounds = 12;
   const std::uint64_t done = processes_.discoveries();
   Search& search =
       searches_.try_emplace(job, Search{now, done, done + 1, processes_.elusive_strangers()}).first->second;
@@ -16,7 +16,8 @@ bool OrphanSearches::advance(JobKey job, Uid owner, Instant now) {
   if (done < search.needed_discovery || processes_.has_stranger(search.needed_discovery, owner)) return false;
   const bool any_eluded =
       std::exchange(search.elusive_strangers, processes_.elusive_strangers()) != processes_.elusive_strangers();
-  if (++search.rounds >= kMostRounds || (search.rounds >= 2 && !any_eluded)) return true;
+  ++search.rounds;
+  if (search.rounds >= kMostRounds || (search.rounds >= 2 && !any_eluded)) return true;
   search.needed_discovery = done + 1;
   return false;
 }

@@ -188,6 +188,72 @@ TEST(RunInAShell, DoesNotPassAWaiterWhoCanDoWithoutThatShell) {
   EXPECT_THAT(node.queue(), ElementsAre("large", "inner"));
 }
 
+TEST(RunInAShell, KeepsOffAGpuOnWhichTheShellsOwnProgramWorks) {
+  FakeNode node{{.gpus = 2}};
+  const FakeJob shell = node.activate(node.log_in(kAda));
+  const Pid training = node.use_gpu(node.start_program(shell.holder, &shell), 0, 1_GiB, 90);
+  node.advance(2s);
+  EXPECT_THAT(node.run(shell.holder).gpus(), ElementsAre(1));
+  const FakeJob next = node.run(shell.holder, waiting("next"));
+  EXPECT_THAT(next.request->waiting.value().reason, HasSubstr("GPU 0 is in use by job e1, in which this runs"));
+  node.processes().exit(training);
+  node.advance(2s);
+  EXPECT_THAT(next.gpus(), ElementsAre(0));
+}
+
+TEST(RunInAShell, AndAProgramOfTheShellThatReachesTheLentGpuLaterAreEachChargedTheirOwn) {
+  FakeNode node{{.gpus = 1}};
+  const FakeJob shell = node.activate(node.log_in(kAda));
+  const WallTime booked = node.machine().date();
+  node.advance(1min);
+  const FakeJob inner = node.run(shell.holder);
+  node.use_gpu(inner.command, 0, 2_GiB, 10);
+  const Pid late = node.use_gpu(node.start_program(shell.holder, &shell), 0, 3_GiB, 80);
+  node.advance(5s);
+  const GpuStatus gpu = node.node().status().gpus.at(0);
+  EXPECT_THAT(gpu.unbooked, IsEmpty());
+  EXPECT_THAT(gpu.bookings, ElementsAre(testing::Field(&Booking::used, 3_GiB), testing::Field(&Booking::used, 2_GiB)));
+  EXPECT_EQ(gpu.bookings.at(0).since, booked);
+  node.processes().exit(late);
+  EXPECT_THAT(node.run(shell.holder).request->refusal(), HasSubstr("none is free"));
+}
+
+TEST(RunInAShell, BorrowsAsAnOrphanThatNamesTheShellsJob) {
+  FakeNode node{{.gpus = 2}};
+  const FakeJob shell = node.activate(node.log_in(kAda));
+  const Pid detacher = node.start_program(shell.holder, &shell, "setsid");
+  const Pid orphan = node.start_program(detacher, nullptr, "gpuyard");
+  node.processes().start_session(orphan);
+  node.processes().exit(detacher);
+  BookRequest request = waiting("detached");
+  request.inside = shell.id();
+  EXPECT_THAT(node.ask(orphan, request)->gpus(), ElementsAre(0));
+  request.inside = "e2";
+  EXPECT_THAT(node.run(kBen, request).gpus(), ElementsAre(1));
+}
+
+TEST(RunInAShell, InAnotherPaneLeavesTheGpuToTheProgramThatTheTmuxServerWasStartedFor) {
+  FakeNode node{{.gpus = 1}};
+  const FakeJob job = node.run(kAda);
+  const Pid server = node.start_program(job.command, nullptr, "tmux");
+  const Pid importing = node.start_program(server);
+  const Pid pane = node.start_program(server, nullptr, "bash");
+  for (const Pid leader : {server, importing, pane}) node.processes().start_session(leader);
+  node.finish(job);
+  const FakeJob second = node.run(pane, waiting("second"));
+  node.advance(1min);
+  EXPECT_THAT(second.gpus(), IsEmpty());
+  node.processes().exit(importing);
+  node.advance(3s);
+  EXPECT_THAT(second.gpus(), ElementsAre(0));
+}
+
+TEST(ActivationInARun, DoesNotWaitForThatRunsGpu) {
+  FakeNode node{{.gpus = 1}};
+  const FakeJob inner = node.activate(node.run(kAda).command, 1, {}, {.wait = true});
+  EXPECT_THAT(inner.request->refusal(), HasSubstr("beside job e1, in which this runs"));
+}
+
 TEST(RunInAShell, IsChargedInPlaceOfTheShellThroughARestart) {
   FakeNode node{{.gpus = 2}};
   const FakeJob shell = node.activate(node.log_in(kAda));

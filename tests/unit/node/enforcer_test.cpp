@@ -187,6 +187,33 @@ TEST(TimeLimit, SparesATmuxServerAndTheOtherJobsInIt) {
   EXPECT_TRUE(node.is_running(server) && node.is_running(other_job) && node.is_running(unbooked_pane));
 }
 
+TEST(TimeLimit, SparesARunInAnotherPaneThatHasBorrowedTheGpu) {
+  FakeNode node{{.gpus = 1}};
+  const FakeJob job = node.run(kAda, {{.time = 1min}});
+  const Pid pane = node.start_program(job.command, nullptr, "bash");
+  node.processes().start_session(pane);
+  const FakeJob other = node.run(pane);
+  node.use_gpu(other.command, 0, 8_GiB, 90);
+  node.advance(61s);
+  node.finish(job);
+  node.advance(5min);
+  EXPECT_THAT(node.machine().signals, ElementsAre(Pair(job.command, SIGTERM)));
+  EXPECT_THAT(node.gpus_of(other.id()), Optional(ElementsAre(0)));
+}
+
+TEST(TimeLimit, OfAShellReachesARunOnItsGpuWhoseReportSaysSo) {
+  FakeNode node{{.gpus = 1}};
+  const FakeJob shell = node.activate(node.log_in(kAda), 1, {}, {.time = 1min});
+  const FakeJob inner = node.run(shell.holder);
+  node.use_gpu(inner.command, 0, 8_GiB, 90);
+  node.advance(61s);
+  EXPECT_THAT(node.machine().signals, ElementsAre(Pair(inner.command, SIGTERM)));
+  node.finish(inner);
+  node.advance(5s);
+  EXPECT_THAT(node.report(inner.id()).events, has_event("the --time of job e1 ran out"));
+  EXPECT_THAT(node.states(), ElementsAre("free"));
+}
+
 TEST(TimeLimit, ReachesARunInsideTheRunButNotItsWrapper) {
   FakeNode node{{}};
   const FakeJob outer = node.run(kAda, {{.time = 1min}});

@@ -53,7 +53,7 @@ class FakeProcesses : public ProcessReader {
   }
 
   void start_session(Pid pid) {
-    table_.at(pid).process.session = pid;
+    table_.at(pid).process.session = table_.at(pid).process.group = pid;
     table_.at(pid).terminal = 0;
   }
 
@@ -94,6 +94,7 @@ class FakeProcesses : public ProcessReader {
     return ProcessStat{.name = own.name,
                        .state = entry.state,
                        .parent = own.parent,
+                       .group = own.group,
                        .session = own.session,
                        .terminal = entry.terminal,
                        .forked = own.forked,

@@ -36,6 +36,17 @@ TEST(Lifetime, LastsForAChildThatTheScriptForkedInItsLastLine) {
   EXPECT_THAT(node.states(), ElementsAre("free"));
 }
 
+TEST(Lifetime, LastsForAChildWithoutVariablesInTheScriptsProcessGroup) {
+  FakeNode node{{.gpus = 1}};
+  const Pid script = node.start_program(node.log_in(kAda));
+  node.processes()[script].process.group = script;
+  node.activate(script);
+  node.processes().exec(node.processes().fork(script), "python", {"HOME=/"});
+  node.processes().exit(script);
+  node.advance(1min);
+  EXPECT_THAT(node.states(), ElementsAre("booked"));
+}
+
 TEST(Lifetime, WaitsForASubshellsChildToCallExecHoweverSlowItIs) {
   FakeNode node{{.gpus = 1}};
   const FakeJob subshell = node.activate(node.processes().fork(node.log_in(kAda)));

@@ -206,7 +206,7 @@ class Simulation {
     for (FakeNode* daemon : {&system_, &shared_}) {
       for (const LiveJob* live : daemon->node().live_jobs()) {
         for (const JobGpu& gpu : live->job().gpus) {
-          if (gpu.held())
+          if (gpu.held() && !live->lent().contains(gpu.uuid))
             booked.at(daemon == &system_ ? 0 : 1)[gpu.uuid] +=
                 gpu.holds.back().fraction.value_or(FakeMachine::kGpuSize);
         }

@@ -27,9 +27,12 @@ _gpuyard_call() {
       "$_gpuyard_as" shell --ok "$@"
       ;;
     *)
-      # After `gpuyard run … &`, $! is this subshell, and the program must end when that is killed.
-      [ "$_gpuyard_pid" != "$$" ] || _gpuyard_pid=
-      GPUYARD_HOOK_SUBSHELL=$_gpuyard_pid "$_gpuyard_as" "$@"
+      if [ "$_gpuyard_pid" = "$$" ]; then
+        "$_gpuyard_as" "$@"
+      else
+        # After `gpuyard run … &`, $! is this subshell, and the program must end when that is killed.
+        GPUYARD_HOOK_SUBSHELL=$_gpuyard_pid "$_gpuyard_as" "$@"
+      fi
       ;;
   esac
 }
