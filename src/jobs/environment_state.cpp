@@ -4,6 +4,12 @@ namespace gpuyard {
 
 // These names are stored: add to them, and never rename one.
 
+/// Every live job's state is written at each checkpoint, so its size counts.
+template <class Value>
+static void unless_default(Json& json, std::string_view name, Value& value) {
+  if (json.reading() || value != Value{}) json(name, value);
+}
+
 static void describe(Json& json, Holder& holder) {
   json("process", holder.process);
   json("since_ticks", holder.since_ticks);
@@ -23,26 +29,26 @@ static void describe(Json& json, Birthmark& mark) {
   json("holder", mark.holder);
   json("since_ticks", mark.since_ticks);
   json.if_set("until_ticks", mark.until_ticks);
-  json("session", mark.session);
-  json("group", mark.group);
+  unless_default(json, "session", mark.session);
+  unless_default(json, "group", mark.group);
   json("image", mark.image);
-  json("image_is_shared", mark.image_is_shared);
-  json("terminal", mark.terminal);
+  unless_default(json, "image_is_shared", mark.image_is_shared);
+  unless_default(json, "terminal", mark.terminal);
 }
 
 static void describe(Json& json, EnvironmentBooking::Card& card) {
   json("uuid", card.uuid);
   json("since", card.since);
-  json("borrowed", card.borrowed);
+  unless_default(json, "borrowed", card.borrowed);
 }
 
 /// The part that is stored as "terms".
 static void describe(Json& json, EnvironmentBooking& booking) {
   json("eid", booking.eid);
-  json("parent", booking.parent);
+  unless_default(json, "parent", booking.parent);
   json("config", booking.config);
   json.if_set("among", booking.among);
-  json("visible", booking.visible);
+  unless_default(json, "visible", booking.visible);
   json("cards", booking.cards);
   json.if_set("deadline", booking.deadline);
   json.if_set("booked_since", booking.booked_since);
@@ -62,10 +68,10 @@ static void describe(Json& json, EnvironmentState& state) {
   json("birthmarks", booking.birthmarks);
   json("roots", state.roots);
   json("counted", state.counted);
-  json("released", released);
+  unless_default(json, "released", released);
   json("terms", booking);
-  json("leavers", booking.leavers);
-  json("kernels", kernels);
+  unless_default(json, "leavers", booking.leavers);
+  unless_default(json, "kernels", kernels);
   json("tickets", booking.tickets);
   if (!json.reading()) return;
   state.finished = released && booking.is_run();
