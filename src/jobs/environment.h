@@ -45,7 +45,7 @@ class Environment {
                                           std::optional<Duration> longest);
   /// Says which of the GPUs that it has lent whole have processes of its own on them. It then holds those too, so that
   /// each job is charged its own use. Returns whether that is news; if so, call `follow_booking`.
-  bool works_on_lent(std::set<std::string> uuids) { return std::exchange(works_on_lent_, uuids) != uuids; }
+  bool works_on_lent(const std::set<std::string>& uuids) { return std::exchange(works_on_lent_, uuids) != uuids; }
   void command_started(const Process& command);
   void set_session(Pid session) { state_.session = session; }
   /// Call before the sample that should take it in.

@@ -67,7 +67,7 @@ void Environments::notice_work_on_loans(const Snapshot& snapshot) {
       const auto is_member = [&, job = key](const GpuProcess& listed) { return processes_.job_of(listed.pid) == job; };
       if (gpu != nullptr && std::ranges::any_of(listed_on(*gpu), is_member)) uuids.insert(uuid);
     }
-    if (environment.works_on_lent(std::move(uuids))) follow_bookings(key, snapshot);
+    if (environment.works_on_lent(uuids)) follow_bookings(key, snapshot);
   }
 }
 

@@ -102,7 +102,7 @@ class Simulation {
     const auto lender = job.is_run && one_in(2) ? std::ranges::find_if(jobs_, lends) : jobs_.end();
     if (lender != jobs_.end()) {
       job.daemon = lender->daemon;
-      job.job.holder = system_.start_program(lender->job.holder, &lender->job);
+      job.job.holder = system_.start_program(lender->job.holder, &lender->job, "gpuyard");
     } else {
       job.job.holder = system_.start_program(system_.log_in(std::array{kAda, kBen, kCy}.at(pick(3))));
     }
