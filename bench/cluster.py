@@ -18,9 +18,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from stage import PROGRAMS, Stage, cpu_seconds, proc_figure, staged
-
 from history import DAYS, WITHOUT_PROXY, fill_history
+from stage import PROGRAMS, Stage, cpu_seconds, proc_figure, staged
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 from made_up_scrapes import Part, node_lines
