@@ -40,7 +40,8 @@ def test_a_waiter_that_is_suspended_keeps_its_place_and_holds_up_nobody(node):
     holder = node.start_job("sleep", "60", gpus=1)
     sleeper = wait_in_line(node, "sleeper", "--gpus", "2")
     sleeper.send_signal(signal.SIGSTOP)
-    assert wait_in_line(node, "awake").wait() == 0
+    # It may be told a place first, if the daemon has yet to notice.
+    assert node.gpuyard("run", "--wait", "--", "true").returncode == 0
     assert line(node) == ["sleeper"]
     holder.terminate()
     sleeper.send_signal(signal.SIGCONT)
