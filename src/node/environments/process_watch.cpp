@@ -114,7 +114,8 @@ void ProcessWatch::read_strangers(std::span<const Ties> ties) {
     for (const StrangerReading& reading : readings) {
       if (reading.job_id) table_.set_claimed_job(reading.process, *reading.job_id);
       ties_changed_ |= reading.job_id.has_value();
-      elusive_ += reading.elusive ? 1 : 0;
+      // One that names a job may yet fork and exit before the discovery that would make it a member.
+      elusive_ += reading.elusive || reading.job_id ? 1 : 0;
       if (!reading.too_early) strangers_.erase(reading.process);
     }
     if (!std::ranges::all_of(readings, &StrangerReading::too_early)) wake_();

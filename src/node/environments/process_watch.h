@@ -42,8 +42,8 @@ class ProcessWatch {
   /// Whether one of the first `discoveries` has met a stranger, of this user or of any, who is one still.
   [[nodiscard]] bool has_stranger(std::uint64_t discoveries, std::optional<Uid> user = std::nullopt) const;
   [[nodiscard]] bool is_stranger(ProcessId process) const { return strangers_.contains(process); }
-  /// Counts the strangers that ended unread or had not called exec, and so may have had children that are not listed
-  /// yet.
+  /// Counts the strangers that ended unread, had not called exec or named a job. Each may have had children in a job
+  /// that are not listed yet.
   [[nodiscard]] std::uint64_t elusive_strangers() const { return elusive_; }
 
  private:

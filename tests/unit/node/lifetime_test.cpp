@@ -137,6 +137,22 @@ TEST(Lifetime, LastsForALeftoverThatDetachesAgainWithoutExec) {
   EXPECT_THAT(node.states(), ElementsAre("booked"));
 }
 
+TEST(Lifetime, LastsForProgramsThatEachStartTheNextAndExitAtAnyPointOfTheSearch) {
+  for (int pace = 1; pace <= 8; ++pace) {
+    FakeNode node{{.gpus = 1, .interval = 5min}};
+    const FakeJob script = node.activate(node.log_in(kAda));
+    Pid parent = script.holder;
+    for (int generation = 0; generation < 5; ++generation) {
+      const Pid child = node.start_program(parent, &script);
+      node.processes().start_session(child);
+      node.processes().exit(std::exchange(parent, child));
+      for (int step = 0; step < pace; ++step) node.machine().step();
+    }
+    node.advance(1min);
+    EXPECT_THAT(node.states(), ElementsAre("booked")) << pace << " steps for each program";
+  }
+}
+
 TEST(Lifetime, OutlastsAProgramsDeactivateOnlyWhileThatIsOnTheGpu) {
   FakeNode node{{.gpus = 1}};
   const FakeJob program = node.activate(node.start_program(node.log_in(kAda)));
