@@ -154,9 +154,10 @@ void Environments::watch_leftovers(Environment& environment, Instant now) {
   Leftover& leftover = place->second;
   const bool is_to_be_told =
       !leftover.told && now - leftover.since >= kTimeForLeftoversToGo && !environment.booking().cards.empty();
-  if (!is_new && !is_to_be_told && !exits_.has_ended(leftover.process)) return;
-  // Only the members that were saved can be found again after a restart.
-  if (is_new) save(environment.job().key);
+  const bool needs_another = is_new || exits_.has_ended(leftover.process);
+  if (!needs_another && !is_to_be_told) return;
+  // Only the members that were saved can be found again after a restart, so one of those must be alive.
+  if (needs_another) save(environment.job().key);
   const std::vector<Process> living = living_members(environment);
   if (living.empty()) return wake_();
   leftover.process = living.front().id;

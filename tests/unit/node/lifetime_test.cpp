@@ -125,7 +125,7 @@ TEST(Lifetime, OutlastsDeactivateForAJobThatHasNotReachedTheGpu) {
   EXPECT_THAT(node.states(), ElementsAre("free"));
 }
 
-TEST(Lifetime, LastsForALeftoverThatDetachesAgainWithoutExec) {
+TEST(Lifetime, LastsForALeftoverThatDetachesAgainWithoutExecAndThroughARestart) {
   FakeNode node{{.gpus = 1}};
   const FakeJob shell = node.activate(node.log_in(kAda));
   const Pid first = node.processes().fork(shell.holder);
@@ -133,6 +133,8 @@ TEST(Lifetime, LastsForALeftoverThatDetachesAgainWithoutExec) {
   node.advance(3s);
   node.processes().start_session(node.processes().fork(first));
   node.processes().exit(first);
+  node.advance(2s);
+  node.restart();
   node.advance(1min);
   EXPECT_THAT(node.states(), ElementsAre("booked"));
 }
