@@ -110,6 +110,11 @@ void Environment::command_started(const Process& command) {
   state_.session = command.session;
 }
 
+void Environment::set_roots(std::vector<ProcessId> members) {
+  members.resize(std::min(members.size(), kMostRootsSaved));
+  state_.roots = std::move(members);
+}
+
 void Environment::command_ended(const CommandEnd& end) {
   command_end_ = end;
   state_.finished = true;

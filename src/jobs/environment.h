@@ -47,6 +47,8 @@ class Environment {
   /// each job is charged its own use. Returns whether that is news; if so, call `follow_booking`.
   bool works_on_lent(const std::set<std::string>& uuids) { return std::exchange(works_on_lent_, uuids) != uuids; }
   void command_started(const Process& command);
+  /// Has these members saved until the next sample. Once a holder has left, its children cannot be found through it.
+  void set_roots(std::vector<ProcessId> members);
   void set_session(Pid session) { state_.session = session; }
   /// Call before the sample that should take it in.
   void command_ended(const CommandEnd& end);

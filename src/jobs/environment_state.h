@@ -12,7 +12,7 @@ struct EnvironmentState {
   EnvironmentBooking booking;
   ProcessId command;             // Of a run.
   Pid session{};                 // The one that the command was started in.
-  std::vector<ProcessId> roots;  // The members whose parent is not one.
+  std::vector<ProcessId> roots;  // The members whose parent is not one, or all just after a holder has left.
   TreeMeter::Checkpoint counted;
   bool finished = false;  // Its `gpuyard run` has told how the command ended.
 };

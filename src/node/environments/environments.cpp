@@ -252,6 +252,7 @@ void Environments::apply(JobKey job, const BookingChange& change, const Snapshot
   booking.apply(change, {snapshot.now, environment.live().time_at(snapshot.now), host_.processes()->ticks()});
   if (is_new_holder) take_in_holder(environment, booking.holders.back());
   for (const ProcessId leaver : change.leave) processes_.expel(leaver, job);
+  if (!change.leave.empty()) environment.set_roots(processes_.members_of(job));
   if (change.kernel) {
     discover(snapshot);
     guests_.look_for_kernels(environment);

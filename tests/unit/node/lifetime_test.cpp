@@ -139,6 +139,19 @@ TEST(Lifetime, LastsForALeftoverThatDetachesAgainWithoutExecAndThroughARestart) 
   EXPECT_THAT(node.states(), ElementsAre("booked"));
 }
 
+TEST(Lifetime, LastsForASubshellWheneverTheDaemonDiesDuringTheDeactivate) {
+  for (int steps = 0; steps < 8; ++steps) {
+    FakeNode node{{.gpus = 1}};
+    const FakeJob shell = node.activate(node.log_in(kAda));
+    node.processes().fork(shell.holder);
+    node.send(shell.holder, DeactivateRequest{shell.holder, shell.id()});
+    for (int step = 0; step < steps; ++step) node.machine().step();
+    node.restart();
+    node.advance(1min);
+    EXPECT_THAT(node.states(), ElementsAre("booked")) << "after " << steps << " steps";
+  }
+}
+
 TEST(Lifetime, LastsForProgramsThatEachStartTheNextAndExitAtAnyPointOfTheSearch) {
   for (int pace = 1; pace <= 8; ++pace) {
     FakeNode node{{.gpus = 1, .interval = 5min}};
