@@ -166,6 +166,7 @@ def test_the_driver_process_ends_with_the_daemon_even_if_a_thread_is_stuck(machi
 
 
 def test_no_gpu_is_blamed_for_a_daemon_that_was_stopped(node):
+    assert node.gpu_states() == ["free", "free"]  # Answered once the driver's process has started and read them.
     stopped = (node.daemon.pid, driver_process(node))
     for pid in stopped:
         os.kill(pid, signal.SIGSTOP)
