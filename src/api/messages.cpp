@@ -66,7 +66,7 @@ void describe(Json& json, JobsRequest& filter) {
   json.if_set("until", filter.until);
   json("limit", filter.limit);
   json.if_set("cursor", filter.cursor);
-  if (json.reading() || !filter.states.empty()) json("states", filter.states);
+  json.unless_default("states", filter.states);
 }
 
 void describe(Json& json, JobChoice& choice) {

@@ -5,7 +5,7 @@ namespace gpuyard {
 static void describe(Json& json, Terms& terms) {
   describe(json, static_cast<GpuChoice&>(terms));
   json.if_set("time_seconds", terms.time);
-  if (json.reading() || terms.wait) json("wait", terms.wait);
+  json.unless_default("wait", terms.wait);
   json.if_set("hold_seconds", terms.hold);
   // As people type them, for clients that have no parser of their own.
   std::optional<std::string> time;
@@ -42,7 +42,7 @@ void describe(Json& json, EnvironmentStatus& environment) {
   json("booked_seconds", environment.booked_for);
   json("until", environment.until);
   json("seconds_left", environment.time_left);
-  if (json.reading() || environment.exempt) json("exempt", environment.exempt);
+  json.unless_default("exempt", environment.exempt);
 }
 
 static void describe(Json& json, Waiting& waiting) {
@@ -68,7 +68,7 @@ void describe(Json& json, BookRequest& request) {
   json.if_set("gpu_memory", request.gpu_memory);
   json("name", request.name);
   json("command", request.command);
-  if (json.reading() || !request.inside.empty()) json("inside", request.inside);
+  json.unless_default("inside", request.inside);
 }
 
 void describe(Json& json, ActivateRequest& request) {

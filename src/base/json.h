@@ -61,6 +61,12 @@ class Json {
     if (reading() || value) (*this)(key, value);
   }
 
+  /// Leaves out a member that is false, zero or empty.
+  template <class Value>
+  void unless_default(std::string_view key, Value& value) {
+    if (reading() || value != Value{}) (*this)(key, value);
+  }
+
   [[nodiscard]] bool reading() const { return source_ != nullptr; }
   std::string take_text() { return std::move(text_); }
 

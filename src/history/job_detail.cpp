@@ -10,7 +10,7 @@ static void describe(Json& json, Hold& hold) {
   json.if_set("fraction", hold.fraction);
   json("from", hold.from);
   json.if_set("to", hold.to);
-  if (json.reading() || hold.with_others) json("with_others", hold.with_others);
+  json.unless_default("with_others", hold.with_others);
 }
 
 static void describe(Json& json, JobGpu& gpu) {
@@ -23,7 +23,7 @@ static void describe(Json& json, JobGpu& gpu) {
   json.if_set("usable_memory", gpu.usable_memory);
   json("holds", gpu.holds);
   json.if_set("joules", gpu.energy_joules);
-  if (json.reading() || gpu.worked_here) json("worked_here", gpu.worked_here);
+  json.unless_default("worked_here", gpu.worked_here);
   json.if_set("unread", gpu.unread);
 }
 
@@ -46,7 +46,7 @@ static void describe(Json& json, Job& job) {
   json.if_set("oom_kills", job.oom_kills);
   json.if_set("array", job.array);
   json.if_set("node_count", job.node_count);
-  if (json.reading() || !job.slurm_job.empty()) json("slurm_job", job.slurm_job);
+  json.unless_default("slurm_job", job.slurm_job);
   json.if_set("until", job.until);
   json("gpus", job.gpus);
   if (json.reading() || !job.wrong_gpus.empty()) json("wrong_gpus", job.wrong_gpus);

@@ -3,12 +3,7 @@
 namespace gpuyard {
 
 // These names are stored: add to them, and never rename one.
-
-/// Every live job's state is written at each checkpoint, so its size counts.
-template <class Value>
-static void unless_default(Json& json, std::string_view name, Value& value) {
-  if (json.reading() || value != Value{}) json(name, value);
-}
+// Every live job's state is written at each checkpoint, so its size counts.
 
 static void describe(Json& json, Holder& holder) {
   json("process", holder.process);
@@ -29,26 +24,26 @@ static void describe(Json& json, Birthmark& mark) {
   json("holder", mark.holder);
   json("since_ticks", mark.since_ticks);
   json.if_set("until_ticks", mark.until_ticks);
-  unless_default(json, "session", mark.session);
-  unless_default(json, "group", mark.group);
+  json.unless_default("session", mark.session);
+  json.unless_default("group", mark.group);
   json("image", mark.image);
-  unless_default(json, "image_is_shared", mark.image_is_shared);
-  unless_default(json, "terminal", mark.terminal);
+  json.unless_default("image_is_shared", mark.image_is_shared);
+  json.unless_default("terminal", mark.terminal);
 }
 
 static void describe(Json& json, EnvironmentBooking::Card& card) {
   json("uuid", card.uuid);
   json("since", card.since);
-  unless_default(json, "borrowed", card.borrowed);
+  json.unless_default("borrowed", card.borrowed);
 }
 
 /// The part that is stored as "terms".
 static void describe(Json& json, EnvironmentBooking& booking) {
   json("eid", booking.eid);
-  unless_default(json, "parent", booking.parent);
+  json.unless_default("parent", booking.parent);
   json("config", booking.config);
   json.if_set("among", booking.among);
-  unless_default(json, "visible", booking.visible);
+  json.unless_default("visible", booking.visible);
   json("cards", booking.cards);
   json.if_set("deadline", booking.deadline);
   json.if_set("booked_since", booking.booked_since);
@@ -68,10 +63,10 @@ static void describe(Json& json, EnvironmentState& state) {
   json("birthmarks", booking.birthmarks);
   json("roots", state.roots);
   json("counted", state.counted);
-  unless_default(json, "released", released);
+  json.unless_default("released", released);
   json("terms", booking);
-  unless_default(json, "leavers", booking.leavers);
-  unless_default(json, "kernels", kernels);
+  json.unless_default("leavers", booking.leavers);
+  json.unless_default("kernels", kernels);
   json("tickets", booking.tickets);
   if (!json.reading()) return;
   state.finished = released && booking.is_run();

@@ -46,12 +46,12 @@ struct Limits {
 };
 
 inline void describe(Json& json, GpuChoice& choice) {
-  if (json.reading() || !choice.indices.empty()) json("indices", choice.indices);
+  json.unless_default("indices", choice.indices);
   json.if_set("gpu_type", choice.gpu_type);
   json.if_set("min_memory_bytes", choice.min_memory);
-  if (json.reading() || choice.over_subscribe) json("over_subscribe", choice.over_subscribe);
+  json.unless_default("over_subscribe", choice.over_subscribe);
   json.if_set("among", choice.among);
-  if (json.reading() || !choice.visible.empty()) json("visible", choice.visible);
+  json.unless_default("visible", choice.visible);
 }
 
 }  // namespace gpuyard
