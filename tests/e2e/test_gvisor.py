@@ -23,6 +23,7 @@ def test_a_job_has_its_figures_under_gvisor(machine, flags):
     assert 200 * MIB <= report["memory"]["peak_bytes"] <= 240 * MIB
     assert report["cpu"]["seconds"] > 0.2
     assert report["gpus"][0]["peak_memory_bytes"] == 2 * GIB
+    assert report["gpus"][0]["mean_utilization_percent"] <= 90
     # In GPU-seconds, since a busy host stretches the job's start, and so lowers its mean.
     busy_seconds = report["gpus"][0]["mean_utilization_percent"] / 100 * report["elapsed_seconds"]
     assert busy_seconds == pytest.approx(0.9 * 4, rel=0.25)
