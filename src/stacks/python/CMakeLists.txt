@@ -1,0 +1,1 @@
+gpuyard_part(python_stacks HOT USES base)
