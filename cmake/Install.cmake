@@ -10,6 +10,7 @@ foreach(engine docker podman)
 endforeach()
 configure_file(deploy/packaging/link-names libexec/gpuyard/link-names COPYONLY)
 configure_file(src/cli/demo/demo-story.sh libexec/gpuyard/demo-story COPYONLY)
+configure_file(src/cli/demo/demo-training.py libexec/gpuyard/demo-training.py COPYONLY)
 
 install(TARGETS gpuyard gpuyard-workload RUNTIME DESTINATION bin)
 install(TARGETS simulated_driver simulated_stream LIBRARY DESTINATION lib/gpuyard)

@@ -19,6 +19,7 @@
 #include "exporter/genv_monitor.h"
 #include "node/host/claim_keeper.h"
 #include "shim/nvidia_smi.h"
+#include "stacks/sampler_process.h"
 #include "view/view.h"
 #include "web/web_process.h"
 
@@ -81,6 +82,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"init", "The older spelling of `shell --init`", init_command},
     {"jobs", "List jobs, newest first", jobs_command},
     {"report", "Show one job's report and its link", report_command},
+    {"profile", "Show where a job's Python code is now, or where its time went", profile_command},
     {"export", "Print one job's series as CSV", export_command},
     {"mark", "Put a labelled line on the charts of the job that you are in", mark_command},
     {"top", "Watch the GPUs, the jobs with their findings, and the queue", top_command},
@@ -113,6 +115,7 @@ int run(std::string_view program, std::span<const std::string> words) {
   if (!words.empty() && words[0] == "internal-claims") return claim_keeper_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-complete") return complete_words(words.subspan(1));
   if (!words.empty() && words[0] == "internal-launch") return launch_main(words.subspan(1));
+  if (!words.empty() && words[0] == "internal-stacks") return stack_sampler_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-web") return web_process_main();
   if (program == kNvitopExporter)
     return run_alone({program, "Serve the metrics of the GPUs, their processes and the host", exporter_command}, words);

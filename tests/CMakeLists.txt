@@ -13,6 +13,7 @@ target_compile_definitions(metrics_test PRIVATE GPUYARD_METRICS_PAGE="${PROJECT_
 gpuyard_unit_test(history USES history)
 gpuyard_unit_test(formats USES formats api)
 gpuyard_unit_test(logs USES logs formats insight api)
+gpuyard_unit_test(stacks USES stacks)
 gpuyard_unit_test(probe USES probe)
 gpuyard_unit_test(view USES view)
 gpuyard_unit_test(shim USES shim)

@@ -74,6 +74,17 @@ void describe(Json& json, JobChoice& choice) {
   json.if_set("at", choice.at);
   json.if_set("cluster", choice.cluster);
   json.if_set("user", choice.user);
+  json.if_set("owner", choice.owner_key);
+}
+
+void describe(Json& json, ReportRequest& request) {
+  describe(json, static_cast<JobChoice&>(request));
+  json.unless_default("without_code", request.without_code);
+}
+
+void describe(Json& json, ObserveRequest& request) {
+  json("id", request.id);
+  json("seconds", request.time);
 }
 
 void describe(Json& json, JobList& list) {

@@ -95,6 +95,7 @@ struct JobList {
 
 struct ReportRequest : JobChoice {
   static constexpr std::string_view kOp = "report";
+  bool without_code = false;  // As others see it, even if its owner asks.
 };
 
 struct SeriesRequest : JobChoice {
@@ -103,6 +104,20 @@ struct SeriesRequest : JobChoice {
 
 struct ExportRequest : JobChoice {
   static constexpr std::string_view kOp = "export";
+};
+
+/// The job's stored stacks.
+struct ProfileRequest : JobChoice {
+  static constexpr std::string_view kOp = "profile";
+};
+
+constexpr Duration kLongestObservation = 20s;
+
+/// Samples a running job's stacks now. The reply is a Profile.
+struct ObserveRequest {
+  static constexpr std::string_view kOp = "observe";
+  std::string id;
+  Duration time = 2s;
 };
 
 struct Export {
@@ -144,6 +159,8 @@ void describe(Json& json, TaskEndReply& reply);
 void describe(Json& json, EpilogRequest& request);
 void describe(Json& json, JobsRequest& filter);
 void describe(Json& json, JobChoice& choice);
+void describe(Json& json, ReportRequest& request);
+void describe(Json& json, ObserveRequest& request);
 void describe(Json& json, JobList& list);
 void describe(Json& json, JobReport& job);
 void describe(Json& json, Export& exported);

@@ -31,6 +31,12 @@ static void describe(Json& json, JobReport::Io& io) {
   json("written_bytes", io.written_bytes);
 }
 
+static void describe(Json& json, JobReport::Stacks& stacks) {
+  json("sampled_seconds", stacks.sampled);
+  json("unlocked", stacks.unlocked);
+  json("problem", stacks.problem);
+}
+
 static void describe(Json& json, JobReport::Gpu& gpu) {
   null_if_empty(json, "node", gpu.node);
   json("index", gpu.index);
@@ -111,6 +117,7 @@ void describe(Json& json, JobReport& job) {
   json("events", job.events);
   json("marks", job.marks);
   json("findings", job.findings);
+  json("stacks", job.stacks);
   json.if_set("array_summary", job.array_summary);
 }
 

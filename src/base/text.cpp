@@ -142,6 +142,13 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
   return *std::ranges::min_element(candidates, {}, [&](std::string_view known) { return edit_distance(typed, known); });
 }
 
+bool is_secret(std::string_view guess, std::string_view secret) {
+  if (guess.size() != secret.size()) return false;
+  unsigned difference = 0;
+  for (std::size_t at = 0; at < secret.size(); ++at) difference |= static_cast<unsigned char>(guess[at] ^ secret[at]);
+  return difference == 0;
+}
+
 std::string checksum_text(std::string_view text) {
   boost::crc_32_type checksum;
   checksum.process_bytes(text.data(), text.size());

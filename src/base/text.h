@@ -47,6 +47,8 @@ std::string shell_word(std::string_view text);
 /// The candidate that is fewest edits from `word`.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 
+/// Takes as long for any guess of the right length.
+bool is_secret(std::string_view guess, std::string_view secret);
 /// The CRC-32, as eight hexadecimal digits.
 std::string checksum_text(std::string_view text);
 

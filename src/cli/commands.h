@@ -13,6 +13,7 @@ int run_command(Arguments& arguments);
 int jobs_command(Arguments& arguments);
 int report_command(Arguments& arguments);
 int mark_command(Arguments& arguments);
+int profile_command(Arguments& arguments);
 int export_command(Arguments& arguments);
 int waste_command(Arguments& arguments);
 int gpus_command(Arguments& arguments);

@@ -191,6 +191,7 @@ bool start_and_run(const DaemonFlags& flags, const DaemonProcess& process) {
   start.host = host_setup(config, locations);
   Inheritance inheritance = Inheritance::read(*start.history, locations.state_dir);
   start.site = open_site(config, locations.personal, *start.history).or_throw();
+  if (const WebSettings& web = start.site.settings; web.uid && web.gid) start.host.unprivileged = {*web.uid, *web.gid};
   start.node = {std::move(config), locations.personal, std::move(inheritance),
                 locations.socket,  start.site.links,   start.host.driver.variables};
   start.listener = listen_on_path(locations.socket, locations.personal ? 0600 : 0666).or_throw();

@@ -220,6 +220,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"enforce.exempt_groups", add_exempt<&Policy::exempt_groups>, true},
     {"enforce.exempt_programs", add_exempt_programs, true},
     {"enforce.notify", add_to_notify, true},
+    {"stacks.enabled", [](Config& config, const std::string& value) { config.samples_stacks = parse_switch(value); }},
     {"findings.high_load", set_percent<&Thresholds::high_load_percent>},
     {"findings.low_load", set_percent<&Thresholds::low_load_percent>},
     {"findings.idle_load", set_percent<&Thresholds::idle_load_percent>},

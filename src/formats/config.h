@@ -60,6 +60,7 @@ struct Config {
   Limits limits;
   Policy policy;
   Thresholds thresholds;
+  bool samples_stacks = true;
   ViewSettings view;
   std::string remote_hosts;  // As `remote -H` takes them.
 };

@@ -24,9 +24,10 @@ std::string page_with(std::string_view data) {
 
 std::string live_page() { return page_with(""); }
 
-std::string saved_page(std::string_view job_json, std::string_view series_json) {
-  return page_with(fmt::format(R"(<script id="saved" type="application/json">{{"job":{},"series":{}}}</script>)",
-                               job_json, series_json));
+std::string saved_page(std::string_view job_json, std::string_view series_json, std::string_view profile_json) {
+  return page_with(
+      fmt::format(R"(<script id="saved" type="application/json">{{"job":{},"series":{},"profile":{}}}</script>)",
+                  job_json, series_json, profile_json));
 }
 
 }  // namespace gpuyard

@@ -17,7 +17,7 @@ constexpr std::string_view kPagePolicy =
 /// The page that the web process serves at every address; it asks the API for what to show.
 std::string live_page();
 
-/// One job's page with its data inside. Both arguments come from to_json, which leaves no `<` in them.
-std::string saved_page(std::string_view job_json, std::string_view series_json);
+/// One job's page with its data inside. The arguments come from to_json, which leaves no `<` in them.
+std::string saved_page(std::string_view job_json, std::string_view series_json, std::string_view profile_json = "null");
 
 }  // namespace gpuyard

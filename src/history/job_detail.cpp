@@ -27,6 +27,21 @@ static void describe(Json& json, JobGpu& gpu) {
   json.if_set("unread", gpu.unread);
 }
 
+static void describe(Json& json, MountWait& wait) {
+  json("path", wait.mount.path);
+  json("type", wait.mount.type);
+  json("samples", wait.samples);
+}
+
+/// A finding's own JSON leaves these out. They are stored beside the findings, in the same order.
+static void describe_owners_parts(Json& json, std::vector<Finding>& findings) {
+  std::vector<OwnersPart> parts;
+  std::ranges::transform(findings, std::back_inserter(parts), &Finding::for_owner);
+  if (json.reading() || std::ranges::count(parts, OwnersPart{}) < std::ssize(parts)) json("for_owner", parts);
+  parts.resize(findings.size());
+  for (std::size_t at = 0; at < parts.size(); ++at) findings[at].for_owner = std::move(parts[at]);
+}
+
 static void describe(Json& json, Job& job) {
   json("command", job.command);
   // Only `gpuyard run` records a command.
@@ -52,7 +67,11 @@ static void describe(Json& json, Job& job) {
   if (json.reading() || !job.wrong_gpus.empty()) json("wrong_gpus", job.wrong_gpus);
   json("events", job.events);
   if (json.reading() || !job.marks.empty()) json("marks", job.marks);
+  json.unless_default("stacks_problem", job.stacks_problem);
+  json.unless_default("owner_key", job.owner_key);
+  if (json.reading() || !job.mount_waits.empty()) json("mount_waits", job.mount_waits);
   json.if_set("findings", job.findings);
+  if (job.findings) describe_owners_parts(json, *job.findings);
 }
 
 std::string encode_detail(const Job& job) { return to_json(job, Json::Times::kExact); }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "history/job_detail.h"
+#include "history/profile_store.h"
 #include "history/series_codec.h"
 #include "insight/charging.h"
 #include "model/gpu_row.h"
@@ -26,13 +27,20 @@ void JobStore::stage(JobUpdate update) {
   if (!update.resume_state.empty()) staged.update.resume_state = std::move(update.resume_state);
   Series& samples = staged.update.samples;
   std::ranges::move(update.samples, std::back_inserter(samples));
+  if (!update.profile.empty()) staged.stacks.push_back(std::move(update.profile));
   // Only while the disk refuses them.
+  if (constexpr std::size_t kMostStaged = 100; staged.stacks.size() > kMostStaged) {
+    ProfileBuilder all;
+    for (const Profile& more : staged.stacks) all.append(more);
+    staged.stacks = {bounded(all.profile())};
+  }
   if (samples.size() > 3 * kMostRows) samples = thin_running(std::move(samples), staged.update.job.start);
 }
 
 void JobStore::restage(JobUpdate update) {
   const JobKey key = update.job.key;
-  staged_[key] = {.update = std::move(update), .changed = true, .replaces_series = true};
+  std::vector<Profile> stacks = std::move(staged_[key].stacks);
+  staged_[key] = {.update = std::move(update), .changed = true, .replaces_series = true, .stacks = std::move(stacks)};
 }
 
 void JobStore::refresh(Job job, std::optional<Row> provisional) {
@@ -83,16 +91,18 @@ std::vector<JobUpdate> JobStore::resume() {
   return running;
 }
 
-void JobStore::write(const JobUpdate& update, Ledger& ledger) {
+void JobStore::write(const Staged& staged, Ledger& ledger) {
+  const JobUpdate& update = staged.update;
   const Job& job = update.job;
   // In case it had ended before.
   ledger.withdraw(job.key);
   write_columns(job);
   const std::string totals = encode_totals(job.totals);
   if (job.end) {
-    JobPart ended{job, *series(job)};
+    JobPart ended{job, *series(job), *profile(job)};
     ended.job.findings = judge_(ended);
     replace_series(job.key, ended.series);
+    if (!ended.profile.empty()) ProfileStore{database_}.replace(job.key, ended.profile);
     database_.run("UPDATE jobs SET end = ?, detail = ?, totals = ? WHERE key = ?", job.end, encode_detail(ended.job),
                   Blob{totals}, job.key);
     database_.run("DELETE FROM running WHERE job = ?", job.key);
@@ -100,6 +110,7 @@ void JobStore::write(const JobUpdate& update, Ledger& ledger) {
     ledger.enter_tenancies(job);
     return;
   }
+  ProfileStore{database_}.append(job.key, staged.stacks);
   // Appending keeps writes small. The loose rows are merged into the rest only once there are many.
   const Series rows = thin_running(update.samples, job.start);
   if (!rows.empty()) database_.run("INSERT INTO series VALUES (?, ?)", job.key, Blob{encode_rows(rows)});
@@ -164,6 +175,14 @@ std::optional<Series> JobStore::series(const Job& job) {
   return thin_final(std::move(rows), job.start);
 }
 
+std::optional<Profile> JobStore::profile(const Job& job) {
+  if (job.owner_key.empty()) return Profile{};
+  if (database_.number("SELECT has_series FROM jobs WHERE key = ?", job.key) == 0) return std::nullopt;
+  const auto staged = staged_.find(job.key);
+  return ProfileStore{database_}.read(job.key,
+                                      staged == staged_.end() ? std::span<const Profile>{} : staged->second.stacks);
+}
+
 void JobStore::add_findings(Job& job, Duration slack) {
   if (job.findings) return;
   const auto staged = job.end ? staged_.end() : staged_.find(job.key);
@@ -172,7 +191,7 @@ void JobStore::add_findings(Job& job, Duration slack) {
     return;
   }
   auto rows = series(job);
-  job.findings = rows ? judge_({job, std::move(*rows)}) : std::vector<Finding>{};
+  job.findings = rows ? judge_({job, std::move(*rows), *profile(job)}) : std::vector<Finding>{};
   if (staged == staged_.end()) return;
   staged->second.judged_at = job.elapsed;
   staged->second.findings = *job.findings;
@@ -212,7 +231,7 @@ void JobStore::write_changes() {
   Ledger ledger{database_};
   for (const auto& [key, staged] : staged_) {
     if (staged.replaces_series) drop_series(key);
-    if (staged.changed) write(staged.update, ledger);
+    if (staged.changed) write(staged, ledger);
   }
   ledger.save_sums();
 }
@@ -222,6 +241,7 @@ void JobStore::mark_written() {
   for (auto& [key, staged] : staged_) {
     staged.changed = staged.replaces_series = false;
     staged.update.samples = {};
+    staged.stacks = {};
   }
 }
 

@@ -18,6 +18,7 @@ class JobStore {
     JobUpdate update;
     bool changed = false;
     bool replaces_series = false;
+    std::vector<Profile> stacks;  // Those that are not on disk yet.
     std::optional<Row> provisional;
     std::optional<Duration> judged_at;  // The age of the job that `findings` are of.
     std::vector<Finding> findings;
@@ -28,7 +29,7 @@ class JobStore {
   /// Stages and returns the jobs that were running at the last commit of an earlier daemon.
   std::vector<JobUpdate> resume();
   void stage(JobUpdate update);
-  /// Stages an update whose samples replace the job's whole series.
+  /// Stages an update whose samples replace the job's whole series. Its stacks must have been staged before.
   void restage(JobUpdate update);
   /// Stages newer figures of a running job, and a row to follow its series. They need not reach the disk.
   void refresh(Job job, std::optional<Row> provisional);
@@ -50,6 +51,8 @@ class JobStore {
   Job read_job(const Query& row);
   /// Nothing once it has been pruned.
   std::optional<Series> series(const Job& job);
+  /// The same.
+  std::optional<Profile> profile(const Job& job);
   /// The rows as they are on disk.
   Series stored_series(JobKey job);
   /// False if any part's series has been pruned.
@@ -60,7 +63,7 @@ class JobStore {
   PartCharge charge_of(Ledger& ledger, const Job& job, const Series& rows);
 
  private:
-  void write(const JobUpdate& update, Ledger& ledger);
+  void write(const Staged& staged, Ledger& ledger);
   void write_columns(const Job& job);
   void replace_series(JobKey job, const Series& rows);
   void drop_series(JobKey job);

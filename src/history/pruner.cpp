@@ -12,7 +12,8 @@ constexpr int kMostPrunedAtOnce = 500;
 constexpr int kPrunedBetweenSizeChecks = 4;
 // The constant stands for its columns, its indexes and its charge.
 constexpr std::string_view kFootprint =
-    "800 + length(detail) + length(totals) + coalesce((SELECT sum(length(chunk)) FROM series WHERE job = key), 0)";
+    "800 + length(detail) + length(totals) + coalesce((SELECT sum(length(chunk)) FROM series WHERE job = key), 0)"
+    " + coalesce((SELECT sum(length(chunk)) FROM profiles WHERE job = key), 0)";
 
 }  // namespace
 
@@ -115,6 +116,7 @@ std::size_t Pruner::prune_oldest(bool has_series, WallTime ended_before, int cou
     if (footprints_) (*footprints_)[owner.user] -= footprint_of(job);
     if (has_series) {
       database_.run("DELETE FROM series WHERE job = ?", job);
+      database_.run("DELETE FROM profiles WHERE job = ?", job);
       database_.run("UPDATE jobs SET has_series = 0 WHERE key = ?", job);
       if (footprints_) (*footprints_)[owner.user] += footprint_of(job);
     } else {

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "history/job_detail.h"
+#include "history/profile_store.h"
 #include "history/series_codec.h"
 #include "model/enforcement.h"
 
@@ -69,6 +70,8 @@ void copy_tables(Database& fresh, const std::string& path, const std::string& ne
   if (fresh.number("PRAGMA damaged.user_version") > fresh.number("PRAGMA main.user_version")) return;
   works([&] { fresh.run("INSERT OR IGNORE INTO main.settings SELECT * FROM damaged.settings"); });
   for (const char* table : {"jobs", "running", "series", "incidents"}) copy_rows(fresh, table);
+  // An older history has no such table.
+  if (works([&] { fresh.number("SELECT 1 FROM damaged.profiles LIMIT 0"); })) copy_rows(fresh, "profiles");
 }
 
 /// SQLite has no checksums, so a row can be whole to it and not to us.
@@ -95,12 +98,14 @@ void make_whole(Database& fresh) {
     Series rows;
     decode_rows(row.bytes(1), rows);
   });
+  drop_unreadable(fresh, "profiles", "chunk", [](const Query& row) { decode_profile(row.bytes(1)); });
   drop_unreadable(fresh, "incidents", "detail", [](const Query& row) { from_json<Incident>(row.bytes(1)); });
   fresh.run_script(R"sql(
     DELETE FROM jobs WHERE end IS NULL AND key NOT IN (SELECT job FROM running);
     DELETE FROM running WHERE job NOT IN (SELECT key FROM jobs);
     DELETE FROM series WHERE job NOT IN (SELECT key FROM jobs);
     UPDATE jobs SET has_series = 0 WHERE end IS NOT NULL AND key NOT IN (SELECT job FROM series);
+    DELETE FROM profiles WHERE job NOT IN (SELECT key FROM jobs WHERE has_series = 1);
     INSERT OR IGNORE INTO owners SELECT DISTINCT partition, user FROM jobs WHERE user != '';
     REPLACE INTO settings VALUES ('charges_due', ''))sql");
 }

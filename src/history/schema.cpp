@@ -91,6 +91,11 @@ INSERT INTO settings
   FROM settings, json_each(iif(json_valid(settings.value), settings.value, 'null'), '$.waiters') AS waiter
   WHERE name = 'line' ON CONFLICT DO NOTHING;
 DELETE FROM settings WHERE name = 'line';
+)sql",
+                                 R"sql(
+-- A job's stacks, as JSON. They are pruned with its series.
+CREATE TABLE profiles (job INTEGER NOT NULL, chunk TEXT NOT NULL) STRICT;
+CREATE INDEX profiles_by_job ON profiles (job);
 )sql"};
 constexpr std::size_t kFormat = kFirstFormat + kMigrations.size() - 1;
 

@@ -45,7 +45,8 @@ bool is_seen_whole(const Examination& job) {
 void check_health(Examination& job) {
   const Shape& shape = job.shape;
   const Readings& readings = job.readings;
-  const auto kNotesAgainst = {"failed", "gpu-busy-waiting", "gpu-contended", "wrong-gpu", "mostly-idle"};
+  const auto kNotesAgainst = {"failed",    "gpu-busy-waiting", "gpu-contended",
+                              "wrong-gpu", "mostly-idle",      "checkpoint-bound"};
   if (job.has_warning() || !job.may_praise() || !is_seen_whole(job) ||
       std::ranges::any_of(kNotesAgainst, [&](const char* code) { return job.has(code); }))
     return;
@@ -85,8 +86,9 @@ std::vector<Finding> diagnose(std::span<const JobPart> parts, const Thresholds& 
     if (!job.has("out-of-memory")) job.add({"too-short", Rank::kNote, std::move(lack), ""});
     return job.findings();
   }
-  for (const auto check : {check_bursts, check_gpu_memory, check_throttling, check_cooperation, check_idle_ends,
-                           check_starvation, check_last_standstill, check_cores, check_ram, check_health})
+  for (const auto check :
+       {check_bursts, check_gpu_memory, check_throttling, check_cooperation, check_stragglers, check_checkpoints,
+        check_idle_ends, check_starvation, check_last_standstill, check_cores, check_ram, check_health})
     check(job);
   return job.findings();
 }

@@ -1,6 +1,7 @@
 #include "insight/examination.h"
 
 #include "base/text.h"
+#include "insight/places.h"
 
 namespace gpuyard {
 namespace {
@@ -19,6 +20,10 @@ constexpr auto kFindingKinds = std::to_array<FindingKind>({
     {"single-core-bound", "The GPU waits for a single core"},
     {"stalled", "Both GPU and CPU wait"},
     {"transfer-bound", "The GPU waits for copies"},
+    {"cpu-contended", "The GPU waits for cores that others use"},
+    {"too-many-threads", "The job's threads wait for each other's cores"},
+    {"checkpoint-bound", "The GPU waits while the job saves"},
+    {"loader-restarts", "The GPU waits for workers to start again"},
     {"small-workload", "Too little work for this GPU"},
     {"gpu-low", "GPU load is low"},
     {"gpu-busy-waiting", "The GPU is busy waiting"},
@@ -78,7 +83,7 @@ Examination::Examination(std::span<const JobPart> parts, const Thresholds& thres
   setting = setting_of(parts.front().job);
   state = telling_part(parts).state();
   if (state == JobState::kRunning) id = id_to_paste(parts.front().job);
-  for (const auto& [job, series] : parts) {
+  for (const auto& [job, series, profile] : parts) {
     running |= !job.end;
     requested |= job.allowance.requested;
     oom_kills += job.oom_kills.value_or(0);
@@ -157,6 +162,9 @@ std::vector<Finding> Examination::findings() const {
       finding.evidence += " These are the whole card's figures, since the job's own cannot be told from them.";
     if (!claim->when.empty() && std::ranges::any_of(claim->gpus, &GpuReadings::load_is_activity))
       finding.evidence += " There is no reading of load, so SM activity stands in for it here.";
+    // These are the findings about time that the GPUs lost, and the job's code has no part in the last two.
+    if (claim->gpu_seconds && claim->code != "gpu-throttled" && claim->code != "gpu-contended")
+      finding.for_owner = find_places(*this, *claim);
     if (claim->gpu_seconds) finding.gpu_hours = rounded(*claim->gpu_seconds / 3600, 4);
   }
   return found;

@@ -8,6 +8,12 @@ namespace gpuyard {
 /// A finding's severity, and its place. Most notes ask for a change, so they come before "nothing to change".
 enum class Rank { kCritical, kWarning, kNote, kGood, kAside };
 
+/// Which of a job's stacks a finding is about.
+struct Focus {
+  std::vector<Activity> kinds;  // Of the main threads. Empty: all.
+  bool on_workers = false;      // The main threads wait for those.
+};
+
 /// One job as every check needs it, and what the checks have found.
 class Examination {
  public:
@@ -19,6 +25,7 @@ class Examination {
     Weights when;  // Empty: the whole job.
     GpuSet gpus;
     std::optional<double> gpu_seconds;
+    Focus focus;
   };
 
   Examination(std::span<const JobPart> parts, const Thresholds& thresholds);
@@ -94,6 +101,8 @@ void check_bursts(Examination& job);
 void check_gpu_memory(Examination& job);
 void check_throttling(Examination& job);
 void check_cooperation(Examination& job);
+void check_stragglers(Examination& job);
+void check_checkpoints(Examination& job);
 void check_idle_ends(Examination& job);
 void check_starvation(Examination& job);
 void check_last_standstill(Examination& job);

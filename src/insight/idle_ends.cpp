@@ -1,5 +1,6 @@
 // GPUs that sit idle before the work, or after it.
 
+#include "insight/doings.h"
 #include "insight/examination.h"
 #include "insight/phrases.h"
 
@@ -24,7 +25,8 @@ std::string meanwhile(const Examination& job, const Weights& when) {
   const double rate = job.readings.read_rate.mean(when).value_or(0);
   return fmt::format("Meanwhile the job used {}{}.",
                      cores_text(job.readings.cores.mean(when).value_or(0), std::nullopt),
-                     rate >= kRateWorthNaming ? " and read " + metric_text(rate, "B/s") : "");
+                     rate >= kRateWorthNaming ? " and read " + metric_text(rate, "B/s") : "") +
+         activities_text(job, when);
 }
 
 std::string_view in_a_cpu_job(Setting setting) {
@@ -46,6 +48,13 @@ std::string restart_advice(const Examination& job) {
 
 std::string start_advice(const Examination& job) {
   if (job.shape.runs > 1) return restart_advice(job);
+  const std::optional<Activity> mostly = Doings{job, job.shape.start_up}.commonest();
+  if (mostly == Activity::kImport)
+    return "Import only what it needs, and keep the environment on the node's own disk. `python -X importtime SCRIPT` "
+           "times each import.";
+  if (mostly == Activity::kCompile)
+    return "Keep what is compiled for the next run: set `TORCHINDUCTOR_CACHE_DIR` or `JAX_COMPILATION_CACHE_DIR` to a "
+           "folder that lasts.";
   if (cpu_was_at_work(job, job.shape.start_up) == false) {
     return fmt::format(
         "It likely waited for a download, a slow disk or a person. Fetch and unpack the data beforehand, {}.",

@@ -2,6 +2,7 @@
 
 #include "model/report.h"
 
+#include <bitset>
 #include "model/gpu.h"
 
 namespace gpuyard {
@@ -49,7 +50,12 @@ class PartReader {
       while (next != part.series.end() && next->end <= middle) ++next;
       rows_.push_back(next != part.series.end() && next->start <= middle ? &*next : nullptr);
     }
+    for (const Row& row : part.series) {
+      for (const Cells::Cell& cell : row.cells.all()) channels_.set(raw(cell.channel));
+    }
   }
+
+  [[nodiscard]] bool has(Channel channel) const { return channels_[raw(channel)]; }
 
   Column read(Source source, Channel channel, double Stat::* figure = &Stat::mean) {
     std::size_t impossible = 0;
@@ -82,7 +88,8 @@ class PartReader {
                       .of_card = read(source, Channel::kGpuCardFigures),
                       .contended = read(source, Channel::kGpuContended),
                       .intruders_load = read(source, Channel::kGpuIntrudersUtilization),
-                      .intruders_memory = read(source, Channel::kGpuIntrudersMemory)};
+                      .intruders_memory = read(source, Channel::kGpuIntrudersMemory),
+                      .host_work = read(source, Channel::kGpuRankHostWork)};
     find_booked_rows(source, found);
     // A MIG instance has no load of its own.
     found.load_is_activity = !found.load.mean(readings_.seconds) && found.sm_activity.mean(readings_.seconds);
@@ -143,6 +150,7 @@ class PartReader {
   const JobPart& part_;
   Readings& readings_;
   std::vector<const Row*> rows_;
+  std::bitset<kChannels.size()> channels_;
 };
 
 }  // namespace
@@ -164,6 +172,7 @@ Readings::Readings(std::span<const JobPart> parts) {
       gpus.push_back(reader.read_gpu(Source{static_cast<std::uint8_t>(place)}));
   }
   const auto over_nodes = [&](Channel channel, Merge how, double Stat::* figure = &Stat::mean) {
+    if (std::ranges::none_of(readers, [&](const PartReader& reader) { return reader.has(channel); })) return Column{};
     std::vector<Column> columns;
     std::vector<const Column*> each;
     columns.reserve(readers.size());
@@ -177,6 +186,16 @@ Readings::Readings(std::span<const JobPart> parts) {
   memory_limit = over_nodes(Channel::kMemoryLimit, Merge::kHighest);
   read_rate = over_nodes(Channel::kIoRead, Merge::kSum);
   io_pressure = over_nodes(Channel::kIoPressure, Merge::kMean);
+  using enum Channel;
+  const auto sum = [&](Channel channel) { return over_nodes(channel, Merge::kSum); };
+  main_threads = {sum(kMainThreadsRunning), sum(kMainThreadsWaiting), sum(kMainThreadsBlocked),
+                  sum(kMainThreadsAsleep)};
+  workers = {sum(kWorkersRunning), sum(kWorkersWaiting), sum(kWorkersBlocked), sum(kWorkersAsleep)};
+  written_while_idle = sum(kIoWrittenWhileIdle);
+  others_cores = sum(kCpuOthersCores);
+  free_cores = sum(kCpuFreeCores);
+  for (const auto& [kind, name] : names(Activity{}))
+    activities.at(raw(kind)) = over_nodes(channel_of(kind), Merge::kMean);
 }
 
 bool GpuReadings::has_card_figures(const Weights& when) const {

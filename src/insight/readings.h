@@ -27,6 +27,7 @@ struct GpuReadings {
   Column contended;
   Column intruders_load;
   Column intruders_memory;
+  Column host_work;
   // These are missing where others used the card too.
   Column power;
   Column power_limit;
@@ -35,6 +36,14 @@ struct GpuReadings {
 
   /// For a twentieth of that time or more.
   [[nodiscard]] bool has_card_figures(const Weights& when) const;
+};
+
+/// Mean numbers of threads.
+struct ThreadColumns {
+  Column running;
+  Column waiting;
+  Column blocked;
+  Column asleep;
 };
 
 /// A job's series as columns on one row of times, rounded as `export` writes them, so that a job and its file are
@@ -55,6 +64,12 @@ struct Readings {
   Column memory_limit;
   Column read_rate;
   Column io_pressure;
+  ThreadColumns main_threads;
+  ThreadColumns workers;
+  Column written_while_idle;
+  Column others_cores;
+  Column free_cores;
+  std::array<Column, kActivityCount> activities;
   std::vector<GpuReadings> gpus;
   std::string impossible;  // Names a reading that is too often impossible for any of them to be trusted.
 };

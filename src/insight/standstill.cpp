@@ -1,5 +1,6 @@
 // GPUs that worked, and have stopped: whether the job hangs, has finished, or only pauses.
 
+#include "insight/doings.h"
 #include "insight/stillness.h"
 
 namespace gpuyard {
@@ -80,7 +81,7 @@ std::string standstill_text(const Examination& job, const Standstill& standstill
               : ". The work before had no pause.";
   if (job.readings.cores.covers(when))
     text += fmt::format(" Meanwhile the job used {}.", cores_text(*job.readings.cores.mean(when), std::nullopt));
-  return text;
+  return text + activities_text(job, when);
 }
 
 std::string hang_advice(const Examination& job, const Standstill& standstill) {
@@ -96,8 +97,9 @@ std::string hang_advice(const Examination& job, const Standstill& standstill) {
         peers);
   }
   const bool may_work = !standstill.spins && cpu_was_at_work(job, standstill.when).value_or(false);
-  return fmt::format("{}{}ee where it waits, with `py-spy dump --pid PID`. {}", peers,
-                     may_work ? "It may be at work without the GPU: s" : "S", give_gpus_back(job.setting, job.id));
+  return fmt::format("{}{}ee where it waits, with `gpuyard profile {}`. {}", peers,
+                     may_work ? "It may be at work without the GPU: s" : "S", job.id,
+                     give_gpus_back(job.setting, job.id));
 }
 
 bool is_a_hang(const Examination& job, const Standstill& standstill) {

@@ -194,6 +194,11 @@ JobReport summarize(const Job& job) {
   if (to_seconds(measured) < kNearlyAll * to_seconds(job.elapsed)) report.cpu.seconds.reset();
   // A log may have gaps, in which the job was not idle.
   if (job.kind == JobKind::kFile) report.cpu.mean_cores = round_to(job.totals.mean(kHost, Channel::kCpuCores), 3);
+  const Stat* stacks = job.totals.find(kHost, Channel::kTimeInOwnCode);
+  if (stacks != nullptr || !job.stacks_problem.empty()) {
+    report.stacks = {.sampled = from_seconds(stacks == nullptr ? 0 : rounded(stacks->seconds, 3)),
+                     .problem = unless_empty(job.stacks_problem)};
+  }
   if (job.io) report.io = {job.io->read_bytes, job.io->written_bytes};
   for (std::size_t place = 0; place < job.gpus.size(); ++place) {
     report.gpus.push_back(summarize_gpu(job, Source{static_cast<std::uint8_t>(place)}));

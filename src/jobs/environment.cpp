@@ -178,8 +178,10 @@ void Environment::measure(const Snapshot& snapshot, std::vector<ProcessUsage>& m
   const double cpu_before = tree_.cpu_seconds();
   const Duration elapsed_before = job().elapsed;
   tree_.update(members);
-  live_.sample(snapshot, {.cpu_seconds = tree_.cpu_seconds(), .io = tree_.io(), .memory = memory_.update(members)},
-               [&](Pid pid) { return pids.contains(pid); });
+  live_.sample(
+      snapshot,
+      {.cpu_seconds = tree_.cpu_seconds(), .io = tree_.io(), .memory = memory_.update(members), .processes = members},
+      [&](Pid pid) { return pids.contains(pid); });
   // The kernel's peak includes mapped files, so it serves only where there are too few samples to do better.
   if (command_end_ && live_.is_young(snapshot))
     live_.raise_peak_memory(command_end_->largest_process - most_mapped_files_);

@@ -31,6 +31,28 @@ bool has_member(const std::map<Pid, Relation>& listed) {
   return std::ranges::any_of(listed, [](const auto& entry) { return entry.second == Relation::kMember; });
 }
 
+/// The main threads' shares of time, for all to see.
+void set_activities(const Profile& stacks, std::size_t gpus, Row& row) {
+  std::array<double, kActivityCount> seconds{};
+  double total = 0;
+  std::map<int, Stat> host_work;
+  for (const StackSample& sample : stacks.slices.front().samples) {
+    if (sample.of.worker || sample.seconds <= 0) continue;
+    const Activity kind = stacks.stacks[sample.stack].kind;
+    seconds.at(raw(kind)) += sample.seconds;
+    total += sample.seconds;
+    if (sample.of.gpu)
+      host_work[*sample.of.gpu].merge({.mean = is_in_step(kind) ? 0.0 : 100.0, .seconds = sample.seconds});
+  }
+  if (total <= 0) return;
+  for (const auto& [kind, name] : names(Activity{}))
+    row.set(kHost, channel_of(kind), std::min(100.0, 100 * seconds.at(raw(kind)) / total));
+  for (const auto& [place, share] : host_work) {
+    if (gpus > 1 && place >= 0 && std::cmp_less(place, gpus))
+      row.set(Source{static_cast<std::uint8_t>(place)}, Channel::kGpuRankHostWork, std::min(100.0, share.mean));
+  }
+}
+
 bool has_load(const GpuProcess& process) { return process.utilization_percent && *process.utilization_percent > 0; }
 
 }  // namespace
@@ -102,6 +124,8 @@ void LiveJob::sample(const Snapshot& snapshot, const HostUsage& usage, const IsM
     job_.note(row.start, kGapEvent, fmt::format("nothing was sampled for {}", duration_text(row.end - row.start)));
   } else if (row.end > row.start) {
     note_wrong_gpus(snapshot, is_member, row);
+    sample_threads(snapshot, usage.processes, row);
+    take_in_stacks(row);
     job_.totals.merge(row.cells);
     latest_ = row.cells;
     samples_.push_back(std::move(row));
@@ -138,6 +162,45 @@ void LiveJob::sample_host(const Snapshot& snapshot, const HostUsage& usage, Row&
   row.set(kHost, Channel::kCpuAllocatedCores, job_.allowance.cores);
   row.set(kHost, Channel::kMemoryUsed, real(usage.memory));
   row.set(kHost, Channel::kMemoryLimit, real(job_.allowance.memory));
+}
+
+void LiveJob::sample_threads(const Snapshot& snapshot, std::span<const ProcessUsage> processes, Row& row) {
+  if (processes.empty()) return;
+  std::map<Pid, int> on_gpus;
+  std::map<Pid, Bytes> held;
+  Stat load;
+  for (const auto& [source, track] : tracks_) {
+    const Gpu* gpu = raw(source) < job_.gpus.size() && job_.gpus[raw(source)].held()
+                         ? find_gpu(snapshot.driver->gpus, job_.gpus[raw(source)].uuid)
+                         : nullptr;
+    if (gpu == nullptr) continue;
+    if (const Stat* own = row.cells.find(source, Channel::kGpuUtilization)) load.merge(*own);
+    for (const GpuProcess& listed : listed_on(*gpu)) {
+      const auto related = track.last_listed.find(listed.pid);
+      if (related == track.last_listed.end() || related->second != Relation::kMember) continue;
+      // Every rank may have a context on the first GPU besides its own.
+      const Bytes memory = listed.memory.value_or(Bytes{});
+      if (on_gpus.contains(listed.pid) && memory <= held[listed.pid]) continue;
+      on_gpus[listed.pid] = raw(source);
+      held[listed.pid] = memory;
+    }
+  }
+  const auto idle_share = load.seconds > 0 ? std::optional{1 - (load.mean / 100)} : std::nullopt;
+  threads_.update(processes, on_gpus, idle_share, snapshot.read_cores, row);
+}
+
+void LiveJob::add_stacks(const Profile& stacks) {
+  if (stacks.empty()) return;
+  if (new_stacks_.profile().empty()) new_stacks_.begin_slice({}, {});
+  new_stacks_.add_all(for_keeping(stacks));
+}
+
+void LiveJob::take_in_stacks(Row& row) {
+  if (new_stacks_.profile().empty()) return;
+  const Profile stacks = new_stacks_.take();
+  set_activities(stacks, job_.gpus.size(), row);
+  profile_.begin_slice(row.start, row.end);
+  profile_.add_all(stacks);
 }
 
 void LiveJob::sample_gpu(const Snapshot& snapshot, Source source, const IsMember& is_member, Row& row) {
@@ -329,7 +392,10 @@ void LiveJob::go_on() {
 }
 
 JobUpdate LiveJob::take_update() {
-  return {.job = job_, .samples = std::exchange(samples_, {}), .disowned = std::exchange(disowned_, {})};
+  return {.job = job_,
+          .samples = std::exchange(samples_, {}),
+          .disowned = std::exchange(disowned_, {}),
+          .profile = profile_.take()};
 }
 
 }  // namespace gpuyard

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "jobs/attribution.h"
+#include "jobs/thread_meter.h"
 #include "model/gpu.h"
 #include "model/job.h"
 
@@ -16,6 +17,7 @@ struct HostUsage {
   std::optional<Transferred> io;
   std::optional<Bytes> memory;
   std::optional<Pressure> pressure;
+  std::span<const ProcessUsage> processes;  // In order of birth. Empty if they were not read this time.
 };
 
 /// The machine at one tick or request. Every job is sampled against it, and every decision is made from it.
@@ -28,6 +30,7 @@ struct Snapshot {
   std::function<Relation(const Job&, const Gpu&, const GpuProcess&)> relation;
   WallTime date;
   std::uint64_t serial = 0;
+  ThreadMeter::ReadCores read_cores;
 };
 
 /// Turns readings into a running job's samples and totals, the same for every kind of job.
@@ -52,6 +55,8 @@ class LiveJob {
   void share(const std::string& uuid);
   /// Charges the time since the last sample.
   void sample(const Snapshot& snapshot, const HostUsage& usage, const IsMember& is_member);
+  /// Stacks that have been sampled. The next sample takes them in.
+  void add_stacks(const Profile& stacks);
   /// The job held at least this much at some time between samples.
   void raise_peak_memory(Bytes peak);
   /// Ends it at its last sample.
@@ -66,6 +71,7 @@ class LiveJob {
   Job& job() { return job_; }
   /// The readings of the last sample.
   [[nodiscard]] const Cells& latest() const { return latest_; }
+  [[nodiscard]] const std::vector<CrewMember>& crew() const { return threads_.crew(); }
   [[nodiscard]] Instant started() const { return started_; }
   [[nodiscard]] WallTime time_at(Instant instant) const { return job_.start + (instant - started_); }
   [[nodiscard]] bool holds(const std::string& uuid) const;
@@ -88,6 +94,8 @@ class LiveJob {
 
   void sample_host(const Snapshot& snapshot, const HostUsage& usage, Row& row);
   void sample_gpu(const Snapshot& snapshot, Source source, const IsMember& is_member, Row& row);
+  void sample_threads(const Snapshot& snapshot, std::span<const ProcessUsage> processes, Row& row);
+  void take_in_stacks(Row& row);
   Attribution attribute_reading(const Snapshot& snapshot, const Gpu& gpu, Source source, const IsMember& is_member);
   void begin_own_work(Source source);
   void set_provenance(const Attribution& share, Source source, Row& row);
@@ -100,6 +108,9 @@ class LiveJob {
   Series samples_;
   std::vector<Source> disowned_;  // Since the last update.
   Cells latest_;
+  ThreadMeter threads_;
+  ProfileBuilder new_stacks_;  // Since the last sample.
+  ProfileBuilder profile_;     // Since the last update.
   std::optional<WallTime> io_read_at_;
   std::map<Source, GpuTrack> tracks_;
   std::set<std::string> lent_;

@@ -162,7 +162,7 @@ void erase_source(Cells& cells, Source source) {
 
 void SlurmJob::sample(const Snapshot& snapshot, const CgroupCounters& counters, std::span<const ProcessUsage> processes,
                       const LiveJob::IsMember& is_member) {
-  HostUsage usage{.memory = counters.memory};
+  HostUsage usage{.memory = counters.memory, .processes = processes};
   if (!processes.empty()) {
     tree_.update(processes);
     usage.io = tree_.io();

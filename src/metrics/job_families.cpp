@@ -287,8 +287,8 @@ std::vector<Family<JobOrGpu>> families_of(bool gpus) {
     const ChannelCounter& counter = kInfo.counter;
     if (kInfo.of_gpu != gpus || counter.family.empty()) return;
     families.emplace_back(counter.family, counter.help, &integral<kInfo.channel, JobOrGpu>);
-    if (!counter.clock_family.empty())
-      families.emplace_back(counter.clock_family, counter.clock_help, &seconds_sampled<kInfo.channel, JobOrGpu>);
+    if (introduces_clock(kInfo))
+      families.emplace_back(counter.clock.family, counter.clock.help, &seconds_sampled<kInfo.channel, JobOrGpu>);
   });
   return families;
 }

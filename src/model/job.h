@@ -9,6 +9,7 @@
 #include "model/job_state.h"
 #include "model/marks.h"
 #include "model/process.h"
+#include "model/profile.h"
 #include "model/series.h"
 
 namespace gpuyard {
@@ -128,6 +129,12 @@ struct Pressure {
   double io = 0;
 };
 
+/// How often one of a job's threads was seen to wait for a file system.
+struct MountWait {
+  Mount mount;
+  int samples = 0;
+};
+
 /// A job's place in a Slurm array.
 struct ArrayTask {
   std::uint32_t job = 0;
@@ -167,6 +174,9 @@ struct Job {
   Cells totals;  // Over every sample.
   std::vector<Event> events;
   std::vector<Mark> marks;
+  std::string stacks_problem;                    // Why some of its stacks could not be read.
+  std::string owner_key;                         // In its owner's link, once there is something for the owner alone.
+  std::vector<MountWait> mount_waits;            // For its owner and root alone.
   std::optional<std::vector<Finding>> findings;  // The history fills them in, and keeps those of an ended job.
 
   [[nodiscard]] JobState state() const;
@@ -178,6 +188,7 @@ struct Job {
 struct JobPart {
   Job job;
   Series series;
+  Profile profile;
 };
 
 /// The part whose state and ending are the whole job's. A job runs while any part does, and a failure on one node
@@ -191,6 +202,7 @@ struct JobUpdate {
   std::string resume_state;  // What a restarted daemon needs to go on with it. Empty: as before.
   /// GPUs whose earlier rows have turned out to show somebody else's work, and must go through `disown`.
   std::vector<Source> disowned;
+  Profile profile;
 };
 
 /// Picks one job: the newest with this id, unless the rest says otherwise.
@@ -198,8 +210,9 @@ struct JobChoice {
   std::string id;
   std::optional<WallTime> at;
   std::optional<std::string> cluster;
-  std::optional<Uid> asker;         // Whose job to prefer, where several claim one place in an array.
-  std::optional<std::string> user;  // Anyone else's jobs are passed over.
+  std::optional<Uid> asker;              // Whose job to prefer, where several claim one place in an array.
+  std::optional<std::string> user;       // Anyone else's jobs are passed over.
+  std::optional<std::string> owner_key;  // From the owner's link.
 };
 
 struct JobFilter {

@@ -4,6 +4,7 @@
 #include <string>
 #include <unordered_map>
 
+#include <vector>
 #include "base/json.h"
 
 namespace gpuyard {
@@ -73,6 +74,28 @@ struct Transferred {
   double written_bytes = 0;
 };
 
+/// What a process's first thread has done so far, and does now.
+struct MainThread {
+  enum class State { kRunning, kBlockedOnIo, kAsleep };
+
+  double run_seconds = 0;
+  double wait_seconds = 0;  // For a core.
+  State state = State::kAsleep;
+};
+
+/// Some of the machine's cores.
+struct CoreTimes {
+  std::vector<int> cores;
+  double idle_seconds = 0;  // Of all those together.
+};
+
+/// A file system, as a process sees it.
+struct Mount {
+  std::string path;
+  std::string type;
+  bool operator==(const Mount&) const = default;
+};
+
 /// What one process has used so far.
 struct ProcessUsage {
   ProcessId id;
@@ -86,6 +109,9 @@ struct ProcessUsage {
   Bytes shared;
   Bytes mapped_files;
   std::optional<Transferred> io;  // Includes the children that it has waited for.
+  std::optional<MainThread> main_thread;
+  std::uint64_t image = 0;        // As in Process.
+  bool is_loader_worker = false;  // PyTorch has named it so.
 };
 
 /// A process's memory with each page divided among the processes that map it.

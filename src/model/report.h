@@ -31,6 +31,11 @@ struct JobReport {
     std::optional<double> written_bytes;
   };
 
+  struct Stacks {
+    Duration sampled{};
+    bool unlocked = false;  // Whoever asked may see files and functions.
+    std::optional<std::string> problem;
+  };
   struct Gpu {
     std::string node;
     int index = 0;
@@ -82,6 +87,7 @@ struct JobReport {
   std::vector<Event> events;
   std::vector<Mark> marks;
   std::vector<Finding> findings;
+  std::optional<Stacks> stacks;
   std::optional<ArraySummary> array_summary;  // Only when the array was asked for, by its id.
 };
 

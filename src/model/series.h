@@ -43,15 +43,45 @@ enum class Channel : std::uint8_t {
   kGpuContended,    // The share of the time for which a process without a booking was on the card.
   kGpuIntrudersUtilization,
   kGpuIntrudersMemory,
+  // Mean numbers of threads. The main threads are those of the processes on GPUs.
+  kMainThreadsRunning,
+  kMainThreadsWaiting,
+  kMainThreadsBlocked,
+  kMainThreadsAsleep,
+  kWorkersRunning,
+  kWorkersWaiting,
+  kWorkersBlocked,
+  kWorkersAsleep,
+  kIoWrittenWhileIdle,
+  // Of the cores that its threads may run on, and only while those wait for one.
+  kCpuOthersCores,
+  kCpuFreeCores,
+  // Shares of its main Python threads' time, while stacks are sampled. They are in the order of Activity.
+  kTimeInOwnCode,
+  kTimeInModel,
+  kTimeInLoader,
+  kTimeInLoaderWait,
+  kTimeInLoaderStart,
+  kTimeInTransfer,
+  kTimeInCollective,
+  kTimeInCheckpoint,
+  kTimeInCompile,
+  kTimeInImport,
+  kTimeInOther,
+  kGpuRankHostWork,  // The same for one of several GPUs: the share outside the model, transfers and collectives.
+};
+
+/// The counter of the time with a reading. Channels that are always read together share one, and follow each other.
+struct ChannelClock {
+  std::string_view family;
+  std::string_view help;
 };
 
 /// How a channel gets to /metrics, and from there to a cluster view: as the sum of its values over time.
 struct ChannelCounter {
   std::string_view family;
   std::string_view help;
-  // The counter of the time with a reading. Without one, the channel is 0 whenever it has no value.
-  std::string_view clock_family;
-  std::string_view clock_help;
+  ChannelClock clock;       // Without one, the channel is 0 whenever it has no value.
   bool in_reports = false;  // A view's report needs it, and not only its charts.
 };
 
@@ -65,6 +95,16 @@ struct ChannelInfo {
   bool shows_extremes = false;
   ChannelCounter counter;  // Empty where the families have rules of their own, in metrics/job_families.cpp.
 };
+
+constexpr ChannelClock kMainThreadsClock{"gpuyard_job_main_threads_sampled_seconds_total",
+                                         "Time with a reading of its main threads."};
+constexpr ChannelClock kWorkersClock{"gpuyard_job_workers_sampled_seconds_total",
+                                     "Time with a reading of its workers."};
+constexpr ChannelClock kCoresClock{
+    "gpuyard_job_cpu_others_sampled_seconds_total",
+    "Time with a reading of who uses its cores, which is taken while its threads wait for them."};
+constexpr ChannelClock kStacksClock{"gpuyard_job_stacks_sampled_seconds_total",
+                                    "Time in which its stacks were sampled."};
 
 // clang-format off
 constexpr auto kChannels = std::to_array<ChannelInfo>({
@@ -104,14 +144,89 @@ constexpr auto kChannels = std::to_array<ChannelInfo>({
       .in_reports = true}},
     {Channel::kGpuIntrudersUtilization, "gpu_intruders_utilization_percent", true, 2, false,
      {"gpuyard_job_gpu_intruders_busy_seconds_total", "Time in which a kernel of the intruders ran.",
-      "gpuyard_job_gpu_intruders_sampled_seconds_total", "Time with a reading of their load."}},
+      {"gpuyard_job_gpu_intruders_sampled_seconds_total", "Time with a reading of their load."}}},
     {Channel::kGpuIntrudersMemory, "gpu_intruders_memory_bytes", true, 0, false,
      {"gpuyard_job_gpu_intruders_memory_byte_seconds_total", "Their GPU memory times the time for which it was held.",
-      "gpuyard_job_gpu_intruders_memory_sampled_seconds_total", "Time with a reading of their GPU memory."}},
+      {"gpuyard_job_gpu_intruders_memory_sampled_seconds_total", "Time with a reading of their GPU memory."}}},
+    {Channel::kMainThreadsRunning, "main_threads_running", false, 3, false,
+     {"gpuyard_job_main_threads_running_seconds_total",
+      "Time for which the main threads of its processes on GPUs ran, summed.", kMainThreadsClock, true}},
+    {Channel::kMainThreadsWaiting, "main_threads_waiting_for_core", false, 3, false,
+     {"gpuyard_job_main_threads_waiting_for_core_seconds_total",
+      "Time for which the main threads of its processes on GPUs waited for a core, summed.", kMainThreadsClock, true}},
+    {Channel::kMainThreadsBlocked, "main_threads_blocked_on_io", false, 3, false,
+     {"gpuyard_job_main_threads_blocked_on_io_seconds_total",
+      "Time for which the main threads of its processes on GPUs were blocked on I/O, summed.", kMainThreadsClock, true}},
+    {Channel::kMainThreadsAsleep, "main_threads_asleep", false, 3, false,
+     {"gpuyard_job_main_threads_asleep_seconds_total",
+      "Time for which the main threads of its processes on GPUs slept, summed.", kMainThreadsClock, true}},
+    {Channel::kWorkersRunning, "workers_running", false, 3, false,
+     {"gpuyard_job_workers_running_seconds_total",
+      "Time for which their workers' main threads ran, summed.", kWorkersClock, true}},
+    {Channel::kWorkersWaiting, "workers_waiting_for_core", false, 3, false,
+     {"gpuyard_job_workers_waiting_for_core_seconds_total",
+      "Time for which their workers' main threads waited for a core, summed.", kWorkersClock, true}},
+    {Channel::kWorkersBlocked, "workers_blocked_on_io", false, 3, false,
+     {"gpuyard_job_workers_blocked_on_io_seconds_total",
+      "Time for which their workers' main threads were blocked on I/O, summed.", kWorkersClock, true}},
+    {Channel::kWorkersAsleep, "workers_asleep", false, 3, false,
+     {"gpuyard_job_workers_asleep_seconds_total",
+      "Time for which their workers' main threads slept, summed.", kWorkersClock, true}},
+    {Channel::kIoWrittenWhileIdle, "io_written_while_idle_bytes_per_second", false, 0, false,
+     {"gpuyard_job_io_written_while_idle_bytes_total",
+      "Bytes that its processes on GPUs wrote, times the share of each sample in which the GPUs were idle.", {}, true}},
+    {Channel::kCpuOthersCores, "cpu_others_cores", false, 2, false,
+     {"gpuyard_job_cpu_others_seconds_total", "CPU time of other jobs on its cores.", kCoresClock, true}},
+    {Channel::kCpuFreeCores, "cpu_free_cores", false, 2, false,
+     {"gpuyard_job_cpu_free_seconds_total", "Idle time of its cores.", kCoresClock, true}},
+    {Channel::kTimeInOwnCode, "time_in_own_code_percent", false, 1, false,
+     {"gpuyard_job_time_in_own_code_seconds_total",
+      "Time that its main Python threads spent on the user's own code.", kStacksClock, true}},
+    {Channel::kTimeInModel, "time_in_model_percent", false, 1, false,
+     {"gpuyard_job_time_in_model_seconds_total",
+      "Time that its main Python threads spent on a framework's forward pass, backward pass or optimizer.", kStacksClock, true}},
+    {Channel::kTimeInLoader, "time_in_loader_percent", false, 1, false,
+     {"gpuyard_job_time_in_loader_seconds_total",
+      "Time that its main Python threads spent on loading data themselves.", kStacksClock, true}},
+    {Channel::kTimeInLoaderWait, "time_in_loader_wait_percent", false, 1, false,
+     {"gpuyard_job_time_in_loader_wait_seconds_total",
+      "Time that its main Python threads spent on waiting for workers.", kStacksClock, true}},
+    {Channel::kTimeInLoaderStart, "time_in_loader_start_percent", false, 1, false,
+     {"gpuyard_job_time_in_loader_start_seconds_total",
+      "Time that its main Python threads spent on starting and stopping workers.", kStacksClock, true}},
+    {Channel::kTimeInTransfer, "time_in_transfer_percent", false, 1, false,
+     {"gpuyard_job_time_in_transfer_seconds_total",
+      "Time that its main Python threads spent on copies, and waiting for the GPU.", kStacksClock, true}},
+    {Channel::kTimeInCollective, "time_in_collective_percent", false, 1, false,
+     {"gpuyard_job_time_in_collective_seconds_total",
+      "Time that its main Python threads spent on collectives.", kStacksClock, true}},
+    {Channel::kTimeInCheckpoint, "time_in_checkpoint_percent", false, 1, false,
+     {"gpuyard_job_time_in_checkpoint_seconds_total",
+      "Time that its main Python threads spent on saving.", kStacksClock, true}},
+    {Channel::kTimeInCompile, "time_in_compile_percent", false, 1, false,
+     {"gpuyard_job_time_in_compile_seconds_total",
+      "Time that its main Python threads spent on compiling.", kStacksClock, true}},
+    {Channel::kTimeInImport, "time_in_import_percent", false, 1, false,
+     {"gpuyard_job_time_in_import_seconds_total",
+      "Time that its main Python threads spent on imports.", kStacksClock, true}},
+    {Channel::kTimeInOther, "time_in_other_percent", false, 1, false,
+     {"gpuyard_job_time_in_other_seconds_total",
+      "Time that its main Python threads spent on anything else.", kStacksClock, true}},
+    {Channel::kGpuRankHostWork, "gpu_rank_host_work_percent", true, 1, false,
+     {"gpuyard_job_gpu_rank_host_work_seconds_total",
+      "Time that its process's main thread spent outside the model, transfers and collectives.",
+      {"gpuyard_job_gpu_rank_sampled_seconds_total", "Time in which that thread's stack was sampled."}, true}},
 });
 // clang-format on
 
 constexpr const ChannelInfo& info(Channel channel) { return kChannels.at(static_cast<std::size_t>(channel)); }
+
+/// Whether it is the first channel with its clock.
+constexpr bool introduces_clock(const ChannelInfo& known) {
+  const auto place = static_cast<std::size_t>(known.channel);
+  const std::string_view clock = known.counter.clock.family;
+  return !clock.empty() && kChannels.at(place - 1).counter.clock.family != clock;
+}
 
 double rounded(double value, int decimals);
 

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "formats/link_template.h"
+#include "service/job_requests.h"
 
 namespace gpuyard {
 namespace {
@@ -66,6 +67,12 @@ Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
       bookings_({host, environments_, survey_, planner_, commit_, waiting_room_}, grant_settings(setup), wake_),
       enforcer_(host, users_, environments_, config_.policy, personal_),
       executor_(host, environments_, commit_, archive),
+      stacks_(
+          host, config_, [this] { return live_jobs(); },
+          [this](const Job& job) {
+            const Environment* run = job.is_run ? environments_.with_id(job.id) : nullptr;
+            return run == nullptr ? std::nullopt : std::optional{run->booking().wrapper.pid};
+          }),
       driver_last_needed_(host.now()) {
   for (JobUpdate& saved : setup.inheritance.running) {
     if (saved.job.kind == JobKind::kEnvironment) {
@@ -100,6 +107,7 @@ void Node::step(Step kind) {
   // That costs a connection for each free GPU. In between, a booking finds out when it tries to claim one.
   if (kind != Step::kCatchUp) survey_.look_at_claims();
   bookings_.conclude(snapshot_);
+  if (kind == Step::kSample) stacks_.collect();
   for (JobSource* source : survey_.sources()) {
     if (kind == Step::kSample) {
       source->sample(snapshot_);
@@ -107,6 +115,7 @@ void Node::step(Step kind) {
       source->catch_up(snapshot_);
     }
   }
+  if (kind == Step::kSample) stacks_.steer();
   if (kind != Step::kCatchUp) {
     patrol(kind == Step::kSample);
     planner_.renew(waiting_room_.waiters());
@@ -133,11 +142,25 @@ void Node::take_snapshot() {
                .relation = [this](const Job& job, const Gpu& gpu,
                                   const GpuProcess& process) { return survey_.relation(snapshot_, job, gpu, process); },
                .date = host_.date(),
-               .serial = snapshot_.serial + 1};
+               .serial = snapshot_.serial + 1,
+               .read_cores = std::bind_front(&Node::read_cores, this)};
+  idle_seconds_.clear();
   const std::vector<Process> newcomers = gpu_processes_.update(host_.driver(), now);
   if (!newcomers.empty()) environments_.discover(snapshot_, newcomers);
   environments_.notice_work_on_loans(snapshot_);
   survey_.update(snapshot_);
+}
+
+std::optional<CoreTimes> Node::read_cores(std::span<const Pid> processes) {
+  if (idle_seconds_.empty()) idle_seconds_ = host_.processes()->idle_seconds();
+  CoreTimes times{.cores = host_.processes()->cores(processes)};
+  for (const int core : times.cores) {
+    const auto idle = idle_seconds_.find(core);
+    // Some containers show only as many cores as they have, under other numbers.
+    if (idle == idle_seconds_.end()) return std::nullopt;
+    times.idle_seconds += idle->second;
+  }
+  return times.cores.empty() ? std::nullopt : std::optional{std::move(times)};
 }
 
 void Node::look() {
@@ -302,6 +325,16 @@ void Node::enforce(Uid caller, std::variant<EnforceRequest, ExecuteRequest> requ
     std::ranges::move(executor_.carry_out(actions, sharing, snapshot_), std::back_inserter(answer.refused));
     done(std::move(answer));
   });
+}
+
+void Node::observe(const Caller& caller, const std::string& id, Duration time, StackWatch::Done done) {
+  for (LiveJob* live : live_jobs()) {
+    const Job& job = live->job();
+    const bool is_named = job.id == id || (job.array && array_label(job.array) == id);
+    if (is_named && is_owner_or_root(caller, job)) return stacks_.observe(*live, time, std::move(done));
+  }
+  throw Failure{
+      fail(Fault::kNotFound, "no job {} of yours is running on this machine: `gpuyard jobs` lists them", quote(id))};
 }
 
 std::optional<Job> Node::task_ended(Pid asker, const TaskEndRequest& request) {

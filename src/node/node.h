@@ -4,6 +4,7 @@
 #include "node/enforcement/enforcer.h"
 #include "node/enforcement/executor.h"
 #include "node/slurm/slurm_jobs.h"
+#include "node/stacks/stack_watch.h"
 
 namespace gpuyard {
 
@@ -56,6 +57,8 @@ class Node {
   void finish(const Caller& caller, const FinishRequest& request, EventLoop::Task done);
   void mark(const Caller& caller, const MarkRequest& request);
   void enforce(Uid caller, std::variant<EnforceRequest, ExecuteRequest> request, std::function<void(Enforced)> done);
+  /// Where a running job of the caller's is now.
+  void observe(const Caller& caller, const std::string& id, Duration time, StackWatch::Done done);
   std::optional<Job> task_ended(Pid asker, const TaskEndRequest& request);
   void epilog_ran();
 
@@ -87,6 +90,7 @@ class Node {
   void wake();
   void step(Step kind);
   void take_snapshot();
+  std::optional<CoreTimes> read_cores(std::span<const Pid> processes);
   void notice_clock_steps();
   void patrol(bool sampled);
   void serve_driver_waits();
@@ -110,8 +114,10 @@ class Node {
   Bookings bookings_;
   Enforcer enforcer_;
   Executor executor_;
+  StackWatch stacks_;
 
   Snapshot snapshot_;
+  std::map<int, double> idle_seconds_;  // Of each core. It is read at most once for a snapshot.
   std::vector<DriverWait> driver_waits_;
   std::optional<Duration> clock_lead_;  // Of the date over the clock that never steps.
   Instant driver_last_needed_;

@@ -63,6 +63,13 @@ NodeRequests::NodeRequests(Service& service, Node& node, Archive& archive, Accou
     node_.mark(exchange.caller, request);
     exchange.reply("{}");
   });
+  service.on<ObserveRequest>([this](const Exchange& exchange, const ObserveRequest& request) {
+    node_.observe(exchange.caller, lower_case(trim(request.id)),
+                  std::clamp<Duration>(request.time, 500ms, kLongestObservation),
+                  [reply = exchange.reply](Result<Profile> stacks) {
+                    reply(stacks ? to_json(std::move(*stacks), Json::Times::kExact) : error_line(stacks.error()));
+                  });
+  });
   service.on<EpilogRequest>([this](const Exchange& exchange, const EpilogRequest& /*request*/) {
     if (exchange.caller.uid != kRoot)
       throw Failure{fail(Fault::kForbidden, "only Slurm's Epilog, as root, can end a Slurm job")};
@@ -119,7 +126,7 @@ void NodeRequests::incidents(const Exchange& exchange, IncidentsRequest request)
 /// The job ends at once, and only its report waits for a turn.
 void NodeRequests::finish(const Exchange& exchange, const FinishRequest& request) {
   node_.finish(exchange.caller, request, [this, exchange, id = request.id] {
-    service_.take_turn_at_history(exchange, [this, exchange, id] { jobs_.report(exchange, {.id = id}); });
+    service_.take_turn_at_history(exchange, [this, exchange, id] { jobs_.report(exchange, {{.id = id}}); });
   });
 }
 

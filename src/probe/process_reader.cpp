@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "probe/allowance.h"
+#include "probe/threads.h"
 #include "probe/usage_reader.h"
 
 namespace gpuyard {
@@ -47,6 +48,11 @@ class SystemProcesses : public ProcessReader {
     return std::make_unique<UsageReader>(process);
   }
 
+  [[nodiscard]] std::map<int, double> idle_seconds() const override {
+    return parse_idle_times(read_file("/proc/stat").value_or(""));
+  }
+  [[nodiscard]] std::vector<int> cores(std::span<const Pid> processes) const override { return cores_of(processes); }
+  [[nodiscard]] std::optional<Mount> blocking_mount(Pid pid) const override { return read_blocking_mount(pid); }
   [[nodiscard]] Variables variables(Pid pid) const override { return read_variables(pid); }
   [[nodiscard]] std::string arguments(Pid pid) const override {
     return read_file(proc_path(pid, "cmdline")).value_or("");

@@ -38,11 +38,18 @@ class ProcessReader {
   [[nodiscard]] virtual Allowance allowance(Pid pid) const = 0;
   [[nodiscard]] virtual std::unique_ptr<UsageGauge> gauge(ProcessId process) const = 0;
 
+  /// For each core, by its number.
+  [[nodiscard]] virtual std::map<int, double> idle_seconds() const = 0;
+  /// The cores that any of them may run on.
+  [[nodiscard]] virtual std::vector<int> cores(std::span<const Pid> processes) const = 0;
+
   // These wait for as long as the process or a file system is stuck, so they are not for a server's loop.
   [[nodiscard]] virtual Variables variables(Pid pid) const = 0;
   /// With a zero after each.
   [[nodiscard]] virtual std::string arguments(Pid pid) const = 0;
   [[nodiscard]] virtual std::optional<ProportionalMemory> proportional_memory(ProcessId process) const = 0;
+  /// The file system that its main thread waits for, where that can be seen.
+  [[nodiscard]] virtual std::optional<Mount> blocking_mount(Pid pid) const = 0;
   /// What `program` would give for a process that was started by this path now.
   [[nodiscard]] virtual std::optional<std::string> follow_links(const std::string& path) const = 0;
 

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "probe/procfs.h"
+#include "probe/threads.h"
 
 namespace gpuyard {
 namespace {
@@ -40,7 +41,9 @@ UsageReader::UsageReader(ProcessId process)
     : usage_{.id = process},
       stat_(proc_path(process.pid, "stat")),
       status_(proc_path(process.pid, "status")),
-      io_(proc_path(process.pid, "io")) {
+      io_(proc_path(process.pid, "io")),
+      schedstat_(proc_path(process.pid, "schedstat")),
+      wchan_(proc_path(process.pid, "wchan")) {
   if (clockid_t clock{}; ::clock_getcpuclockid(raw(process.pid), &clock) == 0) clock_ = clock;
 }
 
@@ -60,6 +63,10 @@ std::optional<ProcessUsage> UsageReader::read() {
   usage_.children_seconds = static_cast<double>(stat->children_ticks) * to_seconds(kClockTick);
   usage_.page_faults = stat->minor_faults;
   usage_.io = parse_io(io_.read().value_or(""));
+  usage_.image = stat->stack_address;
+  usage_.is_loader_worker = stat->name == "pt_data_worker";
+  const std::string wchan{stat->state == 'R' ? "" : wchan_.read().value_or("")};
+  usage_.main_thread = parse_main_thread(schedstat_.read().value_or(""), stat->state, wchan);
   if (memory_changed || full) {
     const std::string_view status = status_.read().value_or("");
     const auto anonymous = kibibytes_after(status, "RssAnon:");

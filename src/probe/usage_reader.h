@@ -20,6 +20,8 @@ class UsageReader : public UsageGauge {
   KeptFile stat_;
   KeptFile status_;
   KeptFile io_;
+  KeptFile schedstat_;
+  KeptFile wchan_;
   std::uint64_t resident_pages_ = 0;
   unsigned reads_ = 0;
 };

@@ -15,6 +15,8 @@ struct Links {
 
   [[nodiscard]] std::string overview() const;
   [[nodiscard]] std::string job(const Job& job) const;
+  /// The same, but it also unlocks files and functions. A link that leads elsewhere cannot, and gets no key.
+  [[nodiscard]] std::string for_owner(const Job& job) const;
 };
 
 }  // namespace gpuyard

@@ -17,6 +17,10 @@ namespace {
 /// A link that was made at a job's end names a later time than a view has heard of yet.
 bool awaits_scrape(const Job& job, const JobChoice& choice) { return !job.end && choice.at > job.start + job.elapsed; }
 
+bool may_see_code(const Caller& caller, const Job& job, const std::optional<std::string>& owner_key) {
+  return is_owner_or_root(caller, job) || (owner_key && !job.owner_key.empty() && is_secret(*owner_key, job.owner_key));
+}
+
 bool passes(const JobReport& waiting, const JobFilter& filter) {
   return (!filter.user || waiting.user == *filter.user) &&
          (!filter.partition || waiting.partition == filter.partition) &&
@@ -39,17 +43,27 @@ JobRequests::JobRequests(Service& service, Archive& archive, Newest& newest, Lin
   service.on<JobsRequest>(std::bind_front(&JobRequests::jobs, this));
   service.on<ReportRequest>(std::bind_front(&JobRequests::report, this));
   service.on<SeriesRequest>(std::bind_front(&JobRequests::series, this));
+  service.on<ProfileRequest>(std::bind_front(&JobRequests::profile, this));
   service.on<ExportRequest>(std::bind_front(&JobRequests::export_csv, this));
   service.on<WasteRequest>(std::bind_front(&JobRequests::waste, this));
   service.on<OwnersRequest>(std::bind_front(&JobRequests::owners, this));
 }
 
-JobReport report_for(const Caller& caller, std::span<const JobPart> parts, const Links& links) {
+bool is_owner_or_root(const Caller& caller, const Job& job) {
+  return !caller.web && (caller.uid == job.uid || caller.uid == kRoot);
+}
+
+JobReport report_for(const Caller& caller, std::span<const JobPart> parts, const Links& links,
+                     const ReportRequest& request) {
   const Job& job = parts.front().job;
   JobReport report = summarize(parts);
   report.url = links.job(job);
   // Command lines hold tokens and paths.
-  if (!caller.web && (caller.uid == job.uid || caller.uid == kRoot)) report.command = unless_empty(job.command);
+  if (is_owner_or_root(caller, job)) report.command = unless_empty(job.command);
+  if (request.without_code || !may_see_code(caller, job, request.owner_key)) return report;
+  report.url = links.for_owner(job);
+  for (Finding& finding : report.findings) finding.reveal();
+  if (report.stacks) report.stacks->unlocked = !job.owner_key.empty();
   return report;
 }
 
@@ -83,14 +97,14 @@ void JobRequests::ask_about_job(const Exchange& exchange, const JobChoice& choic
   });
 }
 
-void JobRequests::report(const Exchange& exchange, const JobChoice& choice) {
+void JobRequests::report(const Exchange& exchange, const ReportRequest& choice) {
   ask_about_job(exchange, choice,
                 [caller = exchange.caller, links = links_, choice, silence = newest_.silence()](
                     History& history, std::vector<JobPart> parts) {
                   Job& job = parts.front().job;
                   history.jobs().add_findings(job);
                   silence.mark(parts);
-                  JobReport report = report_for(caller, parts, links);
+                  JobReport report = report_for(caller, parts, links, choice);
                   // A task's link has a time, and means that task even if its id is the array's.
                   if (job.array && !choice.at && std::to_string(job.array->job) == trim(choice.id)) {
                     ArraySum sum;
@@ -134,6 +148,21 @@ void JobRequests::series(const Exchange& exchange, const JobChoice& choice) {
   ask_about_job(exchange, choice, [thresholds = thresholds_](History& history, std::vector<JobPart> parts) {
     if (!history.jobs().add_series(parts)) parts.clear();
     return series_json(parts, phases_of(parts, thresholds));
+  });
+}
+
+void JobRequests::profile(const Exchange& exchange, const JobChoice& choice) {
+  ask_about_job(exchange, choice, [caller = exchange.caller, choice](History& history, std::vector<JobPart> parts) {
+    const Job& job = parts.front().job;
+    if (!may_see_code(caller, job, choice.owner_key)) {
+      throw Failure{
+          fail(Fault::kForbidden,
+               "only job {0}'s owner and root see its files and functions: they get a link from `gpuyard report {0}`",
+               job.id)};
+    }
+    if (auto stacks = history.jobs().profile(job)) return to_json(std::move(*stacks), Json::Times::kExact);
+    throw Failure{fail(Fault::kExpired,
+                       "the stacks of job {0} have expired: `gpuyard report {0}` still has its findings", job.id)};
   });
 }
 

@@ -36,7 +36,7 @@ class JobRequests {
   JobRequests(const JobRequests&) = delete;
   JobRequests& operator=(const JobRequests&) = delete;
 
-  void report(const Exchange& exchange, const JobChoice& choice);
+  void report(const Exchange& exchange, const ReportRequest& choice);
   /// Stages the updates, and replies with what `work` gives.
   void ask_history(const Exchange& exchange, std::vector<JobUpdate> updates, std::function<std::string(History&)> work);
 
@@ -48,6 +48,7 @@ class JobRequests {
   void ping(const Exchange& exchange, PingRequest request);
   void jobs(const Exchange& exchange, const JobsRequest& filter);
   void series(const Exchange& exchange, const JobChoice& choice);
+  void profile(const Exchange& exchange, const JobChoice& choice);
   void export_csv(const Exchange& exchange, const JobChoice& choice);
   void waste(const Exchange& exchange, const WasteRequest& filter);
   void owners(const Exchange& exchange, OwnersRequest request);
@@ -59,6 +60,8 @@ class JobRequests {
   Pong introduction_;
 };
 
-JobReport report_for(const Caller& caller, std::span<const JobPart> parts, const Links& links);
+bool is_owner_or_root(const Caller& caller, const Job& job);
+JobReport report_for(const Caller& caller, std::span<const JobPart> parts, const Links& links,
+                     const ReportRequest& request = {});
 
 }  // namespace gpuyard

@@ -23,6 +23,8 @@ constexpr auto kOperations = std::to_array<Operation>({
     {ReportRequest::kOp,      false,  true,   among_own_jobs<ReportRequest>},
     {SeriesRequest::kOp,      false,  true,   among_own_jobs<SeriesRequest>},
     {ExportRequest::kOp,      false,  true,   among_own_jobs<ExportRequest>},
+    {ProfileRequest::kOp,     false,  true,   among_own_jobs<ProfileRequest>},
+    {ObserveRequest::kOp,     true,   false,  as_peer},
     {OwnersRequest::kOp,      false,  true,   own_partitions},
     {IncidentsRequest::kOp,   false,  true,   as_peer},
     {BookRequest::kOp,        true,   false,  as_peer},

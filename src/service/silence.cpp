@@ -3,7 +3,7 @@
 namespace gpuyard {
 
 void Silence::mark(std::span<JobPart> parts) const {
-  for (auto& [job, series] : parts) {
+  for (auto& [job, series, profile] : parts) {
     if (job.end || (!problem && !nodes.contains(job.node))) continue;
     job.note(job.start + job.elapsed, "silent",
              fmt::format("the figures stop, since {}",

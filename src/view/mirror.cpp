@@ -195,7 +195,7 @@ std::vector<Run> Mirror::load(History& history, const JobName& name, std::vector
 void Mirror::save(History& history, Run run) {
   std::vector<PartName> ended;
   for (std::size_t place = 0; place < run.parts.size(); ++place) {
-    auto& [job, rows] = run.parts[place];
+    auto& [job, rows, profile] = run.parts[place];
     Run::Progress& progress = run.progress[place];
     if (!progress.changed && job.findings == progress.stored_findings) continue;
     Running& known = track(job);

@@ -31,14 +31,6 @@ unsigned status_of(Fault fault) {
   }
 }
 
-/// Takes as long for any guess of the right length.
-bool is_secret(std::string_view guess, std::string_view secret) {
-  if (guess.size() != secret.size()) return false;
-  unsigned difference = 0;
-  for (std::size_t at = 0; at < secret.size(); ++at) difference |= static_cast<unsigned char>(guess[at] ^ secret[at]);
-  return difference == 0;
-}
-
 HttpResponse page(unsigned status) {
   return {status, "text/html; charset=utf-8", live_page(), {{"Content-Security-Policy", std::string{kPagePolicy}}}};
 }
@@ -76,7 +68,9 @@ class Routes::Target {
     return found == parameters_.end() ? std::nullopt : std::optional{found->second};
   }
 
-  [[nodiscard]] JobChoice job() const { return {.id = path_.at(3), .at = time("at"), .cluster = text("cluster")}; }
+  [[nodiscard]] JobChoice job() const {
+    return {.id = path_.at(3), .at = time("at"), .cluster = text("cluster"), .owner_key = text("owner")};
+  }
 
   [[nodiscard]] JobFilter filter() const {
     JobFilter filter{.user = text("user"),
@@ -218,6 +212,7 @@ HttpResponse Routes::api(const Target& target, const Visitor& visitor) const {
   if (target.is("/api/v1/jobs")) return {200, kJson, ask(JobsRequest{target.filter()})};
   if (target.is("/api/v1/jobs/*")) return {200, kJson, ask(ReportRequest{target.job()})};
   if (target.is("/api/v1/jobs/*/series")) return {200, kJson, ask(SeriesRequest{target.job()})};
+  if (target.is("/api/v1/jobs/*/profile")) return {200, kJson, ask(ProfileRequest{target.job()})};
   if (target.is("/api/v1/node")) return {200, kJson, ask(NodeRequest{target.text("node")})};
   if (target.is("/api/v1/nodes")) return {200, kJson, ask(NodesRequest{})};
   if (target.is("/api/v1/owners")) return {200, kJson, ask(OwnersRequest{})};

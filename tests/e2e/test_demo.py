@@ -25,8 +25,9 @@ def test_the_demo(machine):
         found = dict(
             re.findall(r"job e\d+ \((\S+)\) ended.*?^  \w+: [^\n]*\(([a-z-]+)", watching, re.DOTALL | re.MULTILINE)
         )
-        assert len(found) == 9
-        # The other three rest on CPU time, which the tests beside this one take away.
+        assert len(found) == 10
+        assert "augment" in watching
+        # The other four rest on CPU time, which the tests beside this one take away.
         assert found.items() >= {
             ("waits-for-its-files", "stalled"),
             ("copies-too-much", "transfer-bound"),
@@ -36,7 +37,7 @@ def test_the_demo(machine):
             ("well-fed-training", "healthy"),
         }
         url = re.search(r"The pages are at (\S+)", shown)[1]
-        eventually(lambda: len(json.loads(fetch(url + "api/v1/jobs")[2])["jobs"]) == 13)
+        eventually(lambda: len(json.loads(fetch(url + "api/v1/jobs")[2])["jobs"]) == 14)
     finally:
         demo.send_signal(signal.SIGINT)
         status = demo.wait(20)

@@ -11,6 +11,7 @@
 #include "cli/booking/tmux_server.h"
 #include "cli/commands.h"
 #include "cli/reports/report_text.h"
+#include "stacks/memory_loan.h"
 
 namespace gpuyard {
 namespace {
@@ -108,8 +109,11 @@ BookRequest booking_for(const std::vector<std::string>& command, BookRequest req
 
 void run_booked(Client& client, const Grant& grant, const std::vector<std::string>& command,
                 const std::optional<std::string>& tunnel) {
-  const CommandOutcome outcome =
-      supervise(command, variable_changes(grant), [&] { client.tell(StartRequest{grant.id}, kPatienceAtTheStart); });
+  const CommandOutcome outcome = supervise(
+      command, variable_changes(grant), [&] { client.tell(StartRequest{grant.id}, kPatienceAtTheStart); },
+      [&] {
+        if (yama_admits_only_ancestors()) lend_memory_to(client.locations().socket);
+      });
   if (outcome.start_error != 0) {
     const bool searched = outcome.start_error == ENOENT && command.front().find('/') == std::string::npos;
     say("cannot run {}: {}{}", quote(command.front()), searched ? "command not found" : errno_text(outcome.start_error),

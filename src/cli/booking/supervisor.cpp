@@ -22,6 +22,7 @@ constexpr int kNotFound = 127;
 constexpr int kNotExecutable = 126;
 // Helpers such as a data loader's workers end just after their parent, and are not worth a line about leftovers.
 constexpr Duration kTimeForChildrenToFollow = 300ms;
+constexpr Duration kTimeToGetUnderWay = 200ms;
 
 /// Stands for the end of the hook's subshell, which must be told from a SIGTERM that somebody sent.
 int subshell_signal() { return SIGRTMAX - 1; }
@@ -99,11 +100,16 @@ class Supervisor {
  public:
   explicit Supervisor(pid_t command) : command_(command), witness_(Pid{command}) {}
 
-  void wait(CommandOutcome& outcome) {
+  void wait(CommandOutcome& outcome, std::function<void()> once_under_way) {
     const sigset_t all = all_signals();
+    const Instant under_way = instant_now() + kTimeToGetUnderWay;
     while (!reap(outcome)) {
       siginfo_t signal{};
-      if (::sigwaitinfo(&all, &signal) > 0 && signal.si_signo != SIGCHLD) pass_on(signal);
+      const Duration left = under_way - instant_now();
+      if (once_under_way && left <= 0s) std::exchange(once_under_way, nullptr)();
+      const timespec patience{.tv_nsec = left / 1ns};
+      if (::sigtimedwait(&all, &signal, once_under_way ? &patience : nullptr) > 0 && signal.si_signo != SIGCHLD)
+        pass_on(signal);
     }
   }
 
@@ -175,7 +181,7 @@ Duration to_duration(const timeval& time) { return std::chrono::seconds{time.tv_
 }  // namespace
 
 CommandOutcome supervise(const std::vector<std::string>& command, const std::vector<std::string>& variables,
-                         const std::function<void()>& before_exec) {
+                         const std::function<void()>& before_exec, const std::function<void()>& once_under_way) {
   for (const std::string& variable : variables) change_variable(variable);
   // Processes that detach become our children, so their time is counted when they end.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -189,7 +195,7 @@ CommandOutcome supervise(const std::vector<std::string>& command, const std::vec
     return outcome;
   }
   let_go_of_descriptors();
-  Supervisor{child}.wait(outcome);
+  Supervisor{child}.wait(outcome, once_under_way);
 
   outcome.ended = instant_now();
   outcome.children_left = has_children_left();

@@ -20,8 +20,9 @@ struct CommandOutcome {
 
 /// Runs a command as if we were not there, and waits for it. Afterwards every signal is blocked, and stderr is the
 /// only descriptor left that we inherited. `before_exec` runs in the process that is about to become the command.
+/// `once_under_way` runs here if the command lasts for more than a moment, with every signal blocked.
 CommandOutcome supervise(const std::vector<std::string>& command, const std::vector<std::string>& variables,
-                         const std::function<void()>& before_exec);
+                         const std::function<void()>& before_exec, const std::function<void()>& once_under_way);
 
 /// Under the shell hook, `gpuyard … &` is a function, and so `$!` is a subshell that waits for this process. Killing
 /// that subshell is meant for us, so this has the kernel send us SIGTERM when it ends.

@@ -108,6 +108,15 @@ class Stage {
     start(std::move(words));
   }
 
+  /// A real program, whose finding names a line of its code.
+  void play_python_job() {
+    if (!find_program("python3")) return print("\nWith python3 installed, this would also show a finding that names a line of code.\n");
+    const std::string prefix = parent_folder(program_folder());
+    print("\nFor a Python program, the finding names the line:\n$ gpuyard run -- python3 demo-training.py\n");
+    start({"run", "--", "python3", prefix + "/libexec/gpuyard/demo-training.py", prefix + "/lib/gpuyard/libgpuyard-stream.so", "6"});
+    while (has_jobs()) pause(1s);
+  }
+
   void play(std::span<const Scene> scenes) {
     print("\n");
     for (const Scene& scene : scenes) {
@@ -177,6 +186,7 @@ int demo_command(Arguments& arguments) {
   const std::string url = stage.start_daemon("8x16GiB", listen.value_or("127.0.0.1:0"));
   stage.play(kFirstAct);
   stage.play(kSecondAct);
+  stage.play_python_job();
   if (then_exit) return 0;
 
   print("\nThis one goes on, to show a page that updates by itself:\n");

@@ -70,13 +70,13 @@ void Attempt::move_to(Stage stage, std::string why_not) {
 }
 
 void Attempt::take(const Message& message) {
-  if (message.frame == Frame::kNote || message.frame == Frame::kInLine)
+  if (message.frame == LinkFrame::kNote || message.frame == LinkFrame::kInLine)
     say("{}: {}", host_.name(), printable(message.body));
-  if (message.frame == Frame::kInLine) move_to(Stage::kInLine);
-  if (message.frame == Frame::kGranted) move_to(Stage::kGranted);
-  if (message.frame == Frame::kRefused) move_to(Stage::kRefused, message.body);
-  if (message.frame == Frame::kEnded) move_to(Stage::kFailed, "gpuyard was ended there");
-  if (message.frame != Frame::kStarted) return;
+  if (message.frame == LinkFrame::kInLine) move_to(Stage::kInLine);
+  if (message.frame == LinkFrame::kGranted) move_to(Stage::kGranted);
+  if (message.frame == LinkFrame::kRefused) move_to(Stage::kRefused, message.body);
+  if (message.frame == LinkFrame::kEnded) move_to(Stage::kFailed, "gpuyard was ended there");
+  if (message.frame != LinkFrame::kStarted) return;
   started_ = from_json<Started>(message.body);
   move_to(Stage::kStarted);
 }
@@ -84,7 +84,7 @@ void Attempt::take(const Message& message) {
 void Attempt::advance() {
   link_->read();
   if (stage_ == Stage::kConnecting && link_->greeted()) {
-    link_->send(Frame::kOrder, to_json(order_, Json::Times::kExact));
+    link_->send(LinkFrame::kOrder, to_json(order_, Json::Times::kExact));
     move_to(Stage::kAsked);
   }
   link_->write();
@@ -111,7 +111,7 @@ void Attempt::await_outcome() {
 }
 
 void Attempt::start() {
-  link_->send(Frame::kStart);
+  link_->send(LinkFrame::kStart);
   move_to(Stage::kAsked);
   await_outcome();
 }

@@ -17,7 +17,7 @@ bool may_try_again() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
-std::string framed(Frame frame, std::string_view body) {
+std::string framed(LinkFrame frame, std::string_view body) {
   return fmt::format("{}{:08x}{}", static_cast<char>(frame), body.size(), body);
 }
 
@@ -65,7 +65,7 @@ std::optional<Message> Link::next() {
     incoming_.clear();
   }
   if (incoming_.size() < kFrameHead + size) return std::nullopt;
-  Message message{Frame{incoming_.front()}, incoming_.substr(kFrameHead, size)};
+  Message message{LinkFrame{incoming_.front()}, incoming_.substr(kFrameHead, size)};
   incoming_.erase(0, kFrameHead + size);
   return message;
 }

@@ -15,7 +15,7 @@ constexpr std::string_view kLaunchGreeting = "\ngpuyard launch 1\n";
 constexpr std::size_t kInputWindow = std::size_t{1} << 20U;
 
 /// Unknown ones are skipped, so more can be added.
-enum class Frame : char {
+enum class LinkFrame : char {
   // To the host.
   kOrder = 'O',
   kStart = 'S',  // Nothing runs before this, so until then another host may be tried.
@@ -36,12 +36,12 @@ enum class Frame : char {
 };
 
 struct Message {
-  Frame frame{};
+  LinkFrame frame{};
   std::string body;
 };
 
 /// The frame's letter, the body's length as eight hexadecimal digits, and the body.
-std::string framed(Frame frame, std::string_view body = "");
+std::string framed(LinkFrame frame, std::string_view body = "");
 
 /// Appends what one read gives, if anything. False at the end, or on an error.
 bool read_more(int fd, std::string& bytes);
@@ -54,7 +54,7 @@ class Link {
  public:
   Link(UniqueFd from, UniqueFd to, std::string_view greeting = "");
 
-  void send(Frame frame, std::string_view body = "") { outgoing_ += framed(frame, body); }
+  void send(LinkFrame frame, std::string_view body = "") { outgoing_ += framed(frame, body); }
   void write();
   void read();
   /// The next that has been read in full.

@@ -93,7 +93,7 @@ class Relay {
       step();
     }
     for (int read = 0; read < kLastReads; ++read) collect();
-    user_.send(Frame::kEnded, std::to_string(status));
+    user_.send(LinkFrame::kEnded, std::to_string(status));
     while (!user_.all_sent()) {
       pollfd writable = user_.writable();
       ::poll(&writable, 1, -1);
@@ -121,20 +121,20 @@ class Relay {
   }
 
   void obey(const Message& message) {
-    if (message.frame == Frame::kStart) {
+    if (message.frame == LinkFrame::kStart) {
       started_ = write_all(ends_[Wiring::kHolder].get(), "!");
-    } else if (message.frame == Frame::kInput) {
+    } else if (message.frame == LinkFrame::kInput) {
       input_ += message.body;
       input_ended_ = message.body.empty();
-    } else if (message.frame == Frame::kSignal) {
+    } else if (message.frame == LinkFrame::kSignal) {
       // As on one machine, where the keys reach a command's children too.
       const int signal = to_number<int>(message.body).value_or(0);
       ::kill(signal == SIGINT || signal == SIGQUIT || signal == SIGHUP ? -holder_ : holder_, signal);
-    } else if (message.frame == Frame::kResize) {
+    } else if (message.frame == LinkFrame::kResize) {
       const auto wanted = from_json<WindowSize>(message.body);
       const winsize size{wanted.rows, wanted.columns, 0, 0};
       ::ioctl(ends_[STDOUT_FILENO].get(), TIOCSWINSZ, &size);
-    } else if (message.frame == Frame::kUnread) {
+    } else if (message.frame == LinkFrame::kUnread) {
       ends_[message.body == "1" ? STDOUT_FILENO : STDERR_FILENO] = {};
     }
   }
@@ -143,7 +143,7 @@ class Relay {
     UniqueFd& end = ends_[STDIN_FILENO];
     const std::size_t before = input_.size();
     if (before > 0 && !write_some(end.get(), input_)) end = {};
-    if (input_.size() < before) user_.send(Frame::kTaken, std::to_string(before - input_.size()));
+    if (input_.size() < before) user_.send(LinkFrame::kTaken, std::to_string(before - input_.size()));
     if (input_.empty() && input_ended_) end = {};
   }
 
@@ -159,8 +159,8 @@ class Relay {
       if (ends_[at] && !read_more(ends_[at].get(), written[at])) ends_[at] = {};
     }
     collect_news();
-    if (!written[STDOUT_FILENO].empty()) user_.send(Frame::kStdout, written[STDOUT_FILENO]);
-    if (!written[STDERR_FILENO].empty()) user_.send(Frame::kStderr, written[STDERR_FILENO]);
+    if (!written[STDOUT_FILENO].empty()) user_.send(LinkFrame::kStdout, written[STDOUT_FILENO]);
+    if (!written[STDERR_FILENO].empty()) user_.send(LinkFrame::kStderr, written[STDERR_FILENO]);
   }
 
   void hang_up() const {

@@ -34,24 +34,24 @@ class RemoteStart {
     Client client;
     const Grant grant = book(client);
     Started started{grant.id, grant.url, grant.environment ? attached_labels(*grant.environment) : ""};
-    tell(Frame::kGranted);
+    tell(LinkFrame::kGranted);
     if (!told_to_start()) return kRefusedStatus;
 
     if (order_.detach) started.log = write_to_log(grant.id);
-    for (const std::string& remark : remarks_) tell(Frame::kNote, remark);
-    tell(Frame::kStarted, to_json(started));
+    for (const std::string& remark : remarks_) tell(LinkFrame::kNote, remark);
+    tell(LinkFrame::kStarted, to_json(started));
     relay_ = {};
     if (command_.empty()) become_booked_shell(shell_, grant, order_.mark_prompt);
     run_booked(client, grant, command_, tunnel_through(order_.ssh_target, grant.url));
   }
 
   void refuse(const std::string& why) const {
-    if (relay_) return tell(Frame::kRefused, why);
+    if (relay_) return tell(LinkFrame::kRefused, why);
     say("{}", why);
   }
 
  private:
-  void tell(Frame frame, std::string_view body = "") const {
+  void tell(LinkFrame frame, std::string_view body = "") const {
     const std::string bytes = framed(frame, body);
     ::send(relay_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   }
@@ -78,7 +78,7 @@ class RemoteStart {
     if (order_.server) run.name = order_.server->prepare();
     return await_grant(
                client, command_.empty() ? request_line(activation_for(run)) : request_line(booking_for(command_, run)),
-               [this](const std::string& text, bool in_line) { tell(in_line ? Frame::kInLine : Frame::kNote, text); })
+               [this](const std::string& text, bool in_line) { tell(in_line ? LinkFrame::kInLine : LinkFrame::kNote, text); })
         .or_throw();
   }
 

@@ -64,10 +64,10 @@ class Session {
     while (output_.empty() && !status_) {
       auto message = link_.next();
       if (!message) return;
-      if (message->frame == Frame::kTaken) on_its_way_ -= to_number<std::size_t>(message->body).value_or(0);
-      if (message->frame == Frame::kEnded) status_ = to_number<int>(message->body);
-      if (message->frame != Frame::kStdout && message->frame != Frame::kStderr) continue;
-      output_fd_ = message->frame == Frame::kStdout ? STDOUT_FILENO : STDERR_FILENO;
+      if (message->frame == LinkFrame::kTaken) on_its_way_ -= to_number<std::size_t>(message->body).value_or(0);
+      if (message->frame == LinkFrame::kEnded) status_ = to_number<int>(message->body);
+      if (message->frame != LinkFrame::kStdout && message->frame != LinkFrame::kStderr) continue;
+      output_fd_ = message->frame == LinkFrame::kStdout ? STDOUT_FILENO : STDERR_FILENO;
       output_ = std::move(message->body);
     }
   }
@@ -86,19 +86,19 @@ class Session {
   void pass_signal_on() {
     signalfd_siginfo signal{};
     if (::read(signals_, &signal, sizeof signal) != sizeof signal) return;
-    if (signal.ssi_signo == SIGWINCH) return link_.send(Frame::kResize, to_json(own_window()));
-    link_.send(Frame::kSignal, std::to_string(signal.ssi_signo));
+    if (signal.ssi_signo == SIGWINCH) return link_.send(LinkFrame::kResize, to_json(own_window()));
+    link_.send(LinkFrame::kSignal, std::to_string(signal.ssi_signo));
   }
 
   void pass_input_on() {
     std::string bytes;
     if (!read_more(STDIN_FILENO, bytes)) return end_input();
-    if (!bytes.empty()) link_.send(Frame::kInput, bytes);
+    if (!bytes.empty()) link_.send(LinkFrame::kInput, bytes);
     on_its_way_ += bytes.size();
   }
 
   void end_input() {
-    link_.send(Frame::kInput);
+    link_.send(LinkFrame::kInput);
     reading_ = false;
   }
 
@@ -110,7 +110,7 @@ class Session {
     } else if (errno != EAGAIN && errno != EINTR) {
       if (errno != EPIPE && !std::exchange(lost_output_, true)) say("cannot write the job's output: {}", errno_text());
       output_.clear();
-      link_.send(Frame::kUnread, std::to_string(output_fd_));
+      link_.send(LinkFrame::kUnread, std::to_string(output_fd_));
     }
   }
 
@@ -153,7 +153,7 @@ std::optional<int> attend(Link& link, const UniqueFd& signals, bool on_terminal)
   std::optional<RawKeys> keys;
   if (on_terminal) {
     keys.emplace();
-    link.send(Frame::kResize, to_json(own_window()));
+    link.send(LinkFrame::kResize, to_json(own_window()));
   }
   return Session{link, signals.get()}.run();
 }

@@ -73,8 +73,8 @@ std::string HistoryClient::waste(const WasteRequest& request) {
                                                                        {"until", epoch_parameter(request.until)}}));
 }
 
-std::string HistoryClient::report(const JobChoice& job) {
-  return ask([&] { return daemon_.ask(ReportRequest{job}); }, job_route(job, ""), job.id);
+std::string HistoryClient::report(const JobChoice& job, bool without_code) {
+  return ask([&] { return daemon_.ask(ReportRequest{job, without_code}); }, job_route(job, ""), job.id);
 }
 
 std::string HistoryClient::series(const JobChoice& job) {

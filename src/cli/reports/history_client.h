@@ -16,9 +16,11 @@ class HistoryClient {
   // The replies are JSON, but for the series' CSV. Each throws Failure.
   std::string jobs(const JobsRequest& request);
   std::string waste(const WasteRequest& request);
-  std::string report(const JobChoice& job);
+  std::string report(const JobChoice& job, bool without_code = false);
   std::string series(const JobChoice& job);
   std::string series_csv(const JobChoice& job);
+  /// Only the job's own node has its stacks.
+  Result<std::string> profile(const JobChoice& job) { return daemon_.ask(ProfileRequest{job}); }
 
  private:
   using AskDaemon = std::function<Result<std::string>()>;

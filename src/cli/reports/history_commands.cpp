@@ -9,7 +9,9 @@
 #include "cli/reports/history_client.h"
 #include "cli/reports/job_table.h"
 #include "cli/reports/log_report.h"
+#include "cli/reports/profile_text.h"
 #include "cli/reports/report_text.h"
+#include "cli/reports/speedscope.h"
 #include "formats/page.h"
 
 namespace gpuyard {
@@ -49,12 +51,33 @@ void write_page(const std::string& path, const std::string& page) {
   if (!file || !write_all(file.get(), page)) throw Failure{fail_errno("cannot write {}", printable(path))};
 }
 
-void save_page(HistoryClient& client, const JobChoice& choice, const std::string& path) {
-  auto job = from_json<JobReport>(client.report(choice));
+void save_page(HistoryClient& client, const JobChoice& choice, const std::string& path, bool without_code) {
+  auto job = from_json<JobReport>(client.report(choice, without_code));
   // The file is for passing on, so it holds neither the command line nor a personal daemon's secret.
   job.command.reset();
   job.url.clear();
-  write_page(path, saved_page(to_json(job), client.series(choice)));
+  const bool has_code = job.stacks && job.stacks->unlocked;
+  const auto stacks = has_code ? client.profile(choice) : Result<std::string>{Error{}};
+  write_page(path, saved_page(to_json(job), client.series(choice), stacks ? *stacks : "null"));
+  if (has_code || std::ranges::any_of(job.findings, [](const Finding& finding) { return !finding.where.empty(); })) {
+    say("{} has the job's figures and findings, and the names of its files and functions; --no-code leaves the names "
+        "out",
+        printable(path));
+  } else if (job.stacks) {
+    say("{} has the job's figures and findings, and no names of files or functions", printable(path));
+  }
+}
+
+/// Of a running job, now. Of one that has ended, or with `whole`, all that was stored.
+Profile ask_for_profile(HistoryClient& client, const JobChoice& choice, const JobReport& job, bool whole,
+                        Duration time) {
+  if (!job.end && !whole) return Client{}.ask_for<Profile>(ObserveRequest{job.id, time}, time + 10s).or_throw();
+  auto stored = from_json<Profile>(client.profile(choice).or_throw());
+  if (!stored.empty()) return stored;
+  const std::optional<std::string> problem = job.stacks ? job.stacks->problem : std::nullopt;
+  throw Failure{fail(Fault::kNotFound, "there are no stacks of job {}: {}", job.id,
+                     printable(problem.value_or(
+                         "they are sampled only while a Python job's GPUs are under-used, and kept on its node")))};
 }
 
 void report_log(const LogOptions& log, bool json, const std::optional<std::string>& html) {
@@ -125,6 +148,8 @@ int report_command(Arguments& arguments) {
   std::optional<std::string> html;
   arguments.flag("--json", json, "Print JSON");
   arguments.option("--html", "FILE", html, "Save the job's page as one file that needs no daemon");
+  bool without_code = false;
+  arguments.flag("--no-code", without_code, "Leave out the names of files and functions, to pass it on");
   HistoryClient client{arguments};
   LogOptions log;
   log.declare(arguments);
@@ -135,15 +160,49 @@ int report_command(Arguments& arguments) {
     return 0;
   }
 
-  if (html) save_page(client, choice, *html);
+  if (html) save_page(client, choice, *html, without_code);
   if (html && !json) return 0;
-  const std::string reply = client.report(choice);
+  const std::string reply = client.report(choice, without_code);
   if (json) {
     print(reply + "\n");
   } else {
     const auto job = from_json<JobReport>(reply);
     print(report_text(job, Detail::kFull, own_tunnel_command(job.url)));
   }
+  return 0;
+}
+
+int profile_command(Arguments& arguments) {
+  std::optional<std::string> seconds;
+  std::optional<std::string> speedscope;
+  bool whole = false;
+  bool json = false;
+  arguments.option("--seconds", "N", seconds, "Watch a running job for so long; 2 by default, and at most 20");
+  arguments.flag("--all", whole, "Show all that has been sampled so far, as for a job that has ended");
+  arguments.option("--speedscope", "FILE", speedscope, "Also save the stacks in the format of speedscope.app");
+  arguments.flag("--json", json, "Print JSON");
+  arguments.excludes("--all", "--seconds");
+  HistoryClient client{arguments};
+  const JobChoice choice = parse_job_choice(arguments);
+  const double time = seconds ? to_number<double>(*seconds).value_or(0) : to_seconds(ObserveRequest{}.time);
+  if (!(time >= 1 && time <= to_seconds(kLongestObservation)))
+    throw Failure{fail(Fault::kInvalid, "--seconds takes a number from 1 to {}, not {}", kLongestObservation / 1s,
+                       quote(seconds.value_or("")))};
+  const auto job = from_json<JobReport>(client.report(choice));
+  const Profile profile = ask_for_profile(client, choice, job, whole, from_seconds(time));
+  if (!profile.is_consistent()) throw Failure{fail(Fault::kUnavailable, "the daemon's answer is damaged: try again")};
+  if (speedscope) write_page(*speedscope, speedscope_json(profile, fmt::format("job {}", job.id)));
+  if (json) {
+    print(to_json(profile, Json::Times::kExact) + "\n");
+    return 0;
+  }
+  const std::string covers = job.end || whole
+                                 ? fmt::format("in the {} for which it was sampled",
+                                               duration_text(job.stacks.value_or(JobReport::Stacks{}).sampled))
+                                 : fmt::format("now, over {:g} s", time);
+  print(fmt::format(
+      "{}\n{}", printable(fmt::format("job {}{}, {}", job.id, job.name.empty() ? "" : " (" + job.name + ")", covers)),
+      profile_text(profile, job)));
   return 0;
 }
 

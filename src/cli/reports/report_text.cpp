@@ -260,6 +260,12 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
     lines.push_back({"Marks", fmt::format("{}; the last is {}", job.marks.size(),
                                           note_text(job, {last.time, "", quote(last.text)}))});
   }
+  const bool lost_time = std::ranges::any_of(
+      job.findings, [](const Finding& finding) { return finding.gpu_hours && finding.where.empty(); });
+  if (job.stacks && job.stacks->problem && (detail == Detail::kFull || lost_time))
+    lines.push_back(
+        {"Note", fmt::format("{}: {}", job.stacks->sampled > 0s ? "some stacks were not read" : "no stacks were read",
+                             *job.stacks->problem)});
   for (const Event& event : job.events) {
     if (detail == Detail::kFull || is_shown_in_brief(job.events, event))
       lines.push_back({"Note", note_text(job, event)});

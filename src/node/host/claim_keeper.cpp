@@ -5,10 +5,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <cstring>
-
 #include "base/abstract_socket.h"
 #include "base/child.h"
+#include "base/descriptor_message.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "base/text.h"
@@ -23,7 +22,6 @@ static void describe(Json& json, ClaimKeeper::Kept& claim) {
 
 namespace {
 
-constexpr std::size_t kMostDescriptorsInAMessage = 253;  // Linux's SCM_MAX_FD.
 constexpr std::size_t kLongestMessage = std::size_t{128} * 1024;
 constexpr int kMillisecondsBetweenLooks = 250;
 constexpr int kMillisecondsToHandOver = 1000;
@@ -39,40 +37,19 @@ struct KeptList {
 
 void describe(Json& json, KeptList& list) { json("claims", list.claims); }
 
-/// The text of a message, and room for its descriptors.
-struct DescriptorMessage {
-  explicit DescriptorMessage(std::string its_text) : text(std::move(its_text)) {}
-
-  std::string text;
-  iovec part{text.data(), text.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostDescriptorsInAMessage * sizeof(int))> control{};
-  msghdr header{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-};
-
 bool send_claims(const UniqueFd& socket, const std::vector<ClaimKeeper::Kept>& claims) {
-  if (claims.empty()) return false;
-  DescriptorMessage message{to_json(KeptList{claims})};
   std::vector<int> descriptors;
   std::ranges::transform(claims, std::back_inserter(descriptors), &ClaimKeeper::Kept::descriptor);
-  const std::size_t size = descriptors.size() * sizeof(int);
-  const cmsghdr rights{.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  std::memcpy(message.control.data(), &rights, sizeof rights);
-  std::memcpy(message.control.data() + CMSG_LEN(0), descriptors.data(), size);
-  message.header.msg_controllen = CMSG_SPACE(size);
-  return ::sendmsg(socket.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+  return !claims.empty() && send_message(socket.get(), to_json(KeptList{claims}), descriptors);
 }
 
 std::optional<KeptClaims> receive_claims(const UniqueFd& socket) {
-  DescriptorMessage message{std::string(kLongestMessage, '\0')};
-  const ssize_t length = ::recvmsg(socket.get(), &message.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-  const cmsghdr* rights = length > 0 ? CMSG_FIRSTHDR(&message.header) : nullptr;
-  if (rights == nullptr) return std::nullopt;
-  std::vector<int> descriptors((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-  std::memcpy(descriptors.data(), message.control.data() + CMSG_LEN(0), descriptors.size() * sizeof(int));
-  KeptClaims kept{.received = std::vector<UniqueFd>(descriptors.begin(), descriptors.end())};
-  kept.claims = from_json<KeptList>({message.text.data(), static_cast<std::size_t>(length)}).claims;
-  kept.claims.resize(descriptors.size());
-  for (std::size_t at = 0; at < descriptors.size(); ++at) kept.claims[at].descriptor = descriptors[at];
+  auto message = receive_message(socket.get(), kLongestMessage);
+  if (!message || message->descriptors.empty()) return std::nullopt;
+  KeptClaims kept{.received = std::move(message->descriptors)};
+  kept.claims = from_json<KeptList>(message->text).claims;
+  kept.claims.resize(kept.received.size());
+  for (std::size_t at = 0; at < kept.received.size(); ++at) kept.claims[at].descriptor = kept.received[at].get();
   return kept;
 }
 

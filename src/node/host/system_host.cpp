@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/system.h"
 #include "node/host/terminals.h"
 #include "probe/allowance.h"
@@ -13,7 +14,13 @@ SystemHost::SystemHost(const EventLoop& loop, Setup setup)
     : Host(loop, {std::move(setup.name), boot_id(), own_uid(), Pid{::getpid()}, machine_cores()}, system_processes()),
       gpus_(std::move(setup.driver)),
       claims_(gpus_.view(), std::move(setup.claims)),
-      notifier_(std::move(setup.notify)) {}
+      notifier_(std::move(setup.notify)),
+      samplers_(std::make_shared<SamplerChildren>(SamplerChildren{setup.unprivileged})) {}
+
+void SystemHost::tend_children() {
+  notifier_.tend(now());
+  std::erase_if(samplers_->ending, reap_if_ended);
+}
 
 /// Linux has such descriptors from 5.3 on.
 bool SystemHost::when_ended(ProcessId process, EventLoop::Task task) {

@@ -3,6 +3,7 @@
 #include "driver/gpu_watch.h"
 #include "node/host/notifier.h"
 #include "node/host/socket_claims.h"
+#include "node/host/system_stack_sampler.h"
 #include "probe/signals.h"
 
 namespace gpuyard {
@@ -15,12 +16,13 @@ class SystemHost : public Host {
     GpuWatch::Options driver;
     std::vector<std::string> notify;
     SocketClaims::Setup claims;
+    std::optional<std::pair<Uid, Gid>> unprivileged;  // Who reads jobs' stacks, if this is root.
   };
 
   SystemHost(const EventLoop& loop, Setup setup);
 
-  /// Call once a second, for the `notify` commands that are running.
-  void tend_children() { notifier_.tend(now()); }
+  /// Call once a second, for the `notify` commands and the samplers that are running.
+  void tend_children();
 
   [[nodiscard]] WallTime date() const override { return wall_now(); }
   bool when_ended(ProcessId process, EventLoop::Task task) override;
@@ -32,11 +34,15 @@ class SystemHost : public Host {
   void rest_driver() override { gpus_.rest(); }
   void when_driver_speaks(EventLoop::Task task) override;
   CardClaims& claims() override { return claims_; }
+  std::unique_ptr<StackSampler> sample_stacks(StackSampler::Setup setup) override {
+    return std::make_unique<SystemStackSampler>(*processes(), samplers_, setup);
+  }
 
  private:
   GpuWatch gpus_;
   SocketClaims claims_;
   Notifier notifier_;
+  std::shared_ptr<SamplerChildren> samplers_;
   std::size_t watched_ = 0;
 };
 

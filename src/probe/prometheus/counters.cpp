@@ -74,7 +74,7 @@ constexpr auto kOwnFigures = std::to_array<FigureInfo>({
 constexpr std::size_t kFigureCount = [] {
   std::size_t count = kOwnFigures.size();
   for (const ChannelInfo& known : kChannels)
-    count += (known.counter.family.empty() ? 0U : 1U) + (known.counter.clock_family.empty() ? 0U : 1U);
+    count += (known.counter.family.empty() ? 0U : 1U) + (introduces_clock(known) ? 1U : 0U);
   return count;
 }();
 
@@ -83,13 +83,14 @@ constexpr auto kFigures = [] {
   std::array<FigureInfo, kFigureCount> figures{};
   std::ranges::copy(kOwnFigures, figures.begin());
   std::size_t next = kOwnFigures.size();
+  std::size_t clock = kElapsed;
   for (const ChannelInfo& known : kChannels) {
     const ChannelCounter& counter = known.counter;
     if (counter.family.empty()) continue;
-    std::size_t clock = known.of_gpu ? kHeld : kElapsed;
-    if (!counter.clock_family.empty()) {
+    if (counter.clock.family.empty()) clock = known.of_gpu ? kHeld : kElapsed;
+    if (introduces_clock(known)) {
       clock = next++;
-      figures.at(clock) = {counter.clock_family.substr(kJobPrefix.size()), Use::kClock, counter.in_reports};
+      figures.at(clock) = {counter.clock.family.substr(kJobPrefix.size()), Use::kClock, counter.in_reports};
     }
     const double scale = known.column.ends_with("_percent") ? 100 : 1;
     figures.at(next++) = {

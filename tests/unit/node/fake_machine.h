@@ -62,6 +62,29 @@ struct FakeMachine {
   std::map<Uid, std::vector<std::string>> terminals;  // Each user has one, whose device number is their uid.
   std::vector<std::pair<Pid, int>> signals;
   std::vector<FakeEngine*> engines;
+  std::map<Uid, StackOrder> stack_orders;  // Of the samplers that exist, by their job's owner.
+};
+
+/// Finds every job that it samples in `train`, at train.py:88, waiting for its loader.
+class FakeStackSampler : public StackSampler {
+ public:
+  FakeStackSampler(FakeMachine& machine, Uid owner) : machine_(machine), owner_(owner) {}
+  FakeStackSampler(const FakeStackSampler&) = delete;
+  FakeStackSampler& operator=(const FakeStackSampler&) = delete;
+  ~FakeStackSampler() override { machine_.stack_orders.erase(owner_); }
+
+  void follow(const StackOrder& order) override { machine_.stack_orders[owner_] = order; }
+  std::vector<StackReport> take_reports() override {
+    if (!machine_.stack_orders[owner_].sampling) return {};
+    ProfileBuilder stacks;
+    stacks.begin_slice({}, {});
+    stacks.add({{"/home/train.py", "train", 88}}, Activity::kLoaderWait, {.gpu = 0}, 1);
+    return {{stacks.take()}};
+  }
+
+ private:
+  FakeMachine& machine_;
+  Uid owner_;
 };
 
 /// One daemon's view of a FakeMachine.
@@ -118,6 +141,9 @@ class FakeHost : public Host, private CardClaims {
   void rest_driver() override { driver_ = {}; }
   void when_driver_speaks(EventLoop::Task task) override { loop().after(1s, std::move(task)); }
   CardClaims& claims() override { return *this; }
+  std::unique_ptr<StackSampler> sample_stacks(StackSampler::Setup setup) override {
+    return std::make_unique<FakeStackSampler>(machine_, setup.owner);
+  }
 
   std::vector<Incident> incidents;
 

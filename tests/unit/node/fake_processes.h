@@ -107,6 +107,9 @@ class FakeProcesses : public ProcessReader {
   [[nodiscard]] std::unique_ptr<UsageGauge> gauge(ProcessId process) const override {
     return std::make_unique<Gauge>(*this, process);
   }
+  [[nodiscard]] std::map<int, double> idle_seconds() const override { return {}; }
+  [[nodiscard]] std::vector<int> cores(std::span<const Pid> /*processes*/) const override { return {}; }
+  [[nodiscard]] std::optional<Mount> blocking_mount(Pid /*pid*/) const override { return std::nullopt; }
   [[nodiscard]] Variables variables(Pid pid) const override {
     Variables found;
     if (!exists(pid)) return found;

@@ -1,0 +1,1 @@
+gpuyard_part(stacks USES probe python_stacks)
