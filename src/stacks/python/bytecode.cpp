@@ -164,8 +164,9 @@ class NameTracker {
  private:
   void load(const Decoded& step, Slot name, bool with_empty_slot) {
     stack_.pop(step.opcode.pops);
-    stack_.push(name);
+    // Before 3.13 a global's attribute can still be loaded after this. In all other cases the order does not matter.
     if (with_empty_slot) stack_.push(kEmptySlot);
+    stack_.push(name);
   }
 
   void jump(const Decoded& step, const ValueStack& stack) {

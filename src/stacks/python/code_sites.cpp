@@ -18,7 +18,7 @@ constexpr std::uint32_t kIsFunction = 1;  // CO_OPTIMIZED
 
 }  // namespace
 
-std::shared_ptr<const Site> CodeSites::at(const FrameLink& link, std::size_t depth) {
+std::shared_ptr<Site> CodeSites::at(const FrameLink& link, std::size_t depth) {
   if (link.position < -1 || link.position > kFurthestPosition) return nullptr;
   const auto header = read_header(link.code);
   if (!header) return nullptr;
@@ -73,7 +73,7 @@ std::optional<PythonFrame> CodeSites::read_frame(const CodeHeader& header, std::
   return frame;
 }
 
-std::shared_ptr<const Site> CodeSites::read_site(const CodeHeader& header, std::int64_t position) {
+std::shared_ptr<Site> CodeSites::read_site(const CodeHeader& header, std::int64_t position) {
   const Layout& layout = python_.layout;
   Address bytecode = header.bytecode;
   std::uint64_t length = header.length;
@@ -89,6 +89,8 @@ std::shared_ptr<const Site> CodeSites::read_site(const CodeHeader& header, std::
   if (!frame) return nullptr;
   auto site =
       std::make_shared<Site>(Site{.frame = std::move(*frame), .is_prologue = position < header.first_traceable});
+  site->function_hash =
+      std::hash<std::string>{}(site->frame.file) * 31 + std::hash<std::string>{}(site->frame.function);
   if (position < 0 || position > kFurthestDecoded) return site;
 
   // A frame may stand at the first of an instruction's prefixes, of which there are up to three.

@@ -12,8 +12,13 @@ namespace gpuyard::python {
 struct Site {
   PythonFrame frame;
   std::string callee;
-  bool leaves = false;       // See Instruction.
-  bool is_prologue = false;  // Python's own tracebacks leave out a frame that has not got further.
+  bool leaves = false;            // See Instruction.
+  bool is_prologue = false;       // Python's own tracebacks leave out a frame that has not got further.
+  std::size_t function_hash = 0;  // Of the file and the function.
+
+  // What repeated walks have shown.
+  std::vector<std::size_t> seen_calling;  // The hashes of functions.
+  bool seen_outermost = false;
 };
 
 /// Reads sites, and keeps a bounded number of them.
@@ -22,7 +27,7 @@ class CodeSites {
   CodeSites(BoundedMemory& memory, const Interpreter& python) : memory_(memory), python_(python) {}
 
   /// Null unless the frame points into a code object. `depth` is 0 for the innermost frame.
-  std::shared_ptr<const Site> at(const FrameLink& link, std::size_t depth);
+  std::shared_ptr<Site> at(const FrameLink& link, std::size_t depth);
 
  private:
   /// The fields of a code object that never change while it lives.
@@ -36,13 +41,13 @@ class CodeSites {
 
   struct Entry {
     CodeHeader header;
-    std::shared_ptr<const Site> site;
+    std::shared_ptr<Site> site;
     bool was_used_again = false;
   };
 
   std::optional<CodeHeader> read_header(Address code);
   std::optional<PythonFrame> read_frame(const CodeHeader& header, std::int64_t position);
-  std::shared_ptr<const Site> read_site(const CodeHeader& header, std::int64_t position);
+  std::shared_ptr<Site> read_site(const CodeHeader& header, std::int64_t position);
   bool is_still_right(const Entry& entry, std::int64_t position, std::size_t depth);
   void make_room();
 

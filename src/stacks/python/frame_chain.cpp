@@ -9,11 +9,10 @@ namespace {
 constexpr Address kStackChunkSize = 16384;
 constexpr Address kLargestThreadState = 1024;
 
-enum Owner : std::uint8_t { kThreadOwned = 0, kGeneratorOwned = 1, kEntryFrame = 3 };
+enum Owner : std::uint8_t { kThreadOwned = 0, kGeneratorOwned = 1, kEntryFrame = 3, kCStackOwned = 4 };
 
 struct FrameHeader {
   FrameLink link;
-  Address previous = 0;
   bool can_be_outermost = true;
 };
 
@@ -25,13 +24,14 @@ std::optional<FrameHeader> frame_object_in(const Interpreter& python, const Bloc
   std::int64_t position = block.at<std::int32_t>(layout.frame.instruction);
   if (layout.minor == 9 && position > 0) position /= 2;
   if (block.at(layout.frame.code) == 0) return std::nullopt;
-  return FrameHeader{{.code = block.at(layout.frame.code), .position = position}, block.at(layout.frame.previous)};
+  return FrameHeader{
+      {.previous = block.at(layout.frame.previous), .code = block.at(layout.frame.code), .position = position}};
 }
 
 std::optional<FrameHeader> interpreter_frame_in(const Layout& layout, const Block& block, std::size_t start) {
-  FrameHeader header{.previous = block.at(start + layout.frame.previous)};
+  FrameHeader header{{.previous = block.at(start + layout.frame.previous)}};
   const auto owner = block.at<std::uint8_t>(start + layout.frame.state);
-  if (layout.has_entry_frames() && owner == kEntryFrame) return header;
+  if (layout.has_entry_frames() && (owner == kEntryFrame || owner == kCStackOwned)) return header;
   if (owner != kThreadOwned && owner != kGeneratorOwned) return std::nullopt;
 
   // From 3.14 the lowest bit says how the reference is counted.
@@ -94,10 +94,10 @@ std::optional<std::vector<FrameLink>> read_frame_chain(BoundedMemory& memory, co
     // Comparing with the frame at the last power of two finds any cycle.
     if (!chain.empty() && chain[std::bit_floor(chain.size()) - 1].address == address) return std::nullopt;
     auto header = headers.at(address);
-    if (!header || (header->previous == 0 && !header->can_be_outermost)) return std::nullopt;
+    if (!header || (header->link.previous == 0 && !header->can_be_outermost)) return std::nullopt;
     header->link.address = address;
     chain.push_back(header->link);
-    address = header->previous;
+    address = header->link.previous;
   }
   return chain;
 }

@@ -10,6 +10,7 @@ namespace gpuyard::python {
 /// The header of one frame, as it was when it was read.
 struct FrameLink {
   Address address = 0;
+  Address previous = 0;
   Address code = 0;           // 0 in the interpreter's own entry frames.
   std::int64_t position = 0;  // In units of two bytes from the start of the code, and -1 before it starts.
   bool is_generator = false;  // Known from 3.11.

@@ -1,11 +1,11 @@
 #include "stacks/python/interpreter.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
 #include "base/text.h"
 #include "stacks/python/exported_symbols.h"
+#include "stacks/python/published_offsets.h"
 
 namespace gpuyard::python {
 namespace {
@@ -114,55 +114,28 @@ Error unknown_build(const Layout& layout) {
   return unsupported(fmt::format("a build of Python 3.{} with an unknown memory layout", layout.minor));
 }
 
-/// From 3.13 the runtime starts with a table of offsets, `_Py_DebugOffsets`. Those in the runtime and the interpreter
-/// are taken from it, since a patch release may move them. The table lacks some of the others, so they must be ours.
+/// Offsets in the runtime and the interpreter are taken from the process's table, since a patch release may move them.
+/// The table lacks some offsets in frames and code, so those that it has must be ours.
 Result<Layout> with_published_offsets(Layout layout, const Block& table) {
-  constexpr std::string_view kCookie = "xdebugpy";
-  constexpr std::size_t kFreeThreaded = 16;
-  constexpr std::size_t kInterpreters = 40;
-  constexpr std::size_t kThreads = 72;
   constexpr Address kLargestOffset = 1U << 20U;
-  if (!table || std::memcmp(table.bytes().data(), kCookie.data(), kCookie.size()) != 0) return unknown_build(layout);
-  if (table.at(kFreeThreaded) != 0)
+  if (table.at(0) != kPublishedCookie) return unknown_build(layout);
+  if (table.at(kPublishedFreeThreaded) != 0)
     return unsupported(fmt::format("a free-threaded build of Python 3.{}", layout.minor));
-
-  struct Published {
-    std::size_t in_3_13, in_3_14;
-    Layout::Offset ours;
-  };
-  const std::array<Published, 16> expected{{
-      {168, 192, kThreadNext},
-      {176, 200, kThreadInterpreter},
-      {184, 208, layout.thread.frame},
-      {192, 216, layout.thread.id},
-      {208, 232, layout.thread.stack_chunk},
-      {232, 256, layout.frame.previous},
-      {240, 264, layout.frame.code},
-      {248, 272, layout.frame.instruction},
-      {264, 288, layout.frame.state},
-      {280, 320, layout.code.file},
-      {288, 328, layout.code.name},
-      {304, 344, layout.code.line_table},
-      {312, 352, layout.code.first_line},
-      {344, 384, layout.code.bytecode},
-      {360, 408, kObjectType},
-      {560, 640, layout.objects.ascii_text},
-  }};
-  for (const Published& offset : expected) {
-    if (table.at(layout.minor == 13 ? offset.in_3_13 : offset.in_3_14) != offset.ours) return unknown_build(layout);
+  for (const PublishedOffset& offset : published_offsets(layout)) {
+    if (table.at(offset.place(layout)) != offset.value) return unknown_build(layout);
   }
-  if (table.at(kInterpreters) > kLargestOffset || table.at(kThreads) > kLargestOffset) return unknown_build(layout);
+  if (table.at(kPublishedInterpreters) > kLargestOffset || table.at(kPublishedThreads) > kLargestOffset)
+    return unknown_build(layout);
 
   // The pointer to the main interpreter follows the head of the list of interpreters.
   const Layout::Offset distance = layout.runtime.main_thread_id - layout.runtime.main_interpreter;
-  layout.runtime.main_interpreter = table.at<Layout::Offset>(kInterpreters) + sizeof(Address);
+  layout.runtime.main_interpreter = table.at<Layout::Offset>(kPublishedInterpreters) + sizeof(Address);
   layout.runtime.main_thread_id = layout.runtime.main_interpreter + distance;
-  layout.interpreter.threads = table.at<Layout::Offset>(kThreads);
+  layout.interpreter.threads = table.at<Layout::Offset>(kPublishedThreads);
   return layout;
 }
 
 Result<Interpreter> identify(BoundedMemory& memory, const PythonSymbols& symbols) {
-  constexpr std::size_t kPublishedOffsetsSize = 648;
   auto layout = layout_by_version(memory, symbols);
   if (!layout) return layout.error();
   if (symbols.find("_Py_NegativeRefcount"))
@@ -170,7 +143,7 @@ Result<Interpreter> identify(BoundedMemory& memory, const PythonSymbols& symbols
 
   const Address runtime = symbols.find("_PyRuntime").value_or(0);
   if (runtime == 0) return unknown_build(*layout);
-  if (layout->minor >= 13) layout = with_published_offsets(*layout, memory.read(runtime, kPublishedOffsetsSize));
+  if (layout->minor >= kFirstToPublish) layout = with_published_offsets(*layout, memory.read(runtime, kPublishedSize));
   if (!layout) return layout.error();
   return Interpreter{.layout = *layout,
                      .runtime = runtime,

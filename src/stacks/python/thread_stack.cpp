@@ -1,5 +1,6 @@
 // The thread runs on while its frames are read, so a frame may be paired with a caller that has since moved on. Each
-// pair therefore needs evidence: the caller's instruction names the function, or later walks find the pair unchanged.
+// pair therefore needs evidence: the caller's instruction names the function, or repeated walks have found the pair
+// unchanged, in this sample or an earlier one.
 
 #include "stacks/python/thread_stack.h"
 
@@ -10,14 +11,15 @@ namespace {
 
 // Every frame may come with an entry frame, and with the hidden frame that follows `__init__`.
 constexpr std::size_t kMostLinks = 3 * kMostFrames;
-
-// A tight loop can show the same wrong pair twice by chance, so the top of the stack is walked several times more.
-constexpr std::size_t kFastChangingLinks = 8;
-constexpr int kExtraWalks = 4;
+// A tight loop can show the same wrong pair several times by chance.
+constexpr int kConfirmingWalks = 6;
+// By how many frames the stack may have grown on a later walk.
+constexpr std::size_t kGrowth = 16;
+constexpr std::size_t kMostCalleesKept = 8;
 
 struct ShownFrame {
   std::size_t link = 0;  // Its index in the chain.
-  std::shared_ptr<const Site> site;
+  std::shared_ptr<Site> site;
 };
 
 /// Nothing if a frame is not running code.
@@ -35,24 +37,37 @@ std::optional<std::vector<ShownFrame>> frames_to_show(std::span<const FrameLink>
   return shown;
 }
 
-bool is_evidently_called_by(const Site& inner, const Site& outer) {
-  if (!outer.callee.empty() && outer.callee == inner.frame.function) return true;
-  // A comprehension or a lambda has no name, but shares its line with what runs it.
-  return inner.frame.function.starts_with('<') && inner.frame.line == outer.frame.line &&
-         inner.frame.file == outer.frame.file;
+bool is_known_to_call(const Site& outer, const Site& inner) {
+  return outer.callee == inner.frame.function ||
+         std::ranges::find(outer.seen_calling, inner.function_hash) != outer.seen_calling.end();
 }
 
-/// The index in the chain of the innermost frame whose caller is in doubt, or else of the outermost.
-std::size_t first_in_doubt(std::span<const ShownFrame> shown) {
-  std::size_t index = 0;
-  while (index + 1 < shown.size() && is_evidently_called_by(*shown[index].site, *shown[index + 1].site)) ++index;
-  return shown[index].link;
+/// The indices of the frames for whose caller, or lack of one, there is no evidence yet.
+std::vector<std::size_t> frames_in_doubt(std::span<const ShownFrame> shown) {
+  std::vector<std::size_t> doubted;
+  for (std::size_t index = 0; index + 1 < shown.size(); ++index) {
+    if (!is_known_to_call(*shown[index + 1].site, *shown[index].site)) doubted.push_back(index);
+  }
+  if (shown.size() < kMostFrames && !shown.back().site->seen_outermost) doubted.push_back(shown.size() - 1);
+  return doubted;
+}
+
+void remember_caller(std::span<const ShownFrame> shown, std::size_t index) {
+  if (index + 1 == shown.size()) {
+    shown[index].site->seen_outermost = true;
+    return;
+  }
+  std::vector<std::size_t>& callees = shown[index + 1].site->seen_calling;
+  if (callees.size() == kMostCalleesKept) callees.erase(callees.begin());
+  callees.push_back(shown[index].site->function_hash);
 }
 
 /// Whether `part` is still in the chain. Its innermost frame may have advanced.
 bool still_holds(std::span<const FrameLink> chain, std::span<const FrameLink> part) {
-  const auto start = std::ranges::find(chain, part.front().address, &FrameLink::address);
-  if (chain.end() - start < std::ssize(part) || start->code != part.front().code) return false;
+  const FrameLink& first = part.front();
+  const auto start = std::ranges::find(chain, first.address, &FrameLink::address);
+  if (chain.end() - start < std::ssize(part) || start->code != first.code || start->previous != first.previous)
+    return false;
   return std::equal(part.begin() + 1, part.end(), start + 1);
 }
 
@@ -66,23 +81,24 @@ PythonStack read_thread_stack(BoundedMemory& memory, const Interpreter& python, 
   const auto shown = frames_to_show(*chain, sites);
   if (!shown || shown->empty()) return torn();
 
-  const std::size_t doubted = first_in_doubt(*shown);
-  const auto part = std::span{*chain}.subspan(doubted, shown->back().link - doubted + 1);
-  const auto again = read_frame_chain(memory, python, thread, shown->back().link + 1 + kFastChangingLinks);
-  if (!again || !still_holds(*again, part)) return torn();
-  if (doubted < kFastChangingLinks && part.size() > 1) {
-    const auto top = part.first(std::min(part.size(), kFastChangingLinks - doubted + 1));
-    for (int walk = 0; walk < kExtraWalks; ++walk) {
-      const auto latest = read_frame_chain(memory, python, thread, kFastChangingLinks + 4);
-      if (!latest || !still_holds(*latest, top)) return torn();
+  if (const auto doubted = frames_in_doubt(*shown); !doubted.empty()) {
+    const std::size_t first = (*shown)[doubted.front()].link;
+    const std::size_t end = (*shown)[std::min(doubted.back() + 1, shown->size() - 1)].link + 1;
+    for (int walk = 0; walk < kConfirmingWalks; ++walk) {
+      const auto again = read_frame_chain(memory, python, thread, end + kGrowth);
+      if (!again || !still_holds(*again, std::span{*chain}.subspan(first, end - first))) return torn();
     }
+    for (const std::size_t index : doubted) remember_caller(*shown, index);
   }
 
   PythonStack stack;
   stack.frames.reserve(shown->size());
   for (const ShownFrame& frame : *shown) stack.frames.push_back(frame.site->frame);
-  // Unless the frame has stayed at the call, it may have been about to enter a Python function.
-  if (shown->front().link == 0 && again->front() == chain->front()) stack.callee = shown->front().site->callee;
+  // Unless the frame stays at the call, it may have been about to enter a Python function.
+  if (const ShownFrame& innermost = shown->front(); innermost.link == 0 && !innermost.site->callee.empty()) {
+    if (read_frame_chain(memory, python, thread, 1) == std::vector{chain->front()})
+      stack.callee = innermost.site->callee;
+  }
   return stack;
 }
 
