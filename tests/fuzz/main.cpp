@@ -18,6 +18,7 @@ std::function<void(std::string_view)> chosen_parser;
 void choose_parser() {
   std::vector<Parser> parsers = typed_text_parsers();
   std::ranges::move(machine_text_parsers(), std::back_inserter(parsers));
+  std::ranges::move(python_memory_parsers(), std::back_inserter(parsers));
   const auto chosen = std::ranges::find(parsers, environment_variable("GPUYARD_FUZZ").value_or(""), &Parser::name);
   if (chosen == parsers.end()) {
     for (const Parser& parser : parsers) write_all(STDOUT_FILENO, fmt::format("{}\n", parser.name));

@@ -17,6 +17,7 @@ struct Parser {
 
 std::vector<Parser> typed_text_parsers();
 std::vector<Parser> machine_text_parsers();
+std::vector<Parser> python_memory_parsers();
 
 /// One for each line.
 std::vector<std::string> words_in(std::string_view text);
