@@ -110,13 +110,19 @@ std::shared_ptr<Site> CodeSites::read_site(const CodeHeader& header, std::int64_
 /// and classes, in generated code, and at the top of the stack.
 bool CodeSites::is_still_right(const Entry& entry, std::int64_t position, std::size_t depth) {
   if (entry.header.serial_number != 0) return true;
-  // The innermost frame's callee is reported too, so all of that site is read again.
-  if (depth == 0) return false;
   const PythonFrame& known = entry.site->frame;
+  const auto is_known = [&known](const PythonFrame& frame) {
+    return frame.file == known.file && frame.function == known.function && frame.line == known.line;
+  };
+  // The innermost frame's callee is reported too.
+  if (depth == 0) {
+    const auto site = read_site(entry.header, position);
+    return site && is_known(site->frame) && site->callee == entry.site->callee && site->leaves == entry.site->leaves;
+  }
   const bool is_generated = known.file.starts_with('<') && !known.file.starts_with("<frozen ");
   if (depth >= kFramesAlwaysCompared && (entry.header.flags & kIsFunction) != 0 && !is_generated) return true;
   const auto frame = read_frame(entry.header, position);
-  return frame && frame->file == known.file && frame->function == known.function && frame->line == known.line;
+  return frame && is_known(*frame);
 }
 
 /// Drops the sites that were not used again since the last time, or all if that is too few.

@@ -31,7 +31,8 @@ std::optional<std::vector<ShownFrame>> frames_to_show(std::span<const FrameLink>
     auto site = sites.at(link, shown.size());
     if (!site) return std::nullopt;
     if (site->is_prologue && !link.is_generator) continue;
-    if (site->leaves) return std::nullopt;
+    // A generator stays at its yield while it passes an exception on to the one that it awaits.
+    if (site->leaves && (shown.empty() || !link.is_generator)) return std::nullopt;
     shown.push_back({index, std::move(site)});
   }
   return shown;

@@ -52,7 +52,7 @@ CALLS = {
     "os.read(0, len(f'{device}'[:1]))": "read",
     "(" + ", ".join(f"local or os.n{n}" for n in range(300)) + ", loss.item())": "item",
     # The padding stops the compiler from copying the call into each branch.
-    "(loss.item if device else on_gpu.cpu)(), os, os, os, os": "",
+    "((loss.item if device else on_gpu.cpu)(), os, os, os, os)": "",
     "[wait][0]()": "",
     "local()": "",
     "-loss": "",
