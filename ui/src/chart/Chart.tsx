@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { cssPercent } from "../numbers";
 import { duration } from "../text/time";
@@ -12,7 +13,7 @@ import { fractionOf, gapsBetween, length, overlap, peakIn, rowAt, sharedRows } f
 import { usePointer } from "./usePointer";
 import type { Viewport } from "./useViewport";
 
-interface ChartProps {
+export interface ChartProps {
   panel: Panel;
   viewport: Viewport;
   faults: Mark[];
@@ -22,6 +23,8 @@ interface ChartProps {
   when: string;
   /** The stretch of the chosen finding. */
   highlight?: Span;
+  /** What belongs below the plot. */
+  children?: ComponentChildren;
 }
 
 function Cursor({ panel, view, top, time }: { panel: Panel; view: Span; top: number; time: number }) {
@@ -29,7 +32,7 @@ function Cursor({ panel, view, top, time }: { panel: Panel; view: Span; top: num
     <div class="cursor" style={{ left: cssPercent(fractionOf(view, time)) }}>
       {panel.traces.map((trace, i) => {
         const value = trace.values[rowAt(trace.rows, time)] ?? null;
-        if (value === null) return null;
+        if (value === null || panel.stacked) return null;
         const bottom = cssPercent(scaled(panel, i, value) / top);
         return <i key={trace.label} style={{ bottom, background: `var(--${trace.colour})` }} />;
       })}
@@ -53,13 +56,18 @@ function spoken(panel: Panel, time: number): string {
   return panel.traces.map((trace) => `${trace.label} ${figuresAt(trace, panel.unit, time).value}`).join(", ");
 }
 
-export function Chart({ panel, viewport, faults, marks, when, highlight }: ChartProps) {
+/** A stack's empty ends would read as a total of 0, so they count as gaps too. */
+function gapsOf(panel: Panel, rows: Span[], { from, to }: Span): Span[] {
+  return gapsBetween(panel.stacked ? [{ from, to: from }, ...rows, { from: to, to }] : rows);
+}
+
+export function Chart({ panel, viewport, faults, marks, when, highlight, children }: ChartProps) {
   const { whole, view, cursor } = viewport;
   const { selection, handlers } = usePointer(viewport);
   const guide = useGuide(panel.guide);
   const rows = useMemo(() => sharedRows(panel.traces), [panel]);
   const top = useMemo(() => scaleTop(panel, view), [panel, view]);
-  const gaps = useMemo(() => gapsBetween(rows).filter((gap) => overlap(gap, view) > 0), [rows, view]);
+  const gaps = useMemo(() => gapsOf(panel, rows, whole).filter((gap) => overlap(gap, view) > 0), [panel, whole, view]);
   const blank = useMemo(() => panel.traces.every((trace) => peakIn(trace, whole) === null), [panel, whole]);
   const area = {
     inset: `${MARGIN.top}px ${MARGIN.right}px auto ${MARGIN.left}px`,
@@ -120,6 +128,7 @@ export function Chart({ panel, viewport, faults, marks, when, highlight }: Chart
         </div>
       )}
       {guide.text}
+      {children}
     </section>
   );
 }

@@ -37,6 +37,11 @@ export function Swatch({ trace }: { trace: Pick<Limit, "colour" | "dash" | "prom
   );
 }
 
+/** The sign of a filled area, where `Swatch` is that of a line. */
+export function Patch({ colour }: { colour: string }) {
+  return <i class="patch" style={{ background: `var(--${colour})` }} />;
+}
+
 /** Each line's reading at the cursor; without one, its mean and peak over the view. */
 export function Legend({ panel, view, cursor }: { panel: Panel; view: Span; cursor: number | null }) {
   const { traces, limits, unit } = panel;
@@ -46,10 +51,10 @@ export function Legend({ panel, view, cursor }: { panel: Panel; view: Span; curs
     (cursor === null ? null : limit.values[rowAt(limit.rows, cursor)]) ?? peakIn(limit, view);
 
   return (
-    <ul class={`legend ${traces.length > 2 ? "dense" : ""}`}>
+    <ul class={`legend ${traces.length > 2 || panel.stacked ? "dense" : ""}`}>
       {traces.map((trace, i) => (
         <li key={trace.label} class={trace.faint ? "trace faint" : "trace"}>
-          <Swatch trace={trace} />
+          {panel.stacked ? <Patch colour={trace.colour} /> : <Swatch trace={trace} />}
           <span>{trace.label}</span>
           <b>{figures[i]?.value}</b>
           <small>{figures[i]?.detail}</small>

@@ -6,11 +6,13 @@ import { offset, TICK_STEPS } from "../text/time";
 import { MARGIN, scaled } from "./layout";
 import type { Limit, Panel, Trace } from "./model";
 import { specks, toPoints } from "./points";
+import { piledUp } from "./rows";
 
 const SPECK_PIXELS = 4;
 const LETTER_PIXELS = 7;
 const LANE_LETTERS = 9;
 const FAINT = 0.4;
+const LAYER_OPACITY = 0.8;
 const BINARY_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
 const DECIMAL_STEPS = Array.from({ length: 16 }, (_, power) => [1, 2, 5].map((n) => (n * 10 ** power) / 100)).flat();
 /** Tells `uPlot.join` to keep a gap whole where another trace has points within it. */
@@ -89,7 +91,13 @@ export function drawing(panel: Panel): Drawing {
   for (const limit of panel.limits.filter(({ offScale }) => !offScale)) {
     for (const style of limitStyles(limit)) add(style, toPoints(limit.rows, limit.values, true));
   }
-  panel.traces.forEach((trace, index) => {
+  const addLayer = (layer: Trace, index: number) => {
+    const fill = translucent(themeValue(layer.colour), LAYER_OPACITY);
+    const edge = add({ stroke: "transparent", width: 0, fill }, toPoints(layer.rows, layer.values, true));
+    // A band cuts the fill off at the layer below.
+    if (index > 0) bands.push({ series: [edge, edge - 1] });
+  };
+  const addLine = (trace: Trace, index: number) => {
     const points = (values: Reading[]) =>
       toPoints(
         trace.rows,
@@ -103,7 +111,9 @@ export function drawing(panel: Panel): Drawing {
       });
     }
     add(traceStyle(panel, trace, index), points(trace.values));
-  });
+  };
+  if (panel.stacked) piledUp(panel.traces).forEach(addLayer);
+  else panel.traces.forEach(addLine);
 
   const gapModes = tables.map(() => [EXPAND_GAPS, EXPAND_GAPS]);
   return { series, bands, data: tables.length > 0 ? uPlot.join(tables, gapModes) : [[]] };

@@ -54,6 +54,8 @@ export interface Panel {
   limits: Limit[];
   /** Each trace gets a strip of its own, from 0 to the unit's reach. */
   lanes?: boolean;
+  /** The traces are parts of a whole, and lie on top of each other, the first at the bottom. They share their rows. */
+  stacked?: boolean;
 }
 
 export interface Mark {

@@ -1,6 +1,6 @@
 // Reading a trace by time.
 import type { Reading } from "../api/types";
-import { most, ratio } from "../numbers";
+import { most, ratio, sum } from "../numbers";
 import type { Span, Trace } from "./model";
 
 /** Rows this close together touch: their times were rounded on the way here. */
@@ -61,6 +61,16 @@ export function meanIn(trace: Trace, view: Span): Reading {
     seconds += weight;
   });
   return ratio(total, seconds);
+}
+
+/** Each of a stacked panel's traces with those below it added, which is where its upper edge lies. */
+export function piledUp(traces: Trace[]): Trace[] {
+  let below: Reading[] = [];
+  return traces.map((trace) => {
+    const values = trace.values.map((value, row) => sum([value, below[row]]));
+    below = values;
+    return { ...trace, values };
+  });
 }
 
 export function peakIn(trace: Trace, view: Span): Reading {

@@ -99,6 +99,34 @@ export function traces(sources: Source[], column: string, colour: string): Trace
   return lines.length > 1 ? distinct(lines) : lines;
 }
 
+/** One part of a stacked chart. */
+export interface Layer {
+  column: string;
+  label: string;
+  colour: string;
+}
+
+/**
+ * The traces of a stacked chart, over the rows in which any of its columns was read. The columns are parts of one whole,
+ * so within such a row a part without a reading took nothing.
+ */
+export function layers(sources: Source[], parts: Layer[], how: "mean" | "sum"): Trace[] {
+  const read = sources.map(({ label, rows, columns }) => {
+    const isRead = (row: number) => parts.some(({ column }) => typeof columns[column]?.[row] === "number");
+    const places = [...rows.keys()].filter(isRead);
+    return {
+      label,
+      rows: places.flatMap((row) => rows[row] ?? []),
+      columns: Object.fromEntries(
+        parts.map(({ column }) => [column, places.map((row) => columns[column]?.[row] ?? 0)]),
+      ),
+    };
+  });
+  const { rows, columns } = merged(read, how);
+  if (rows.length === 0) return [];
+  return parts.map(({ column, label, colour }) => ({ label, colour, rows, values: columns[column] ?? [] }));
+}
+
 /** A line for each different limit: equal cards share one. */
 export function limits(sources: Source[], column: string, label: string): Limit[] {
   const byLevel = new Map<Reading, Trace>();
