@@ -1,7 +1,7 @@
 import { link, param, type Params } from "../app/address";
 import { visible } from "../text/visible";
 import { jobKey } from "./jobs";
-import type { Job, JobAddress, JobList, Machine, NodeList, Owner, Report, Series } from "./types";
+import type { Job, JobAddress, JobList, Machine, NodeList, Owner, Profile, Report, Series } from "./types";
 
 const DEADLINE_MS = 20_000;
 /** The API's highest `limit`. */
@@ -57,20 +57,28 @@ export async function get<T>(url: string): Promise<T> {
   return parse(body) as T;
 }
 
-function jobApiLink({ id, at, cluster }: JobAddress, tail = ""): string {
-  return apiLink(`jobs/${encodeURIComponent(id)}${tail}`, { at, cluster });
+function jobApiLink({ id, at, cluster }: JobAddress, tail: string, query: Params = {}): string {
+  return apiLink(`jobs/${encodeURIComponent(id)}${tail}`, { at, cluster, ...query });
 }
 
 /** The job whose page this is. */
-export const ownAddress = (id: string): JobAddress => ({ id, at: param("at"), cluster: param("cluster") });
+export const ownAddress = (id: string): JobAddress => ({
+  id,
+  at: param("at"),
+  cluster: param("cluster"),
+  owner: param("owner"),
+});
 
 export const csvLink = (id: string) => jobApiLink(ownAddress(id), "/series.csv");
 
 export async function getReport(address: JobAddress): Promise<Report> {
   // In this order, a job that reads as ended comes with its last rows.
-  const job = await get<Job>(jobApiLink(address));
+  const job = await get<Job>(jobApiLink(address, "", { owner: address.owner }));
   return { job, series: await get<Series>(jobApiLink(address, "/series")) };
 }
+
+export const getProfile = (address: JobAddress) =>
+  get<Profile>(jobApiLink(address, "/profile", { owner: address.owner }));
 
 /** Only a cluster view needs to be told which. */
 export const getMachine = (node?: string) => get<Machine>(apiLink("node", { node }));

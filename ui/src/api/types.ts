@@ -67,6 +67,14 @@ export interface JobEvent {
   text: string;
 }
 
+/** A line of the user's code, and its share of the time from 0 to 1. */
+export interface CodeShare {
+  file: string;
+  line: number;
+  function: string;
+  share: number;
+}
+
 export interface Finding {
   code: string;
   severity: "good" | "note" | "warning" | "critical";
@@ -79,6 +87,17 @@ export interface Finding {
   /** Places in the job's list of GPUs. Empty: the job as a whole. */
   gpus: number[];
   gpu_hours: Reading;
+  /** Only for the owner. The largest share comes first. */
+  where?: CodeShare[] | null;
+}
+
+/** How the sampling of a job's Python stacks went. */
+export interface Sampling {
+  sampled_seconds: number;
+  /** The answer is for the owner, who may see files and functions. */
+  unlocked: boolean;
+  /** Why some or all stacks could not be read. */
+  problem: string | null;
 }
 
 export interface Job {
@@ -110,6 +129,7 @@ export interface Job {
   events: JobEvent[];
   marks?: { time: string; text: string }[];
   findings: Finding[];
+  stacks?: Sampling | null;
 }
 
 export interface JobList {
@@ -140,17 +160,52 @@ export interface Series {
   phases: Phase[];
 }
 
+export interface StackFrame {
+  /** Empty for a C function. */
+  file: string;
+  function: string;
+  /** 0 in a library. */
+  line: number;
+  /** Empty for the user's own code. */
+  library: string;
+}
+
+export interface StackSample {
+  /** A place in the profile's `stacks`. */
+  stack: number;
+  /** Summed over threads. */
+  seconds: number;
+  worker?: boolean;
+  /** A place in the job's `gpus`. */
+  gpu?: number;
+  rank?: number;
+}
+
+export interface Profile {
+  frames: StackFrame[];
+  /** `frames` are places in the list above, outermost first. There are none if they were not read or not kept. */
+  stacks: { frames: number[]; kind: string }[];
+  /** In epoch seconds. */
+  slices: { from: number; to: number; samples: StackSample[] }[];
+}
+
 /** An id alone means the newest job of that id. */
 export interface JobAddress {
   id: string;
   at?: string;
   cluster?: string;
+  /** The token from the owner's link. It is for this job's API calls only, and no link to a page carries it. */
+  owner?: string;
 }
 
 /** All that a job's page shows. */
 export interface Report {
   job: Job;
   series: Series;
+  /** Only for the owner. */
+  profile?: Profile | null;
+  /** Why the daemon gave no profile. */
+  profileProblem?: string;
 }
 
 export interface Owner {

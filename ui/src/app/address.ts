@@ -5,7 +5,8 @@ import { useLayoutEffect, useState } from "preact/hooks";
 export type Params = Record<string, string | undefined>;
 
 // What precedes `job/ID` or `waste` is a reverse proxy's prefix.
-const jobPath = /^(.*\/)job\/([^/]+)\/?$/.exec(location.pathname);
+const JOB_PATH = /^(.*\/)job\/([^/]+)\/?$/;
+const jobPath = JOB_PATH.exec(location.pathname);
 const wastePath = jobPath ? null : /^(.*\/)waste\/?$/.exec(location.pathname);
 const base = location.origin + ((jobPath ?? wastePath)?.[1] ?? location.pathname.replace(/\/?$/, "/"));
 
@@ -17,7 +18,13 @@ function decoded(text: string): string {
   }
 }
 
-export const jobIdInPath = jobPath?.[2] === undefined ? undefined : decoded(jobPath[2]);
+/** The id in the path of a job's page. */
+export function jobIdIn(path: string): string | undefined {
+  const id = JOB_PATH.exec(path)?.[2];
+  return id === undefined ? undefined : decoded(id);
+}
+
+export const jobIdInPath = jobIdIn(location.pathname);
 
 export const isWastePage = wastePath !== null;
 

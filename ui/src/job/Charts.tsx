@@ -5,6 +5,7 @@ import { Chart } from "../chart/Chart";
 import type { Panel } from "../chart/model";
 import { length } from "../chart/rows";
 import { useViewport, type Viewport } from "../chart/useViewport";
+import { TimeSpent } from "../profile/TimeSpent";
 import { DAY, duration, fullTime, offset, secondOfDay } from "../text/time";
 import { Simulated } from "../widgets/Badge";
 import { Icon, IconButton } from "../widgets/Icon";
@@ -115,6 +116,7 @@ export function Charts({ runs, selection, focus }: { runs: Runs; selection: Sele
         .map(({ time, text }) => ({ time: epoch(time) - run.origin, text: other ? `${run.label}: ${text}` : text })),
     )
     .filter(({ time }) => time >= view.from && time <= view.to);
+  const shared = { viewport, faults, marks: marks.shown, when, highlight: focus?.stretch };
 
   return (
     <section id="charts" class="card charts" tabIndex={-1} aria-labelledby="charts-title">
@@ -135,14 +137,16 @@ export function Charts({ runs, selection, focus }: { runs: Runs; selection: Sele
       <Phases runs={runs} view={view} />
       {marks.strip}
       {panels.map((panel) => (
-        <Chart
-          key={panel.id}
-          panel={panel}
-          viewport={viewport}
-          faults={faults}
-          marks={marks.shown}
-          when={when}
-          highlight={focus?.stretch}
+        <Chart key={panel.id} panel={panel} {...shared} />
+      ))}
+      {runs.map((run) => (
+        <TimeSpent
+          key={run.label}
+          run={run}
+          named={Boolean(other)}
+          node={other ? undefined : selection.node}
+          focus={focus?.run === run ? focus : undefined}
+          chart={shared}
         />
       ))}
       <Help runs={runs} panels={panels} />

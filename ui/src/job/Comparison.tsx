@@ -1,6 +1,7 @@
 // Two jobs side by side. The earlier is on the left, whichever page this is, so that a change reads forward in time.
 import { epoch, isSimulated, jobLink } from "../api/jobs";
 import { useParam } from "../app/address";
+import { WhatMoved } from "../profile/WhatMoved";
 import { shortTime } from "../text/time";
 import { Outcome, Simulated } from "../widgets/Badge";
 import { Caveats } from "./Caveats";
@@ -80,6 +81,7 @@ export function Comparison({ runs: [own, other], focuses, chosen }: ComparisonPr
         {side(later, earlier)}
       </div>
       <Differences earlier={earlier} later={later} />
+      <WhatMoved earlier={earlier} later={later} />
       {[own, other].some(({ job }) => job.end === null) && (
         <p class="detail">A running job’s figures are those so far.</p>
       )}

@@ -65,7 +65,7 @@ const GROUPS: Record<string, Figure[]> = {
   ],
 };
 
-function Change({ from, to, format }: { from: Reading; to: Reading; format: Format }) {
+export function Change({ from, to, format }: { from: Reading; to: Reading; format: Format }) {
   if (from === null || to === null) return <span class="muted">{MISSING}</span>;
   if (format(from) === format(to)) return <span class="muted">same</span>;
   const sign = to > from ? "+" : "−";

@@ -1,5 +1,8 @@
 // Why a job was slow, and what to change.
-import { setParams } from "../app/address";
+import { setParams, type Params } from "../app/address";
+import { CodeLines } from "../profile/CodeLines";
+import { timeSpentId } from "../profile/kinds";
+import { isWorkersLine } from "../profile/samples";
 import { gpuHours } from "../text/units";
 import { Badge } from "../widgets/Badge";
 import { Icon } from "../widgets/Icon";
@@ -7,11 +10,32 @@ import { Prose } from "../widgets/Prose";
 import { SEVERITIES } from "../widgets/Severity";
 import { scopeOf, type Focus } from "./focus";
 
-function choose({ key }: Focus) {
+function choose({ key }: Focus, target = "charts", more: Params = {}) {
   // A zoom or a single GPU might hide what the finding is about.
-  setParams({ finding: key, gpu: undefined, from: undefined, to: undefined });
-  document.getElementById("charts")?.focus({ preventScroll: true });
-  document.getElementById("charts")?.scrollIntoView();
+  setParams({ finding: key, gpu: undefined, rank: undefined, from: undefined, to: undefined, ...more });
+  document.getElementById(target)?.focus({ preventScroll: true });
+  document.getElementById(target)?.scrollIntoView();
+}
+
+function Where({ focus }: { focus: Focus }) {
+  const { finding, run, stretch } = focus;
+  const lines = finding.where ?? [];
+  const [first] = lines;
+  if (!first) return null;
+  const showCalls = () => {
+    const inWorkers = run.profile && isWorkersLine(run.profile, first);
+    choose(focus, timeSpentId(run), { threads: inWorkers ? "workers" : undefined });
+  };
+  return (
+    <div class="where">
+      <CodeLines label="Where in your code" lines={lines} />
+      {stretch && run.profile && (
+        <button class="link" onClick={showCalls}>
+          Show in the flame graph
+        </button>
+      )}
+    </div>
+  );
 }
 
 interface FindingProps {
@@ -51,6 +75,7 @@ function FindingCard({ focus, chosen, remark }: FindingProps) {
       </h3>
       <div class="evidence">
         <p>{evidence}</p>
+        <Where focus={focus} />
         {(Boolean(hours) || scope) && (
           <p class="detail">
             {Boolean(hours) && (

@@ -5,6 +5,8 @@ import type { Report } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { useParam } from "../app/address";
 import { clamp } from "../numbers";
+import { OwnersLinkNote } from "../profile/OwnersLinkNote";
+import { useWithProfile } from "../profile/useWithProfile";
 import { Icon } from "../widgets/Icon";
 import { Failure, Loading, Outage, sentence } from "../widgets/Notice";
 import { useNodes, ViewProblem } from "../widgets/ViewProblem";
@@ -18,13 +20,15 @@ function period({ job, series }: Report): number | null {
 
 /** The job that the address lays over this one. */
 function useOther() {
-  const [id, at, cluster] = [useParam("vs"), useParam("vs_at"), useParam("vs_cluster")];
+  const [id, at, cluster, owner] = [useParam("vs"), useParam("vs_at"), useParam("vs_cluster"), useParam("vs_owner")];
+  const address = id ? { id, at, cluster, owner } : undefined;
   const { data, error, outdated } = usePolling(
-    JSON.stringify([id, at, cluster]),
-    async () => (id ? getReport({ id, at, cluster }) : undefined),
+    JSON.stringify([address]),
+    async () => (address ? getReport(address) : undefined),
     (report) => (report ? period(report) : null),
   );
-  return { asked: id !== undefined, report: outdated ? undefined : data, error: id ? error : undefined };
+  const report = useWithProfile(address, outdated ? undefined : data);
+  return { asked: id !== undefined, report, error: id ? error : undefined };
 }
 
 function RunningJobProblem() {
@@ -32,7 +36,8 @@ function RunningJobProblem() {
 }
 
 export function JobPage({ id }: { id: string }) {
-  const { data, error } = usePolling(id, () => getReport(ownAddress(id)), period);
+  const { data: report, error } = usePolling(id, () => getReport(ownAddress(id)), period);
+  const data = useWithProfile(ownAddress(id), report);
   const other = useOther();
   const [picking, setPicking] = useState(false);
   const opener = useRef<HTMLButtonElement>(null);
@@ -67,6 +72,7 @@ export function JobPage({ id }: { id: string }) {
     <>
       <JobReport report={data} other={isItself ? undefined : other.report} actions={actions}>
         {[data, other.report].some((report) => report?.job.end === null) && <RunningJobProblem />}
+        <OwnersLinkNote own={data.job} other={other.report?.job} />
         {picking && <JobPicker job={data.job} onClose={close} />}
         {refusal && (
           <p class="card banner warning" role="alert">

@@ -5,7 +5,7 @@ import { getJobs } from "../api/client";
 import { addressOf, epoch, jobKey } from "../api/jobs";
 import type { Job, JobAddress } from "../api/types";
 import { usePolling } from "../api/usePolling";
-import { setParams } from "../app/address";
+import { jobIdIn, setParams } from "../app/address";
 import { duration, shortTime } from "../text/time";
 import { IconButton } from "../widgets/Icon";
 import { JobName } from "../widgets/JobName";
@@ -18,7 +18,15 @@ const OFFERED = 6;
 
 export function compareWith(other: JobAddress | undefined) {
   const view = { finding: undefined, from: undefined, to: undefined };
-  setParams({ vs: other?.id, vs_at: other?.at, vs_cluster: other?.cluster, ...view });
+  setParams({ vs: other?.id, vs_at: other?.at, vs_cluster: other?.cluster, vs_owner: other?.owner, ...view });
+}
+
+/** From an id or a pasted link. The link's host is ignored, since a tunnel or a proxy gives the daemon another name. */
+function typedAddress(text: string): JobAddress {
+  const [path = "", query] = text.split(/[?#]/);
+  const params = new URLSearchParams(query);
+  const given = (name: string) => params.get(name) ?? undefined;
+  return { id: jobIdIn(path) ?? path, at: given("at"), cluster: given("cluster"), owner: given("owner") };
 }
 
 /** The likeliest first: an earlier or later run of the same thing. */
@@ -65,8 +73,8 @@ export function JobPicker({ job, onClose }: { job: Job; onClose: () => void }) {
   }
   function pickTyped(event: TargetedSubmitEvent<HTMLFormElement>) {
     event.preventDefault();
-    const id = field.current?.value.trim();
-    if (id) pick({ id });
+    const text = field.current?.value.trim();
+    if (text) pick(typedAddress(text));
   }
 
   return (
@@ -80,7 +88,15 @@ export function JobPicker({ job, onClose }: { job: Job; onClose: () => void }) {
       <div class="picker-head">
         <h2 id="picker-title">Compare with another job</h2>
         <form onSubmit={pickTyped}>
-          <input ref={field} aria-label="Job id" placeholder="Job id" required autocapitalize="off" size={12} />
+          <input
+            ref={field}
+            aria-label="Job id or link"
+            placeholder="Job id or link"
+            required
+            autocapitalize="off"
+            autocomplete="off"
+            size={20}
+          />
           <button class="button">Lay over</button>
         </form>
         <IconButton icon="cross" label="Close" onClick={onClose} />

@@ -4,6 +4,7 @@ import { shownId } from "../api/jobs";
 import type { Report } from "../api/types";
 import { useParam } from "../app/address";
 import { useTitle } from "../app/useTitle";
+import { SavedNamesNote } from "../profile/OwnersLinkNote";
 import { Notice } from "../widgets/Notice";
 import { Caveats } from "./Caveats";
 import { Charts } from "./Charts";
@@ -57,6 +58,7 @@ export function JobReport({ report, other, saved = false, actions, children }: J
         {actions}
       </Heading>
       {children}
+      {saved && job.stacks?.unlocked && <SavedNamesNote />}
       {runs.length === 2 ? (
         <Comparison runs={runs} focuses={focuses} chosen={focus} />
       ) : (

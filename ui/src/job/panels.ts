@@ -8,6 +8,7 @@ import { rowsOf } from "./clock";
 import type { Focus } from "./focus";
 import type { Run } from "./runs";
 import { gpusOn, type Selection } from "./selection";
+import { threadPanels } from "./threads";
 import { averaged, distinct, limits, merged, MOST_LINES, trace, traces, type Source } from "./traces";
 
 const CORES: Unit = { format: cores, tick: plain, reach: 1 };
@@ -18,6 +19,7 @@ const WATTS: Unit = { format: watts, reach: 10 };
 
 const TO_GPU = "pcie_to_gpu_bytes_per_second";
 const FROM_GPU = "pcie_from_gpu_bytes_per_second";
+const IN_COLLECTIVE = "gpu_rank_in_collective_percent";
 const CONTENDED = "gpu_contended_percent";
 const INTRUDERS_LOAD = "gpu_intruders_utilization_percent";
 const INTRUDERS_MEMORY = "gpu_intruders_memory_bytes";
@@ -35,7 +37,10 @@ function hostPanels(runs: Run[], nodes: Source[]): Panel[] {
   const asked = (resource: "cpu" | "memory") => runs.some(({ job }) => job[resource].requested);
   const load = traces(nodes, "cpu_cores", "cpu");
   const used = traces(nodes, "memory_used_bytes", "ram");
-  const coreLimits = limits(nodes, "cpu_allocated_cores", asked("cpu") ? "allocated" : "available");
+  const coreLimits = [
+    ...limits(nodes, "cpu_allocated_cores", asked("cpu") ? "allocated" : "available"),
+    ...limits(nodes, "cpu_usable_cores", "usable").map((limit) => ({ ...limit, dash: [1, 3] })),
+  ];
   const ramLimits = limits(nodes, "memory_limit_bytes", asked("memory") ? "limit" : "available");
   return [
     {
@@ -148,6 +153,27 @@ function gpuPanels(gpus: Source[], held: JobGpu[], byNode = false): Panel[] {
   ];
 }
 
+/** What the job did instead of using its GPUs. Most jobs did neither, and get no chart of it. */
+function waitingPanels(hosts: Source[], gpus: Source[]): Panel[] {
+  const named = hosts.length > 1 ? hosts : hosts.map((host) => ({ ...host, label: "written" }));
+  const written = traces(named, "io_written_while_idle_bytes_per_second", "kind-checkpoint");
+  // The rank that waits least is the one to find, so ranks are never averaged.
+  const lanes = gpus.length > MOST_LINES;
+  const collective = lanes
+    ? gpus.map((gpu) => trace(gpu, IN_COLLECTIVE, "kind-collective"))
+    : traces(gpus, IN_COLLECTIVE, "kind-collective");
+  const panels: Panel[] = [];
+  if (peak(written) >= RATE.reach) {
+    const title = "Writes while GPUs wait";
+    panels.push({ id: "idle-writes", title, guide: title, unit: RATE, traces: written, limits: [] });
+  }
+  if (peak(collective) > 0) {
+    const title = "Time in collectives";
+    panels.push({ id: "collectives", title, guide: title, unit: PERCENT, lanes, traces: collective, limits: [] });
+  }
+  return panels;
+}
+
 /** The intruders' columns begin with the first intruder. Before that, a row with the job's own load had none. */
 function withIntrudersFromStart(columns: Columns): Columns {
   const { gpu_utilization_percent: loads = [], gpu_card_figures_percent: ofCard } = columns;
@@ -198,7 +224,12 @@ const hasReadings = ({ traces }: Panel) => traces.some(({ values }) => values.so
 export function panelsOf(run: Run, { node, gpu, offered, byNode }: Selection, focus?: Focus): Panel[] {
   const shown = gpu ? [gpu] : offered;
   const { hosts, gpus } = sourcesOf(run, shown, node, focus?.gpus);
-  const panels = [...hostPanels([run], hosts), ...(gpus.length > 0 ? gpuPanels(gpus, shown, byNode) : [])];
+  const panels = [
+    ...hostPanels([run], hosts),
+    ...(gpus.length > 0 ? gpuPanels(gpus, shown, byNode) : []),
+    ...threadPanels(hosts),
+    ...waitingPanels(hosts, byNode ? [] : gpus),
+  ];
   return run.job.kind === "file" ? panels.filter(hasReadings) : panels;
 }
 
