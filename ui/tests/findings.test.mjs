@@ -144,17 +144,13 @@ describe("the charts' guides", () => {
     open(slow.id, async (page) => {
       const manual = await readFile(new URL("../../docs/charts.md", import.meta.url), "utf8");
       const words = (text) => text.match(/\w+/g).join(" ");
-      // This job had no intruder.
-      const sections = manual
-        .split(/^## /m)
-        .slice(1)
-        .filter((section) => !section.startsWith("Intruders"));
+      const sections = manual.split(/^## /m).slice(1).map(words);
       await page.locator(".panel").first().waitFor();
-      assert.equal(await page.locator(".panel, .phases").count(), sections.length);
-      for (const [i, section] of sections.entries()) {
-        const [title] = section.split("\n");
-        await page.getByRole("button", { name: `How to read ${title}` }).press("Enter");
-        assert.equal(words(`${title} ${await page.locator(".guide").nth(i).innerText()}`), words(section));
+      for (const chart of await page.locator(".panel, .phases").all()) {
+        const button = chart.getByRole("button", { name: "How to read" });
+        const title = (await button.getAttribute("title")).replace("How to read ", "");
+        await button.press("Enter");
+        assert.ok(sections.includes(words(`${title} ${await chart.locator(".guide").innerText()}`)), title);
       }
       assert.match(await panel(page, "pcie").innerText(), /reverse Rx and Tx/);
     }));

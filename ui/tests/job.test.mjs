@@ -18,7 +18,12 @@ import {
 } from "./support/browser.mjs";
 import { eventually, startDaemon, training, workload } from "./support/daemon.mjs";
 
-const panelIds = (page) => page.locator(".panel").evaluateAll((all) => all.map(({ dataset }) => dataset.panel));
+/** Whether a short job gets these depends on when its threads were read. profile.test.mjs covers them. */
+const BY_CHANCE = ["main-threads", "workers", "idle-writes", "time-spent"];
+async function panelIds(page) {
+  const ids = await page.locator(".panel").evaluateAll((all) => all.map(({ dataset }) => dataset.panel));
+  return ids.filter((id) => !BY_CHANCE.includes(id));
+}
 const background = (page) => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
 const zoomed = (page) => eventually("a zoom in the address", () => param(page, "to"));
 const cursorTime = async (page) => Number(await page.locator(".area").first().getAttribute("aria-valuenow"));
