@@ -16,7 +16,7 @@ struct Labelled {
 using Host = Labelled<NvitopScene>;
 using Interface = Labelled<HostReadings::Interface>;
 using Disk = Labelled<HostReadings::Disk>;
-using Mount = Labelled<FileSystem>;
+using LabelledMount = Labelled<FileSystem>;
 using HostMemory = HostReadings::Memory;
 
 void nvitop_info(const Host& host, Samples samples) {
@@ -94,12 +94,12 @@ constexpr auto kNvitopDisks = std::to_array<Family<Disk>>({
     {"host_disk_io_write_data_MiB", "Data written to the disk so far.", size_of<&HostReadings::Disk::written>},
 });
 
-constexpr auto kNvitopMounts = std::to_array<Family<Mount>>({
+constexpr auto kNvitopMounts = std::to_array<Family<LabelledMount>>({
     {"host_disk_usage_total_MiB", "Size of the file system.", size_of<&FileSystem::total>},
     {"host_disk_usage_used_MiB", "Space in use.", size_of<&FileSystem::used>},
     {"host_disk_usage_free_MiB", "Space left for users other than root.", size_of<&FileSystem::available>},
     {"host_disk_usage_percent_Percentage", "Share in use of the space that users can have.",
-     [](const Mount& mount) { return percent_of(mount.it->used, mount.it->used + mount.it->available); }},
+     [](const LabelledMount& mount) { return percent_of(mount.it->used, mount.it->used + mount.it->available); }},
 });
 
 template <class Thing>

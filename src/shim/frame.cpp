@@ -97,8 +97,8 @@ std::string rewritten(const Question& question, const RealTool::Output& real, co
 
 }  // namespace
 
-Frame make_frame(const RealTool& tool, const Question& question, const Holding& holding,
-                 const HoldingSource& source) try {
+ViewFrame make_frame(const RealTool& tool, const Question& question, const Holding& holding,
+                     const HoldingSource& source) try {
   View view = locate(tool, holding);
   view.owns = [&](Pid pid) {
     return !view.lists_host_pids && (std::ranges::count(holding.members, pid) > 0 || source.is_marked(pid));
@@ -121,7 +121,7 @@ Frame make_frame(const RealTool& tool, const Question& question, const Holding& 
   if (real.status == 0 && (shows_processes || !table.empty())) view.lists_host_pids = lists_host_pids(tool, view);
   const Usage usage = usage_in_table(table, view);
 
-  Frame frame{{rewritten(question, real, view, usage.shares), real.status}};
+  ViewFrame frame{{rewritten(question, real, view, usage.shares), real.status}};
   if (is_table && usage.over_limit) {
     frame.text +=
         fmt::format("\nWARNING: The GPU memory usage for this environment has exceeded the set capacity of {}\n\n",

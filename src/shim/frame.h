@@ -6,11 +6,12 @@
 
 namespace gpuyard::shim {
 
-struct Frame : RealTool::Output {
+struct ViewFrame : RealTool::Output {
   std::optional<std::string> note;  // For stderr.
 };
 
 /// One answer to the question, as the environment sees it.
-Frame make_frame(const RealTool& tool, const Question& question, const Holding& holding, const HoldingSource& source);
+ViewFrame make_frame(const RealTool& tool, const Question& question, const Holding& holding,
+                     const HoldingSource& source);
 
 }  // namespace gpuyard::shim

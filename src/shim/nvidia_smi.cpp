@@ -44,7 +44,7 @@ int show_frames(const RealTool& tool, const Question& question, HoldingSource& s
   std::optional<std::string> last_note;
   Instant due = instant_now();
   for (bool first = true;; first = false) {
-    Frame frame = make_frame(tool, question, holding, source);
+    ViewFrame frame = make_frame(tool, question, holding, source);
     if (!first && has_header && frame.status == 0) frame.text.erase(0, frame.text.find('\n') + 1);
     if (!write_all(output, frame.text)) {
       if (errno == EPIPE) return frame.status;

@@ -119,7 +119,7 @@ std::vector<Parser> machine_text_parsers() {
       {"prometheus",
        {R"({"status":"success","data":{"resultType":"matrix","result":[{"metric":{"__name__":"gpuyard_job_info","job_id":"1"},"values":[[1,"1"]]},{"metric":{"__name__":"gpuyard_job_start_time_seconds","start":"9"},"value":[1,"9"]},{"metric":{"__name__":"gpuyard_job_elapsed_seconds_total"},"value":[1,"9"]},{"metric":{"__name__":"gpuyard_job_gpu_info","uuid":"a","gpu":"1:0"},"value":[1,"1"]}]}})"},
        read_prometheus},
-      {"ssh", {"banner\nhello\n" + framed(Frame::kNote, "x"), "\nM begin\nwords\nM 0\n"}, read_hosts_words},
+      {"ssh", {"banner\nhello\n" + framed(LinkFrame::kNote, "x"), "\nM begin\nwords\nM 0\n"}, read_hosts_words},
       {"history",
        {stored_row(), "t" + encode_totals({}), "p" + encode_parts({{}}), "s" + encode_tally({}),
         encode_detail({.gpus = {{}}})},

@@ -174,7 +174,7 @@ describe("where the time went", () => {
 });
 
 describe("a job in any language", () => {
-  it("has charts of its threads' states, its writes and its collectives, each with a guide", () => {
+  it("has charts of its threads' states, its writes and its ranks, each with a guide", () => {
     const slow = slowJob();
     const [node] = slow.series.nodes;
     const level = (value) => node.time.map(() => value);
@@ -183,7 +183,7 @@ describe("a job in any language", () => {
       workers_blocked_on_io: level(1),
       io_written_while_idle_bytes_per_second: level(2e8),
     });
-    node.gpus.forEach((gpu, rank) => (gpu.columns.gpu_rank_in_collective_percent = level(rank === 0 ? 70 : 5)));
+    node.gpus.forEach((gpu, rank) => (gpu.columns.gpu_rank_host_work_percent = level(rank === 0 ? 70 : 5)));
     const check = async (page) => {
       await expectTexts(legend(page, "main-threads"), [
         ...["running", "0.5", "waiting for a core", "0.25"],
@@ -191,8 +191,8 @@ describe("a job in any language", () => {
       ]);
       await expectTexts(panel(page, "workers").locator(".trace b"), ["3", "0", "1", "0"]);
       await expectTexts(legend(page, "idle-writes"), ["written", "200 MB/s"]);
-      await expectTexts(legend(page, "collectives"), ["GPU 0", "70 %", "GPU 1", "5 %"]);
-      for (const id of ["main-threads", "workers", "idle-writes", "collectives", "time-spent"]) {
+      await expectTexts(legend(page, "ranks"), ["GPU 0", "70 %", "GPU 1", "5 %"]);
+      for (const id of ["main-threads", "workers", "idle-writes", "ranks", "time-spent"]) {
         await panel(page, id).locator(".guide-button").click();
         await expectTexts(panel(page, id).locator(".guide dt"), ["What it is", "Why it matters", "What to look for"]);
       }

@@ -45,7 +45,7 @@ std::string sysfs_bus_id(PciInfo pci) {
   return id;
 }
 
-void add_activity(const Activity& activity, GpuReading& reading) {
+void add_activity(const GpmActivity& activity, GpuReading& reading) {
   reading.sm_activity_percent = activity.sm_percent;
   reading.tensor_activity_percent = activity.tensor_percent;
   reading.dram_activity_percent = activity.dram_percent;
@@ -179,7 +179,7 @@ GpuReading Card::read_card(Answers& answers) {
   if (identity_.unified_memory) read_unified_memory(reading);
   nvlink_->read(reading);
   if (gpm_) {
-    const Activity& activity = gpm_->read(device_);
+    const GpmActivity& activity = gpm_->read(device_);
     add_activity(activity, reading);
     if (nvlink_->has_links() && !reading.nvlink.to_gpu) reading.nvlink = activity.nvlink;
   }
@@ -195,7 +195,7 @@ GpuReading Card::read_card(Answers& answers) {
 void Card::read_instances(Answers& answers, std::vector<Gpu>& gpus) {
   unsigned slots = 0;
   if (!answers.vital(library_.mig_slots(device_, &slots))) return;
-  std::map<int, Activity> activities;
+  std::map<int, GpmActivity> activities;
   for (unsigned slot = 0; slot < std::min(slots, kMostMigSlots); ++slot) {
     Device instance = nullptr;
     if (!answers.ok(library_.mig_device(device_, slot, &instance))) continue;

@@ -39,19 +39,19 @@ GpmMeter::~GpmMeter() {
   }
 }
 
-const Activity& GpmMeter::read(Device card) {
+const GpmActivity& GpmMeter::read(Device card) {
   if (earlier_ == nullptr || later_ == nullptr) return activity_;
   if (sampled_ && instant_now() - *sampled_ <= kShortestSpan) return activity_;
   std::swap(earlier_, later_);
   const Status status = gpu_instance_ ? library_.gpm_mig_sample(card, static_cast<unsigned>(*gpu_instance_), later_)
                                       : library_.gpm_sample(card, later_);
   const bool sampled = status == Status::kSuccess;
-  activity_ = sampled && sampled_ ? compare_samples() : Activity{};
+  activity_ = sampled && sampled_ ? compare_samples() : GpmActivity{};
   sampled_ = sampled ? std::optional{instant_now()} : std::nullopt;
   return activity_;
 }
 
-Activity GpmMeter::compare_samples() const {
+GpmActivity GpmMeter::compare_samples() const {
   GpmRequest request;  // Only the entries in use are set, so that the pages of the rest are never touched.
   request.version = kGpmVersion;
   request.count = kWanted.size();

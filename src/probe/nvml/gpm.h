@@ -8,7 +8,7 @@
 namespace gpuyard::nvml {
 
 /// Means over the time between two samples.
-struct Activity {
+struct GpmActivity {
   std::optional<double> graphics_percent;
   std::optional<double> sm_percent;
   std::optional<double> tensor_percent;
@@ -29,17 +29,17 @@ class GpmMeter {
   ~GpmMeter();
 
   /// Since the last call, so the first gives nothing. Calls too close together for the driver repeat the last answer.
-  const Activity& read(Device card);
+  const GpmActivity& read(Device card);
 
  private:
-  [[nodiscard]] Activity compare_samples() const;
+  [[nodiscard]] GpmActivity compare_samples() const;
 
   const Library& library_;
   std::optional<int> gpu_instance_;
   GpmSample earlier_ = nullptr;
   GpmSample later_ = nullptr;
   std::optional<Instant> sampled_;
-  Activity activity_;
+  GpmActivity activity_;
 };
 
 }  // namespace gpuyard::nvml

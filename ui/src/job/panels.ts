@@ -19,7 +19,7 @@ const WATTS: Unit = { format: watts, reach: 10 };
 
 const TO_GPU = "pcie_to_gpu_bytes_per_second";
 const FROM_GPU = "pcie_from_gpu_bytes_per_second";
-const IN_COLLECTIVE = "gpu_rank_in_collective_percent";
+const HOST_WORK = "gpu_rank_host_work_percent";
 const CONTENDED = "gpu_contended_percent";
 const INTRUDERS_LOAD = "gpu_intruders_utilization_percent";
 const INTRUDERS_MEMORY = "gpu_intruders_memory_bytes";
@@ -37,10 +37,7 @@ function hostPanels(runs: Run[], nodes: Source[]): Panel[] {
   const asked = (resource: "cpu" | "memory") => runs.some(({ job }) => job[resource].requested);
   const load = traces(nodes, "cpu_cores", "cpu");
   const used = traces(nodes, "memory_used_bytes", "ram");
-  const coreLimits = [
-    ...limits(nodes, "cpu_allocated_cores", asked("cpu") ? "allocated" : "available"),
-    ...limits(nodes, "cpu_usable_cores", "usable").map((limit) => ({ ...limit, dash: [1, 3] })),
-  ];
+  const coreLimits = limits(nodes, "cpu_allocated_cores", asked("cpu") ? "allocated" : "available");
   const ramLimits = limits(nodes, "memory_limit_bytes", asked("memory") ? "limit" : "available");
   return [
     {
@@ -153,23 +150,28 @@ function gpuPanels(gpus: Source[], held: JobGpu[], byNode = false): Panel[] {
   ];
 }
 
-/** What the job did instead of using its GPUs. Most jobs did neither, and get no chart of it. */
+/** What the job did instead of using its GPUs. Most jobs did none of this, and get no chart of it. */
 function waitingPanels(hosts: Source[], gpus: Source[]): Panel[] {
   const named = hosts.length > 1 ? hosts : hosts.map((host) => ({ ...host, label: "written" }));
   const written = traces(named, "io_written_while_idle_bytes_per_second", "kind-checkpoint");
-  // The rank that waits least is the one to find, so ranks are never averaged.
+  // The rank that is elsewhere is the one to find, so ranks are never averaged.
   const lanes = gpus.length > MOST_LINES;
-  const collective = lanes
-    ? gpus.map((gpu) => trace(gpu, IN_COLLECTIVE, "kind-collective"))
-    : traces(gpus, IN_COLLECTIVE, "kind-collective");
+  const hostWork = lanes
+    ? gpus.map((gpu) => trace(gpu, HOST_WORK, "kind-own-code"))
+    : traces(gpus, HOST_WORK, "kind-own-code");
+  const neighbours = traces(hosts.length > 1 ? hosts : hosts.map((host) => ({ ...host, label: "used" })), "cpu_others_cores", "cpu");
   const panels: Panel[] = [];
+  if (peak(neighbours) >= 0.5) {
+    const title = "Others on its cores";
+    panels.push({ id: "neighbours", title, guide: title, unit: CORES, traces: neighbours, limits: [] });
+  }
   if (peak(written) >= RATE.reach) {
     const title = "Writes while GPUs wait";
     panels.push({ id: "idle-writes", title, guide: title, unit: RATE, traces: written, limits: [] });
   }
-  if (peak(collective) > 0) {
-    const title = "Time in collectives";
-    panels.push({ id: "collectives", title, guide: title, unit: PERCENT, lanes, traces: collective, limits: [] });
+  if (peak(hostWork) > 0) {
+    const title = "Ranks outside the step";
+    panels.push({ id: "ranks", title, guide: title, unit: PERCENT, lanes, traces: hostWork, limits: [] });
   }
   return panels;
 }
