@@ -130,8 +130,8 @@ def fit(batches: Iterable[Any], step_seconds: float) -> None:
     for batch in batches:
         trainer.step(batch)
         if not trainer.running():
-            break
-    trainer.finish()
+            trainer.finish()  # Leaving the loop ends the workers, which can take seconds.
+            return
 
 
 def fit_in_memory(step_seconds: float) -> None:

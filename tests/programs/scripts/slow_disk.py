@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import mmap
 import os
 import random
-from typing import Any
+from typing import Any, BinaryIO
 
 from common import Examples, example, fit, make_loader, options, pick
 from pacing import wall_time
@@ -16,10 +17,20 @@ SECONDS = pick(0.012, 0.010, 0.020)
 DATA = options.scratch / "data.bin"
 
 
+@functools.cache
+def aligned_buffer(size: int) -> mmap.mmap:
+    """One for each worker, since faulting in new pages would take more CPU time than the reads do."""
+    return mmap.mmap(-1, size)
+
+
+def open_uncached() -> BinaryIO:
+    return open(os.open(DATA, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0)
+
+
 def read_record(index: int) -> Any:
-    with open(os.open(DATA, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as file, mmap.mmap(-1, BLOCK) as aligned:
+    with open_uncached() as file:
         for _ in wall_time(SECONDS):
-            os.preadv(file.fileno(), [aligned], random.randrange(BLOCKS) * BLOCK)
+            os.preadv(file.fileno(), [aligned_buffer(BLOCK)], random.randrange(BLOCKS) * BLOCK)
     return example()
 
 
@@ -32,9 +43,9 @@ def update_cache(index: int) -> Any:
 
 
 def load_volume(index: int) -> Any:
-    with open(os.open(DATA, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as file, mmap.mmap(-1, 8 * BLOCK) as aligned:
+    with open_uncached() as file:
         for _ in wall_time(SECONDS):
-            os.preadv(file.fileno(), [aligned], random.randrange(BLOCKS - 8) * BLOCK)
+            os.preadv(file.fileno(), [aligned_buffer(4 * BLOCK)], random.randrange(BLOCKS - 4) * BLOCK)
     return example()
 
 
