@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -56,7 +59,12 @@ class Program:
         self._neighbours: list[subprocess.Popen[bytes]] = []
         with (self._scratch / "output").open("w") as sink:
             self._process = subprocess.Popen(
-                self._command(), env=self._environment(), stdin=subprocess.DEVNULL, stdout=sink, stderr=sink
+                self._command(),
+                env=self._environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=sink,
+                stderr=sink,
+                start_new_session=trial.hangs,
             )
 
     def _command(self) -> list[str]:
@@ -107,9 +115,9 @@ class Program:
                 raise SuiteError(f"it did not begin to train: {self._output().strip()}")
             time.sleep(0.1)
 
-    def start_neighbours(self, runner: int) -> None:
+    def start_neighbours(self) -> None:
         """In a session each, so that they get their share where the kernel shares cores between sessions."""
-        command = [*pinned(self.cores), sys.executable, "-S", "-c", NEIGHBOUR, str(runner)]
+        command = [*pinned(self.cores), sys.executable, "-S", "-c", NEIGHBOUR, str(os.getpid())]
         for _ in range(self.trial.neighbours):
             self._neighbours.append(subprocess.Popen(command, start_new_session=True))
 
@@ -151,4 +159,7 @@ class Program:
             self._process.wait(40)  # torchrun gives its ranks 30 seconds.
         except subprocess.TimeoutExpired:
             self._process.kill()
+        if self.trial.hangs:  # A stuck worker never notices that its parent has gone.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         shutil.rmtree(self._scratch, ignore_errors=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import queue
 import sys
 import threading
@@ -59,7 +58,7 @@ class Schedule:
     def _run_to_its_end(self, trial: Trial, cores: list[int]) -> dict[str, Any]:
         with contextlib.closing(Program(self._site, trial, cores)) as program:
             program.wait_until_training(self._deadline)
-            program.start_neighbours(os.getpid())
+            program.start_neighbours()
             return program.record_at_the_end(self._deadline)
 
     def _run_each(self, trials: list[Trial], core_sets: list[list[int]]) -> None:
