@@ -21,6 +21,9 @@
 #include "shim/details.h"
 #include "shim/lists.h"
 #include "shim/table.h"
+#include "probe/threads.h"
+#include "cli/reports/profile_text.h"
+#include "cli/reports/speedscope.h"
 
 namespace gpuyard {
 namespace {
@@ -50,6 +53,17 @@ void read_proc_files(std::string_view text) {
   kibibytes_after(text, "RssAnon:");
   (void)Variables{std::string{text}}.find("A");
   container_id(container_in(text, ""));
+  parse_main_thread(text, 'D', text);
+  parse_idle_times(text);
+  find_mount(text, 1);
+}
+
+/// As the daemon does with what a sampler sends, and the command with what the daemon sends.
+void read_profile(std::string_view text) {
+  const auto profile = from_json<Profile>(text);
+  if (!profile.is_consistent()) return;
+  profile_text(bounded(for_keeping(profile), {.slices = 2, .samples = 30, .bytes = 600}), {});
+  speedscope_json(profile, "");
 }
 
 void read_nvidia_smi(std::string_view text) {
@@ -110,8 +124,11 @@ std::vector<Parser> machine_text_parsers() {
        [](std::string_view text) { (void)read_genv_state(text, GenvPart::kAll); }},
       {"proc",
        {"1 (a) b) S 0 1 1 0 -1 64 1 2 3 4 5 6 7 8 20 0 1 0 9 10 11 12\nRssAnon: 4 kB\n0::/docker-" +
-        std::string(64, 'a') + ".scope"},
+        std::string(64, 'a') + ".scope", "1 2 0:3 / /a\\040b rw - nfs4 s:/ rw\n", "cpu0 1 2 3 4 5\n"},
        read_proc_files},
+      {"profile",
+       {R"({"frames":[{"file":"a.py","function":"f","line":1},{"function":"item"}],"stacks":[{"frames":[0,1],"kind":"transfer"},{"frames":[0],"kind":"loader"}],"slices":[{"from":1,"to":2,"samples":[{"stack":0,"seconds":1,"rank":0,"gpu":0},{"stack":1,"seconds":1,"rank":1},{"stack":1,"seconds":1,"worker":true}]}]})"},
+       read_profile},
       {"nvidia-smi",
        {kExampleTable, kExampleQuery, kExampleXml, "GPU 1: A100 (UUID: GPU-a)\n  MIG 1g.5gb Device 0: (UUID: MIG-b)\n",
         "index, memory.used [MiB], name\n0, 5 MiB, T4\n"},
