@@ -19,7 +19,7 @@ constexpr auto kFindingKinds = std::to_array<FindingKind>({
     {"cpu-bound", "The GPU waits for the CPU"},
     {"single-core-bound", "The GPU waits for a single core"},
     {"stalled", "Both GPU and CPU wait"},
-    {"transfer-bound", "The GPU waits for copies"},
+    {"transfer-bound", "The GPU waits for copies or syncs"},
     {"cpu-contended", "The GPU waits for cores that others use"},
     {"too-many-threads", "The job's threads wait for each other's cores"},
     {"checkpoint-bound", "The GPU waits while the job saves"},

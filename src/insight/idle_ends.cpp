@@ -73,7 +73,9 @@ std::optional<bool> cpu_was_at_work(const Examination& job, const Weights& when)
 }
 
 std::string idle_tail_advice(const Examination& job, const Weights& when) {
-  if (cpu_was_at_work(job, when) == true)
+  // A job that went on to succeed was not stuck, even if it only waited, as for an upload.
+  const bool was_in_own_code = job.state == JobState::kSucceeded && Doings{job, when}.commonest() == Activity::kOwnCode;
+  if (cpu_was_at_work(job, when) == true || was_in_own_code)
     return fmt::format("It likely went on with work that needs no GPU. Do that part {}.", in_a_cpu_job(job.setting));
   return fmt::format("The work had likely ended{}. {}", job.state == JobState::kSucceeded ? "" : " or hung",
                      give_gpus_back(job.setting, job.id));

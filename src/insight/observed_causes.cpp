@@ -11,7 +11,7 @@ constexpr double kMuchWaiting = 0.25;
 // A kind with less of the main threads' time explains no low load.
 constexpr double kTellingShare = 0.15;
 constexpr std::string_view kFasterStorage =
-    "Copy the data to the node's own disk first, and pack small files into large ones";
+    "Copy the data to a local disk first, pack small files into large ones, or keep in memory what fits";
 
 class Witness {
  public:
@@ -184,10 +184,11 @@ Cause Witness::in_workers(const std::string& waited) const {
                       share_text(workers.share(is_blocked ? &ThreadStates::blocked : &ThreadStates::asleep)),
                       is_blocked ? "" : ", as on a network store or a lock"),
           fmt::format("Workers that wait need no core, so more of them keep more reads under way: `DataLoader(..., "
-                      "num_workers={})`. {}.",
+                      "num_workers={})`. {}.{}",
                       std::clamp(static_cast<int>(std::ceil(workers_each() * 125 / std::max(load_, 10.0))),
                                  workers_each() + 1, std::max(32, 2 * workers_each())),
-                      kFasterStorage),
+                      kFasterStorage,
+                      is_blocked ? "" : " If they wait for a lock on something that they share, give each its own."),
           focus};
 }
 
@@ -226,7 +227,8 @@ Cause Witness::in_own_code() const {
   const double each = (clues_.cores.value_or(0) - doings_.workers.value_or(ThreadStates{}).running) / clues_.gpus;
   return {each > kSeveralCores ? "cpu-bound" : "single-core-bound",
           spent + ", at work on the CPU",
-          "Do that work less often, or on the GPU. If it prepares data, move it into a loader's workers.",
+          "Do that work less often, on the GPU, or vectorized in place of Python loops. If it prepares data, move it "
+          "into a loader's workers.",
           {{kOwnCode}}};
 }
 
@@ -260,7 +262,7 @@ std::optional<Cause> Witness::by_stacks() const {
   if (most < kTellingShare) return std::nullopt;
   // The load that it would have if the loop went on instead of waiting for results.
   const double unhindered = load_ / std::max(0.01, 1 - share(kTransfer));
-  constexpr double kNearlyFullPercent = 90;
+  constexpr double kNearlyFullPercent = 80;
   switch (kind) {
     case kLoader:
       return in_loader();

@@ -84,12 +84,25 @@ std::string standstill_text(const Examination& job, const Standstill& standstill
   return text + activities_text(job, when);
 }
 
+/// For a job that waits for a part of itself. It ends with a space, unless it is empty.
+std::string_view advice_on_waiting(const Examination& job, const Standstill& standstill) {
+  constexpr double kShareOfSomeRanks = 0.1;
+  const Doings doings{job, standstill.when};
+  if (doings.commonest() == Activity::kLoaderWait)
+    return "A worker never delivered. Give its reads a timeout, or make the wait fail: `DataLoader(..., "
+           "timeout=300)`. ";
+  if (doings.share(Activity::kCollective) >= kShareOfSomeRanks)
+    return "Every rank must reach the same collectives in the same order: look for one under `if rank == 0`, and for a "
+           "rank that has failed. ";
+  return standstill.spins && job.readings.gpus.size() > 1
+             ? "If one rank has died, its peers wait for good: look at each one's log. "
+             : "";
+}
+
 std::string hang_advice(const Examination& job, const Standstill& standstill) {
   if (standstill.gpus.size() < job.shape.working.size())
     return "Look at the log of the process that has that GPU: it may have hung, or be done and not have ended.";
-  const std::string_view peers = standstill.spins && job.readings.gpus.size() > 1
-                                     ? "If one rank has died, its peers wait for good: look at each one's log. "
-                                     : "";
+  const std::string_view peers = advice_on_waiting(job, standstill);
   if (!job.running) {
     return fmt::format(
         "{}The end of its output shows how far it came. `faulthandler.dump_traceback_later(1200, "

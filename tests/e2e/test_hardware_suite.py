@@ -85,3 +85,15 @@ def test_the_suite_would_notice_a_job_that_is_charged_with_its_intruders_work(tm
     saved.write_text(json.dumps(run))
     load, memory = failed_lines(saved)
     assert "GPU load" in load and "peak GPU memory" in memory
+
+
+@needs_pytorch
+def test_the_benchmark_of_programs_finds_the_line_in_a_real_loaders_workers(tmp_path):
+    """This one mostly sleeps, so the tests beside it cannot change its cause."""
+    flags = ["--only=network_storage:2", "--no-advice", "--seconds=8", "--out", tmp_path / "run.json"]
+    command = [sys.executable, "-B", REPOSITORY / "tests/programs/run", "--gpuyard", BUILD / "bin/gpuyard", *flags]
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=200, check=False)
+    findings = json.loads((tmp_path / "run.json").read_text())["trials"]["network_storage:2"]["report"]["findings"]
+    stalled = next(finding for finding in findings if finding["code"] == "stalled")
+    assert stalled["where"][0]["function"] == "read_from_share"
+    assert "Right function first" in ran.stdout

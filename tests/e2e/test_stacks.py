@@ -33,7 +33,7 @@ NAMES = re.compile("upload_secret_metrics|private_model")
 def training(machine, seconds=6, pause=0.04):
     (machine.folder / "private_model.py").write_text(SCRIPT)
     (machine.folder / "private_model.py").chmod(0o644)
-    return [PYTHON, "private_model.py", machine.programs.parent / "lib/gpuyard/libgpuyard-stream.so", seconds, pause]
+    return [PYTHON, machine.folder / "private_model.py", machine.programs.parent / "lib/gpuyard/libgpuyard-stream.so", seconds, pause]
 
 
 def start_training(machine, seconds=60, pause=0.04, **options):
@@ -189,7 +189,8 @@ def test_the_workers_line_is_named_when_the_loop_waits_for_them(node):
 @pytest.mark.root
 def test_a_slurm_job_gets_the_line_in_its_output(cluster):
     job = cluster.submit(" ".join(map(str, training(cluster))), "--gres=gpu:1")
-    eventually(lambda: "/job/" in cluster.output(job) and "upload_secret_metrics" in cluster.output(job), 60)
+    cluster.wait_until_ended(job)
+    assert "upload_secret_metrics" in cluster.output(job)
     assert_names_the_line(cluster.json("report", job, user="alice"))
     assert not NAMES.search(json.dumps(cluster.json("report", job, user="bob")["findings"]))
 

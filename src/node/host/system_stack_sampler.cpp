@@ -35,6 +35,8 @@ void SystemStackSampler::follow(const StackOrder& order) {
     Known& known = known_[member.id] = before[member.id];
     if (known.image != member.image) known = {member.image};
     if (!order.sampling) continue;
+    // Where images cannot be read, a shell that has become Python shows only by its program.
+    if (known.image == 0 && known.state == State::kNotCalledPython) known.state = State::kNew;
     if (known.state == State::kNew && !is_called_python(processes_.program(member.id.pid)))
       known.state = State::kNotCalledPython;
     const bool may_embed_python = order.tries_any_program && member.role != CrewMember::Role::kOther;
@@ -57,8 +59,12 @@ SystemStackSampler::State SystemStackSampler::hand_over(ProcessId process, Known
   const UniqueFd variables = open_file(proc_path(pid, "environ"), O_RDONLY);
   UniqueFd memory = open_file(proc_path(pid, "mem"), O_RDONLY);
   // Checked after the files are open, since they stay with the program that the process had then.
-  const bool is_owners = setup_.owner == kRoot || belongs_to(pid, setup_.owner) || !container_in(processes_.cgroups(pid)).empty();
-  if (!processes_.is_alive(process)) return State::kUnreadable;
+  const bool is_owners =
+      setup_.owner == kRoot || belongs_to(pid, setup_.owner) || !container_in(processes_.cgroups(pid)).empty();
+  // A process that is ending has given up its memory, and its files have gone to root.
+  if (const auto stat = processes_.stat(pid);
+      !stat || stat->start_ticks != process.start_ticks || stat->resident_pages == 0)
+    return State::kUnreadable;
   if (!is_owners) return refuse("a process of the job has other rights than its owner, and is not read");
   if (!maps || !variables)
     return refuse("this daemon may not read the job's processes: it must be root's or the owner's");

@@ -64,6 +64,29 @@ class Stored : public testing::Test {
   std::int64_t last_key = 0;
 };
 
+TEST_F(Stored, KeepsAJobsStacksInFewChunksUntilItsSeriesExpires) {
+  Job job = add("1", 0h, std::nullopt);
+  job.owner_key = "key";
+  for (int second = 0; second < 100; ++second) {
+    ProfileBuilder stacks;
+    stacks.begin_slice(job.start + second * 1s, job.start + (second + 1) * 1s);
+    stacks.add({{"train.py", "train", 88}}, Activity::kLoader, {}, 1);
+    history->jobs().stage({.job = job, .profile = stacks.take()});
+    history->commit(History::Outlasting::kTheDaemon);
+  }
+  const auto chunks = [&] { return Database{path}.number("SELECT count(*) FROM profiles"); };
+  EXPECT_LE(chunks(), 40);
+  job.end = job.start + 100s;
+  history->jobs().stage({job});
+  history->commit();
+  reopen();
+  EXPECT_EQ(history->jobs().profile(job).value().slices.size(), 100);
+  EXPECT_EQ(chunks(), 1);
+  history->pruner().prune({.series = 1h}, *job.end + 2h);
+  EXPECT_FALSE(history->jobs().profile(job));
+  EXPECT_EQ(chunks(), 0);
+}
+
 TEST_F(Stored, ListsByTheStateThatEachJobHas) {
   std::vector<Ending> endings{{.exit_code = 0}, {.exit_code = 1}, {.signal = 9}, {}};
   for (const auto& [state, name] : names(JobState{})) {

@@ -56,6 +56,21 @@ TEST(RoundTrip, TakesTheEpilogsExitCodeAndOnlyTheFindingsThatFollowIt) {
   expect_same_report(scrapes.take(ended).part().job, node.job);
 }
 
+TEST(RoundTrip, KeepsThreadsAndKindsThatWereReadForPartOfTheTime) {
+  NodeJob node;
+  node.run_for(60s, {{kGpuUtilization, 90}});
+  node.run_for(30s, {{kGpuUtilization, 30},
+                     {kTimeInOwnCode, 25},
+                     {kTimeInLoaderWait, 75},
+                     {kWorkersRunning, 1},
+                     {kWorkersBlocked, 3}});
+  const Job seen = Scrapes{}.take(node.job).part(Counters::Detail::kOfReports).job;
+  EXPECT_EQ(seen.totals.mean(kHost, kTimeInLoaderWait), 75);
+  EXPECT_EQ(seen.totals.mean(kHost, kWorkersBlocked), 3);
+  EXPECT_EQ(seen.totals.mean(kHost, kMainThreadsAsleep), std::nullopt);
+  expect_same_report(seen, node.job);
+}
+
 TEST(RoundTrip, AJobThatGoesOnHasNoEnding) {
   NodeJob node;
   node.run_for(60s, {{kGpuUtilization, 90}});

@@ -27,7 +27,7 @@ struct NodeJob {
 
   void run_for(Duration length, const Readings& readings) {
     Row& row = series.emplace_back(Row{.start = job.start + job.elapsed, .end = job.start + job.elapsed + length});
-    for (const auto& [channel, value] : readings) row.set(kFirstGpu, channel, value);
+    for (const auto& [channel, value] : readings) row.set(info(channel).of_gpu ? kFirstGpu : kHost, channel, value);
     job.elapsed += length;
     job.totals.merge(row.cells);
   }
