@@ -33,7 +33,13 @@ NAMES = re.compile("upload_secret_metrics|private_model")
 def training(machine, seconds=6, pause=0.04):
     (machine.folder / "private_model.py").write_text(SCRIPT)
     (machine.folder / "private_model.py").chmod(0o644)
-    return [PYTHON, machine.folder / "private_model.py", machine.programs.parent / "lib/gpuyard/libgpuyard-stream.so", seconds, pause]
+    return [
+        PYTHON,
+        machine.folder / "private_model.py",
+        machine.programs.parent / "lib/gpuyard/libgpuyard-stream.so",
+        seconds,
+        pause,
+    ]
 
 
 def start_training(machine, seconds=60, pause=0.04, **options):
@@ -79,7 +85,13 @@ def test_only_the_owner_root_and_the_owners_link_see_the_line(node):
     assert "only job" in node.gpuyard("profile", job.id, user=BEN, status=1).stderr
 
     node.gpuyard("report", job.id, "--html", "ben.html", user=BEN)
-    commands = (["report", job.id], ["report", job.id, "--json"], ["jobs", "--json"], ["waste", "--json"], ["export", job.id])
+    commands = (
+        ["report", job.id],
+        ["report", job.id, "--json"],
+        ["jobs", "--json"],
+        ["waste", "--json"],
+        ["export", job.id],
+    )
     routes = ("", "?owner=", f"?owner={key[:-1]}", "/series", "/series.csv")
     public = [
         (node.folder / "ben.html").read_text(),

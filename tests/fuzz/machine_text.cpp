@@ -8,6 +8,8 @@
 #include "base/json_depth.h"
 #include "cli/launch/link.h"
 #include "cli/launch/order.h"
+#include "cli/reports/profile_text.h"
+#include "cli/reports/speedscope.h"
 #include "formats/genv_state.h"
 #include "history/charge_codec.h"
 #include "history/job_detail.h"
@@ -17,13 +19,11 @@
 #include "probe/procfs.h"
 #include "probe/prometheus/answer.h"
 #include "probe/prometheus/part_builder.h"
+#include "probe/threads.h"
 #include "remote/question.h"
 #include "shim/details.h"
 #include "shim/lists.h"
 #include "shim/table.h"
-#include "probe/threads.h"
-#include "cli/reports/profile_text.h"
-#include "cli/reports/speedscope.h"
 
 namespace gpuyard {
 namespace {
@@ -124,7 +124,8 @@ std::vector<Parser> machine_text_parsers() {
        [](std::string_view text) { (void)read_genv_state(text, GenvPart::kAll); }},
       {"proc",
        {"1 (a) b) S 0 1 1 0 -1 64 1 2 3 4 5 6 7 8 20 0 1 0 9 10 11 12\nRssAnon: 4 kB\n0::/docker-" +
-        std::string(64, 'a') + ".scope", "1 2 0:3 / /a\\040b rw - nfs4 s:/ rw\n", "cpu0 1 2 3 4 5\n"},
+            std::string(64, 'a') + ".scope",
+        "1 2 0:3 / /a\\040b rw - nfs4 s:/ rw\n", "cpu0 1 2 3 4 5\n"},
        read_proc_files},
       {"profile",
        {R"({"frames":[{"file":"a.py","function":"f","line":1},{"function":"item"}],"stacks":[{"frames":[0,1],"kind":"transfer"},{"frames":[0],"kind":"loader"}],"slices":[{"from":1,"to":2,"samples":[{"stack":0,"seconds":1,"rank":0,"gpu":0},{"stack":1,"seconds":1,"rank":1},{"stack":1,"seconds":1,"worker":true}]}]})"},

@@ -110,10 +110,12 @@ class Stage {
 
   /// A real program, whose finding names a line of its code.
   void play_python_job() {
-    if (!find_program("python3")) return print("\nWith python3 installed, this would also show a finding that names a line of code.\n");
+    if (!find_program("python3"))
+      return print("\nWith python3 installed, this would also show a finding that names a line of code.\n");
     const std::string prefix = parent_folder(program_folder());
     print("\nFor a Python program, the finding names the line:\n$ gpuyard run -- python3 demo-training.py\n");
-    start({"run", "--", "python3", prefix + "/libexec/gpuyard/demo-training.py", prefix + "/lib/gpuyard/libgpuyard-stream.so", "6"});
+    start({"run", "--", "python3", prefix + "/libexec/gpuyard/demo-training.py",
+           prefix + "/lib/gpuyard/libgpuyard-stream.so", "6"});
     while (has_jobs()) pause(1s);
   }
 

@@ -76,9 +76,11 @@ class RemoteStart {
     run.among = slurm_gpus();
     run.visible = inherited_gpus();
     if (order_.server) run.name = order_.server->prepare();
-    return await_grant(
-               client, command_.empty() ? request_line(activation_for(run)) : request_line(booking_for(command_, run)),
-               [this](const std::string& text, bool in_line) { tell(in_line ? LinkFrame::kInLine : LinkFrame::kNote, text); })
+    return await_grant(client,
+                       command_.empty() ? request_line(activation_for(run)) : request_line(booking_for(command_, run)),
+                       [this](const std::string& text, bool in_line) {
+                         tell(in_line ? LinkFrame::kInLine : LinkFrame::kNote, text);
+                       })
         .or_throw();
   }
 

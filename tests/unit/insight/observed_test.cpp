@@ -14,10 +14,14 @@ class Observed : public MadeUpJob {
   using Values = std::vector<std::pair<Channel, double>>;
 
   static Values mains(double running, double waiting = 0, double blocked = 0) {
-    return {{kMainThreadsRunning, running}, {kMainThreadsWaiting, waiting}, {kMainThreadsBlocked, blocked}, {kMainThreadsAsleep, 1 - running - waiting - blocked}};
+    return {{kMainThreadsRunning, running},
+            {kMainThreadsWaiting, waiting},
+            {kMainThreadsBlocked, blocked},
+            {kMainThreadsAsleep, 1 - running - waiting - blocked}};
   }
   static Values workers(double running, double waiting, double blocked, double asleep) {
-    return {{kWorkersRunning, running}, {kWorkersWaiting, waiting}, {kWorkersBlocked, blocked}, {kWorkersAsleep, asleep}};
+    return {
+        {kWorkersRunning, running}, {kWorkersWaiting, waiting}, {kWorkersBlocked, blocked}, {kWorkersAsleep, asleep}};
   }
   static Values doing(std::map<Activity, double> percent) {
     Values values;
@@ -37,11 +41,13 @@ class Observed : public MadeUpJob {
   }
 
   /// Adds stacks for the job's last `length`.
-  void was_at(const std::vector<std::tuple<std::vector<Frame>, Activity, StackOwner, double>>& samples, Duration length = 1h) {
+  void was_at(const std::vector<std::tuple<std::vector<Frame>, Activity, StackOwner, double>>& samples,
+              Duration length = 1h) {
     ProfileBuilder stacks;
     stacks.append(part.profile);
     stacks.begin_slice(*part.job.end - length, *part.job.end);
-    for (const auto& [frames, kind, owner, share] : samples) stacks.add(frames, kind, owner, share * to_seconds(length));
+    for (const auto& [frames, kind, owner, share] : samples)
+      stacks.add(frames, kind, owner, share * to_seconds(length));
     part.profile = stacks.take();
   }
 
@@ -63,17 +69,21 @@ TEST_F(Observed, BusyWorkersAreNamedToTheOwnerAlone) {
   EXPECT_THAT(first().evidence, HasSubstr("waited for data 64 % of the time. Its 4 workers were busy 100 %"));
   EXPECT_THAT(first().advice, HasSubstr("num_workers=7"));
   EXPECT_THAT(to_json(first()), testing::AllOf(Not(HasSubstr("augment")), Not(HasSubstr(".py"))));
-  EXPECT_THAT(for_owner().evidence, HasSubstr("The loop waited at train.py:88. The workers were in augment (data.py:41, 75 %) "
-                                              "and load (data.py:12, 25 %, calling PIL's resize)."));
+  EXPECT_THAT(for_owner().evidence,
+              HasSubstr("The loop waited at train.py:88. The workers were in augment (data.py:41, 75 %) "
+                        "and load (data.py:12, 25 %, calling PIL's resize)."));
   EXPECT_EQ(for_owner().where.at(0), (CodePlace{"/lab/data.py", 41, "augment", 0.75}));
 }
 
 TEST_F(Observed, TheSameCurvesHaveDifferentCauses) {
   const Values waits = doing({{kLoaderWait, 65}, {kModel, 35}});
   EXPECT_EQ(of(30, 0.5, {mains(0.3), workers(0.2, 0, 3.8, 0), waits}).code, "stalled");
-  EXPECT_EQ(of(30, 0.5, {mains(0.3), workers(0.2, 3.8, 0, 0), waits, {{kCpuOthersCores, 7.5}, {kCpuFreeCores, 0}}}).code, "cpu-contended");
+  EXPECT_EQ(
+      of(30, 0.5, {mains(0.3), workers(0.2, 3.8, 0, 0), waits, {{kCpuOthersCores, 7.5}, {kCpuFreeCores, 0}}}).code,
+      "cpu-contended");
   EXPECT_EQ(of(30, 0.5, {mains(0.5), doing({{kCheckpoint, 65}, {kModel, 35}})}).code, "checkpoint-bound");
-  EXPECT_EQ(of(30, 0.5, {mains(0.3), doing({{kLoaderStart, 55}, {kLoaderWait, 10}, {kModel, 35}})}).code, "loader-restarts");
+  EXPECT_EQ(of(30, 0.5, {mains(0.3), doing({{kLoaderStart, 55}, {kLoaderWait, 10}, {kModel, 35}})}).code,
+            "loader-restarts");
   EXPECT_EQ(of(30, 0.5, {mains(0.4), doing({{kOwnCode, 70}, {kTransfer, 30}})}).code, "stalled");
 }
 
@@ -82,7 +92,13 @@ TEST_F(Observed, WaitingForOwnThreadsIsNotBlamedOnNeighbours) {
   EXPECT_EQ(of(30, 8, {mains(0.3, 0.7), model, {{kCpuOthersCores, 0}, {kCpuFreeCores, 0}}}).code, "too-many-threads");
   // A quota of 8 cores, on a machine whose other cores are busy.
   EXPECT_EQ(of(30, 8, {mains(0.3, 0.7), model, {{kCpuOthersCores, 50}, {kCpuFreeCores, 6}}}).code, "too-many-threads");
-  EXPECT_EQ(of(30, 8, {mains(0.2, 0.1), workers(7.8, 8.2, 0, 0), doing({{kLoaderWait, 100}}), {{kCpuOthersCores, 0}, {kCpuFreeCores, 0}}}).code, "cpu-bound");
+  EXPECT_EQ(of(30, 8,
+               {mains(0.2, 0.1),
+                workers(7.8, 8.2, 0, 0),
+                doing({{kLoaderWait, 100}}),
+                {{kCpuOthersCores, 0}, {kCpuFreeCores, 0}}})
+                .code,
+            "cpu-bound");
 }
 
 TEST_F(Observed, ASpinningWaitIsTheGpusOwnTime) {
@@ -126,7 +142,8 @@ TEST_F(Observed, TheRankThatIsElsewhereInAHangIsNamed) {
   Finding hung = findings().at(1);
   hung.reveal();
   EXPECT_EQ(hung.code, "hung");
-  EXPECT_THAT(hung.evidence, HasSubstr("Rank 1 was elsewhere: in a collective, at reduce_loss (train.py:20, 100 %). Ranks 0 and 2 were in a collective"));
+  EXPECT_THAT(hung.evidence, HasSubstr("Rank 1 was elsewhere: in a collective, at reduce_loss (train.py:20, 100 %). "
+                                       "Ranks 0 and 2 were in a collective"));
   EXPECT_THAT(hung.where, testing::ElementsAre(CodePlace{"train.py", 20, "reduce_loss", 1}));
 }
 

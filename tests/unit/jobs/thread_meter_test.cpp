@@ -13,19 +13,26 @@ class Threads : public testing::Test {
   /// PIDs count from 1.
   void start(int parent, bool is_loader_worker = false) {
     const auto pid = static_cast<std::int32_t>(processes.size() + 1);
-    processes.push_back({.id = {Pid{pid}}, .parent = Pid{parent}, .io = Transferred{}, .main_thread = MainThread{}, .is_loader_worker = is_loader_worker});
+    processes.push_back({.id = {Pid{pid}},
+                         .parent = Pid{parent},
+                         .io = Transferred{},
+                         .main_thread = MainThread{},
+                         .is_loader_worker = is_loader_worker});
   }
 
   void spend(std::size_t pid, double running, double waiting, State then = State::kAsleep) {
     ProcessUsage& process = processes.at(pid - 1);
     process.own_seconds += running;
-    process.main_thread = {process.main_thread->run_seconds + running, process.main_thread->wait_seconds + waiting, then};
+    process.main_thread = {process.main_thread->run_seconds + running, process.main_thread->wait_seconds + waiting,
+                           then};
   }
 
   void sample() {
     row = {row.end, row.end + 1s};
     row.set(kHost, kCpuCores, 1);
-    meter.update(processes, on_gpus, 0.5, [&](std::span<const Pid> /*pids*/) { return CoreTimes{{0, 1, 2, 3}, idle_seconds += 0.5}; }, row);
+    meter.update(
+        processes, on_gpus, 0.5,
+        [&](std::span<const Pid> /*pids*/) { return CoreTimes{{0, 1, 2, 3}, idle_seconds += 0.5}; }, row);
   }
 
   std::optional<double> value(Channel channel) { return row.cells.mean(kHost, channel); }

@@ -7,7 +7,9 @@ namespace {
 
 TEST(MainThreads, AreBlockedOnIoByWhereTheySleepAndNotByTheirStateAlone) {
   using enum MainThread::State;
-  const auto state = [](char letter, std::string_view wchan) { return parse_main_thread("5 6 7\n", letter, wchan).value().state; };
+  const auto state = [](char letter, std::string_view wchan) {
+    return parse_main_thread("5 6 7\n", letter, wchan).value().state;
+  };
   EXPECT_EQ(state('D', "folio_wait_bit_common"), kBlockedOnIo);
   EXPECT_EQ(state('D', "0"), kBlockedOnIo);
   EXPECT_EQ(state('S', "request_wait_answer"), kBlockedOnIo);
@@ -24,7 +26,8 @@ TEST(MainThreads, HaveNoTimesWhereTheKernelKeepsNone) {
 }
 
 TEST(Cores, AreIdleWhileTheyWaitForIoToo) {
-  EXPECT_EQ(parse_idle_times("cpu  9 9 9 9 9\ncpu0 1 2 3 400 100 0\ncpu3 1 2 3 100 0 0\nintr 5\n"), (std::map<int, double>{{0, 5}, {3, 1}}));
+  EXPECT_EQ(parse_idle_times("cpu  9 9 9 9 9\ncpu0 1 2 3 400 100 0\ncpu3 1 2 3 100 0 0\nintr 5\n"),
+            (std::map<int, double>{{0, 5}, {3, 1}}));
 }
 
 TEST(Mounts, AreFoundByTheirNumber) {

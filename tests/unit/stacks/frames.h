@@ -22,7 +22,8 @@ inline PythonStack stack_of(std::vector<PythonFrame> frames, std::string callee 
 
 inline PythonStack waiting_for_workers() {
   return stack_of({own("train", 88), installed("torch/utils/data/dataloader.py", "__next__"),
-                   installed("torch/utils/data/dataloader.py", "_get_data"), standard("multiprocessing/queues.py", "get")});
+                   installed("torch/utils/data/dataloader.py", "_get_data"),
+                   standard("multiprocessing/queues.py", "get")});
 }
 
 inline PythonStack in_a_worker(std::vector<PythonFrame> inner) {
@@ -33,6 +34,8 @@ inline PythonStack in_a_worker(std::vector<PythonFrame> inner) {
   return stack_of(std::move(frames));
 }
 
-inline PythonStack fetching() { return in_a_worker({installed("torch/utils/data/_utils/fetch.py", "fetch"), own("augment", 41)}); }
+inline PythonStack fetching() {
+  return in_a_worker({installed("torch/utils/data/_utils/fetch.py", "fetch"), own("augment", 41)});
+}
 
 }  // namespace gpuyard

@@ -44,7 +44,8 @@ TEST(StoredProfile, StaysSmallKeepsEachKindsTimeAndKeepsTheHotLine) {
 }
 
 TEST(StoredProfile, NamesAComprehensionByItsFunction) {
-  const Profile profile{.frames = {{"a.py", "collate", 5}, {"a.py", "<listcomp>", 6}, {"PIL/Image.py", "resize", 0, "PIL"}}};
+  const Profile profile{
+      .frames = {{"a.py", "collate", 5}, {"a.py", "<listcomp>", 6}, {"PIL/Image.py", "resize", 0, "PIL"}}};
   EXPECT_EQ(profile.own_place({{0, 1, 2}}), (Frame{"a.py", "collate", 6}));
   EXPECT_EQ(profile.own_place({{2}}), std::nullopt);
 }

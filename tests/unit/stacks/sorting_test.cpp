@@ -19,7 +19,9 @@ TEST(Sorting, KnowsEachFramework) {
   EXPECT_EQ(kind_of({installed("torch/distributed/distributed_c10d.py", "barrier")}), kCollective);
   EXPECT_EQ(kind_of({installed("lightning/pytorch/trainer/trainer.py", "save_checkpoint")}), kCheckpoint);
   EXPECT_EQ(kind_of({installed("transformers/trainer.py", "get_batch_samples")}), kLoader);
-  EXPECT_EQ(kind_of({installed("jax/_src/pjit.py", "cache_miss"), installed("jax/_src/compiler.py", "compile_or_get_cached")}), kCompile);
+  EXPECT_EQ(kind_of({installed("jax/_src/pjit.py", "cache_miss"),
+                     installed("jax/_src/compiler.py", "compile_or_get_cached")}),
+            kCompile);
   EXPECT_EQ(kind_of({installed("tensorflow/python/ops/gen_dataset_ops.py", "iterator_get_next")}), kLoaderWait);
   EXPECT_EQ(kind_of({own("accuracy"), installed("sklearn/metrics/_ranking.py", "roc_auc_score")}), kOwnCode);
 }
@@ -50,8 +52,10 @@ TEST(Sorting, LeavesOutTheFramesThatAWorkerGotFromItsParent) {
 }
 
 TEST(Sorting, NamesLibrariesAndCountsTypedCodeAsTheUsers) {
-  const SortedStack sorted = sort_stack(stack_of(
-      {{"<string>", "<module>", 1}, standard("json/__init__.py", "dumps"), installed("PIL/Image.py", "resize"), installed("six.py", "b")}));
+  const SortedStack sorted = sort_stack(stack_of({{"<string>", "<module>", 1},
+                                                  standard("json/__init__.py", "dumps"),
+                                                  installed("PIL/Image.py", "resize"),
+                                                  installed("six.py", "b")}));
   std::vector<std::string> libraries;
   std::ranges::transform(sorted.frames, std::back_inserter(libraries), &Frame::library);
   EXPECT_THAT(libraries, testing::ElementsAre("", "python", "PIL", "six"));

@@ -175,6 +175,11 @@ TEST(ViewRows, HaveEveryChannelWhoseRowNamesACounter) {
     const Source source = known.of_gpu ? kFirstGpu : kHost;
     NodeJob node;
     node.run_for(60s, {{kGpuUtilization, 90}});
+    for (const ChannelInfo& other : kChannels) {
+      const bool shares_clock =
+          !other.counter.clock.family.empty() && other.counter.clock.family == known.counter.clock.family;
+      if (shares_clock && other.channel != known.channel) node.job.totals.merge(source, other.channel, {1, 1, 1, 60});
+    }
     node.job.totals.merge(source, known.channel, {40, 40, 40, 60});
     EXPECT_EQ(counters_of(node).since({}, kMorning).cells.mean(source, known.channel), 40) << known.column;
   }

@@ -159,7 +159,11 @@ function waitingPanels(hosts: Source[], gpus: Source[]): Panel[] {
   const hostWork = lanes
     ? gpus.map((gpu) => trace(gpu, HOST_WORK, "kind-own-code"))
     : traces(gpus, HOST_WORK, "kind-own-code");
-  const neighbours = traces(hosts.length > 1 ? hosts : hosts.map((host) => ({ ...host, label: "used" })), "cpu_others_cores", "cpu");
+  const neighbours = traces(
+    hosts.length > 1 ? hosts : hosts.map((host) => ({ ...host, label: "used" })),
+    "cpu_others_cores",
+    "cpu",
+  );
   const panels: Panel[] = [];
   if (peak(neighbours) >= 0.5) {
     const title = "Others on its cores";
