@@ -84,7 +84,6 @@ OwnersPart places_in_stacks(const Examination& job, const Examination::Claim& cl
 
 std::string mount_text(const Examination& job, const Examination::Claim& claim) {
   constexpr double kShareWorthAWord = 0.15;
-  constexpr int kFewestSamples = 3;
   const std::vector<MountWait>& waits = job.parts.front().job.mount_waits;
   if (waits.empty()) return "";
   const Doings doings{job, claim.when.empty() ? job.readings.seconds : claim.when};
@@ -92,7 +91,7 @@ std::string mount_text(const Examination& job, const Examination::Claim& claim) 
     return threads && threads->share(&ThreadStates::blocked) >= kShareWorthAWord;
   };
   const MountWait& most = *std::ranges::max_element(waits, {}, &MountWait::samples);
-  if (most.samples < kFewestSamples || !(is_blocked(doings.mains) || is_blocked(doings.workers))) return "";
+  if (most.samples < MountWait::kFewestThatTell || !(is_blocked(doings.mains) || is_blocked(doings.workers))) return "";
   return plain_text(fmt::format("The file system that the job was most often blocked on is {} ({}).", most.mount.path,
                                 most.mount.type));
 }

@@ -42,10 +42,8 @@ struct Finding {
   std::optional<double> gpu_hours;  // At stake.
   std::vector<CodePlace> where;     // Empty until `reveal`.
   OwnersPart for_owner;             // A finding's JSON leaves it out, so that no path can show it by mistake.
-  bool is_revealed = false;
 
   void reveal() {
-    is_revealed = true;
     if (!for_owner.evidence.empty()) evidence += " " + for_owner.evidence;
     where = std::exchange(for_owner, {}).where;
   }
@@ -92,7 +90,7 @@ inline void describe(Json& json, Finding& finding) {
   json("to", finding.to);
   json("gpus", finding.gpus);
   json("gpu_hours", finding.gpu_hours);
-  if (json.reading() || finding.is_revealed || !finding.where.empty()) json("where", finding.where);
+  json.unless_default("where", finding.where);
 }
 
 }  // namespace gpuyard

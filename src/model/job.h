@@ -131,6 +131,9 @@ struct Pressure {
 
 /// How often one of a job's threads was seen to wait for a file system.
 struct MountWait {
+  /// Every program is blocked for a moment now and then.
+  static constexpr int kFewestThatTell = 3;
+
   Mount mount;
   int samples = 0;
 };

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from cluster import NVML_INDEX_BY_SLURM_INDEX
 from harness import ADA, BEN, PYTHON, REPOSITORY, children_of, eventually, fetch
 
 # It sleeps, so that the tests beside it cannot change the cause.
@@ -200,7 +201,9 @@ def test_the_workers_line_is_named_when_the_loop_waits_for_them(node):
 
 @pytest.mark.root
 def test_a_slurm_job_gets_the_line_in_its_output(cluster):
-    job = cluster.submit(" ".join(map(str, training(cluster))), "--gres=gpu:1")
+    job = cluster.submit(
+        " ".join(map(str, [f"CUDA_VISIBLE_DEVICES={NVML_INDEX_BY_SLURM_INDEX[0]}", *training(cluster)])), "--gres=gpu:1"
+    )
     cluster.wait_until_ended(job)
     assert "upload_secret_metrics" in cluster.output(job)
     assert_names_the_line(cluster.json("report", job, user="alice"))

@@ -37,8 +37,7 @@ void count_mount_wait(Job& job, const Mount& mount) {
   auto known = std::ranges::find(job.mount_waits, mount, &MountWait::mount);
   if (known == job.mount_waits.end() && job.mount_waits.size() >= kMostMounts) return;
   if (known == job.mount_waits.end()) known = job.mount_waits.insert(known, {mount});
-  ++known->samples;
-  give_owner_key(job);
+  if (++known->samples >= MountWait::kFewestThatTell) give_owner_key(job);
 }
 
 }  // namespace
