@@ -38,7 +38,7 @@ Result<std::pair<UniqueFd, UniqueFd>> open_pipe() {
 
 Result<std::pair<UniqueFd, UniqueFd>> socket_pair(bool keeps_messages_apart) {
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, (keeps_messages_apart ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, 0, ends.data()) != 0)
+  if (::socketpair(AF_UNIX, (keeps_messages_apart ? SOCK_SEQPACKET : SOCK_STREAM) | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return fail_errno("cannot open a pair of sockets");
   return std::pair{UniqueFd{ends[0]}, UniqueFd{ends[1]}};
 }

@@ -31,10 +31,12 @@ struct Cause {
   Focus focus;
 };
 
+/// The weights of `when`, each times the share of its row in which the GPUs were idle.
+Weights while_waiting(const Examination& job, Weights when);
 Clues gather_clues(const Examination& job, const Weights& when);
 
 /// From what the job's threads and stacks were seen to do. Absent if those do not tell.
-std::optional<Cause> observed_cause(const Examination& job, const Clues& clues, const Doings& doings, double load);
+std::optional<Cause> observed_cause(const Examination& job, const Clues& clues, const Weights& when, double load);
 /// From the curves alone: what the CPU, the bus and the disk did while the GPUs waited.
 Cause inferred_cause(const Examination& job, const Clues& clues, double load);
 

@@ -73,8 +73,13 @@ std::optional<bool> cpu_was_at_work(const Examination& job, const Weights& when)
 }
 
 std::string idle_tail_advice(const Examination& job, const Weights& when) {
+  const Doings doings{job, when};
+  constexpr double kShareOfSomeRanks = 0.1;
+  if (doings.share(Activity::kCollective) >= kShareOfSomeRanks)
+    return "Some ranks waited for others. Let each end when its work is done, and check that all reach the same "
+           "collectives.";
   // A job that went on to succeed was not stuck, even if it only waited, as for an upload.
-  const bool was_in_own_code = job.state == JobState::kSucceeded && Doings{job, when}.commonest() == Activity::kOwnCode;
+  const bool was_in_own_code = job.state == JobState::kSucceeded && doings.commonest() == Activity::kOwnCode;
   if (cpu_was_at_work(job, when) == true || was_in_own_code)
     return fmt::format("It likely went on with work that needs no GPU. Do that part {}.", in_a_cpu_job(job.setting));
   return fmt::format("The work had likely ended{}. {}", job.state == JobState::kSucceeded ? "" : " or hung",

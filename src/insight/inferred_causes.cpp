@@ -81,7 +81,7 @@ Cause stall(const Examination& job, const Clues& clues) {
             fmt::format(
                 "{}. It stood still for up to {} at a time, so likely it waited for a person or for requests, or hung",
                 cpu, seconds_text(clues.standstill)),
-            fmt::format("{}If it should have been at work, see where it waits with `gpuyard profile ID` while it runs.",
+            fmt::format("{}If it should have been at work, see where it waits with `strace -f -p PID`.",
                         clues.memory_percent && *clues.memory_percent < 50
                             ? fmt::format("For a notebook or a server, take only part of a card: {}. ",
                                           ask_for_fraction(job.setting, *clues.memory, clues.memory_limit))
@@ -93,7 +93,7 @@ Cause stall(const Examination& job, const Clues& clues) {
                   clues.read_rate
                       ? "It read little, so likely it waits for the network, a lock, or files that are slow to open"
                       : "Likely it waits for a disk, the network or a lock; there are no I/O readings to say which"),
-      "See where it waits, with `gpuyard profile ID` while it runs. If that is for data, copy it to the node's own "
+      "See where it waits, with `strace -f -T COMMAND`. If that is for data, copy it to the node's own "
       "disk first."};
 }
 
@@ -128,11 +128,15 @@ Cause unknown_cause(const Clues& clues) {
 
 }  // namespace
 
+Weights while_waiting(const Examination& job, Weights when) {
+  for (std::size_t row = 0; row < when.size(); ++row) when[row] *= 1 - (job.shape.load[row].value_or(0) / 100);
+  return when;
+}
+
 Clues gather_clues(const Examination& job, const Weights& when) {
   const Readings& readings = job.readings;
   const GpuSet& gpus = job.shape.working;
-  Weights waiting = when;
-  for (std::size_t row = 0; row < waiting.size(); ++row) waiting[row] *= 1 - (job.shape.load[row].value_or(0) / 100);
+  const Weights waiting = while_waiting(job, when);
   const auto mean = [&](const Column& column) { return column.covers(waiting) ? column.mean(waiting) : std::nullopt; };
   Clues clues{.gpus = static_cast<double>(gpus.size()),
               .cores = mean(readings.cores),

@@ -15,8 +15,13 @@ constexpr std::string_view kFasterStorage =
 
 class Witness {
  public:
-  Witness(const Examination& job, const Clues& clues, const Doings& doings, double load)
-      : job_(job), clues_(clues), doings_(doings), load_(load) {}
+  Witness(const Examination& job, const Clues& clues, const Weights& when, double load)
+      : job_(job),
+        clues_(clues),
+        doings_(job, when),
+        load_(load),
+        when_idle_(job, while_waiting(job, when)),
+        load_when_idle_(job.shape.load.mean(while_waiting(job, when)).value_or(load)) {}
 
   [[nodiscard]] std::optional<Cause> lack_of_cores() const;
   [[nodiscard]] std::optional<Cause> by_stacks() const;
@@ -36,6 +41,7 @@ class Witness {
   [[nodiscard]] bool rests_in(Activity kind) const;
   [[nodiscard]] std::string rest_text() const;
   [[nodiscard]] Focus host_focus() const;
+  [[nodiscard]] std::optional<Activity> costliest_kind() const;
 
   [[nodiscard]] Cause neighbours(const std::string& waited) const;
   [[nodiscard]] Cause in_loader() const;
@@ -47,8 +53,11 @@ class Witness {
 
   const Examination& job_;
   const Clues& clues_;
-  const Doings& doings_;
+  Doings doings_;
   double load_;
+  // The same, with each row counted by how idle the GPUs were in it. These decide, and those above are told.
+  Doings when_idle_;
+  double load_when_idle_;
 };
 
 std::string Witness::workers_text() const {
@@ -65,9 +74,15 @@ bool Witness::waits_for_workers() const {
 /// Whether the main threads slept or were blocked for most of that kind's time. A wait for workers or peers is sleep
 /// too, and so is a backward pass, which another thread runs.
 bool Witness::rests_in(Activity kind) const {
-  if (!doings_.mains) return false;
-  const double elsewhere = share(kLoaderWait) + share(kLoaderStart) + share(kCollective) + (share(kModel) / 2);
-  return 1 - doings_.mains->busy_share() - elsewhere >= share(kind) / 2;
+  if (!when_idle_.mains) return false;
+  double elsewhere = kind == kModel ? 0 : when_idle_.share(kModel) / 2;
+  for (const Activity sleeps : {kLoaderWait, kLoaderStart, kCollective, kCheckpoint})
+    elsewhere += when_idle_.share(sleeps);
+  double busy = when_idle_.mains->busy_share();
+  // A main thread that never runs has handed its work to another.
+  if (constexpr double kNever = 0.03; busy < kNever && !when_idle_.workers)
+    busy = clues_.cores.value_or(0) / when_idle_.mains->count();
+  return 1 - busy - elsewhere >= when_idle_.share(kind) * (kind == kModel ? 0.8 : 0.5);
 }
 
 std::string Witness::rest_text() const {
@@ -156,6 +171,7 @@ Cause Witness::in_busy_workers(const std::string& waited) const {
             fmt::format("Use more workers: `DataLoader(..., num_workers={})`. Or do less for each item.", wanted),
             {{kLoaderWait}, true}};
   }
+  if (doings_.others_cores >= std::max(0.5, used / 3) && used + 0.5 < clues_.allocated) return neighbours(busy);
   Cause cause = full_cores(job_, clues_, load_);
   cause.evidence = fmt::format("{}, and there was no core for another", busy);
   cause.focus = {{kLoaderWait}, true};
@@ -167,14 +183,16 @@ Cause Witness::in_workers(const std::string& waited) const {
   if (!doings_.workers) {
     const double helpers = clues_.cores.value_or(0) - doings_.mains.value_or(ThreadStates{}).running;
     if (helpers >= share(kLoaderWait) * clues_.gpus / 2) {
-      return {"cpu-bound", fmt::format("{}, while the job's other threads used {:.1f} cores", waited, helpers),
+      return {"cpu-bound", fmt::format("{}, while those used {:.1f} cores", waited, helpers),
               fmt::format("Python runs one thread at a time, so load in more processes: `DataLoader(..., "
                           "num_workers={})`. Or do less for each item.",
                           workers_within(clues_, load_, clues_.allocated.value_or(HUGE_VAL))),
               focus};
     }
-    return {"stalled", waited + ", while the rest of the job mostly waited too",
-            fmt::format("Keep more reads under way, with more threads or workers. {}.", kFasterStorage), focus};
+    return {"stalled", waited + ", while those mostly waited too",
+            "Wait only for what the next step needs. If that is data, keep more reads under way, with more threads or "
+            "workers, and copy it to a local disk first.",
+            focus};
   }
   const ThreadStates& workers = *doings_.workers;
   if (workers.busy_share() >= 0.5) return in_busy_workers(waited);
@@ -198,9 +216,11 @@ Cause Witness::in_loader() const {
             fmt::format("{} went to ending the loader's workers and starting new ones", time_text(kLoaderStart)),
             "Keep them from one epoch to the next: `DataLoader(..., persistent_workers=True)`. Make each loader once, "
             "outside the loop.",
-            {{kLoaderStart}}};
+            {{kLoaderStart}, true}};
   }
-  if (share(kLoaderWait) >= share(kLoader)) return in_workers("the loop waited for data " + time_text(kLoaderWait));
+  if (share(kLoaderWait) >= share(kLoader))
+    return in_workers(fmt::format("the loop waited for {} {}", doings_.workers ? "data" : "its other threads",
+                                  time_text(kLoaderWait)));
   const std::string loaded = "the loop loaded its own data for " + time_text(kLoader);
   if (rests_in(kLoader)) {
     return {"stalled",
@@ -243,6 +263,14 @@ Cause Witness::in_syncs() const {
 }
 
 Cause Witness::in_model() const {
+  if (rests_in(kModel)) {
+    return {"stalled",
+            fmt::format("the loop was inside the model {}, mostly {}", time_text(kModel), rest_text()),
+            clues_.gpus > 1 ? "Likely it waits for the exchange of gradients. Exchange less often: accumulate them "
+                              "under `model.no_sync()`."
+                            : "Take that wait out of the model: look at its hooks, and at what it loads or logs.",
+            {{kModel}}};
+  }
   return {"single-core-bound",
           fmt::format("the loop was inside the model {}. One thread cannot launch such small kernels fast enough",
                       time_text(kModel)),
@@ -251,19 +279,32 @@ Cause Witness::in_model() const {
           {{kModel}}};
 }
 
+/// The loader's three kinds count as one.
+std::optional<Activity> Witness::costliest_kind() const {
+  if (!when_idle_.activities) return std::nullopt;
+  auto shares = *when_idle_.activities;
+  // As far as the GPU's load goes, time in these is its own: CUDA spins in a wait for it, or when its queue is full.
+  double busy = load_when_idle_ / 100;
+  for (const Activity waits : {kTransfer, kCollective, kModel}) {
+    const double explained = std::min(busy, shares.at(raw(waits)));
+    shares.at(raw(waits)) -= explained;
+    busy -= explained;
+  }
+  for (const Activity part : {kLoaderWait, kLoaderStart})
+    shares.at(raw(kLoader)) += std::exchange(shares.at(raw(part)), 0);
+  shares.at(raw(kOther)) = 0;
+  const auto* const most = std::ranges::max_element(shares);
+  return *most < kTellingShare ? std::nullopt
+                               : std::optional{Activity{static_cast<std::uint8_t>(most - shares.begin())}};
+}
+
 std::optional<Cause> Witness::by_stacks() const {
-  // CUDA spins in a wait, so time there is the GPU's own, as far as its load goes.
-  const double in_copies = share(kTransfer) - (load_ / 100);
-  const std::array shares{std::pair{loader_share(), kLoader},         std::pair{in_copies, kTransfer},
-                          std::pair{share(kOwnCode), kOwnCode},       std::pair{share(kModel), kModel},
-                          std::pair{share(kCheckpoint), kCheckpoint}, std::pair{share(kCollective), kCollective},
-                          std::pair{share(kCompile), kCompile},       std::pair{share(kImport), kImport}};
-  const auto [most, kind] = std::ranges::max(shares);
-  if (most < kTellingShare) return std::nullopt;
+  const std::optional<Activity> kind = costliest_kind();
+  if (!kind) return std::nullopt;
   // The load that it would have if the loop went on instead of waiting for results.
   const double unhindered = load_ / std::max(0.01, 1 - share(kTransfer));
   constexpr double kNearlyFullPercent = 80;
-  switch (kind) {
+  switch (*kind) {
     case kLoader:
       return in_loader();
     case kOwnCode:
@@ -329,10 +370,10 @@ Cause frequent_saves(std::string seen) {
           {{Activity::kCheckpoint}}};
 }
 
-std::optional<Cause> observed_cause(const Examination& job, const Clues& clues, const Doings& doings, double load) {
+std::optional<Cause> observed_cause(const Examination& job, const Clues& clues, const Weights& when, double load) {
   // The card's load may be anybody's, so the job's threads say nothing of it.
-  if (clues.of_card && clues.cores < Examination::kRestingCores && !doings.workers) return std::nullopt;
-  const Witness witness{job, clues, doings, load};
+  if (clues.of_card && clues.cores < Examination::kRestingCores) return std::nullopt;
+  const Witness witness{job, clues, when, load};
   // A lack of cores stretches whatever the stacks show, so it comes first.
   if (auto cause = witness.lack_of_cores()) return cause;
   if (auto cause = witness.by_stacks()) return cause;

@@ -31,7 +31,7 @@ std::string spots_text(std::span<const Spot> spots) {
   return text;
 }
 
-OwnersPart part_with(std::string evidence, std::span<const Spot> spots) {
+OwnersPart part_with(std::string_view evidence, std::span<const Spot> spots) {
   constexpr std::size_t kMostPlaces = 5;
   OwnersPart part{plain_text(evidence)};
   std::ranges::transform(spots.first(std::min(spots.size(), kMostPlaces)), std::back_inserter(part.where),
@@ -63,23 +63,37 @@ std::optional<OwnersPart> places_of_ranks(const Examination& job, const Whereabo
 
 OwnersPart places_in_stacks(const Examination& job, const Examination::Claim& claim) {
   const Profile& profile = job.parts.front().profile;
-  const Whereabouts stacks{
-      profile, samples_within(profile, job.readings, claim.when.empty() ? job.readings.seconds : claim.when)};
+  const Weights& stretch = claim.when.empty() ? job.readings.seconds : claim.when;
+  Weights when = stretch;
+  // While the GPUs are fed, the loop waits for them, and its line then is no cause.
+  if (!claim.focus.kinds.empty())
+    when = job.shape.load.where(std::move(when), [&](double load) { return load < job.thresholds.high_load_percent; });
+  const Whereabouts stacks{profile, samples_within(profile, job.readings, when)};
   const auto kAboutRanks = {"hung", "gpu-imbalance", "gpu-busy-waiting", "idle-tail"};
   if (std::ranges::count(kAboutRanks, claim.code) > 0) {
     if (auto of_ranks = places_of_ranks(job, stacks)) return std::move(*of_ranks);
   }
-  const std::vector<Spot> of_mains = stacks.of_main_threads(claim.focus.kinds);
+  // The shares are of the whole stretch all the same, as the rest of the finding's are.
+  const Column& sampled = job.readings.activities.front();
+  const auto of_stretch = [&](std::vector<Spot> spots) {
+    const double part = total(sampled.known(when)) / total(sampled.known(stretch));
+    for (Spot& spot : spots) spot.place.share = rounded(spot.place.share * (part > 0 ? part : 1), 3);
+    return spots;
+  };
+  const std::vector<Spot> of_mains = of_stretch(stacks.of_main_threads(claim.focus.kinds));
+  const bool is_start = claim.focus.kinds == std::vector{Activity::kLoaderStart};
   const bool mostly_waits = claim.focus.kinds.empty() && stacks.commonest_kind() == Activity::kLoaderWait;
   const std::vector<Spot> of_workers =
-      claim.focus.on_workers || mostly_waits ? stacks.of_workers() : std::vector<Spot>{};
+      claim.focus.on_workers || mostly_waits
+          ? of_stretch(stacks.of_workers(is_start ? claim.focus.kinds : std::vector<Activity>{}))
+          : std::vector<Spot>{};
   if (!of_workers.empty()) {
     const std::string waited =
         of_mains.empty() ? "" : fmt::format("The loop waited at {}. ", line_text(of_mains.front().place));
     return part_with(fmt::format("{}The workers were in {}.", waited, spots_text(of_workers)), of_workers);
   }
   if (of_mains.empty()) return {};
-  return part_with(fmt::format("That time was spent in {}.", spots_text(of_mains)), of_mains);
+  return part_with(fmt::format("It was in {}.", spots_text(of_mains)), of_mains);
 }
 
 std::string mount_text(const Examination& job, const Examination::Claim& claim) {

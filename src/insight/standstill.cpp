@@ -110,8 +110,9 @@ std::string hang_advice(const Examination& job, const Standstill& standstill) {
         peers);
   }
   const bool may_work = !standstill.spins && cpu_was_at_work(job, standstill.when).value_or(false);
-  return fmt::format("{}{}ee where it waits, with `gpuyard profile {}`. {}", peers,
-                     may_work ? "It may be at work without the GPU: s" : "S", job.id,
+  return fmt::format("{}{}ee where it waits, with `{}`. {}", peers,
+                     may_work ? "It may be at work without the GPU: s" : "S",
+                     Doings{job, standstill.when}.activities ? "gpuyard profile " + job.id : "strace -f -p PID",
                      give_gpus_back(job.setting, job.id));
 }
 

@@ -73,9 +73,12 @@ void check_starvation(Examination& job) {
   if (!slow) return;
   const double load = shape.load.mean(slow->when).value_or(0);
   const Clues clues = gather_clues(job, slow->when);
-  const Cause cause =
-      observed_cause(job, clues, Doings{job, slow->when}, load).value_or(inferred_cause(job, clues, load));
+  const Cause cause = observed_cause(job, clues, slow->when, load).value_or(inferred_cause(job, clues, load));
   if (job.has("checkpoint-bound") && cause.code == "checkpoint-bound") return;
+  // Long saves make the load uneven, but leave no doubt of their cost.
+  constexpr double kShareOfSureSaves = 0.3;
+  if (slow->is_all_the_work && Doings{job, slow->when}.share(Activity::kCheckpoint) >= kShareOfSureSaves)
+    slow->rank = Rank::kWarning;
   job.add({cause.code, slow->rank,
            fmt::format("GPU load averaged {:.0f} % over {} {}, and {}.", load, seconds_text(total(slow->when)),
                        slow->is_all_the_work ? "of work" : "of otherwise fast work", cause.evidence),

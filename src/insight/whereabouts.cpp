@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <filesystem>
 #include "base/text.h"
 #include "insight/doings.h"
 
@@ -23,21 +24,38 @@ Stack without_sync_wrappers(const Profile& profile, Stack stack) {
   return stack;
 }
 
-/// What the user's innermost function called. Empty for a library's private name.
+/// Neither a private name, nor a decorator's frame that stands before the function that it wraps.
+bool is_worth_naming(const Frame& frame) {
+  const std::string& name = frame.function;
+  return !name.starts_with('_') && !name.starts_with('<') && name != "wrapper" && name != "inner" &&
+         name != "decorate_context";
+}
+
+/// `PIL's resize`, and for the standard library `queue's get`.
+std::string call_text(const Frame& frame) {
+  if (frame.file.empty()) return frame.function;
+  std::filesystem::path file{frame.file};
+  if (file.stem() == "__init__" || file.stem() == "_base") file = file.parent_path();
+  return fmt::format("{}'s {}", frame.library == "python" ? file.stem().string() : frame.library, frame.function);
+}
+
+/// What the user's innermost function called. Where that runs a whole program, as a trainer or an installed project
+/// does, it says little, so the innermost call in a package is named too.
 std::string called_text(const Profile& profile, const Stack& stack) {
-  const auto own = std::find_if(stack.frames.rbegin(), stack.frames.rend(),
-                                [&](std::uint32_t frame) { return profile.frames[frame].is_own(); });
-  if (own == stack.frames.rbegin() || own == stack.frames.rend()) return "";
-  for (auto next = own.base(); next != stack.frames.end(); ++next) {
-    const Frame& called = profile.frames[*next];
-    // A decorator's frame stands before the function that it wraps.
-    if (called.function == "wrapper" || called.function == "inner" || called.function == "decorate_context") continue;
-    if (called.function.starts_with('_') || called.function.starts_with('<')) return "";
-    return called.library.empty() || called.library == "python"
-               ? called.function
-               : fmt::format("{}'s {}", called.library, called.function);
+  std::vector<const Frame*> called;
+  for (const std::uint32_t index : stack.frames) {
+    if (profile.frames[index].is_own()) called.clear();
+    if (!profile.frames[index].is_own()) called.push_back(&profile.frames[index]);
   }
-  return "";
+  if (called.empty() || called.front()->function.starts_with("__") || stack.kind == Activity::kImport) return "";
+  std::erase_if(called, [](const Frame* frame) { return !is_worth_naming(*frame); });
+  if (called.empty() || (stack.kind == Activity::kModel && called.front()->function == "forward")) return "";
+  std::string text = call_text(*called.front());
+  std::erase_if(called, [](const Frame* frame) { return frame->file.empty() || frame->library == "python"; });
+  const bool is_script_alone = profile.own_place(stack).value_or(Frame{}).function == kTopLevel;
+  if (stack.kind == Activity::kOwnCode && called.size() >= (is_script_alone ? 2 : 3))
+    text += ", and there " + call_text(*called.back());
+  return text;
 }
 
 template <class Key>
@@ -91,9 +109,10 @@ std::vector<Spot> Whereabouts::of_main_threads(std::span<const Activity> kinds) 
       [&](const StackSample& sample) { return kinds.empty() || std::ranges::count(kinds, kind_of(sample)) > 0; });
 }
 
-std::vector<Spot> Whereabouts::of_workers() const {
-  return spots([](const StackSample& sample) { return sample.of.worker; },
-               [](const StackSample& /*sample*/) { return true; });
+std::vector<Spot> Whereabouts::of_workers(std::span<const Activity> kinds) const {
+  return spots(
+      [](const StackSample& sample) { return sample.of.worker; },
+      [&](const StackSample& sample) { return kinds.empty() || std::ranges::count(kinds, kind_of(sample)) > 0; });
 }
 
 std::vector<std::pair<Activity, double>> Whereabouts::kinds() const {

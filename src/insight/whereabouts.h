@@ -30,7 +30,7 @@ class Whereabouts {
 
   /// In stacks of these kinds, or of all. A share is of all of the threads' time.
   [[nodiscard]] std::vector<Spot> of_main_threads(std::span<const Activity> kinds = {}) const;
-  [[nodiscard]] std::vector<Spot> of_workers() const;
+  [[nodiscard]] std::vector<Spot> of_workers(std::span<const Activity> kinds = {}) const;
   /// The main threads' shares, without the kinds that they were never in.
   [[nodiscard]] std::vector<std::pair<Activity, double>> kinds() const;
   [[nodiscard]] std::optional<Activity> commonest_kind() const;

@@ -29,13 +29,15 @@ constexpr auto kKnownFrames = [] {
       {{"<frozen importlib._bootstrap*"},                                  kImport},
       {{"queue.py", "get"},                                                kLoaderWait},
       {{"multiprocessing/queues.py", "get"},                               kLoaderWait},
+      {{"multiprocessing/connection.py", "recv"},                          kLoaderWait},
       {{"multiprocessing/pool.py", "next"},                                kLoaderWait},
       {{"multiprocessing/pool.py", "get"},                                 kLoaderWait},
       {{"concurrent/futures/_base.py", "result"},                          kLoaderWait},
       {{"multiprocessing/pool.py", "__init__"},                            kLoaderStart},
       {{"multiprocessing/pool.py", "terminate"},                           kLoaderStart},
       // Files of weights.
-      {{"numpy/lib/*", "save*"},                                           kCheckpoint},
+      {{"numpy/lib/*", "save"},                                            kCheckpoint},
+      {{"numpy/lib/*", "savez*"},                                          kCheckpoint},
       {{"safetensors/*", "save*"},                                         kCheckpoint},
       {{"joblib/numpy_pickle.py", "dump"},                                 kCheckpoint},
       // PyTorch.
@@ -81,14 +83,18 @@ constexpr auto kKnownFrames = [] {
       {{"transformers/trainer.py", "get_batch_samples"},                   kLoader},
       {{"accelerate/data_loader.py"},                                      kLoader},
       {{"datasets/arrow_dataset.py", "__getitem*"},                        kLoader},
+      {{"datasets/arrow_dataset.py", "__iter__"},                          kLoader},
+      {{"datasets/arrow_dataset.py", "iter"},                              kLoader},
       {{"datasets/iterable_dataset.py", "__iter__"},                       kLoader},
       {{"transformers/trainer.py", "_prepare_input"},                      kTransfer},
+      {{"transformers/trainer.py", "training_step"},                       kModel},
       // JAX.
       {{"jax/_src/compiler.py"},                                           kCompile},
-      {{"jax/_src/interpreters/partial_eval.py", "trace_to_jaxpr*"},       kCompile},
+      {{"jax/_src/interpreters/partial_eval.py", "trace_to_jaxpr_dyn*"},   kCompile},
       {{"jax/_src/interpreters/mlir.py", "lower_jaxpr_to_module"},         kCompile},
       {{"jax/_src/api.py", "block_until_ready"},                           kTransfer},
       {{"jax/_src/api.py", "device_*"},                                    kTransfer},
+      {{"jax/_src/array.py", "block_until_ready"},                         kTransfer},
       {{"jax/_src/array.py", "_value"},                                    kTransfer},
       {{"jax/experimental/multihost_utils.py"},                            kCollective},
       {{"orbax/checkpoint/*", "save"},                                     kCheckpoint},
@@ -106,6 +112,9 @@ constexpr auto kKnownFrames = [] {
       {{"tensorflow/python/framework/func_graph.py", "func_graph_from_py_func"}, kCompile},
       {{"tensorflow/python/framework/ops.py", "_numpy"},                   kTransfer},
       {{"tensorflow/python/ops/gen_collective_ops.py"},                    kCollective},
+      {{"keras/src/trainers/epoch_iterator.py"},                           kLoader},
+      {{"keras/src/backend/*", "train_step"},                              kModel},
+      {{"keras/src/layers/layer.py", "__call__"},                          kModel},
       {{"tensorflow/python/eager/execute.py"},                             kModel},
       {{"tensorflow/python/eager/polymorphic_function/*"},                 kModel},
       {{"tensorflow/python/eager/backprop.py"},                            kModel},
@@ -115,11 +124,16 @@ constexpr auto kKnownFrames = [] {
 /// Methods that are not Python, and so have no frame. They are known by the name that the code calls.
 constexpr auto kKnownCallees = std::to_array<Named<Activity>>({
     {Activity::kTransfer, "item"}, {Activity::kTransfer, "cpu"},   {Activity::kTransfer, "cuda"},
-    {Activity::kTransfer, "to"},   {Activity::kTransfer, "copy_"}, {Activity::kTransfer, "tolist"},
+    {Activity::kTransfer, "to"},   {Activity::kTransfer, "copy_"},
     {Activity::kTransfer, "block_until_ready"},
-    {Activity::kTransfer, "float"},  // It takes no time worth a sample, unless it waits for a tensor.
     {Activity::kCheckpoint, "dump"},  // pickle's.
 });
+
+/// These wait for the GPU if they are called on a tensor, and are plain work on anything else.
+constexpr auto kPossibleSyncs = std::to_array<std::string_view>({"float", "tolist"});
+
+/// A thread with one of these has handed its work to another.
+constexpr auto kJoinFrames = std::to_array<FramePattern>({{"threading.py", "join"}, {"threading.py", "_shutdown"}});
 
 /// Where several kinds are on one stack, the first of these counts: a copy made for a checkpoint is the checkpoint's.
 constexpr std::array kPrecedence{

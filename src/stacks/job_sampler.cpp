@@ -15,6 +15,25 @@ constexpr int kAttemptsToFindPython = 3;
 constexpr int kAttemptsWhileStarting = 100;
 constexpr int kRoundsToLeaveALauncher = 20;
 
+std::vector<SortedStack> threads_with_own_code(PythonReader& reader) {
+  std::vector<SortedStack> threads;
+  for (PythonStack& other : reader.other_threads()) {
+    if (SortedStack sorted = sort_stack(std::move(other)); sorted.has_own_code()) threads.push_back(std::move(sorted));
+  }
+  return threads;
+}
+
+/// Among several that show nothing of a framework, any choice could be wrong, so none is made.
+SortedStack thread_that_trains(std::vector<SortedStack> threads) {
+  if (threads.size() > 1)
+    std::erase_if(threads, [](const SortedStack& thread) {
+      return thread.kind == Activity::kOwnCode || thread.waits_for_threads;
+    });
+  const auto in_step = std::ranges::find_if(threads, is_in_step, &SortedStack::kind);
+  if (in_step != threads.end()) return std::move(*in_step);
+  return threads.size() == 1 ? std::move(threads.front()) : SortedStack{};
+}
+
 }  // namespace
 
 void JobSampler::follow(const StackOrder& order) {
@@ -105,6 +124,16 @@ void JobSampler::sample_main(const Turn& turn, double seconds) {
     target.launcher_rounds = stack.is_launcher ? kRoundsToLeaveALauncher : 0;
     if (stack.is_worker || stack.is_launcher) return;
   }
+  std::vector<SortedStack> threads;
+  if (stack.waits_for_threads || stack.joins_a_thread) threads = threads_with_own_code(*target.interpreter.reader);
+  // A main thread that has handed the training to another, and only waits for its end, is not where the job is.
+  target.has_handed_over = !threads.empty() && (target.has_handed_over || stack.joins_a_thread ||
+                                                std::ranges::any_of(threads, is_in_step, &SortedStack::kind));
+  if (target.has_handed_over) {
+    stack = thread_that_trains(std::exchange(threads, {}));
+  }
+  if (std::exchange(target.last_frames, stack.frames) != stack.frames) seconds_unchanged_ = 0;
+  judge_possible_sync(stack);
   // The wait for the first batch of new workers is part of what starting them costs.
   if (stack.kind == Activity::kLoaderWait && !stack.waits_for_threads) {
     std::string children = target.subject->children();
@@ -115,15 +144,19 @@ void JobSampler::sample_main(const Turn& turn, double seconds) {
     target.awaits_new_workers = stack.kind == Activity::kLoaderStart;
   }
   stacks_.add(stack.frames, stack.kind, turn.owner, seconds);
-  if (stack.frames != target.last_frames) seconds_unchanged_ = 0;
-  target.last_frames = std::move(stack.frames);
-  if (!stack.waits_for_threads) return;
   StackOwner helper = turn.owner;
   helper.worker = true;
-  for (PythonStack& other : target.interpreter.reader->other_threads()) {
-    const SortedStack sorted = sort_stack(std::move(other));
-    if (sorted.has_own_code()) stacks_.add(sorted.frames, Activity::kLoader, helper, seconds);
-  }
+  for (const SortedStack& thread : threads) stacks_.add(thread.frames, Activity::kLoader, helper, seconds);
+}
+
+/// A wait for the GPU cannot take much more of the time than the GPU is busy for.
+void JobSampler::judge_possible_sync(SortedStack& stack) {
+  constexpr int kSamplesRemembered = 40;
+  constexpr double kLeeway = 0.25;
+  samples_of_mains_ = std::min(kSamplesRemembered, samples_of_mains_ + 1);
+  possible_syncs_ += ((stack.may_be_a_sync ? 1 : 0) - possible_syncs_) / samples_of_mains_;
+  if (stack.may_be_a_sync && order_.gpu_load > 0 && possible_syncs_ <= order_.gpu_load + kLeeway)
+    stack.kind = Activity::kTransfer;
 }
 
 void JobSampler::sample_worker(const Turn& turn, double seconds) {

@@ -34,6 +34,7 @@ class JobSampler {
     std::vector<Frame> last_frames;
     std::string children;
     bool awaits_new_workers = false;
+    bool has_handed_over = false;
   };
   struct Turn {
     Target* target;
@@ -43,6 +44,7 @@ class JobSampler {
   void open_some();
   void line_up(std::vector<Turn>& mains, std::vector<Turn>& workers);
   void sample_main(const Turn& turn, double seconds);
+  void judge_possible_sync(SortedStack& stack);
   void sample_worker(const Turn& turn, double seconds);
   void note_workers(std::optional<int> gpu, bool are_new);
   void give_up(Pid pid, std::string problem);
@@ -52,6 +54,8 @@ class JobSampler {
   std::size_t main_turn_ = 0;
   std::size_t worker_turn_ = 0;
   double seconds_unchanged_ = 0;
+  double possible_syncs_ = 0;  // Their share of the last few dozen samples of main threads.
+  int samples_of_mains_ = 0;
   ProfileBuilder stacks_;
   StackReport report_;
   std::vector<Pid> gone_;

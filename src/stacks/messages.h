@@ -17,6 +17,7 @@ struct StackOrder {
   bool urgent = false;             // Somebody waits to see where every process is.
   bool tries_any_program = false;  // Not only those that are called Python.
   Duration interval = 1s;          // A report is due just ahead of each whole multiple.
+  double gpu_load = 0;             // Lately, from 0 to 1, and rounded so that it seldom changes.
   double slowdown = 1;             // More on a node with many such jobs.
   bool operator==(const StackOrder&) const = default;
 };
@@ -49,6 +50,7 @@ inline void describe(Json& json, StackOrder& order) {
   json("sampling", order.sampling);
   json("urgent", order.urgent);
   json("interval", order.interval);
+  json("gpu_load", order.gpu_load);
   json("slowdown", order.slowdown);
 }
 

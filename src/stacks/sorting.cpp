@@ -73,6 +73,8 @@ SortedStack sort_stack(PythonStack stack) {
   SortedStack sorted;
   std::bitset<kActivityCount> seen;
   if (const auto kind = kind_of_callee(stack.callee)) seen.set(raw(*kind));
+  const bool may_be_a_sync = std::ranges::count(kPossibleSyncs, stack.callee) > 0;
+  bool is_in_own_code = false;
   if (!stack.callee.empty()) sorted.frames.push_back({.function = std::move(stack.callee)});
   bool is_in_frameworks_loader = false;
   for (PythonFrame& frame : stack.frames) {
@@ -84,7 +86,9 @@ SortedStack sort_stack(PythonStack stack) {
     sorted.is_launcher |= std::ranges::any_of(kLauncherFrames, is_match);
     const auto kind = kind_of_frame(origin, frame.function);
     // A module may do its whole training while it is imported.
-    if (kind && (kind != Activity::kImport || seen.none())) seen.set(raw(*kind));
+    if (kind && (kind != Activity::kImport || !is_in_own_code)) seen.set(raw(*kind));
+    sorted.joins_a_thread |= !is_in_own_code && std::ranges::any_of(kJoinFrames, is_match);
+    is_in_own_code |= origin.library.empty() && frame.file != "<string>";
     is_in_frameworks_loader |= kind == Activity::kLoaderWait && origin.library != kStandardLibrary;
     if (sorted.frames.size() >= kMostFramesKept) continue;
     std::string library{origin.library};
@@ -102,6 +106,7 @@ SortedStack sort_stack(PythonStack stack) {
   } else if (sorted.has_own_code()) {
     sorted.kind = Activity::kOwnCode;
   }
+  sorted.may_be_a_sync = may_be_a_sync && sorted.kind == Activity::kOwnCode;
   sorted.waits_for_threads = sorted.kind == Activity::kLoaderWait && !is_in_frameworks_loader;
   return sorted;
 }

@@ -12,6 +12,8 @@ struct SortedStack {
   bool is_worker = false;
   bool is_launcher = false;
   bool waits_for_threads = false;  // On a queue that is not a framework's, which a thread of its own may fill.
+  bool joins_a_thread = false;
+  bool may_be_a_sync = false;  // Its kind is kOwnCode, unless the GPU has been busy for that long.
 
   [[nodiscard]] bool has_own_code() const { return std::ranges::any_of(frames, &Frame::is_own); }
 };

@@ -3,13 +3,14 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from cluster import NVML_INDEX_BY_SLURM_INDEX
-from harness import ADA, BEN, PYTHON, REPOSITORY, children_of, eventually, fetch
+from harness import ADA, BEN, PYTHON, REPOSITORY, children_of, eventually, fetch, is_running
 
 # It sleeps, so that the tests beside it cannot change the cause.
 SCRIPT = """
@@ -133,6 +134,18 @@ def test_stacks_outlast_a_restart_and_reach_every_file(node):
     (node.folder / "job.csv").write_text(node.gpuyard("export", job.id).stdout)
     from_file = node.json("report", "--from", "job.csv")["findings"][0]
     assert report["findings"][0]["evidence"].startswith(from_file["evidence"])
+
+
+def test_the_sampler_ends_with_a_daemon_that_is_killed(node):
+    sampled_for(node, start_training(node), 1)
+    sampler = children_of(node.daemon.pid)["gpuyard-stacks"]
+    node.stop_daemon(signal.SIGKILL)
+    eventually(lambda: not is_running(sampler))
+
+
+def test_a_job_that_ends_while_it_is_watched(node):
+    job = node.start_job("sleep", "3")
+    assert "it ended first" in node.gpuyard("profile", job.id, "--seconds", "20s", status=1).stderr
 
 
 def test_a_busy_job_is_read_only_when_its_owner_asks(node):

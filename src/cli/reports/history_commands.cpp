@@ -64,8 +64,14 @@ void save_page(HistoryClient& client, const JobChoice& choice, const std::string
         "out",
         printable(path));
   } else if (job.stacks) {
-    say("{} has the job's figures and findings, and no names of files or functions", printable(path));
+    say("{} has the job's figures and findings, and no names from its code but the job's own", printable(path));
   }
+}
+
+/// A number, or a duration with its unit. Anything else is 0.
+double seconds_in(const std::string& text) {
+  const auto duration = parse_duration(text);
+  return duration ? to_seconds(*duration) : to_number<double>(text).value_or(0);
 }
 
 /// Of a running job, now. Of one that has ended, or with `whole`, all that was stored.
@@ -76,8 +82,8 @@ Profile ask_for_profile(HistoryClient& client, const JobChoice& choice, const Jo
   if (!stored.empty()) return stored;
   const std::optional<std::string> problem = job.stacks ? job.stacks->problem : std::nullopt;
   throw Failure{fail(Fault::kNotFound, "there are no stacks of job {}: {}", job.id,
-                     printable(problem.value_or(
-                         "they are sampled only while a Python job's GPUs are under-used, and kept on its node")))};
+                     printable(problem.value_or("they are sampled only in Python programs, while their GPUs are "
+                                                "under-used, and are kept on the job's node")))};
 }
 
 void report_log(const LogOptions& log, bool json, const std::optional<std::string>& html) {
@@ -184,7 +190,7 @@ int profile_command(Arguments& arguments) {
   arguments.excludes("--all", "--seconds");
   HistoryClient client{arguments};
   const JobChoice choice = parse_job_choice(arguments);
-  const double time = seconds ? to_number<double>(*seconds).value_or(0) : to_seconds(ObserveRequest{}.time);
+  const double time = seconds ? seconds_in(*seconds) : to_seconds(ObserveRequest{}.time);
   if (!(time >= 1 && time <= to_seconds(kLongestObservation)))
     throw Failure{fail(Fault::kInvalid, "--seconds takes a number from 1 to {}, not {}", kLongestObservation / 1s,
                        quote(seconds.value_or("")))};
@@ -196,10 +202,11 @@ int profile_command(Arguments& arguments) {
     print(to_json(profile, Json::Times::kExact) + "\n");
     return 0;
   }
-  const std::string covers = job.end || whole
-                                 ? fmt::format("in the {} for which it was sampled",
-                                               duration_text(job.stacks.value_or(JobReport::Stacks{}).sampled))
-                                 : fmt::format("now, over {:g} s", time);
+  const std::string covers =
+      job.end || whole
+          ? fmt::format("in the {} for which it was sampled",
+                        duration_text(job.stacks.value_or(JobReport::Stacks{}).sampled))
+          : fmt::format("now, over {}", duration_text(profile.slices.at(0).to - profile.slices.at(0).from));
   print(fmt::format(
       "{}\n{}", printable(fmt::format("job {}{}, {}", job.id, job.name.empty() ? "" : " (" + job.name + ")", covers)),
       profile_text(profile, job)));

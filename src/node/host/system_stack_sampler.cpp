@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include <filesystem>
 #include "base/child.h"
 #include "base/descriptor_message.h"
 #include "base/system.h"
@@ -20,6 +21,15 @@ constexpr int kMostSamplerFailures = 3;
 constexpr int kAttemptsToBorrow = 10;
 
 bool is_called_python(std::string_view program) { return program.substr(program.rfind('/') + 1).starts_with("python"); }
+
+/// Anybody with a cgroup of their own can name it as an engine would, but gains no rights in a namespace of their own.
+bool is_in_container(const ProcessReader& processes, Pid pid) {
+  std::error_code unreadable;
+  const auto mounts_of = [&](Pid process) {
+    return std::filesystem::read_symlink(proc_path(process, "ns/mnt"), unreadable);
+  };
+  return !container_in(processes.cgroups(pid)).empty() && mounts_of(pid) != mounts_of(Pid{1});
+}
 
 /// The kernel gives the files of a process that has gained rights to root.
 bool belongs_to(Pid pid, Uid user) {
@@ -55,12 +65,12 @@ SystemStackSampler::State SystemStackSampler::refuse(std::string problem) {
 
 SystemStackSampler::State SystemStackSampler::hand_over(ProcessId process, Known& known) {
   const Pid pid = process.pid;
+  // Opening takes only the lock that reading `stat` does. It is reading these that can hang.
   const UniqueFd maps = open_file(proc_path(pid, "maps"), O_RDONLY);
   const UniqueFd variables = open_file(proc_path(pid, "environ"), O_RDONLY);
   UniqueFd memory = open_file(proc_path(pid, "mem"), O_RDONLY);
   // Checked after the files are open, since they stay with the program that the process had then.
-  const bool is_owners =
-      setup_.owner == kRoot || belongs_to(pid, setup_.owner) || !container_in(processes_.cgroups(pid)).empty();
+  const bool is_owners = setup_.owner == kRoot || belongs_to(pid, setup_.owner) || is_in_container(processes_, pid);
   // A process that is ending has given up its memory, and its files have gone to root.
   if (const auto stat = processes_.stat(pid);
       !stat || stat->start_ticks != process.start_ticks || stat->resident_pages == 0)

@@ -83,7 +83,7 @@ void StackWatch::steer() {
   }
   for (auto& [key, watched] : ended) {
     samplers_ -= watched.sampler ? 1 : 0;
-    for (auto& [number, observer] : watched.observers) observer.done(observer.stacks.take());
+    for (auto& [number, observer] : watched.observers) answer(observer, "it ended first");
   }
 }
 
@@ -111,6 +111,7 @@ void StackWatch::order(LiveJob& live, Watched& watched) {
        .urgent = is_urgent,
        .tries_any_program = is_urgent || now - watched.wanted_since.value_or(now) >= kTimeBeforeTryingAnyProgram,
        .interval = config_.interval,
+       .gpu_load = rounded(watched.underuse.present_load() / 100, 1),
        .slowdown = std::ceil(static_cast<double>(samplers_) / kSamplersAtFullPace)});
 }
 
@@ -138,10 +139,18 @@ void StackWatch::observe(LiveJob& live, Duration time, Done done) {
                        live.job().id)};
   // What was sampled before is not where the job is now.
   collect(live, watched);
-  Observer& observer = watched.observers[++last_observer_] = {.done = std::move(done)};
+  Observer& observer =
+      watched.observers[++last_observer_] = {.job_id = live.job().id, .since = host_.now(), .done = std::move(done)};
   const WallTime from = live.time_at(host_.now());
   observer.stacks.begin_slice(from, from + time);
   keep_observing(live.job().key, last_observer_, host_.now() + time);
+}
+
+void StackWatch::answer(Observer& observer, std::string_view why_none) const {
+  Profile stacks = bounded(observer.stacks.take());
+  stacks.slices.front().to = stacks.slices.front().from + (host_.now() - observer.since);
+  if (!stacks.slices.front().samples.empty()) return observer.done(std::move(stacks));
+  observer.done(fail(Fault::kUnavailable, "there are no stacks of job {}: {}", observer.job_id, why_none));
 }
 
 void StackWatch::keep_observing(JobKey job, std::uint64_t number, Instant until) {
@@ -154,15 +163,10 @@ void StackWatch::keep_observing(JobKey job, std::uint64_t number, Instant until)
     host_.loop().at(std::min(until, host_.now() + kBetweenLooksForAnObserver),
                     [=, this] { keep_observing(job, number, until); });
   } else if (auto observer = watched->second.observers.extract(number)) {
-    Profile stacks = bounded(observer.mapped().stacks.take());
-    if (!stacks.slices.front().samples.empty()) {
-      observer.mapped().done(std::move(stacks));
-    } else {
-      const std::string& problem = live->job().stacks_problem;
-      observer.mapped().done(fail(
-          Fault::kUnavailable, "there are no stacks of job {}: {}", live->job().id,
-          problem.empty() ? "none of its processes runs Python. `gpuyard report` tells what its threads do" : problem));
-    }
+    const std::string& problem = live->job().stacks_problem;
+    answer(observer.mapped(), problem.empty()
+                                  ? "none of its processes runs Python. `gpuyard export` has the states of its threads"
+                                  : problem);
   }
   order(*live, watched->second);
 }

@@ -32,6 +32,8 @@ class StackWatch {
 
  private:
   struct Observer {
+    std::string job_id;
+    Instant since;
     ProfileBuilder stacks;
     Done done;
   };
@@ -46,6 +48,7 @@ class StackWatch {
 
   void collect(LiveJob& live, Watched& watched);
   void order(LiveJob& live, Watched& watched);
+  void answer(Observer& observer, std::string_view why_none) const;
   void keep_observing(JobKey job, std::uint64_t number, Instant until);
   void look_for_mount(const LiveJob& live);
   [[nodiscard]] LiveJob* find(JobKey job) const;

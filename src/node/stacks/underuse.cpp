@@ -33,6 +33,7 @@ bool Underuse::update(const Job& job, const Cells& latest, double seconds, const
   constexpr double kMarginPercent = 5;
   const auto load = least_load(job, latest, thresholds);
   if (!load) return seconds_of_work_ <= 0 && std::ranges::any_of(job.gpus, &JobGpu::held) && job.elapsed < 1min;
+  present_load_ += (*load - present_load_) / 2;
   // The start-up is left out, so that a healthy job is let go of as soon as it works.
   if (seconds_of_work_ > 0 || *load >= thresholds.low_load_percent) {
     seconds_of_work_ = std::min(kRememberedSeconds, seconds_of_work_ + seconds);

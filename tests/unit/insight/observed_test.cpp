@@ -107,6 +107,12 @@ TEST_F(Observed, ASpinningWaitIsTheGpusOwnTime) {
   EXPECT_EQ(of(95, 1, {mains(1), doing({{kTransfer, 90}, {kModel, 10}})}).code, "healthy");
 }
 
+TEST_F(Observed, TimeInTheModelWhileTheGpuWorksIsNoCause) {
+  EXPECT_EQ(of(54, 1, {mains(1), doing({{kModel, 54}, {kCheckpoint, 46}})}).code, "checkpoint-bound");
+  EXPECT_EQ(of(20, 1, {mains(0.6), doing({{kModel, 100}})}).code, "single-core-bound");
+  EXPECT_EQ(of(20, 0.1, {mains(0.1), doing({{kModel, 100}})}).code, "stalled");
+}
+
 TEST_F(Observed, AProgramWithoutPythonIsJudgedByItsThreads) {
   EXPECT_EQ(of(30, 1, {mains(1), {{kIoWrittenWhileIdle, 3e8}}}).code, "checkpoint-bound");
   EXPECT_EQ(of(30, 1, {mains(0.5, 0.5), {{kCpuOthersCores, 7}, {kCpuFreeCores, 0}}}).code, "cpu-contended");

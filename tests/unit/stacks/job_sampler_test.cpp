@@ -109,6 +109,25 @@ TEST_F(Rounds, TakeTheThreadThatFillsAQueueForAWorker) {
   EXPECT_EQ(sample(2, true), (Seconds{{Activity::kLoader, 2}}));
 }
 
+TEST_F(Rounds, FollowTheThreadThatTheTrainingWasHandedTo) {
+  FakePython& python = start(Role::kOnGpu, stack_of({own("main"), standard("concurrent/futures/_base.py", "result")}));
+  python.others = {stack_of({own("train")}, "item")};
+  EXPECT_EQ(sample(2), (Seconds{{Activity::kTransfer, 2}}));
+  python.others = {stack_of({own("train"), own("log")})};
+  EXPECT_EQ(sample(2), (Seconds{{Activity::kOwnCode, 2}}));
+  python.others.push_back(stack_of({own("watch")}));
+  EXPECT_EQ(sample(2), (Seconds{{Activity::kOther, 2}}));
+}
+
+TEST_F(Rounds, TakeFloatForASyncOnlyAsFarAsTheGpuIsBusy) {
+  order.gpu_load = 0.1;
+  start(Role::kOnGpu, stack_of({own("parse")}, "float"));
+  EXPECT_EQ(sample(10), (Seconds{{Activity::kOwnCode, 10}}));
+  order.gpu_load = 0.8;
+  sampler.follow(order);
+  EXPECT_EQ(sample(10), (Seconds{{Activity::kTransfer, 10}}));
+}
+
 TEST_F(Rounds, SayWhyAProcessIsNotRead) {
   start(Role::kOnGpu, {}).refusal = Error{Fault::kUnavailable, "Python 3.8 is not known"};
   EXPECT_THAT(sample(2), testing::IsEmpty());

@@ -31,7 +31,8 @@ TEST(Sorting, GoesByWhatTheWorkIsFor) {
   EXPECT_EQ(kind_of({installed("torch/serialization.py", "save")}, "cpu"), kCheckpoint);
   EXPECT_EQ(kind_of({installed("torch/utils/data/_utils/fetch.py", "fetch"), kForward}), kLoader);
   EXPECT_EQ(kind_of({installed("torch/_dynamo/convert_frame.py", "_compile"), kImporting}), kCompile);
-  EXPECT_EQ(kind_of({kImporting, own("<module>")}), kImport);
+  EXPECT_EQ(kind_of({kImporting, own("<module>"), kImporting, installed("torch/__init__.py", "<module>")}), kImport);
+  EXPECT_EQ(kind_of({kImporting, own("<module>")}), kOwnCode);
   EXPECT_EQ(kind_of({kImporting, own("<module>"), kForward}), kModel);
   // This one saves memory, and writes nothing.
   EXPECT_EQ(kind_of({kForward, installed("torch/utils/checkpoint.py", "checkpoint")}), kModel);
