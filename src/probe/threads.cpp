@@ -24,6 +24,7 @@ MainThread::State state_of(char state, std::string_view wchan) {
     return names_any(wchan, {"os_acquire", "nv_", "_nv0", "uvm", "rwsem", "mmap", "kernel_clone", "do_fork"})
                ? kAsleep
                : kBlockedOnIo;
+  if (wchan.empty()) return kAsleep;
   // FUSE, Lustre, GPFS, BeeGFS, Ceph and NFS can wait in state S.
   const bool is_storage = names_any(wchan, {"request_wait_answer", "fuse_", "cl_sync_io", "ptlrpc", "ldlm_", "osc_",
                                             "cxiWait", "beegfs", "ceph_", "rpc_wait", "nfs_", "nfs4_"});

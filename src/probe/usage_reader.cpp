@@ -47,6 +47,19 @@ UsageReader::UsageReader(ProcessId process)
   if (clockid_t clock{}; ::clock_getcpuclockid(raw(process.pid), &clock) == 0) clock_ = clock;
 }
 
+/// Where a thread sleeps costs the kernel a walk of its stack. Few sleep on storage in state S, and those keep at it,
+/// so a thread that has not lately is asked only now and then.
+void UsageReader::read_main_thread(char state) {
+  constexpr unsigned kReadsBetweenLooksAtSleep = 8;
+  const bool looks =
+      state == 'D' ||
+      (state == 'S' && (reads_since_io_wait_ < kReadsSinceALongPastWait || reads_ % kReadsBetweenLooksAtSleep == 2));
+  const std::string wchan{looks ? wchan_.read().value_or("") : ""};
+  usage_.main_thread = parse_main_thread(schedstat_.read().value_or(""), state, wchan);
+  const bool waits = state == 'S' && usage_.main_thread && usage_.main_thread->state == MainThread::State::kBlockedOnIo;
+  reads_since_io_wait_ = waits ? 0 : std::min(reads_since_io_wait_ + 1, kReadsSinceALongPastWait);
+}
+
 std::optional<ProcessUsage> UsageReader::read() {
   const auto seconds = own_cpu_seconds(clock_);
   if (!seconds) return std::nullopt;
@@ -65,8 +78,7 @@ std::optional<ProcessUsage> UsageReader::read() {
   usage_.io = parse_io(io_.read().value_or(""));
   usage_.image = stat->stack_address;
   usage_.is_loader_worker = stat->name == "pt_data_worker";
-  const std::string wchan{stat->state == 'R' ? "" : wchan_.read().value_or("")};
-  usage_.main_thread = parse_main_thread(schedstat_.read().value_or(""), stat->state, wchan);
+  read_main_thread(stat->state);
   if (memory_changed || full) {
     const std::string_view status = status_.read().value_or("");
     const auto anonymous = kibibytes_after(status, "RssAnon:");

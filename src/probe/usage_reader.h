@@ -15,6 +15,10 @@ class UsageReader : public UsageGauge {
   std::optional<ProcessUsage> read() override;
 
  private:
+  static constexpr unsigned kReadsSinceALongPastWait = 60;
+
+  void read_main_thread(char state);
+
   ProcessUsage usage_;
   std::optional<clockid_t> clock_;
   KeptFile stat_;
@@ -24,6 +28,7 @@ class UsageReader : public UsageGauge {
   KeptFile wchan_;
   std::uint64_t resident_pages_ = 0;
   unsigned reads_ = 0;
+  unsigned reads_since_io_wait_ = kReadsSinceALongPastWait;
 };
 
 }  // namespace gpuyard
