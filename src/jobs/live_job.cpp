@@ -182,7 +182,7 @@ void LiveJob::sample_threads(const Snapshot& snapshot, std::span<const ProcessUs
       const Bytes memory = listed.memory.value_or(Bytes{});
       if (on_gpus.contains(listed.pid) && memory <= held[listed.pid]) continue;
       on_gpus[listed.pid] = raw(source);
-      held[listed.pid] = memory;
+      if (tracks_.size() > 1) held[listed.pid] = memory;
     }
   }
   const auto idle_share = load.seconds > 0 ? std::optional{1 - (load.mean / 100)} : std::nullopt;

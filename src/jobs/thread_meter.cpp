@@ -40,7 +40,7 @@ void ThreadMeter::States::add(const Seen& before, const Seen& now, double second
 }
 
 void ThreadMeter::muster(std::span<const ProcessUsage> processes, const std::map<Pid, int>& on_gpus) {
-  std::map<Pid, int> lineage = on_gpus;
+  std::map<Pid, int> descendants;
   crew_.clear();
   for (const ProcessUsage& process : processes) {
     CrewMember& member = crew_.emplace_back(CrewMember{.id = process.id, .image = process.image});
@@ -48,9 +48,11 @@ void ThreadMeter::muster(std::span<const ProcessUsage> processes, const std::map
     if (const auto own = on_gpus.find(process.id.pid); own != on_gpus.end()) {
       member.role = Role::kOnGpu;
       member.gpu = own->second;
-    } else if (const auto parent = lineage.find(process.parent); parent != lineage.end()) {
-      member.gpu = lineage[process.id.pid] = parent->second;
+      continue;
     }
+    const std::map<Pid, int>& elders = on_gpus.contains(process.parent) ? on_gpus : descendants;
+    if (const auto parent = elders.find(process.parent); parent != elders.end())
+      member.gpu = descendants[process.id.pid] = parent->second;
   }
   // Beside PyTorch's workers, a process has helpers that would pass for idle workers.
   const bool has_named = std::ranges::any_of(processes, &ProcessUsage::is_loader_worker);
@@ -92,6 +94,7 @@ void ThreadMeter::update(std::span<const ProcessUsage> processes, const std::map
   States workers;
   double written = 0;
   std::vector<Pid> measured;
+  measured.reserve(living.size());
   for (std::size_t place = 0; place < living.size(); ++place) {
     const bool is_main = crew_[place].role == Role::kOnGpu || stands_in[place];
     if (before[place] == nullptr || (!is_main && crew_[place].role != Role::kWorker)) continue;

@@ -49,11 +49,18 @@ UsageReader::UsageReader(ProcessId process)
 
 /// Where a thread sleeps costs the kernel a walk of its stack. Few sleep on storage in state S, and those keep at it,
 /// so a thread that has not lately is asked only now and then.
-void UsageReader::read_main_thread(char state) {
-  constexpr unsigned kReadsBetweenLooksAtSleep = 8;
-  const bool looks =
-      state == 'D' ||
-      (state == 'S' && (reads_since_io_wait_ < kReadsSinceALongPastWait || reads_ % kReadsBetweenLooksAtSleep == 2));
+void UsageReader::read_main_thread(char state, bool full) {
+  constexpr unsigned kReadsBetweenLooksAtSleep = 4;
+  // The times add up, so those of a thread that has hardly run can wait for a later read.
+  constexpr double kSecondsWorthARead = 0.02;
+  const bool must_look = full || state == 'D' || reads_since_io_wait_ < kReadsSinceALongPastWait;
+  if (state == 'S' && !must_look && usage_.main_thread &&
+      usage_.own_seconds - seconds_at_thread_read_ < kSecondsWorthARead) {
+    usage_.main_thread->state = MainThread::State::kAsleep;
+    return;
+  }
+  const bool looks = state != 'R' && (must_look || ++thread_reads_ % kReadsBetweenLooksAtSleep == 0);
+  seconds_at_thread_read_ = usage_.own_seconds;
   const std::string wchan{looks ? wchan_.read().value_or("") : ""};
   usage_.main_thread = parse_main_thread(schedstat_.read().value_or(""), state, wchan);
   const bool waits = state == 'S' && usage_.main_thread && usage_.main_thread->state == MainThread::State::kBlockedOnIo;
@@ -78,7 +85,7 @@ std::optional<ProcessUsage> UsageReader::read() {
   usage_.io = parse_io(io_.read().value_or(""));
   usage_.image = stat->stack_address;
   usage_.is_loader_worker = stat->name == "pt_data_worker";
-  read_main_thread(stat->state);
+  read_main_thread(stat->state, full);
   if (memory_changed || full) {
     const std::string_view status = status_.read().value_or("");
     const auto anonymous = kibibytes_after(status, "RssAnon:");

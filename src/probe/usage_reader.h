@@ -17,7 +17,7 @@ class UsageReader : public UsageGauge {
  private:
   static constexpr unsigned kReadsSinceALongPastWait = 60;
 
-  void read_main_thread(char state);
+  void read_main_thread(char state, bool full);
 
   ProcessUsage usage_;
   std::optional<clockid_t> clock_;
@@ -27,7 +27,9 @@ class UsageReader : public UsageGauge {
   KeptFile schedstat_;
   KeptFile wchan_;
   std::uint64_t resident_pages_ = 0;
+  double seconds_at_thread_read_ = 0;
   unsigned reads_ = 0;
+  unsigned thread_reads_ = 0;
   unsigned reads_since_io_wait_ = kReadsSinceALongPastWait;
 };
 
