@@ -39,6 +39,27 @@ void ThreadMeter::States::add(const Seen& before, const Seen& now, double second
   (now.sleeps_on_io ? blocked : asleep) += 1 - ran - waited;
 }
 
+/// Gives each process's entry in `earlier`, or null.
+std::vector<const ThreadMeter::Seen*> ThreadMeter::see(std::span<const ProcessUsage> living,
+                                                       const std::vector<Seen>& earlier) {
+  std::vector<const Seen*> before;
+  before.reserve(living.size());
+  seen_.reserve(living.size());
+  for (const ProcessUsage& process : living) {
+    const auto found = std::ranges::lower_bound(earlier, process.id, std::less{}, &Seen::id);
+    const Seen* last = before.emplace_back(found != earlier.end() && found->id == process.id ? &*found : nullptr);
+    Seen& now = seen_.emplace_back(Seen{process.id, process.main_thread, process.own_seconds});
+    if (process.io) now.written_bytes = process.io->written_bytes;
+    // One that is met at work counts at once, or a worker that lives for one sample never would.
+    const auto state = process.main_thread.value_or(MainThread{}).state;
+    now.works = state != MainThread::State::kAsleep ||
+                (last != nullptr && (last->works || now.own_seconds > last->own_seconds));
+    now.sleeps_on_io = state == MainThread::State::kRunning ? last != nullptr && last->sleeps_on_io
+                                                            : state == MainThread::State::kBlockedOnIo;
+  }
+  return before;
+}
+
 void ThreadMeter::muster(std::span<const ProcessUsage> processes, const std::map<Pid, int>& on_gpus) {
   std::map<Pid, int> descendants;
   crew_.clear();
@@ -71,21 +92,7 @@ void ThreadMeter::update(std::span<const ProcessUsage> processes, const std::map
   std::ranges::remove_copy_if(processes, std::back_inserter(living), &ProcessUsage::ended);
 
   const std::vector<Seen> earlier = std::exchange(seen_, {});
-  std::vector<const Seen*> before;
-  before.reserve(living.size());
-  seen_.reserve(living.size());
-  for (const ProcessUsage& process : living) {
-    const auto found = std::ranges::lower_bound(earlier, process.id, std::less{}, &Seen::id);
-    const Seen* last = before.emplace_back(found != earlier.end() && found->id == process.id ? &*found : nullptr);
-    Seen& now = seen_.emplace_back(Seen{process.id, process.main_thread, process.own_seconds});
-    if (process.io) now.written_bytes = process.io->written_bytes;
-    // One that is met at work counts at once, or a worker that lives for one sample never would.
-    const auto state = process.main_thread.value_or(MainThread{}).state;
-    now.works = state != MainThread::State::kAsleep ||
-                (last != nullptr && (last->works || now.own_seconds > last->own_seconds));
-    now.sleeps_on_io = state == MainThread::State::kRunning ? last != nullptr && last->sleeps_on_io
-                                                            : state == MainThread::State::kBlockedOnIo;
-  }
+  const std::vector<const Seen*> before = see(living, earlier);
   muster(living, on_gpus);
   if (seconds <= 0) return;
 

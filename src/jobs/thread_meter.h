@@ -45,6 +45,7 @@ class ThreadMeter {
     void add(const Seen& before, const Seen& now, double seconds);
   };
 
+  std::vector<const Seen*> see(std::span<const ProcessUsage> living, const std::vector<Seen>& earlier);
   void muster(std::span<const ProcessUsage> processes, const std::map<Pid, int>& on_gpus);
   void look_at_cores(std::span<const Pid> waiters, const ReadCores& read_cores, double seconds, Row& row);
 
