@@ -83,10 +83,12 @@ OwnersPart places_in_stacks(const Examination& job, const Examination::Claim& cl
   const std::vector<Spot> of_mains = of_stretch(stacks.of_main_threads(claim.focus.kinds));
   const bool is_start = claim.focus.kinds == std::vector{Activity::kLoaderStart};
   const bool mostly_waits = claim.focus.kinds.empty() && stacks.commonest_kind() == Activity::kLoaderWait;
-  const std::vector<Spot> of_workers =
+  std::vector<Spot> of_workers =
       claim.focus.on_workers || mostly_waits
           ? of_stretch(stacks.of_workers(is_start ? claim.focus.kinds : std::vector<Activity>{}))
           : std::vector<Spot>{};
+  // A spawned worker imports the script anew whatever that holds, so the line to change is the loop's.
+  if (is_start) std::erase_if(of_workers, [](const Spot& spot) { return spot.place.function == "<module>"; });
   if (!of_workers.empty()) {
     const std::string waited =
         of_mains.empty() ? "" : fmt::format("The loop waited at {}. ", line_text(of_mains.front().place));

@@ -27,8 +27,8 @@ Stack without_sync_wrappers(const Profile& profile, Stack stack) {
 /// Neither a private name, nor a decorator's frame that stands before the function that it wraps.
 bool is_worth_naming(const Frame& frame) {
   const std::string& name = frame.function;
-  return !name.starts_with('_') && !name.starts_with('<') && name != "wrapper" && name != "inner" &&
-         name != "decorate_context";
+  return !frame.file.starts_with('<') && !name.starts_with('_') && !name.starts_with('<') && name != "wrapper" &&
+         name != "inner" && name != "decorate_context";
 }
 
 /// `PIL's resize`, and for the standard library `queue's get`.

@@ -56,6 +56,14 @@ def test_a_container_is_charged_to_the_environment_and_outlives_a_restart(machin
     assert (incidents(machine), job.poll()) == ([], None)
 
 
+def test_a_containers_stacks_are_its_jobs_owners_though_it_runs_as_root(machine, engine):
+    machine.start_daemon("--simulate", "2x16GiB")
+    program = "import time\ndef wait_in_the_container(): time.sleep(100)\nwait_in_the_container()"
+    command = ["docker", "run", "--gpus", "all", *engine.image, "python3", "-c", program]
+    job = machine.start_job(*command, gpus=1, user=ADA)
+    eventually(lambda: "wait_in_the_container" in machine.gpuyard("profile", job.id, user=ADA, status=None).stdout, 40)
+
+
 def test_a_container_over_its_environments_limit_is_stopped_though_root_is_exempt(machine, engine):
     machine.start_daemon("--simulate", "2x16GiB", config=STRICT.replace("[]", '["root"]'))
     command = ["docker", "run", "--gpus", "1", *work(engine, "6GiB")]
