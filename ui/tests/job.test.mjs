@@ -19,7 +19,7 @@ import {
 import { eventually, startDaemon, training, workload } from "./support/daemon.mjs";
 
 /** Whether a short job gets these depends on when its threads were read. profile.test.mjs covers them. */
-const BY_CHANCE = ["main-threads", "workers", "idle-writes", "time-spent"];
+const BY_CHANCE = ["main-threads", "workers", "neighbours", "idle-writes", "time-spent"];
 async function panelIds(page) {
   const ids = await page.locator(".panel").evaluateAll((all) => all.map(({ dataset }) => dataset.panel));
   return ids.filter((id) => !BY_CHANCE.includes(id));
@@ -102,7 +102,8 @@ describe("a job's page", () => {
       await hover(page, "ram", 0.05);
       await page.locator(".cursor").first().waitFor();
       const places = await page.locator(".cursor").evaluateAll((all) => all.map((e) => e.getBoundingClientRect().x));
-      assert.equal(places.length, 7);
+      assert.equal(places.length, await page.locator(".area").count());
+      assert.ok(places.length >= 7);
       assert.equal(new Set(places).size, 1);
 
       const whole = await paint(page, "gpu-memory");
