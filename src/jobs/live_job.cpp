@@ -214,7 +214,9 @@ void LiveJob::sample_gpu(const Snapshot& snapshot, Source source, const IsMember
   row.set(source, Channel::kGpuMemoryLimit, real(booked.memory_limit()));
   if (reading == nullptr) {
     // Just after the GPU was booked, its newest reading is from before.
-    if (snapshot.now - held_from > patience(snapshot)) booked.unread = Unread::kNoReading;
+    // One late reading must not make it forgotten that the job's work was hidden, or its zeros would count.
+    const bool hid_work = booked.unread == Unread::kProcessesAlike || booked.unread == Unread::kOutsideServer;
+    if (!hid_work && snapshot.now - held_from > patience(snapshot)) booked.unread = Unread::kNoReading;
     return;
   }
 

@@ -20,7 +20,7 @@ std::string Links::job(const Job& job) const {
 }
 
 std::string Links::for_owner(const Job& job) const {
-  const std::string link = this->job(job);
+  std::string link = this->job(job);
   if (job.owner_key.empty() || !link.starts_with(base + "/job/")) return link;
   return fmt::format("{}{}owner={}", link, link.find('?') == std::string::npos ? '?' : '&', job.owner_key);
 }

@@ -159,6 +159,17 @@ TEST_P(InAContainer, AWholeCardKeepsTheCardsFigures) {
   EXPECT_EQ(reported().contended, 0s);
 }
 
+TEST_P(InAContainer, ALateLastReadingDoesNotMakeAFractionsStartStandForItsWork) {
+  book(4_GiB);
+  run_for(10, {});
+  run_for(10, GetParam().uses, kBusyCard);
+  driver.gpus[0].reading.reset();
+  now += 1s;
+  live.sample({now, 1s, 8, &driver}, {}, {});
+  EXPECT_EQ(reported().mean_utilization_percent, std::nullopt);
+  EXPECT_EQ(reported().peak_memory, std::nullopt);
+}
+
 TEST_P(InAContainer, AFractionHasNoneAndIsNotIdle) {
   book(4_GiB);
   run_for(10, GetParam().uses, kBusyCard);
