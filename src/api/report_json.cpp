@@ -31,7 +31,7 @@ static void describe(Json& json, JobReport::Io& io) {
   json("written_bytes", io.written_bytes);
 }
 
-static void describe(Json& json, JobReport::Stacks& stacks) {
+static void describe(Json& json, StacksSummary& stacks) {
   json("sampled_seconds", stacks.sampled);
   json("unlocked", stacks.unlocked);
   json("problem", stacks.problem);

@@ -8,6 +8,12 @@ namespace gpuyard {
 /// A sample or two cannot be told apart in many jobs, as a process comes or goes.
 constexpr double kCardFiguresWorthAMark = 0.05;
 
+struct StacksSummary {
+  Duration sampled{};
+  bool unlocked = false;  // Whoever asked may see files and functions.
+  std::optional<std::string> problem;
+};
+
 /// A job as people and programs are told of it. docs/api.md explains the fields.
 struct JobReport {
   struct Cpu {
@@ -31,11 +37,6 @@ struct JobReport {
     std::optional<double> written_bytes;
   };
 
-  struct Stacks {
-    Duration sampled{};
-    bool unlocked = false;  // Whoever asked may see files and functions.
-    std::optional<std::string> problem;
-  };
   struct Gpu {
     std::string node;
     int index = 0;
@@ -87,7 +88,7 @@ struct JobReport {
   std::vector<Event> events;
   std::vector<Mark> marks;
   std::vector<Finding> findings;
-  std::optional<Stacks> stacks;
+  std::optional<StacksSummary> stacks;
   std::optional<ArraySummary> array_summary;  // Only when the array was asked for, by its id.
 };
 

@@ -205,7 +205,7 @@ int profile_command(Arguments& arguments) {
   const std::string covers =
       job.end || whole
           ? fmt::format("in the {} for which it was sampled",
-                        duration_text(job.stacks.value_or(JobReport::Stacks{}).sampled))
+                        duration_text(job.stacks.value_or(StacksSummary{}).sampled))
           : fmt::format("now, over {}", duration_text(profile.slices.at(0).to - profile.slices.at(0).from));
   print(fmt::format(
       "{}\n{}", printable(fmt::format("job {}{}, {}", job.id, job.name.empty() ? "" : " (" + job.name + ")", covers)),
