@@ -12,6 +12,8 @@
 #include "cli/remote/remote_commands.h"
 #include "cli/shell/shell_commands.h"
 #include "cli/subcommands.h"
+#include "cli/submit/runner.h"
+#include "cli/submit/submit_commands.h"
 #include "cli/top/top_command.h"
 #include "daemon/daemon.h"
 #include "driver/driver_process.h"
@@ -70,6 +72,11 @@ int version_command(Arguments& arguments) {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", "Book GPUs, run a command on them, and report how it went", run_command},
+    {"submit", "Queue a command or a sweep that runs without you, and print its id", submit_command},
+    {"logs", "Print or follow a submitted job's output", logs_command},
+    {"wait", "Wait for jobs to end; the status is 0 only if all succeeded", wait_command},
+    {"cancel", "End jobs or reservations of yours, waiting or running", cancel_command},
+    {"rerun", "Submit a job, a task or an array's failed tasks again", rerun_command},
     {"activate", "Start an environment in this shell, and book GPUs for it", activate_command},
     {"deactivate", "Leave this shell's environment", deactivate_command},
     {"attach", "Book GPUs for this shell's environment", attach_command},
@@ -115,11 +122,15 @@ int run(std::string_view program, std::span<const std::string> words) {
   if (!words.empty() && words[0] == "internal-claims") return claim_keeper_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-complete") return complete_words(words.subspan(1));
   if (!words.empty() && words[0] == "internal-launch") return launch_main(words.subspan(1));
+  if (!words.empty() && words[0] == "internal-runner") return runner_main();
+  if (!words.empty() && words[0] == "internal-starter") return starter_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-stacks") return stack_sampler_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-web") return web_process_main();
   if (program == kNvitopExporter)
     return run_alone({program, "Serve the metrics of the GPUs, their processes and the host", exporter_command}, words);
   end_with_hooks_subshell();
+  // A daemon that is starting and Slurm's hooks are nobody's commands.
+  if (!words.empty() && words[0] != "daemon" && words[0] != "slurm") resume_runner();
   return dispatch(program, kCommands, words);
 }
 

@@ -45,12 +45,17 @@ std::string personal_socket(const std::string& state_dir) {
   return fmt::format("{}/{}.sock", personal_folder(), checksum_text(unreadable ? state_dir : real));
 }
 
-Locations personal_locations() {
+std::string personal_state_folder() {
   std::string state_dir = fmt::format("{}/{}", home_folder("XDG_STATE_HOME", ".local/state"), host_name());
   // A daemon started inside a Slurm job sees only that job's GPUs, and ends with it.
   if (const auto job = to_number<std::uint64_t>(environment_variable("SLURM_JOB_ID").value_or(""))) {
     state_dir += fmt::format("-slurm-{}", *job);
   }
+  return state_dir;
+}
+
+Locations personal_locations() {
+  const std::string state_dir = personal_state_folder();
   return {.socket = personal_socket(state_dir),
           .state_dir = state_dir,
           .config = home_folder("XDG_CONFIG_HOME", ".config") + "/gpuyard.toml",

@@ -18,6 +18,8 @@ Locations system_locations();
 /// Where the personal daemon that has this state folder listens.
 std::string personal_socket(const std::string& state_dir);
 
+/// Where this user keeps what belongs to this host, and inside a Slurm job, to that job.
+std::string personal_state_folder();
 /// Those of this user's own daemon on this host, and inside a Slurm job, of that job's.
 Locations personal_locations();
 

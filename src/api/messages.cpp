@@ -40,6 +40,7 @@ void describe(Json& json, FinishRequest& request) {
   json("children_seconds", request.children_seconds);
   json("largest_process_bytes", request.largest_process);
   json("children_left", request.children_left);
+  json.if_set("start_failure", request.start_failure);
 }
 
 void describe(Json& json, MarkRequest& request) {
@@ -67,6 +68,8 @@ void describe(Json& json, JobsRequest& filter) {
   json("limit", filter.limit);
   json.if_set("cursor", filter.cursor);
   json.unless_default("states", filter.states);
+  json.if_set("name", filter.name);
+  json.unless_default("fold_arrays", filter.folds_arrays);
 }
 
 void describe(Json& json, JobChoice& choice) {

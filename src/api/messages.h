@@ -53,6 +53,7 @@ struct FinishRequest {
   double children_seconds = 0;
   Bytes largest_process;
   bool children_left = true;
+  std::optional<std::string> start_failure;  // Why a submitted job's command was not started at all.
 };
 
 /// Labels an instant of the caller's jobs: those that `ids` name, or else the ones that the caller is in.

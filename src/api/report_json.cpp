@@ -119,6 +119,10 @@ void describe(Json& json, JobReport& job) {
   json("findings", job.findings);
   json("stacks", job.stacks);
   json.if_set("array_summary", job.array_summary);
+  json.if_set("submitted", job.submitted);
+  json.unless_default("never_started", job.never_started);
+  json.if_set("waits_because", job.waits_because);
+  if (json.reading() || !job.task_states.empty()) json("task_states", job.task_states);
 }
 
 }  // namespace gpuyard

@@ -69,6 +69,7 @@ void describe(Json& json, BookRequest& request) {
   json("name", request.name);
   json("command", request.command);
   json.unless_default("inside", request.inside);
+  json.if_set("submitted", request.submitted);
 }
 
 void describe(Json& json, ActivateRequest& request) {
@@ -154,6 +155,8 @@ void describe(Json& json, QueueEntry& waiter) {
   json("fraction_bytes", waiter.fraction);
   json("since", waiter.since);
   json("reason", waiter.reason);
+  json("id", waiter.id);
+  json("tasks", waiter.tasks);
 }
 
 void describe(Json& json, Sharing& sharing) {

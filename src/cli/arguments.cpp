@@ -69,6 +69,10 @@ void Arguments::positional(const std::string& name, std::optional<std::string>& 
       help);
 }
 
+void Arguments::positional(const std::string& name, std::vector<std::string>& values, const std::string& help) {
+  app_->add_option(name, values, help)->type_name("");
+}
+
 void Arguments::command(std::vector<std::string>& words) {
   command_ = &words;
   command_required_ = true;

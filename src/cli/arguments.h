@@ -35,6 +35,8 @@ class Arguments {
   /// Required, unless `value` already has a default.
   void positional(const std::string& name, std::string& value, const std::string& help);
   void positional(const std::string& name, std::optional<std::string>& value, const std::string& help);
+  /// Any number of words, with options between them or not.
+  void positional(const std::string& name, std::vector<std::string>& values, const std::string& help);
   /// Everything from `--` or from the first word that is no option, exactly as typed.
   void command(std::vector<std::string>& words);
   /// The same, but there need be none. `usage` stands for them in the help, and `footer` ends it.

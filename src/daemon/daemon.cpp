@@ -84,7 +84,7 @@ class Daemon {
         node_(host_, accounts_, archive_, std::move(start.node)),
         metrics_(node_, archive_, accounts_),
         service_(server_.loop(), accounts_, archive_, node_.config().privacy),
-        requests_(service_, node_, archive_, accounts_, server_.links()) {
+        requests_(service_, node_, archive_, server_.links()) {
     const Duration interval = node_.config().interval;
     // The driver's process reads just ahead of each whole multiple of the interval.
     server_.every(interval, [this] { metrics_.sample(); });
@@ -122,7 +122,7 @@ class Daemon {
     }
     if (!on_demand_) return;
     const Instant now = host_.now();
-    if (!node_.live_jobs().empty()) last_job_ = now;
+    if (!node_.live_jobs().empty() || !node_.submissions().all().empty()) last_job_ = now;
     if (now - std::max(last_job_, service_.last_use()) > kPersonalLingering) return server_.stop();
     stay_in_reach();
   }

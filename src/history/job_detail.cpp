@@ -60,6 +60,7 @@ static void describe(Json& json, Job& job) {
   json.if_set("pressure", job.pressure);
   json.if_set("oom_kills", job.oom_kills);
   json.if_set("array", job.array);
+  json.if_set("submitted", job.submitted);
   json.if_set("node_count", job.node_count);
   json.unless_default("slurm_job", job.slurm_job);
   json.if_set("until", job.until);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "history/runs.h"
 #include "history/schema.h"
+#include "model/tasks.h"
 
 namespace gpuyard {
 namespace {
@@ -34,9 +35,9 @@ Cursor parse_cursor(std::string_view text) {
 std::string listing_query(const JobFilter& filter) {
   const std::string select = fmt::format(
       "SELECT {}, detail, totals FROM jobs{} WHERE start BETWEEN ?1 AND ?2 AND (start, key) < (?3, ?4)"
-      " AND (end IS NULL OR end >= ?5){}{}",
+      " AND (end IS NULL OR end >= ?5){}{}{}",
       kJobColumns, filter.states.empty() ? "" : " INDEXED BY jobs_by_state", filter.user ? " AND user = ?6" : "",
-      filter.partition ? " AND partition = ?7" : "");
+      filter.partition ? " AND partition = ?7" : "", filter.name ? " AND name = ?8" : "");
   std::vector<std::string> selects;
   for (const JobState state : std::set<JobState>{filter.states.begin(), filter.states.end()})
     selects.push_back(fmt::format("{} AND {} = '{}'", select, kStateOfJob, name_of(state)));
@@ -61,6 +62,14 @@ bool JobSearch::is_listed_as_another(const Job& job, const JobFilter& filter) {
   });
 }
 
+/// Whether an earlier page, which ended at that start and key, had the array.
+bool JobSearch::has_listed_task(const std::string& array, const JobFilter& filter, WallTime start, std::int64_t key) {
+  static const std::string kNewer = fmt::format(
+      "SELECT 1 FROM jobs INDEXED BY jobs_by_array_label WHERE {} AND (start, key) >= (?2, ?3) AND start <= ?4",
+      kOfArray);
+  return filter.cursor && database_.number(kNewer, array, start, key, filter.until.value_or(WallTime::max()));
+}
+
 JobPage JobSearch::list(const JobFilter& filter) {
   if (filter.limit < 1 || filter.limit > kMostJobsListed) {
     throw Failure{fail(Fault::kInvalid, "the limit must be from 1 to {}, not {}", kMostJobsListed, filter.limit)};
@@ -73,11 +82,16 @@ JobPage JobSearch::list(const JobFilter& filter) {
                Duration{database_.number("SELECT max(end - start) FROM jobs WHERE end IS NOT NULL").value_or(0)};
     for (const auto& [key, staged] : jobs_.staged()) earliest = std::min(earliest, staged.update.job.start);
   }
-  Query rows =
-      database_.query(listing_query(filter), earliest, std::min(cursor.start, filter.until.value_or(WallTime::max())),
-                      cursor.start, cursor.key, filter.since.value_or(WallTime::min()), filter.user, filter.partition);
+  Query rows = database_.query(listing_query(filter), earliest,
+                               std::min(cursor.start, filter.until.value_or(WallTime::max())), cursor.start, cursor.key,
+                               filter.since.value_or(WallTime::min()), filter.user, filter.partition, filter.name);
   JobPage page;
+  std::set<std::string> arrays;
   while (rows.next_row()) {
+    if (filter.folds_arrays && array_task_in(rows.bytes(2))) {
+      const auto [array, is_new] = arrays.insert(whole_id(rows.bytes(2)));
+      if (!is_new || has_listed_task(*array, filter, cursor.start, cursor.key)) continue;
+    }
     Job job = jobs_.read_job(rows);
     // Whether a running job will reach into a range that has not begun is not known.
     if (filter.since && *filter.since > job.end.value_or(std::max(wall_now(), job.start + job.elapsed))) continue;
@@ -124,7 +138,7 @@ void JobSearch::visit_array(const Job& task, const std::function<void(std::span<
   for (Query rows = database_.query(fmt::format("SELECT key, max(start) FROM jobs INDEXED BY jobs_by_array_label WHERE "
                                                 "{} AND cluster = ?2 AND uid = ?3 GROUP BY array_label",
                                                 kOfArray),
-                                    std::to_string(task.array->job), task.cluster, task.uid);
+                                    task.array_id(), task.cluster, task.uid);
        rows.next_row();)
     keys.push_back(rows.integer(0));
   for (const std::int64_t key : keys) {
@@ -134,6 +148,36 @@ void JobSearch::visit_array(const Job& task, const std::function<void(std::span<
     jobs_.add_findings(parts.front().job);
     visit(parts);
   }
+}
+
+std::vector<TaskOutcome> JobSearch::tasks_of(const std::string& array) {
+  static const std::string kStates =
+      fmt::format("SELECT key, id, coalesce(end, start), {} FROM jobs INDEXED BY jobs_by_array_label WHERE {}",
+                  kStateOfJob, kOfArray);
+  std::map<std::uint32_t, TaskOutcome> tasks;
+  const auto add = [&](std::string_view id, JobState state, WallTime last_activity) {
+    if (const auto place = array_task_in(id)) tasks[place->task] = {place->task, state, last_activity};
+  };
+  for (Query rows = database_.query(kStates, array); rows.next_row();)
+    add(rows.bytes(1), from_name<JobState>(rows.bytes(3)).value_or(JobState::kEnded), rows.time(2));
+  for (const auto& [key, staged] : jobs_.staged()) {
+    const Job& job = staged.update.job;
+    if (is_covered_by(job.id, array)) add(job.id, job.state(), job.start + job.elapsed);
+  }
+  std::vector<TaskOutcome> outcomes;
+  outcomes.reserve(tasks.size());
+  for (const auto& [number, outcome] : tasks) outcomes.push_back(outcome);
+  return outcomes;
+}
+
+std::optional<std::string> JobSearch::newest_unsubmitted(Uid user, WallTime since) {
+  for (Query rows = database_.query("SELECT key FROM jobs INDEXED BY jobs_by_start WHERE start > ? AND uid = ?"
+                                    " AND instr(id, '_') = 0 ORDER BY start DESC, key DESC",
+                                    since, user);
+       rows.next_row();) {
+    if (const auto job = jobs_.with_key(JobKey{rows.integer(0)}); job && !job->submitted) return job->id;
+  }
+  return std::nullopt;
 }
 
 std::vector<Owner> JobSearch::owners() {

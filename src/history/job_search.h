@@ -9,6 +9,12 @@ struct JobPage {
   std::optional<std::string> next;
 };
 
+struct TaskOutcome {
+  std::uint32_t number = 0;
+  JobState state = JobState::kRunning;
+  WallTime last_activity;
+};
+
 /// Finds jobs, and puts together the parts that a job has on several nodes. It changes nothing.
 class JobSearch {
  public:
@@ -24,11 +30,16 @@ class JobSearch {
   std::vector<JobPart> parts_of(Job job);
   /// Visits the newest run of each task of `task`'s array that is its owner's, with its findings.
   void visit_array(const Job& task, const std::function<void(std::span<const JobPart>)>& visit);
+  /// Of a submitted array.
+  std::vector<TaskOutcome> tasks_of(const std::string& array);
+  /// The id of the user's newest job since then that did not come by `submit`.
+  std::optional<std::string> newest_unsubmitted(Uid user, WallTime since);
   std::optional<WallTime> earliest_start();
   std::vector<Owner> owners();
 
  private:
   std::vector<JobKey> keys_of_parts(const Job& job);
+  bool has_listed_task(const std::string& array, const JobFilter& filter, WallTime start, std::int64_t key);
   bool is_listed_as_another(const Job& job, const JobFilter& filter);
 
   Database& database_;

@@ -6,7 +6,6 @@
 #include "history/series_codec.h"
 #include "insight/charging.h"
 #include "model/gpu_row.h"
-#include "model/slurm.h"
 #include "model/thinning.h"
 
 namespace gpuyard {
@@ -136,7 +135,7 @@ void JobStore::write_columns(const Job& job) {
     RETURNING key)sql";
   const auto written =
       database_.number(kUpsert, job.key, job.cluster, job.id, job.node, name_of(job.kind), job.name, job.uid, job.user,
-                       job.partition, job.account, job.start, unless_empty(array_label(job.array)));
+                       job.partition, job.account, job.start, unless_empty(job.task_label()));
   if (!written || job.user.empty()) return;
   database_.run("INSERT OR IGNORE INTO owners VALUES (?, ?)", job.partition, job.user);
   // A user's first job can be saved before their name has been looked up.

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "history/job_detail.h"
+#include "model/tasks.h"
 
 namespace gpuyard {
 namespace {
@@ -30,9 +31,7 @@ void describe(Json& json, Spare& spare) {
   json("resume_state", spare.update.resume_state);
 }
 
-std::int64_t number_in(std::string_view id) {
-  return id.starts_with('e') ? to_number<std::int64_t>(id.substr(1)).value_or(0) : 0;
-}
+std::int64_t number_in(std::string_view id) { return parse_submitted_id(id).value_or(SubmittedId{}).number; }
 
 std::string booking_of(const Job& job) {
   std::string text = fmt::format("{}", job.until ? to_epoch(*job.until) : 0);
@@ -57,21 +56,23 @@ void Spares::follow(const JobUpdate& update) {
     const std::string last = path_of(std::exchange(last_number_, number));
     if (struct stat file{}; ::stat(last.c_str(), &file) == 0 && file.st_size == 0) ::unlink(last.c_str());
   }
-  const std::string path = path_of(number);
+  const std::string path = folder_ + "/" + job.id;
   if (job.end) {
-    written_.erase(number);
+    // An array that is cancelled ends thousands of tasks that never had a spare.
+    if (written_.erase(job.id) == 0 && job.never_started() && job.array) return;
     // The newest stays, empty, so that its id is never used again.
-    number == last_number_ ? (void)open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0600) : (void)::unlink(path.c_str());
+    if (number == last_number_) open_file(path_of(number), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (number != last_number_ || job.array) ::unlink(path.c_str());
     return;
   }
   const std::string booking = booking_of(job);
-  if (written_[number] == booking) return;
+  if (written_[job.id] == booking) return;
   const UniqueFd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
   const Spare spare{{.job = job, .resume_state = update.resume_state}, encode_detail(job)};
-  if (file && write_all(file.get(), to_json(spare, Json::Times::kExact))) written_[number] = booking;
+  if (file && write_all(file.get(), to_json(spare, Json::Times::kExact))) written_[job.id] = booking;
 }
 
-void Spares::outdate(const Job& job) { written_.erase(number_in(job.id)); }
+void Spares::outdate(const Job& job) { written_.erase(job.id); }
 
 std::vector<JobUpdate> Spares::read() const {
   std::vector<JobUpdate> found;

@@ -24,7 +24,7 @@ class Spares {
   [[nodiscard]] std::string path_of(std::int64_t number) const;
 
   std::string folder_;
-  std::map<std::int64_t, std::string> written_;  // What was booked then.
+  std::map<std::string, std::string> written_;  // What was booked then.
   std::int64_t last_number_ = 0;
 };
 

@@ -1,7 +1,6 @@
 #include "insight/array_sum.h"
 
 #include "insight/summary.h"
-#include "model/slurm.h"
 
 namespace gpuyard {
 namespace {
@@ -27,7 +26,8 @@ double weight_as_example(const Job& task, const Finding& finding) {
 
 void ArraySum::add(std::span<const JobPart> parts) {
   const Job& task = parts.front().job;
-  const ArraySummary::Task named{array_label(task.array), task.elapsed};
+  if (task.never_started()) return;
+  const ArraySummary::Task named{task.task_label(), task.elapsed};
   if (sums_.tasks++ == 0 || task.elapsed < sums_.shortest.elapsed) sums_.shortest = named;
   if (task.elapsed >= sums_.longest.elapsed) sums_.longest = named;
   sums_.running += task.end ? 0 : 1;
@@ -66,7 +66,7 @@ void ArraySum::add_finding(const Job& task, const Finding& finding) {
                              : weight > known->example_weight;
   if (shared.tasks++ == 0 || is_graver) {
     shared.finding = finding;
-    shared.example = array_label(task.array);
+    shared.example = task.task_label();
     known->example_weight = weight;
   }
   shared.finding.gpu_hours = hours;

@@ -16,8 +16,10 @@ struct Mishap {
 };
 
 std::string ending_text(const Job& job) {
+  if (job.never_started()) return "It never started: " + plain_text(job.ending.remark);
   switch (job.state()) {
     case JobState::kCancelled:
+      if (job.ending.remark.starts_with("cancelled by")) return "It was " + job.ending.remark;
       return job.ending.signal ? "It was interrupted by " + signal_name(*job.ending.signal) : "It was cancelled";
     case JobState::kTimeout:
       return "It reached its time limit";
@@ -112,6 +114,10 @@ std::string advice_for_ending(const Examination& job) {
                        job.setting == Setting::kSlurm ? "#SBATCH --time=TIME" : "--time DURATION");
   }
   if (job.state == JobState::kNodeFailure) return "Run it again, from its last checkpoint.";
+  if (const Job& telling = telling_part(job.parts); telling.submitted && job.state == JobState::kFailed) {
+    return telling.never_started() ? fmt::format("Mend that, and then `gpuyard rerun {}` submits it again.", telling.id)
+                                   : fmt::format("The end of `gpuyard logs {}` should say why.", telling.id);
+  }
   return job.state == JobState::kFailed ? "The end of its own output should say why." : "";
 }
 

@@ -184,6 +184,8 @@ JobReport summarize(const Job& job) {
       .events = job.events,
       .marks = job.marks,
       .findings = job.findings.value_or(std::vector<Finding>{}),
+      .submitted = job.submitted ? std::optional{job.submitted->time} : std::nullopt,
+      .never_started = job.never_started(),
   };
   // What stopped a job may be noted a moment after it has ended.
   for (Event& event : report.events) event.time = std::min(event.time, job.end.value_or(event.time));

@@ -223,6 +223,10 @@ void Environment::end() {
   } else if (!booked.is_run() && job.ending.remark.empty()) {
     job.ending.remark = booked.deactivated ? "deactivated" : "its shell or program exited";
   }
+  if (const auto& order = booked.cancellation; order && order->stops_command) {
+    job.ending.state = JobState::kCancelled;
+    job.ending.remark = order->by_root ? "cancelled by root" : "cancelled by its owner";
+  }
   if (!booked.deadline || *job.end < *booked.deadline || job.ending.state) return;
   // A command may finish by itself in the moment before it is stopped, or exit with 0 because it was.
   const bool was_stopped = std::ranges::any_of(

@@ -52,6 +52,7 @@ void EnvironmentBooking::apply(const BookingChange& change, const Time& time) {
   }
   if (change.slurm_job) slurm_job = *change.slurm_job;
   if (change.release) release = change.release;
+  if (change.cancellation) cancellation = change.cancellation;
   change_cards(*this, change, time.date);
   change_holders(*this, change, time);
   std::erase_if(tickets, [&](const ContainerTicket& ticket) {

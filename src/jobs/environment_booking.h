@@ -34,6 +34,7 @@ struct EnvironmentBooking {
   std::map<std::string, Instant> kernels_seen;  // By id.
   bool deactivated = false;                     // Its last holder has said that it is done.
   std::optional<std::string> release;
+  std::optional<Cancellation> cancellation;
 
   /// When a change takes place, on the three clocks that it needs.
   struct Time {

@@ -37,6 +37,12 @@ static void describe(Json& json, EnvironmentBooking::Card& card) {
   json.unless_default("borrowed", card.borrowed);
 }
 
+static void describe(Json& json, Cancellation& order) {
+  json("kill_at", order.kill_at);
+  json("stops_command", order.stops_command);
+  json("by_root", order.by_root);
+}
+
 /// The part that is stored as "terms".
 static void describe(Json& json, EnvironmentBooking& booking) {
   json("eid", booking.eid);
@@ -48,6 +54,7 @@ static void describe(Json& json, EnvironmentBooking& booking) {
   json.if_set("deadline", booking.deadline);
   json.if_set("booked_since", booking.booked_since);
   json.if_set("release", booking.release);
+  json.if_set("cancellation", booking.cancellation);
 }
 
 static void describe(Json& json, EnvironmentState& state) {

@@ -8,8 +8,9 @@ namespace {
 
 class Lineage {
  public:
-  Lineage(const Processes& processes, std::span<const Ties> all, const Members& before, Pid daemon)
-      : processes_(processes), before_(before), daemon_(daemon) {
+  Lineage(const Processes& processes, std::span<const Ties> all, const Members& before, Pid daemon,
+          const std::set<ProcessId>& apart)
+      : processes_(processes), before_(before), daemon_(daemon), apart_(apart) {
     for (const Ties& ties : all) {
       by_key_[ties.job] = &ties;
       by_id_[ties.id] = &ties;
@@ -44,6 +45,8 @@ class Lineage {
           found = held->second.ties;
           return false;
         }
+      } else if (apart_.contains(ancestor.id)) {
+        return false;
       } else if (found == nullptr) {
         if (const Ties* ties = tied_by_itself(ancestor); is_open(ties)) found = ties;
       }
@@ -136,6 +139,7 @@ class Lineage {
   const Processes& processes_;
   const Members& before_;
   Pid daemon_;
+  const std::set<ProcessId>& apart_;
   std::unordered_set<Pid> outsiders_;  // Neither they nor their ancestors have a tie, so walks can end there.
   std::unordered_map<JobKey, const Ties*> by_key_;
   std::unordered_map<std::string_view, const Ties*> by_id_;
@@ -150,14 +154,15 @@ class Lineage {
 
 }  // namespace
 
-Members assign_members(const Processes& processes, std::span<const Ties> ties, const Members& before, Pid daemon) {
+Members assign_members(const Processes& processes, std::span<const Ties> ties, const Members& before, Pid daemon,
+                       const std::set<ProcessId>& apart) {
   std::unordered_map<std::string_view, JobKey> containers;
   for (const Ties& one : ties) {
     for (const ContainerTicket& ticket : one.tickets) {
       if (!ticket.container.empty()) containers[ticket.container] = one.job;
     }
   }
-  Lineage lineage{processes, ties, before, daemon};
+  Lineage lineage{processes, ties, before, daemon, apart};
   Members members;
   for (const auto& [pid, process] : processes) {
     const auto contained = process.container ? containers.find(*process.container) : containers.end();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "model/booking_change.h"
 
 namespace gpuyard {
@@ -39,7 +41,9 @@ using Members = std::unordered_map<Pid, Member>;
 /// A process in a container belongs to the environment whose ticket that has. Any other belongs to the environment of
 /// its nearest ancestor that is a holder. Failing that, it belongs where its nearest ancestor does that names an
 /// environment of its own user in its variables, was a member before, or is an orphan with a birthmark. So what a
-/// member starts through `sudo` is a member too. The daemon and its children are never members.
-Members assign_members(const Processes& processes, std::span<const Ties> ties, const Members& before, Pid daemon = {});
+/// member starts through `sudo` is a member too. The daemon and its children are never members. Nor
+/// are the processes that are `apart`, and their children, except of a job that one of them holds.
+Members assign_members(const Processes& processes, std::span<const Ties> ties, const Members& before, Pid daemon = {},
+                       const std::set<ProcessId>& apart = {});
 
 }  // namespace gpuyard

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/job.h"
 #include "model/sharing.h"
 
 namespace gpuyard {
@@ -30,6 +31,15 @@ struct NewEnvironment {
   std::string parent;  // The environment that the first process was in.
   std::optional<std::vector<std::string>> among;
   std::vector<std::string> visible;
+  std::optional<std::string> id;  // A submitted job has one already.
+  std::optional<SubmittedFacts> submitted;
+};
+
+/// The order to stop a job's processes. Its time is on the job's clock.
+struct Cancellation {
+  WallTime kill_at;
+  bool stops_command = true;  // Otherwise only leftovers were there, and the job keeps its command's outcome.
+  bool by_root = false;
 };
 
 /// All that one request or one rule changes in one environment. It is carried out whole or not at all.
@@ -57,6 +67,7 @@ struct BookingChange {
   std::optional<std::string> spent_ticket;
   /// Ends the environment with this remark, even if it still has processes. None of them is signalled.
   std::optional<std::string> release;
+  std::optional<Cancellation> cancellation;
 
   std::vector<std::string> notes;  // For the user.
 };

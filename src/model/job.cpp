@@ -1,6 +1,16 @@
 #include "model/job.h"
+#include "model/slurm.h"
+#include "model/tasks.h"
 
 namespace gpuyard {
+
+std::optional<ArrayTask> array_task_in(std::string_view id) {
+  const auto parsed = parse_submitted_id(id);
+  if (!parsed || !parsed->task) return std::nullopt;
+  return ArrayTask{static_cast<std::uint32_t>(parsed->number), *parsed->task};
+}
+
+std::string Job::task_label() const { return array && kind == JobKind::kEnvironment ? id : array_label(array); }
 
 JobState Job::state() const {
   if (!end) return JobState::kRunning;

@@ -107,6 +107,8 @@ struct Event {
   std::string text;
 };
 
+constexpr std::size_t kLongestRemark = 300;
+
 /// How the command ended, as far as anyone saw.
 struct Ending {
   std::optional<int> exit_code;
@@ -138,10 +140,20 @@ struct MountWait {
   int samples = 0;
 };
 
-/// A job's place in a Slurm array.
+/// A job's place in an array, Slurm's or a submitted one.
 struct ArrayTask {
   std::uint32_t job = 0;
   std::uint32_t task = 0;
+};
+
+/// From the id of a submitted array's task, such as `e17_4`.
+std::optional<ArrayTask> array_task_in(std::string_view id);
+
+/// Of a job that came by `gpuyard submit`.
+struct SubmittedFacts {
+  std::string token;  // Names its owner's copy of the command, and its log.
+  WallTime time;
+  bool started = true;
 };
 
 /// A job's part on one node.
@@ -182,7 +194,14 @@ struct Job {
   std::vector<MountWait> mount_waits;            // For its owner and root alone.
   std::optional<std::vector<Finding>> findings;  // The history fills them in, and keeps those of an ended job.
 
+  std::optional<SubmittedFacts> submitted;
+
   [[nodiscard]] JobState state() const;
+  [[nodiscard]] bool never_started() const { return submitted && !submitted->started; }
+  /// `123_4` or `e17_4`, or nothing.
+  [[nodiscard]] std::string task_label() const;
+  /// `123` or `e17`, or nothing.
+  [[nodiscard]] std::string array_id() const { return task_label().substr(0, task_label().find('_')); }
   /// A failing GPU must not fill the history. So this keeps the first events, the first of each Xid on each GPU, and
   /// the last event, which may say why the job ended.
   void note(WallTime time, std::string_view event_kind, std::string text);
@@ -208,6 +227,9 @@ struct JobUpdate {
   Profile profile;
 };
 
+/// Stands for the job that the asker has submitted or started most recently.
+constexpr std::string_view kLastJob = "last";
+
 /// Picks one job: the newest with this id, unless the rest says otherwise.
 struct JobChoice {
   std::string id;
@@ -226,6 +248,8 @@ struct JobFilter {
   int limit = 1000;
   std::optional<std::string> cursor;
   std::vector<JobState> states;  // Empty: any but waiting.
+  std::optional<std::string> name;
+  bool folds_arrays = false;  // A submitted array is listed once, at its newest task that passes.
 };
 
 struct Owner {
@@ -259,6 +283,12 @@ inline void describe(Json& json, Pressure& pressure) {
 inline void describe(Json& json, ArrayTask& array) {
   json("job_id", array.job);
   json("task_id", array.task);
+}
+
+inline void describe(Json& json, SubmittedFacts& submitted) {
+  json("token", submitted.token);
+  json("time", submitted.time);
+  json("started", submitted.started);
 }
 
 inline void describe(Json& json, Transferred& io) {

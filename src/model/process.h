@@ -14,6 +14,8 @@ constexpr const char* kJobVariable = "GPUYARD_JOB_ID";
 /// The socket of the daemon that gave that id. One user's daemons count their ids apart.
 constexpr const char* kDaemonVariable = "GPUYARD_JOB_DAEMON";
 
+constexpr const char* kJobUrlVariable = "GPUYARD_JOB_URL";
+
 /// Shows the daemon which environment a container was started for.
 constexpr const char* kTicketVariable = "GPUYARD_CONTAINER_TICKET";
 

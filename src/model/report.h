@@ -2,6 +2,7 @@
 
 #include "model/array_summary.h"
 #include "model/job.h"
+#include "model/tasks.h"
 
 namespace gpuyard {
 
@@ -90,6 +91,10 @@ struct JobReport {
   std::vector<Finding> findings;
   std::optional<StacksSummary> stacks;
   std::optional<ArraySummary> array_summary;  // Only when the array was asked for, by its id.
+  std::optional<WallTime> submitted;
+  bool never_started = false;  // It was cancelled or refused while it waited.
+  std::optional<std::string> waits_because;
+  std::vector<TaskGroup> task_states;  // Of a submitted array as a whole.
 };
 
 }  // namespace gpuyard

@@ -60,6 +60,8 @@ struct QueueEntry {
   std::optional<Bytes> fraction;
   WallTime since;
   std::string reason;
+  std::optional<std::string> id;
+  std::size_t tasks = 1;
 };
 
 /// Who holds, uses and waits for what, at one instant. docs/socket.md explains the fields.

@@ -82,6 +82,10 @@ std::string array_label(const std::optional<ArrayTask>& array) {
   return array ? fmt::format("{}_{}", array->job, array->task) : "";
 }
 
+std::string id_with_task(const std::string& id, const std::optional<ArrayTask>& array) {
+  return array && !array_task_in(id) ? fmt::format("{} = {}", id, array_label(array)) : id;
+}
+
 std::vector<std::string> expand_ranges(std::string_view text, std::size_t most) {
   std::vector<std::string> names;
   std::size_t begin = 0;

@@ -80,6 +80,8 @@ SlurmClaims read_claims(const std::function<std::optional<std::string>(const cha
 
 /// `123_4`, or nothing.
 std::string array_label(const std::optional<ArrayTask>& array);
+/// The id, and for a task of a Slurm array, which has two, its other name too: `127 = 123_4`.
+std::string id_with_task(const std::string& id, const std::optional<ArrayTask>& array);
 
 /// `node[01-03,7],x` as a list. Slurm writes device files, CPUs and nodes this way. At most `most` of them.
 std::vector<std::string> expand_ranges(std::string_view text, std::size_t most = 100000);

@@ -35,7 +35,8 @@ Inheritance Inheritance::read(History& history, const std::string& state_dir) {
   const auto read_all = [&] {
     Inheritance found{.running = history.resume_with_spares(state_dir + "/bookings"),
                       .highest_key = history.jobs().highest_key(),
-                      .queue = history.settings().in_folder(WaitingRoom::kSettingsFolder)};
+                      .queue = history.settings().in_folder(WaitingRoom::kSettingsFolder),
+                      .submissions = Submissions::read(history)};
     const auto last = to_number<std::int64_t>(history.settings().get(BookingCommit::kLastIdSetting).value_or(""));
     found.last_environment = std::max(last.value_or(0), history.last_spare());
     return found;
@@ -61,10 +62,12 @@ Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
       survey_(host, accounts, gpu_processes_,
               slurm_ ? std::vector<JobSource*>{&environments_, slurm_.get()} : std::vector<JobSource*>{&environments_},
               config_.excluded_gpus),
-      planner_(host, users_, environments_, survey_, config_.privacy),
+      submissions_(host, users_, environments_, keeper_, std::move(setup.inheritance.submissions), wake_),
+      planner_(host, users_, environments_, survey_, submissions_, config_.privacy),
       commit_(host, users_, environments_, keeper_, setup.inheritance.last_environment, wake_),
       waiting_room_(host, exits_, archive),
       bookings_({host, environments_, survey_, planner_, commit_, waiting_room_}, grant_settings(setup), wake_),
+      desk_({host, users_, environments_, planner_, commit_, waiting_room_, submissions_, archive}, setup.links),
       enforcer_(host, users_, environments_, config_.policy, personal_),
       executor_(host, environments_, commit_, archive),
       stacks_(
@@ -107,6 +110,7 @@ void Node::step(Step kind) {
   // That costs a connection for each free GPU. In between, a booking finds out when it tries to claim one.
   if (kind != Step::kCatchUp) survey_.look_at_claims();
   bookings_.conclude(snapshot_);
+  if (!commit_.is_saving()) submissions_.catch_up();
   if (kind == Step::kSample) stacks_.collect();
   for (JobSource* source : survey_.sources()) {
     if (kind == Step::kSample) {
@@ -123,6 +127,7 @@ void Node::step(Step kind) {
     if (slurm_) slurm_->write_notice(snapshot_);
   }
   bookings_.serve(snapshot_);
+  desk_.catch_up(snapshot_);
   serve_driver_waits();
 }
 
@@ -202,6 +207,12 @@ Sharing Node::bookings_and_use() const {
   return sharing;
 }
 
+std::vector<QueueEntry> Node::queue() const {
+  std::vector<QueueEntry> entries = waiting_room_.listing();
+  desk_.starters().complete(entries);
+  return entries;
+}
+
 Sharing Node::sharing() const {
   Sharing sharing = bookings_and_use();
   sharing.queue = queue();
@@ -235,17 +246,43 @@ void Node::change(const Caller& caller, BookingRequest::Body body, BookingReques
   BookingRequest request{caller, std::move(body), std::string{}, std::move(done)};
   if (const auto* run = std::get_if<BookRequest>(&request.body); run != nullptr && !run->inside.empty())
     environments_.read_again(caller.pid);
+  if (const auto admitted = outcome_of([&] { desk_.admit(request); }); !admitted) return request.done(admitted.error());
+  when_plannable(std::move(request), [this](const BookingRequest& ready) { bookings_.add(ready); });
+}
+
+void Node::submit(const Caller& caller, const SubmitRequest& request,
+                  const std::function<void(Result<Receipt>)>& done) {
+  BookRequest trial = static_cast<const BookRequest&>(request);
+  trial.wait = true;
+  trial.submitted.reset();
+  const auto refuse = [done](const Result<BookingRequest::Answer>& answer) { done(answer.error()); };
+  when_plannable({caller, trial, std::string{}, refuse}, [this, request, done](const BookingRequest& ready) {
+    look();
+    desk_.submit(ready, request, snapshot_, done);
+  });
+}
+
+void Node::cancel(Uid caller, const CancelRequest& request, const std::function<void(Result<Cancelled>)>& done) {
+  desk_.check_owner(caller, request, [this, caller, request, done](const Result<>& allowed) {
+    if (!allowed) return done(allowed.error());
+    take_snapshot();
+    desk_.cancel(caller, request, snapshot_, done);
+    wake();
+  });
+}
+
+void Node::when_plannable(BookingRequest request, std::function<void(const BookingRequest&)> task) {
   if (slurm_ && slurm_->rules_here()) {
     look();
-    const LiveJob* around = slurm_->find_job_around(caller.pid, snapshot_);
+    const LiveJob* around = slurm_->find_job_around(request.caller.pid, snapshot_);
     request.slurm_job =
         fail(Fault::kRefused,
              "Slurm hands out this machine's GPUs: ask it for some, as with `srun --gres=gpu:1`, or use --gpus 0");
     if (around != nullptr) request.slurm_job = around->job().id;
   }
-  if (!request.needs_driver()) return bookings_.add(std::move(request));
-  when_driver_is_ready(true, [this, request = std::move(request)] {
-    if (host_.driver().has_started()) return bookings_.add(request);
+  if (!request.needs_driver()) return task(request);
+  when_driver_is_ready(true, [this, request = std::move(request), task = std::move(task)] {
+    if (host_.driver().has_started()) return task(request);
     request.done(fail(Fault::kStarting, "the NVIDIA driver is still starting; if that lasts, see dmesg"));
   });
 }
@@ -272,12 +309,15 @@ void Node::finish(const Caller& caller, const FinishRequest& request, EventLoop:
   take_snapshot();
   Environment* run = run_of(caller, request.id, caller.pid);
   if (run == nullptr) return done();
-  const CommandEnd end{
-      .ending = {.exit_code = request.exit_code, .signal = request.signal},
-      .time = request.time.value_or(snapshot_.now),
-      .children_seconds = request.children_seconds,
-      .largest_process = std::min(request.largest_process, run->job().allowance.memory.value_or(Bytes{})),
-      .children_left = request.children_left};
+  CommandEnd end{.ending = {.exit_code = request.exit_code, .signal = request.signal},
+                 .time = request.time.value_or(snapshot_.now),
+                 .children_seconds = request.children_seconds,
+                 .largest_process = std::min(request.largest_process, run->job().allowance.memory.value_or(Bytes{})),
+                 .children_left = request.children_left};
+  if (std::optional<SubmittedFacts>& submitted = run->live().job().submitted; submitted && request.start_failure) {
+    submitted->started = false;
+    end.ending = {.remark = valid_utf8(*request.start_failure, kLongestRemark), .state = JobState::kFailed};
+  }
   environments_.command_ended(*run, end, snapshot_);
   const Environment* after = environments_.with_id(request.id);
   if (after != nullptr && after->phase() == Environment::Phase::kEmpty)
@@ -330,7 +370,7 @@ void Node::enforce(Uid caller, std::variant<EnforceRequest, ExecuteRequest> requ
 void Node::observe(const Caller& caller, const std::string& id, Duration time, StackWatch::Done done) {
   for (LiveJob* live : live_jobs()) {
     const Job& job = live->job();
-    const bool is_named = job.id == id || (job.array && array_label(job.array) == id);
+    const bool is_named = job.id == id || (job.array && job.task_label() == id);
     if (is_named && is_owner_or_root(caller, job)) return stacks_.observe(*live, time, std::move(done));
   }
   throw Failure{

@@ -5,6 +5,7 @@
 #include "node/enforcement/executor.h"
 #include "node/slurm/slurm_jobs.h"
 #include "node/stacks/stack_watch.h"
+#include "node/submissions/submission_desk.h"
 
 namespace gpuyard {
 
@@ -14,6 +15,7 @@ struct Inheritance {
   JobKey highest_key{};
   std::int64_t last_environment = 0;
   std::vector<std::string> queue;
+  std::vector<Submission> submissions;
 
   static Inheritance read(History& history, const std::string& state_dir);
 };
@@ -50,6 +52,9 @@ class Node {
 
   // The requests. Those without a `done` throw Failure.
   void change(const Caller& caller, BookingRequest::Body body, BookingRequest::Done done);
+  void submit(const Caller& caller, const SubmitRequest& request, const std::function<void(Result<Receipt>)>& done);
+  void cancel(Uid caller, const CancelRequest& request, const std::function<void(Result<Cancelled>)>& done);
+  Starters& starters() { return desk_.starters(); }
   Grant look_up(const Caller& caller, const EnvironmentRequest& request);
   /// These two do nothing if the caller is not that job's `run`, so they can be repeated.
   void start(const Caller& caller, const StartRequest& request);
@@ -69,7 +74,11 @@ class Node {
   // As of the last snapshot.
   [[nodiscard]] NodeStatus status() const { return survey_.status(snapshot_); }
   [[nodiscard]] Sharing sharing() const;
-  [[nodiscard]] std::vector<QueueEntry> queue() const { return waiting_room_.listing(); }
+  [[nodiscard]] std::vector<QueueEntry> queue() const;
+  [[nodiscard]] std::vector<WaitingJobs> waiting_jobs(const std::optional<std::string>& id) const {
+    return desk_.waiting_jobs(waiting_room_.listing(), id);
+  }
+  [[nodiscard]] const Submissions& submissions() const { return submissions_; }
   /// Of every kind. Valid until the next step.
   [[nodiscard]] std::vector<LiveJob*> live_jobs() const { return survey_.jobs(); }
   [[nodiscard]] const GpuProcesses& gpu_processes() const { return gpu_processes_; }
@@ -88,6 +97,8 @@ class Node {
   };
 
   void wake();
+  /// Runs `task` once it is known where the request comes from, and which GPUs there are.
+  void when_plannable(BookingRequest request, std::function<void(const BookingRequest&)> task);
   void step(Step kind);
   void take_snapshot();
   std::optional<CoreTimes> read_cores(std::span<const Pid> processes);
@@ -108,10 +119,12 @@ class Node {
   Environments environments_;
   std::unique_ptr<SlurmJobs> slurm_;
   GpuSurvey survey_;
+  Submissions submissions_;
   RequestPlanner planner_;
   BookingCommit commit_;
   WaitingRoom waiting_room_;
   Bookings bookings_;
+  SubmissionDesk desk_;
   Enforcer enforcer_;
   Executor executor_;
   StackWatch stacks_;

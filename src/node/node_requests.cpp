@@ -25,15 +25,15 @@ void NodeRequests::add_question(Answer answer) {
   });
 }
 
-NodeRequests::NodeRequests(Service& service, Node& node, Archive& archive, Accounts& accounts, const Links& links)
+NodeRequests::NodeRequests(Service& service, Node& node, Archive& archive, const Links& links)
     : service_(service),
       node_(node),
       archive_(archive),
-      accounts_(accounts),
       links_(links),
       jobs_(service, archive, *this, links, node.config().thresholds,
             {.watches_slurm = node.slurm() != nullptr, .has_root = node.host().facts().uid == kRoot}) {
   add_changes(std::type_identity<BookingRequest::Body>{});
+  add_submitting();
   add_question<EnvironmentRequest>([this](const Caller& caller, const EnvironmentRequest& request) {
     return to_json(node_.look_up(caller, request), Json::Times::kExact);
   });
@@ -91,18 +91,25 @@ std::vector<Job> NodeRequests::charged_now() const {
   return running;
 }
 
-std::vector<JobReport> NodeRequests::waiting_jobs() const {
-  std::vector<JobReport> jobs;
-  for (const QueueEntry& waiter : node_.queue()) {
-    jobs.push_back({.name = waiter.name,
-                    .user = waiter.user,
-                    .partition = unless_empty(accounts_.of(waiter.uid).group),
-                    .nodes = {node_.host().facts().name},
-                    .start = waiter.since,
-                    .state = JobState::kWaiting});
-  }
-  std::ranges::stable_sort(jobs, std::greater{}, &JobReport::start);
-  return jobs;
+void NodeRequests::add_submitting() {
+  const auto reply_to = [](const Exchange& exchange) {
+    return [reply = exchange.reply](auto answer) {
+      reply(answer ? to_json(std::move(*answer)) : error_line(answer.error()));
+    };
+  };
+  service_.on<SubmitRequest>([this, reply_to](const Exchange& exchange, const SubmitRequest& request) {
+    node_.submit(exchange.caller, request, reply_to(exchange));
+  });
+  service_.on<CancelRequest>([this, reply_to](const Exchange& exchange, const CancelRequest& request) {
+    node_.cancel(exchange.caller.uid, request, reply_to(exchange));
+  });
+  service_.on<ProgressRequest>([this, reply_to](const Exchange& exchange, const ProgressRequest& request) {
+    node_.submissions().progress(exchange.caller.uid, request.id, reply_to(exchange));
+  });
+  service_.on<NextJobRequest>([this](const Exchange& exchange, const NextJobRequest& request) {
+    node_.starters().ask_next(exchange.caller, request,
+                              [reply = exchange.reply](NextJob next) { reply(to_json(std::move(next))); });
+  });
 }
 
 void NodeRequests::enforce(const Exchange& exchange, std::variant<EnforceRequest, ExecuteRequest> request) {

@@ -9,18 +9,21 @@ namespace gpuyard {
 /// The handlers of the operations that need this machine. Each hands its request to the node, and words the answer.
 class NodeRequests : private Newest {
  public:
-  NodeRequests(Service& service, Node& node, Archive& archive, Accounts& accounts, const Links& links);
+  NodeRequests(Service& service, Node& node, Archive& archive, const Links& links);
 
  private:
   std::vector<JobUpdate> take_updates(std::optional<std::string_view> id) override { return node_.take_updates(id); }
   [[nodiscard]] std::vector<Job> charged_now() const override;
-  [[nodiscard]] std::vector<JobReport> waiting_jobs() const override;
+  [[nodiscard]] std::vector<WaitingJobs> waiting_jobs(const std::optional<std::string>& id) const override {
+    return node_.waiting_jobs(id);
+  }
 
   template <class... Requests>
   void add_changes(std::type_identity<std::variant<Requests...>> kinds);
   /// For a request that only reads the GPUs. `answer(caller, request)` gives the reply.
   template <class Request, class Answer>
   void add_question(Answer answer);
+  void add_submitting();
   void enforce(const Exchange& exchange, std::variant<EnforceRequest, ExecuteRequest> request);
   void incidents(const Exchange& exchange, IncidentsRequest request);
   void finish(const Exchange& exchange, const FinishRequest& request);
@@ -29,7 +32,6 @@ class NodeRequests : private Newest {
   Service& service_;
   Node& node_;
   Archive& archive_;
-  Accounts& accounts_;
   Links links_;
   JobRequests jobs_;
 };

@@ -21,13 +21,38 @@ bool may_see_code(const Caller& caller, const Job& job, const std::optional<std:
   return is_owner_or_root(caller, job) || (owner_key && !job.owner_key.empty() && is_secret(*owner_key, job.owner_key));
 }
 
-bool passes(const JobReport& waiting, const JobFilter& filter) {
-  return (!filter.user || waiting.user == *filter.user) &&
-         (!filter.partition || waiting.partition == filter.partition) &&
-         waiting.start <= filter.until.value_or(waiting.start) && filter.since.value_or(waiting.start) <= wall_now();
+std::optional<ArraySummary> sum_of_array(History& history, const Job& task) {
+  ArraySum sum;
+  history.search().visit_array(task, [&](std::span<const JobPart> parts) { sum.add(parts); });
+  ArraySummary summary = sum.summary();
+  return summary.tasks == 0 ? std::nullopt : std::optional{std::move(summary)};
+}
+
+const WaitingJobs* with_id(std::span<const WaitingJobs> waiting, std::string_view id) {
+  const auto found =
+      std::ranges::find(waiting, id, [](const WaitingJobs& one) -> std::string_view { return one.job.id; });
+  return found == waiting.end() ? nullptr : &*found;
 }
 
 }  // namespace
+
+template <class Request, class Handler>
+void JobRequests::on_job(Service& service, Handler handler) {
+  service.on<Request>([this, handler](const Exchange& exchange, Request request) {
+    request.id = lower_case(trim(request.id));
+    if (request.id != kLastJob || exchange.caller.web) return std::invoke(handler, this, exchange, request);
+    const auto find_last = [user = exchange.caller.uid](History& history) {
+      if (auto id = last_job_of(history, user)) return *id;
+      throw Failure{fail(Fault::kNotFound, "`last` is your newest job, and you have none on this machine yet")};
+    };
+    archive_.submit(find_last, [this, handler, exchange, request](Result<std::string> id) mutable {
+      exchange.attempt([&] {
+        request.id = std::move(id).or_throw();
+        std::invoke(handler, this, exchange, request);
+      });
+    });
+  });
+}
 
 JobRequests::JobRequests(Service& service, Archive& archive, Newest& newest, Links links, Thresholds thresholds,
                          Pong introduction)
@@ -41,10 +66,10 @@ JobRequests::JobRequests(Service& service, Archive& archive, Newest& newest, Lin
   introduction_.has_job_link = links_.job_template.has_value();
   service.on<PingRequest>(std::bind_front(&JobRequests::ping, this));
   service.on<JobsRequest>(std::bind_front(&JobRequests::jobs, this));
-  service.on<ReportRequest>(std::bind_front(&JobRequests::report, this));
-  service.on<SeriesRequest>(std::bind_front(&JobRequests::series, this));
-  service.on<ProfileRequest>(std::bind_front(&JobRequests::profile, this));
-  service.on<ExportRequest>(std::bind_front(&JobRequests::export_csv, this));
+  on_job<ReportRequest>(service, &JobRequests::report);
+  on_job<SeriesRequest>(service, &JobRequests::series);
+  on_job<ProfileRequest>(service, &JobRequests::profile);
+  on_job<ExportRequest>(service, &JobRequests::export_csv);
   service.on<WasteRequest>(std::bind_front(&JobRequests::waste, this));
   service.on<OwnersRequest>(std::bind_front(&JobRequests::owners, this));
 }
@@ -79,15 +104,25 @@ void JobRequests::ask_history(const Exchange& exchange, std::vector<JobUpdate> u
       });
 }
 
+std::optional<WaitingJobs> JobRequests::waiting_job(const JobChoice& choice) const {
+  std::vector<WaitingJobs> found = newest_.waiting_jobs(choice.id);
+  if (found.empty() || choice.user.value_or(found.front().job.user) != found.front().job.user) return std::nullopt;
+  if (const auto place = array_task_in(choice.id))
+    return WaitingJobs{found.front().task(place->task), {}, found.front().reason};
+  return std::move(found.front());
+}
+
 void JobRequests::ask_about_job(const Exchange& exchange, const JobChoice& choice, JobWork work) {
-  const JobChoice wanted{lower_case(trim(choice.id)), choice.at, choice.cluster,
+  const JobChoice wanted{choice.id, choice.at, choice.cluster,
                          exchange.caller.web ? std::nullopt : std::optional{exchange.caller.uid}, choice.user};
   newest_.look_for(wanted, [this, exchange, wanted, work = std::move(work)](const std::optional<Error>& absence) {
+    const std::optional<WaitingJobs> waiting = waiting_job(wanted);
     ask_history(exchange, newest_.take_updates(wanted.id), [=](History& history) {
       if (auto job = history.search().find(wanted)) {
         if (absence && absence->fault == Fault::kPending && awaits_scrape(*job, wanted)) throw Failure{*absence};
         return work(history, history.search().parts_of(std::move(*job)));
       }
+      if (waiting) return work(history, {JobPart{waiting->job}});
       const auto damage = history.last_damage();
       throw Failure{absence.value_or(
           fail(Fault::kNotFound, "there is no job {}{}: `gpuyard jobs` lists those in the history{}", quote(wanted.id),
@@ -99,18 +134,24 @@ void JobRequests::ask_about_job(const Exchange& exchange, const JobChoice& choic
 
 void JobRequests::report(const Exchange& exchange, const ReportRequest& choice) {
   ask_about_job(exchange, choice,
-                [caller = exchange.caller, links = links_, choice, silence = newest_.silence()](
-                    History& history, std::vector<JobPart> parts) {
+                [caller = exchange.caller, links = links_, choice, silence = newest_.silence(),
+                 waiting = waiting_job(choice)](History& history, std::vector<JobPart> parts) {
                   Job& job = parts.front().job;
+                  const bool waits = waiting && job.never_started() && !job.end;
+                  const bool is_whole_array = waits ? !waiting->tasks.empty() : job.submitted && job.id != choice.id;
+                  if (is_whole_array || waits) {
+                    JobReport report = is_whole_array ? array_report(find_stored(history, choice.id),
+                                                                     waiting ? &*waiting : nullptr, links)
+                                                      : waiting_report(job, waiting->reason, links);
+                    if (!waits) report.array_summary = sum_of_array(history, job);
+                    if (is_owner_or_root(caller, job) && waits) report.command = job.command;
+                    return to_json(std::move(report));
+                  }
                   history.jobs().add_findings(job);
                   silence.mark(parts);
                   JobReport report = report_for(caller, parts, links, choice);
                   // A task's link has a time, and means that task even if its id is the array's.
-                  if (job.array && !choice.at && std::to_string(job.array->job) == trim(choice.id)) {
-                    ArraySum sum;
-                    history.search().visit_array(job, [&](std::span<const JobPart> task) { sum.add(task); });
-                    report.array_summary = sum.summary();
-                  }
+                  if (!choice.at && job.array_id() == choice.id) report.array_summary = sum_of_array(history, job);
                   return to_json(std::move(report));
                 });
 }
@@ -123,25 +164,33 @@ void JobRequests::ping(const Exchange& exchange, PingRequest /*request*/) {
 
 void JobRequests::jobs(const Exchange& exchange, const JobsRequest& filter) {
   const bool wants_waiting = std::ranges::count(filter.states, JobState::kWaiting) > 0 && !filter.cursor;
-  std::vector<JobReport> waiting = wants_waiting ? newest_.waiting_jobs() : std::vector<JobReport>{};
-  std::erase_if(waiting, [&](const JobReport& job) { return !passes(job, filter); });
-  ask_history(
-      exchange, newest_.take_updates({}),
-      [filter, waiting, caller = exchange.caller, links = links_, silence = newest_.silence()](History& history) {
-        JobPage page = history.search().list(filter);
-        JobList list{.jobs = waiting, .next = std::move(page.next), .problem = silence.problem};
-        const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
-        for (Job& listed : page.jobs) {
-          std::vector<JobPart> parts = history.search().parts_of(std::move(listed));
-          Job& job = parts.front().job;
-          // A listing is asked for again and again, and a long job's findings change slowly.
-          if (wants_findings) history.jobs().add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
-          silence.mark(parts);
-          list.jobs.push_back(report_for(caller, parts, links));
-        }
-        return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact,
-                       filter.fields);
-      });
+  const std::vector<WaitingJobs> waiting =
+      wants_waiting || filter.folds_arrays ? newest_.waiting_jobs(std::nullopt) : std::vector<WaitingJobs>{};
+  ask_history(exchange, newest_.take_updates({}),
+              [filter, waiting, wants_waiting, caller = exchange.caller, links = links_,
+               silence = newest_.silence()](History& history) {
+                JobPage page = history.search().list(filter);
+                JobList list{.next = std::move(page.next), .problem = silence.problem};
+                if (wants_waiting) list.jobs = waiting_reports(waiting, filter, links);
+                const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
+                for (Job& listed : page.jobs) {
+                  if (filter.folds_arrays && listed.submitted && listed.array) {
+                    const std::string id = listed.array_id();
+                    std::erase_if(list.jobs, [&](const JobReport& row) { return row.id == id; });
+                    list.jobs.push_back(array_report(find_stored(history, id), with_id(waiting, id), links));
+                    continue;
+                  }
+                  std::vector<JobPart> parts = history.search().parts_of(std::move(listed));
+                  Job& job = parts.front().job;
+                  // A listing is asked for again and again, and a long job's findings change slowly.
+                  if (wants_findings)
+                    history.jobs().add_findings(job, std::clamp<Duration>(job.elapsed / 20, 2s, 1min));
+                  silence.mark(parts);
+                  list.jobs.push_back(report_for(caller, parts, links));
+                }
+                return to_json(std::move(list), filter.fields.empty() ? Json::Times::kRfc3339 : Json::Times::kExact,
+                               filter.fields);
+              });
 }
 
 void JobRequests::series(const Exchange& exchange, const JobChoice& choice) {

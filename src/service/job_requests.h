@@ -6,6 +6,7 @@
 #include "server/links.h"
 #include "service/service.h"
 #include "service/silence.h"
+#include "service/waiting_jobs.h"
 
 namespace gpuyard {
 
@@ -21,8 +22,10 @@ class Newest {
   /// The running parts whose GPUs are charged.
   [[nodiscard]] virtual std::vector<Job> charged_now() const = 0;
   [[nodiscard]] virtual Silence silence() const { return {}; }
-  /// The requests in the queue, newest first. They have no id yet.
-  [[nodiscard]] virtual std::vector<JobReport> waiting_jobs() const { return {}; }
+  /// All that wait, newest first, or only the submission that has a job of this id waiting.
+  [[nodiscard]] virtual std::vector<WaitingJobs> waiting_jobs(const std::optional<std::string>& /*id*/) const {
+    return {};
+  }
   /// Calls `ready` once the history has all that can be had of the job.
   virtual void look_for(const JobChoice& /*choice*/, const Ready& ready) { ready(std::nullopt); }
 };
@@ -44,7 +47,11 @@ class JobRequests {
   /// The parts come without their series.
   using JobWork = std::function<std::string(History&, std::vector<JobPart>)>;
 
+  /// Registers a handler of a request that names a job. It gets the id in its one spelling, and never `last`.
+  template <class Request, class Handler>
+  void on_job(Service& service, Handler handler);
   void ask_about_job(const Exchange& exchange, const JobChoice& choice, JobWork work);
+  [[nodiscard]] std::optional<WaitingJobs> waiting_job(const JobChoice& choice) const;
   void ping(const Exchange& exchange, PingRequest request);
   void jobs(const Exchange& exchange, const JobsRequest& filter);
   void series(const Exchange& exchange, const JobChoice& choice);

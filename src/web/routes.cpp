@@ -77,7 +77,9 @@ class Routes::Target {
                      .partition = text("partition"),
                      .since = time("since"),
                      .until = time("until"),
-                     .cursor = text("cursor")};
+                     .cursor = text("cursor"),
+                     .name = text("name"),
+                     .folds_arrays = text("arrays") == "folded"};
     if (const auto limit = text("limit")) filter.limit = parse_count(*limit, "limit").or_throw();
     if (const auto states = text("state")) filter.states = parse_states(*states).or_throw();
     return filter;

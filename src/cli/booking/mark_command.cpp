@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/reports/job_ids.h"
 
 namespace gpuyard {
 
@@ -16,7 +17,7 @@ int mark_command(Arguments& arguments) {
   MarkRequest request{.text = valid_utf8(join(words, " "), kLongestMark), .time = instant_now()};
   if (trim(request.text).empty())
     throw Failure{fail(Fault::kInvalid, "TEXT is required, as in `gpuyard mark epoch 3`")};
-  if (job) request.ids = {lower_case(trim(*job))};
+  if (Client client; job) request.ids = {job_id(client, *job)};
   for (const char* variable : {kJobVariable, "SLURM_JOB_ID"}) {
     if (auto id = job ? std::nullopt : environment_variable(variable)) request.ids.push_back(std::move(*id));
   }

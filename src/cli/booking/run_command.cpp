@@ -1,6 +1,10 @@
 #include "cli/booking/run_command.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+
+#include <thread>
 
 #include "base/log.h"
 #include "base/system.h"
@@ -22,6 +26,7 @@ constexpr std::size_t kLongestText = 4096;
 constexpr Duration kPatienceAtTheStart = 1s;
 // The job's own exit waits for this.
 constexpr Duration kPatienceAtTheEnd = 3s;
+constexpr Duration kPatienceWhenUnattended = 24h;
 
 bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
 
@@ -29,12 +34,6 @@ std::string command_line(const std::vector<std::string>& command) {
   std::vector<std::string> words;
   std::ranges::transform(command, std::back_inserter(words), shell_word);
   return valid_utf8(join(words, " "), kLongestText);
-}
-
-std::string_view shell_syntax_remedy(const std::string& program) {
-  if (program.find(' ') != std::string::npos)
-    return ". Leave out the quotes around the command, or put `sh -c` before it";
-  return program.find('=') == std::string::npos ? "" : ". Set variables before `gpuyard run`, or put `env` before them";
 }
 
 std::string ending_text(int wait_status) {
@@ -49,27 +48,45 @@ void tell_of_leftovers(Client& client, const std::string& id) {
   say_what_is_left(id, members);
 }
 
-void report_end(Client& client, const Grant& grant, const CommandOutcome& outcome,
-                const std::optional<std::string>& tunnel) {
+JobReport tell_of_end(Client& client, const Grant& grant, const CommandOutcome& outcome, bool is_unattended) {
   const int status = outcome.wait_status;
-  const auto job =
-      client
-          .ask_for<JobReport>(
-              FinishRequest{.id = grant.id,
-                            .exit_code = WIFEXITED(status) ? std::optional{WEXITSTATUS(status)} : std::nullopt,
-                            .signal = WIFSIGNALED(status) ? std::optional{WTERMSIG(status)} : std::nullopt,
-                            .time = outcome.ended,
-                            .children_seconds = to_seconds(outcome.cpu_time),
-                            .largest_process = outcome.largest_process,
-                            .children_left = outcome.children_left},
-              kPatienceAtTheEnd)
-          .or_throw();
-  if (outcome.start_error != 0) return;
-  if (!job.end) tell_of_leftovers(client, grant.id);
-  say("{}", trim(report_text(job, Detail::kBrief, tunnel)));
+  const FinishRequest request{.id = grant.id,
+                              .exit_code = WIFEXITED(status) ? std::optional{WEXITSTATUS(status)} : std::nullopt,
+                              .signal = WIFSIGNALED(status) ? std::optional{WTERMSIG(status)} : std::nullopt,
+                              .time = outcome.ended,
+                              .children_seconds = to_seconds(outcome.cpu_time),
+                              .largest_process = outcome.largest_process,
+                              .children_left = outcome.children_left};
+  for (;;) {
+    auto job = client.ask_for<JobReport>(request, kPatienceAtTheEnd);
+    const Duration waited = instant_now() - outcome.ended;
+    struct stat log{};
+    const bool is_still_wanted = is_unattended && ::fstat(STDERR_FILENO, &log) == 0 && log.st_nlink > 0;
+    if (job || !is_still_wanted || !client.was_cut_off() || waited > kPatienceWhenUnattended)
+      return std::move(job).or_throw();
+    std::this_thread::sleep_for(std::clamp<Duration>(waited / 10, 200ms, 10s));
+  }
+}
+
+void report_end(Client& client, const Grant& grant, const CommandOutcome& outcome,
+                const std::optional<std::string>& tunnel, const RunManner& manner) {
+  // `wait` and `logs` see by this lock that the log has yet to get its report.
+  if (struct flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET}; manner.is_unattended)
+    ::fcntl(STDERR_FILENO, F_SETLK, &lock);
+  const JobReport job = tell_of_end(client, grant, outcome, manner.is_unattended);
+  if (!job.end && outcome.start_error == 0) tell_of_leftovers(client, grant.id);
+  if (manner.report == RunManner::Report::kJson) write_all(STDERR_FILENO, to_json(job) + "\n");
+  if (manner.report == RunManner::Report::kText && outcome.start_error == 0)
+    say("{}", trim(report_text(job, Detail::kBrief, tunnel)));
 }
 
 }  // namespace
+
+std::string_view shell_syntax_remedy(const std::string& program) {
+  if (program.find(' ') != std::string::npos)
+    return ". Leave out the quotes around the command, or put `sh -c` before it";
+  return program.find('=') == std::string::npos ? "" : ". Set variables before `gpuyard run`, or put `env` before them";
+}
 
 RunFlags::RunFlags(Arguments& arguments, Usual usual, Naming naming) : usual_(usual) {
   arguments.option("--gpus", "N", gpus_,
@@ -108,7 +125,7 @@ BookRequest booking_for(const std::vector<std::string>& command, BookRequest req
 }
 
 void run_booked(Client& client, const Grant& grant, const std::vector<std::string>& command,
-                const std::optional<std::string>& tunnel) {
+                const std::optional<std::string>& tunnel, const RunManner& manner) {
   const CommandOutcome outcome = supervise(
       command, variable_changes(grant), [&] { client.tell(StartRequest{grant.id}, kPatienceAtTheStart); },
       [&] {
@@ -120,16 +137,21 @@ void run_booked(Client& client, const Grant& grant, const std::vector<std::strin
         outcome.start_error == ENOENT ? shell_syntax_remedy(command.front()) : "");
   }
   try {
-    report_end(client, grant, outcome, tunnel);
+    report_end(client, grant, outcome, tunnel, manner);
   } catch (const std::exception& error) {
     say("job {0} ended, {1}. There is no report now ({2}); try `gpuyard report {0}` later", grant.id,
         ending_text(outcome.wait_status), error.what());
   }
+  if (manner.at_the_end) manner.at_the_end();
   end_like(outcome.wait_status);
 }
 
 int run_command(Arguments& arguments) {
   const RunFlags flags{arguments};
+  bool json = false;
+  bool quiet = false;
+  arguments.flag("-q,--quiet", quiet, "Leave out the link, the place in the queue and the report");
+  arguments.flag("--json", json, "End with the report as one line of JSON, on stderr");
   std::vector<std::string> command;
   arguments.command(command);
   arguments.parse(kRefusedStatus);
@@ -141,12 +163,20 @@ int run_command(Arguments& arguments) {
     if (request.gpus > 0) check_for_running_tmux(command).or_throw();
     if (environment_variable(kDaemonVariable) == client.locations().socket)
       request.inside = environment_variable(kJobVariable).value_or("");
-    grant = await_grant(client, request_line(request)).or_throw();
+    const auto say_only_notes = [](const std::string& text, bool in_line) {
+      if (!in_line) say("{}", text);
+    };
+    const std::string line = request_line(request);
+    grant = (quiet ? await_grant(client, line, say_only_notes) : await_grant(client, line)).or_throw();
   } catch (const Failure& failure) {
     say("{}", failure.error.message);
     return kRefusedStatus;
   }
-  run_booked(client, grant, command, own_tunnel_command(grant.url));
+  if (!quiet && ::isatty(STDERR_FILENO) == 1) say("job {} starts: {}", grant.id, printable(grant.url));
+  RunManner manner;
+  if (quiet) manner.report = RunManner::Report::kNone;
+  if (json) manner.report = RunManner::Report::kJson;
+  run_booked(client, grant, command, own_tunnel_command(grant.url), manner);
 }
 
 }  // namespace gpuyard

@@ -33,8 +33,19 @@ ActivateRequest activation_for(const BookRequest& booking);
 /// Adds the command, and a name from it if there is none.
 BookRequest booking_for(const std::vector<std::string>& command, BookRequest request);
 
+/// What to add to "command not found" for a word that only a shell would understand.
+std::string_view shell_syntax_remedy(const std::string& program);
+
+struct RunManner {
+  enum class Report { kText, kJson, kNone };
+  Report report = Report::kText;
+  /// Its stderr is a log, and nobody waits for its exit. So it waits for a daemon that is away, to tell how it ended.
+  bool is_unattended = false;
+  std::function<void()> at_the_end;
+};
+
 /// Runs the command in its booking, reports on stderr, and ends as it did. `tunnel` makes the report's link work.
 [[noreturn]] void run_booked(Client& client, const Grant& grant, const std::vector<std::string>& command,
-                             const std::optional<std::string>& tunnel);
+                             const std::optional<std::string>& tunnel, const RunManner& manner = {});
 
 }  // namespace gpuyard

@@ -1,14 +1,6 @@
 #include "cli/launch/order.h"
 
-#include <boost/algorithm/hex.hpp>
-
 namespace gpuyard {
-
-void describe(Json& json, RawText& text) {
-  std::string digits = boost::algorithm::hex(text.bytes);
-  json("hex", digits);
-  text.bytes = boost::algorithm::unhex(digits);
-}
 
 void describe(Json& json, WindowSize& size) {
   json("rows", size.rows);

@@ -1,13 +1,9 @@
 #pragma once
 
+#include "base/raw_text.h"
 #include "cli/llm/llm.h"
 
 namespace gpuyard {
-
-/// Any bytes, which JSON's strings cannot hold.
-struct RawText {
-  std::string bytes;
-};
 
 struct WindowSize {
   std::uint16_t rows = 0;
@@ -40,7 +36,6 @@ struct Started {
   std::optional<std::string> log;
 };
 
-void describe(Json& json, RawText& text);
 void describe(Json& json, WindowSize& size);
 void describe(Json& json, TerminalKind& terminal);
 void describe(Json& json, Order& order);

@@ -1,5 +1,6 @@
 #include "cli/reports/history_client.h"
 
+#include <pwd.h>
 #include <unistd.h>
 
 #include <thread>
@@ -14,10 +15,7 @@ namespace {
 // Longer than a view says `pending` at any usual scrape interval.
 constexpr Duration kLongestWaitForAScrape = 5min;
 
-bool is_environment_id(std::string_view id) {
-  const std::string name = lower_case(trim(id));
-  return name.starts_with('e') && to_number<std::uint64_t>(name.substr(1));
-}
+bool is_environment_id(std::string_view id) { return parse_submitted_id(lower_case(trim(id))).has_value(); }
 
 using RouteParameter = std::pair<std::string_view, std::optional<std::string>>;
 
@@ -54,6 +52,16 @@ HistoryClient::HistoryClient(Arguments& arguments) {
   arguments.excludes("--local", "--view");
 }
 
+std::string HistoryClient::spelled_out(const std::string& id) {
+  if (lower_case(trim(id)) != kLastJob || only_local_ || (!only_view_ && !(locations_.personal && client_config().url)))
+    return id;
+  const passwd* user = ::getpwuid(::getuid());
+  const auto own =
+      from_json<JobList>(jobs({{.user = user != nullptr ? user->pw_name : std::to_string(::getuid()), .limit = 1}}));
+  if (own.jobs.empty()) throw Failure{fail(Fault::kNotFound, "`last` is your newest job, and you have none yet")};
+  return own.jobs.front().id;
+}
+
 std::string HistoryClient::jobs(const JobsRequest& request) {
   return ask([&] { return daemon_.ask(request); },
              api_route("jobs", {{"user", request.user},
@@ -62,6 +70,8 @@ std::string HistoryClient::jobs(const JobsRequest& request) {
                                 {"until", epoch_parameter(request.until)},
                                 {"limit", std::to_string(request.limit)},
                                 {"cursor", request.cursor},
+                                {"name", request.name},
+                                {"arrays", request.folds_arrays ? std::optional<std::string>{"folded"} : std::nullopt},
                                 {"state", unless_empty(states_text(request.states))}}));
 }
 

@@ -13,6 +13,9 @@ class HistoryClient {
   /// Declares the flags that choose, so it must outlive their parsing.
   explicit HistoryClient(Arguments& arguments);
 
+  /// The id that `last` stands for where a cluster view is asked, which does not know who asks. A daemon does.
+  std::string spelled_out(const std::string& id);
+
   // The replies are JSON, but for the series' CSV. Each throws Failure.
   std::string jobs(const JobsRequest& request);
   std::string waste(const WasteRequest& request);

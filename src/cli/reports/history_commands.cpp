@@ -31,11 +31,12 @@ std::optional<std::string> own_slurm_job() {
 }
 
 /// Declares how to name a job, and parses. None is needed once `log` has been given.
-JobChoice parse_job_choice(Arguments& arguments, const std::optional<std::string>& log = std::nullopt) {
+JobChoice parse_job_choice(Arguments& arguments, HistoryClient& client,
+                           const std::optional<std::string>& log = std::nullopt) {
   std::optional<std::string> id;
   std::optional<std::string> at;
   std::optional<std::string> cluster;
-  arguments.positional("ID", id, "The job, as `gpuyard jobs` lists it; inside a job, that job by default");
+  arguments.positional("ID", id, "The job, as `gpuyard jobs` lists it, or `last`; inside a job, that job by default");
   arguments.option("--at", "TIME", at, "The job of that id that ran then, rather than the newest");
   arguments.option("--cluster", "NAME", cluster, "The job of that id on this cluster; an environment's is its host");
   arguments.parse();
@@ -43,7 +44,7 @@ JobChoice parse_job_choice(Arguments& arguments, const std::optional<std::string
   if (!id) id = environment_variable(kJobVariable);
   if (!id) id = own_slurm_job();
   if (!id && !log) throw Failure{fail(Fault::kInvalid, "ID is required: `gpuyard jobs` lists the jobs")};
-  return {.id = id.value_or(""), .at = time_from(at), .cluster = cluster};
+  return {.id = id ? client.spelled_out(*id) : "", .at = time_from(at), .cluster = cluster};
 }
 
 void write_page(const std::string& path, const std::string& page) {
@@ -108,6 +109,7 @@ int jobs_command(Arguments& arguments) {
   bool csv = false;
   arguments.option("--user", "USER", request.user, "Only this user's jobs");
   arguments.option("--partition", "NAME", request.partition, "Only this partition's jobs");
+  arguments.option("--name", "NAME", request.name, "Only the jobs of this name");
   arguments.option("--state", "STATE,...", states, "Only jobs in these states, such as running or failed");
   arguments.option("--since", "TIME", since, "Only jobs that ran since then: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
   arguments.option("--until", "TIME", until, "Only jobs that had started by then");
@@ -115,6 +117,8 @@ int jobs_command(Arguments& arguments) {
   arguments.option("--cursor", "NEXT", request.cursor, "Go on from the `next` of an earlier listing");
   arguments.flag("--json", json, "Print JSON");
   arguments.flag("--csv", csv, "Print CSV");
+  bool tasks = false;
+  arguments.flag("--tasks", tasks, "Give each task of a submitted array a row, as --state does");
   arguments.excludes("--json", "--csv");
   HistoryClient client{arguments};
   arguments.parse();
@@ -124,6 +128,8 @@ int jobs_command(Arguments& arguments) {
   if (!json && !csv) {
     request.limit = kJobsOnAScreen;
     request.fields = jobs_table_fields();
+    request.folds_arrays =
+        !tasks && std::ranges::all_of(request.states, [](JobState state) { return state == JobState::kWaiting; });
   }
   if (limit) request.limit = parse_count(*limit, "--limit").or_throw();
 
@@ -159,7 +165,7 @@ int report_command(Arguments& arguments) {
   HistoryClient client{arguments};
   LogOptions log;
   log.declare(arguments);
-  const JobChoice choice = parse_job_choice(arguments, log.from);
+  const JobChoice choice = parse_job_choice(arguments, client, log.from);
   log.check();
   if (log.from) {
     report_log(log, json, html);
@@ -189,7 +195,7 @@ int profile_command(Arguments& arguments) {
   arguments.flag("--json", json, "Print JSON");
   arguments.excludes("--all", "--seconds");
   HistoryClient client{arguments};
-  const JobChoice choice = parse_job_choice(arguments);
+  const JobChoice choice = parse_job_choice(arguments, client);
   const double time = seconds ? seconds_in(*seconds) : to_seconds(ObserveRequest{}.time);
   if (!(time >= 1 && time <= to_seconds(kLongestObservation)))
     throw Failure{fail(Fault::kInvalid, "--seconds takes a number from 1 to {}, not {}", kLongestObservation / 1s,
@@ -215,7 +221,7 @@ int profile_command(Arguments& arguments) {
 
 int export_command(Arguments& arguments) {
   HistoryClient client{arguments};
-  print(client.series_csv(parse_job_choice(arguments)));
+  print(client.series_csv(parse_job_choice(arguments, client)));
   return 0;
 }
 

@@ -48,6 +48,9 @@ std::vector<std::string> jobs_table_fields() {
           "array",
           "job_id",
           "task_id",
+          "task_states",
+          "tasks",
+          "never_started",
           "name",
           "user",
           "nodes",
@@ -85,13 +88,15 @@ std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading
     const JobReport& job = jobs[row];
     const auto memory = peak_gpu_memory(job);
     const char* whose = has_card_figures(job) ? " (card)" : "";
-    table.add(after(
-        places[row],
-        {job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : unless_empty(job.id).value_or("-"),
-         short_name(job.name), job.user, local_time_text(job.start), duration_text(job.elapsed),
-         job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
-         fmt::format("{}{}", job.gpus.size(), is_simulated(job) ? " simulated" : ""),
-         percent_text(mean_gpu_load(job)) + whose, memory ? size_text(*memory) + whose : "-", outcome_words(job)}));
+    const bool has_run = job.state != JobState::kWaiting && !job.never_started;
+    table.add(after(places[row], {unless_empty(id_with_task(job.id, job.array)).value_or("-"), short_name(job.name),
+                                  job.user, local_time_text(job.start), has_run ? duration_text(job.elapsed) : "-",
+                                  job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
+                                  has_run && job.task_states.empty()
+                                      ? fmt::format("{}{}", job.gpus.size(), is_simulated(job) ? " simulated" : "")
+                                      : "-",
+                                  percent_text(mean_gpu_load(job)) + whose, memory ? size_text(*memory) + whose : "-",
+                                  outcome_words(job)}));
   }
   table.fit_terminal({"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD"});
   return table.text();

@@ -3,6 +3,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -53,11 +55,15 @@ std::string lines_text(const std::vector<ReportLine>& lines) {
   return text;
 }
 
+std::string job_title(const JobReport& job) {
+  return fmt::format("{} {}{}", job.task_states.empty() ? "job" : "array", id_with_task(job.id, job.array),
+                     job.name.empty() ? "" : " (" + job.name + ")");
+}
+
 std::string headline(const JobReport& job, Detail detail) {
   if (job.kind == JobKind::kFile)
     return fmt::format("{} covers {}{}", job.id, duration_text(job.elapsed), job.end ? "" : " of a job that still ran");
-  const std::string title = fmt::format("job {}{}{}", job.id, job.array ? " = " + array_label(job.array) : "",
-                                        job.name.empty() ? "" : " (" + job.name + ")");
+  const std::string title = job_title(job);
   if (!job.end)
     return fmt::format("{} has {} for {}", title, detail == Detail::kBrief ? "run" : "been running",
                        duration_text(job.elapsed));
@@ -198,12 +204,33 @@ bool is_shown_in_brief(std::span<const Event> events, const Event& event) {
          &*std::ranges::find(events, event.text, &Event::text) == &event;
 }
 
+std::vector<ReportLine> array_particulars(const JobReport& job) {
+  constexpr std::size_t kLongestList = 60;
+  std::vector<ReportLine> lines{{"User", job.user + (job.partition ? " in " + *job.partition : "")}};
+  for (const TaskGroup& group : job.task_states) {
+    std::string tasks = tasks_text(group.tasks);
+    if (tasks.size() > kLongestList) tasks = tasks.substr(0, tasks.rfind(',', kLongestList)) + ",...";
+    std::string label{name_of(group.state)};
+    label.front() = upper_case(label).front();
+    lines.push_back({label, fmt::format("{} {}", group.tasks.size() == 1 ? "task" : "tasks", tasks)});
+    if (group.state == JobState::kWaiting && job.waits_because) lines.back().value += ": " + *job.waits_because;
+  }
+  return lines;
+}
+
+/// Of a job or an array that has no figures, since nothing of it has run.
+std::string unstarted_text(const JobReport& job) {
+  std::vector<ReportLine> lines = array_particulars(job);
+  if (job.submitted) lines.push_back({"Submitted", local_time_text(*job.submitted)});
+  if (job.command) lines.push_back({"Command", *job.command});
+  return fmt::format("{}\n{}  {}\n", printable(state_line(job)), lines_text(lines), printable(job.url));
+}
+
 std::string array_text(const JobReport& job, const ArraySummary& array) {
-  std::vector<ReportLine> lines{
-      {"User", job.user + (job.partition ? " in " + *job.partition : "")},
-      {"Time", fmt::format("median {}, from {} ({}) to {} ({})", duration_text(array.median_elapsed),
-                           duration_text(array.shortest.elapsed), array.shortest.label,
-                           duration_text(array.longest.elapsed), array.longest.label)}};
+  std::vector<ReportLine> lines = array_particulars(job);
+  lines.push_back({"Time", fmt::format("median {}, from {} ({}) to {} ({})", duration_text(array.median_elapsed),
+                                       duration_text(array.shortest.elapsed), array.shortest.label,
+                                       duration_text(array.longest.elapsed), array.longest.label)});
   if (array.cpu_seconds && array.allocated_core_seconds > 0) {
     lines.push_back({"CPU",
                      fmt::format("{} of {}", duration_text(from_seconds(*array.cpu_seconds)),
@@ -225,6 +252,17 @@ std::string array_text(const JobReport& job, const ArraySummary& array) {
     findings.back().evidence =
         fmt::format("In {} of {}. In {}: {}", tasks, counted(array.tasks, "task"), example, finding.evidence);
   }
+  if (!job.task_states.empty()) {
+    const auto failed = std::ranges::find(job.task_states, JobState::kFailed, &TaskGroup::state);
+    const std::string next =
+        failed == job.task_states.end()
+            ? fmt::format("`gpuyard report {}` shows one task", array.longest.label)
+            : fmt::format(
+                  "`gpuyard logs {0}_{1}` shows a failed task's output, and `gpuyard rerun --failed {0}` tries again",
+                  job.id, failed->tasks.front());
+    return fmt::format("{}\n{}{}  {}\n  {}\n", printable(state_line(job)), lines_text(lines), findings_text(findings),
+                       printable(next), printable(job.url));
+  }
   return fmt::format("{}\n{}{}  `gpuyard report {}` shows one task\n",
                      printable(fmt::format("array {}{}: {} seen here, {} running", job.array.value_or(ArrayTask{}).job,
                                            job.name.empty() ? "" : " (" + job.name + ")", counted(array.tasks, "task"),
@@ -235,16 +273,34 @@ std::string array_text(const JobReport& job, const ArraySummary& array) {
 }  // namespace
 
 std::string outcome_words(const JobReport& job) {
+  std::vector<std::string> counts;
+  for (const TaskGroup& group : job.task_states)
+    counts.push_back(fmt::format("{} {}", group.tasks.size(), name_of(group.state)));
+  if (!counts.empty()) return join(counts, ", ");
   std::string state{name_of(job.state)};
+  if (job.never_started) return state + ", never started";
   if (!job.outcome) return state;
   // An exit status does not show these.
-  const bool says_more =
-      job.state == JobState::kTimeout || job.state == JobState::kPreempted || job.state == JobState::kRequeued;
+  const bool says_more = job.state == JobState::kTimeout || job.state == JobState::kPreempted ||
+                         job.state == JobState::kRequeued ||
+                         (job.state == JobState::kCancelled && job.signal != SIGINT);
   return says_more && (job.exit_code || job.signal) ? fmt::format("{} ({})", *job.outcome, state) : *job.outcome;
+}
+
+std::string state_line(const JobReport& job) {
+  const std::string title = job_title(job);
+  if (!job.task_states.empty()) return fmt::format("{}: {}", title, outcome_words(job));
+  if (job.state == JobState::kWaiting) return fmt::format("{} is waiting: {}", title, job.waits_because.value_or(""));
+  if (job.never_started) return fmt::format("{} never started: {}", title, job.outcome.value_or(""));
+  if (!job.end) return title + " is running";
+  const std::string state{name_of(job.state)};
+  return fmt::format("{}: {} after {}{}", title, state, duration_text(job.elapsed),
+                     job.state == JobState::kSucceeded || job.outcome == state ? "" : ", " + job.outcome.value_or(""));
 }
 
 std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel) {
   if (job.array_summary) return array_text(job, *job.array_summary);
+  if (job.state == JobState::kWaiting || job.never_started || !job.task_states.empty()) return unstarted_text(job);
   std::vector<ReportLine> lines;
   if (detail == Detail::kFull) add_particulars(job, lines);
   if (auto part = part_line(job)) lines.push_back(std::move(*part));

@@ -11,6 +11,8 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
 
 /// How the job ended, or else that it runs or waits.
 std::string outcome_words(const JobReport& job);
+/// The job or the array, and how it stands or how it ended.
+std::string state_line(const JobReport& job);
 
 /// The `ssh -L` command by which someone logged in over SSH reaches a loopback link from their own computer.
 /// `ssh_connection` is the value of SSH_CONNECTION.

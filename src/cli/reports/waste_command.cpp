@@ -76,9 +76,7 @@ std::string with_links(const Table& table, const auto& jobs) {
   return linked;
 }
 
-std::string id_text(const WasteReport::NamedJob& job) {
-  return job.array ? fmt::format("{} = {}", job.id, array_label(job.array)) : job.id;
-}
+std::string id_text(const WasteReport::NamedJob& job) { return id_with_task(job.id, job.array); }
 
 std::string worst_jobs_text(const WasteReport& report, HoursText hours) {
   Table table{{"ID", "NAME", "USER", ">IDLE", ">IDLE%", "CAUSE"}};

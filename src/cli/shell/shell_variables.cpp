@@ -47,8 +47,8 @@ struct UndoRecord {
   static UndoRecord assumed() {
     UndoRecord record{
         .shims = shim_folder(),
-        .changes = {kJobVariable, kDaemonVariable, kShellsDevices, kDefaultsVariable, kDevicesVariable, "GENV_SHELL",
-                    "GENV_ENVIRONMENT_ID", "GENV_ENVIRONMENT_NAME", "GENV_GPUS", "GENV_GPU_MEMORY"}};
+        .changes = {kJobVariable, kJobUrlVariable, kDaemonVariable, kShellsDevices, kDefaultsVariable, kDevicesVariable,
+                    "GENV_SHELL", "GENV_ENVIRONMENT_ID", "GENV_ENVIRONMENT_NAME", "GENV_GPUS", "GENV_GPU_MEMORY"}};
     const std::string defaults = environment_variable(kDefaultsVariable).value_or("");
     for (const std::string_view setting : split(defaults, ' ')) {
       if (change_back(changed_name(setting)) == setting) record.changes.push_back(changed_name(setting));

@@ -16,12 +16,14 @@ JobKey BookingCommit::create(const NewEnvironment& wanted, const Snapshot& snaps
   constexpr std::size_t kLongestCommand = 4096;
   Job job{.key = keeper_.new_key(),
           .cluster = host_.facts().name,
-          .id = fmt::format("e{}", ++last_environment_),
+          .id = wanted.id ? *wanted.id : fmt::format("e{}", new_number()),
           .node = host_.facts().name,
           .command = valid_utf8(wanted.command, kLongestCommand),
           .uid = wanted.owner,
           .start = snapshot.date,
-          .allowance = host_.processes()->allowance(wanted.first_process)};
+          .allowance = host_.processes()->allowance(wanted.first_process),
+          .submitted = wanted.submitted};
+  job.array = array_task_in(job.id);
   users_.name_owner(job);
   const JobKey key = job.key;
   environments_.create(std::move(job), snapshot.now);

@@ -23,6 +23,8 @@ class BookingCommit {
 
   /// Whether a save has yet to be concluded. No change may be added meanwhile.
   [[nodiscard]] bool is_saving() const { return saving_; }
+  /// For a submitted job, whose record must save it under kLastIdSetting.
+  std::int64_t new_number() { return ++last_environment_; }
   /// Claims the GPUs that the change adds. False if another daemon has been quicker.
   bool claim(const BookingChange& change);
   /// Applies the change, as part of the next save.

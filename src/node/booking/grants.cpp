@@ -27,6 +27,7 @@ Grant grant_of(const Environment& environment, const Snapshot& snapshot, const G
   set("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
   set("CUDA_VISIBLE_DEVICES", visible_devices(numbered_alike ? snapshot.driver->gpus : std::span<const Gpu>{}, uuids));
   set(kJobVariable, job.id);
+  set(kJobUrlVariable, grant.url);
   set("GENV_ENVIRONMENT_ID", booking.eid);
   set("GENV_ENVIRONMENT_NAME", booking.config.name);
   set("GENV_GPUS", booking.config.gpus ? std::optional{std::to_string(*booking.config.gpus)} : std::nullopt);

@@ -48,6 +48,11 @@ RequestPlan RequestPlanner::plan(const Context& context, const BookRequest& requ
   if (const Environment* named = environments_.with_id(request.inside);
       created.parent.empty() && named != nullptr && named->job().uid == asker.uid)
     created.parent = request.inside;
+  if (request.submitted) {
+    created.id = request.submitted;
+    created.submitted = submissions_.release_for(asker.uid, *request.submitted);
+    created.parent.clear();
+  }
   created.name = request.name;
   created.command = request.command;
   RequestPlan planned = apply_for(

@@ -4,6 +4,7 @@
 #include "node/booking/booking_request.h"
 #include "node/environments/environments.h"
 #include "node/gpu_survey.h"
+#include "node/submissions/submissions.h"
 #include "share/planning.h"
 
 namespace gpuyard {
@@ -21,8 +22,13 @@ struct RequestPlan {
 class RequestPlanner {
  public:
   RequestPlanner(const Host& host, const Users& users, const Environments& environments, const GpuSurvey& survey,
-                 Privacy privacy)
-      : host_(host), users_(users), environments_(environments), survey_(survey), privacy_(std::move(privacy)) {}
+                 const Submissions& submissions, Privacy privacy)
+      : host_(host),
+        users_(users),
+        environments_(environments),
+        survey_(survey),
+        submissions_(submissions),
+        privacy_(std::move(privacy)) {}
 
   [[nodiscard]] RequestPlan plan(const BookingRequest& request, const Snapshot& snapshot, const Queue& queue) const;
   [[nodiscard]] const Environment& find(const Caller& caller, const Target& target) const;
@@ -70,6 +76,7 @@ class RequestPlanner {
   const Users& users_;
   const Environments& environments_;
   const GpuSurvey& survey_;
+  const Submissions& submissions_;
   Privacy privacy_;
 };
 

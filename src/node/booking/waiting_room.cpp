@@ -97,13 +97,14 @@ void WaitingRoom::save(Pid pid, std::optional<std::string> text, EventLoop::Task
       });
 }
 
-void WaitingRoom::leave(Pid pid, bool had_its_turn) {
+bool WaitingRoom::leave(Pid pid, bool had_its_turn) {
   auto entry = seats_.extract(pid);
-  if (!entry) return;
+  if (!entry) return false;
   Seat& seat = entry.mapped();
   queue_.leave(seat.process, had_its_turn);
   save(pid, std::nullopt, {});
   if (seat.parked) seat.parked->done(fail(Fault::kRefused, "the request has left the line"));
+  return seat.parked.has_value();
 }
 
 void WaitingRoom::drop_dead() {

@@ -22,8 +22,8 @@ class WaitingRoom {
   void resume(std::span<const std::string> saved, const std::function<bool(ProcessId)>& served);
   /// Puts the waiter in the queue, or keeps its place. Throws Failure if its user has too many there.
   void admit(Waiter waiter, std::string reason, BookingRequest request);
-  /// Does nothing for a process that is not in the queue.
-  void leave(Pid pid, bool had_its_turn);
+  /// Does nothing for a process that is not in the queue. Returns whether it had a request here, which is refused.
+  bool leave(Pid pid, bool had_its_turn);
   /// Plans the queue, and hands out the parked requests that need wait no longer.
   std::vector<BookingRequest> take_due(std::vector<GpuStatus> gpus);
   /// Drops the waiters whose process has ended.

@@ -1,6 +1,7 @@
 #include "node/environments/environments.h"
 
 #include "base/text.h"
+#include "model/tasks.h"
 #include "share/leftovers.h"
 
 namespace gpuyard {
@@ -367,7 +368,7 @@ void Environments::save(JobKey job) {
 std::vector<JobUpdate> Environments::take_updates(std::optional<std::string_view> name) {
   std::vector<JobUpdate> updates;
   for (auto& [key, environment] : live_) {
-    if (!pinned_.contains(key) && (!name || environment.job().id == *name))
+    if (!pinned_.contains(key) && (!name || is_covered_by(environment.job().id, *name)))
       updates.push_back(environment.take_update());
   }
   return updates;

@@ -33,6 +33,7 @@ class Environments : public JobSource {
   void resume_loans(const Snapshot& snapshot);
   /// Has the next discovery read a process afresh, since it may have called exec.
   void read_again(Pid pid) { processes_.read_again(pid); }
+  void set_apart(Pid pid) { processes_.set_apart(pid); }
   /// Call for each snapshot.
   void notice_work_on_loans(const Snapshot& snapshot);
   /// Catches up with the machine's processes, once for each snapshot. `changed` may have called exec since they were

@@ -53,6 +53,14 @@ void ProcessWatch::forget(JobKey job) {
   ties_changed_ = true;
 }
 
+void ProcessWatch::set_apart(Pid pid) {
+  const auto process = host_.processes()->process(pid);
+  if (!process || apart_.contains(process->id)) return;
+  std::erase_if(apart_, [&](ProcessId other) { return !host_.processes()->is_alive(other); });
+  apart_.insert(process->id);
+  ties_changed_ = true;
+}
+
 void ProcessWatch::discover(std::span<const Ties> ties) {
   ++discoveries_;
   std::vector<Pid> just_read = std::exchange(outdated_, {});
@@ -63,7 +71,7 @@ void ProcessWatch::discover(std::span<const Ties> ties) {
   if (std::ranges::any_of(ties, [](const Ties& one) { return !one.tickets.empty(); }))
     processes_changed |= table_.read_containers();
   if (std::exchange(ties_changed_, false) || processes_changed) {
-    members_ = assign_members(table_.all(), ties, members_, host_.facts().pid);
+    members_ = assign_members(table_.all(), ties, members_, host_.facts().pid, apart_);
     sort_into_jobs();
     std::ranges::copy(table_.just_read(), std::back_inserter(just_read));
     note_strangers(ties, just_read);

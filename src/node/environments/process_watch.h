@@ -22,6 +22,8 @@ class ProcessWatch {
   void adopt(ProcessId process, JobKey job);
   void expel(ProcessId process, JobKey job);
   void forget(JobKey job);
+  /// Keeps a user's runner or starter out of the job in which it happened to be started.
+  void set_apart(Pid pid);
   /// Call when the ties are no longer those that the last discovery was given.
   void reconsider() { ties_changed_ = true; }
   /// Has the next discovery read a process afresh, since it may have called exec.
@@ -62,6 +64,7 @@ class ProcessWatch {
   Background thread_;
   ProcessTable table_;
   Members members_;
+  std::set<ProcessId> apart_;
   std::map<JobKey, std::map<ProcessId, std::unique_ptr<UsageGauge>>> gauges_;
   std::map<ProcessId, Stranger> strangers_;
   std::vector<Pid> outdated_;

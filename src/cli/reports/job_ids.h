@@ -1,0 +1,15 @@
+#pragma once
+
+#include "api/client.h"
+
+// Ids as people type them: in any letter case, or `last`.
+
+namespace gpuyard {
+
+// These throw Failure.
+std::string job_id(Client& client, std::string_view word);
+/// Each once. A word may have several, with commas or spaces between them.
+std::vector<std::string> job_ids(Client& client, std::span<const std::string> words);
+std::vector<std::string> required_job_ids(Client& client, std::span<const std::string> words);
+
+}  // namespace gpuyard

@@ -1,0 +1,76 @@
+#include <csignal>
+#include <thread>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/reports/job_ids.h"
+#include "cli/submit/submit_commands.h"
+#include "probe/procfs.h"
+#include "probe/signals.h"
+
+namespace gpuyard {
+namespace {
+
+/// For a daemon that is another user's, and not root's.
+void stop_own_processes(std::vector<ProcessId> processes, bool at_once) {
+  const auto send = [&](int signal) {
+    for (const ProcessId process : processes) {
+      if (const auto sent = signal_process(process, signal); !sent) say("{}", sent.error().message);
+    }
+  };
+  if (!at_once) send(SIGTERM);
+  for (const Instant kill_at = instant_now() + kGraceAfterCancel;
+       !at_once && !processes.empty() && instant_now() < kill_at;) {
+    std::this_thread::sleep_for(50ms);
+    std::erase_if(processes, [](ProcessId process) { return !is_alive(process); });
+  }
+  send(SIGKILL);
+}
+
+std::string cancelled_text(const Cancelled& cancelled) {
+  constexpr std::size_t kMostNamed = 10;
+  std::vector<std::string> parts;
+  if (cancelled.running > 0) parts.push_back(counted(cancelled.running, "running job"));
+  if (cancelled.waiting > 0) parts.push_back(counted(cancelled.waiting, "waiting job"));
+  if (parts.empty()) return "Nothing to cancel: no such job waits or runs.\n";
+  const bool names_them = !cancelled.ids.empty() && cancelled.ids.size() <= kMostNamed;
+  return fmt::format("Cancelled {}{}.\n", join(parts, " and "), names_them ? ": " + join(cancelled.ids, ", ") : "");
+}
+
+}  // namespace
+
+Cancelled cancel_jobs(Client& client, const CancelRequest& request) {
+  auto cancelled = client.ask_for<Cancelled>(request, 1min).or_throw();
+  stop_own_processes(std::exchange(cancelled.unsignalled, {}), request.kill);
+  return cancelled;
+}
+
+int cancel_command(Arguments& arguments) {
+  CancelRequest request;
+  std::vector<std::string> words;
+  bool json = false;
+  arguments.positional("ID", words, "Jobs, tasks, arrays or reservations of yours");
+  arguments.option("--name", "NAME", request.name, "All of yours with this name");
+  arguments.flag("--all", request.all, "All of yours");
+  arguments.flag("--kill", request.kill, "Send SIGKILL at once, with no SIGTERM first");
+  arguments.flag("--json", json, "Print JSON");
+  arguments.parse();
+  if (std::ranges::count(std::array{!words.empty(), request.name.has_value(), request.all}, true) != 1)
+    throw Failure{fail(Fault::kInvalid,
+                       "say what to cancel in one way: by ids such as e17 or `last`, by --name NAME, or with --all")};
+
+  Client client;
+  if (!words.empty()) request.ids = required_job_ids(client, words);
+  const Cancelled cancelled = cancel_jobs(client, request);
+  if (request.name && cancelled.waiting + cancelled.running == 0) {
+    throw Failure{
+        fail(Fault::kNotFound,
+             "no job of yours named {} waits or runs: `gpuyard jobs --state waiting,running` lists those that do",
+             quote(*request.name))};
+  }
+  print(json ? to_json(cancelled) + "\n" : cancelled_text(cancelled));
+  return 0;
+}
+
+}  // namespace gpuyard

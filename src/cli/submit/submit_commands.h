@@ -1,0 +1,47 @@
+#pragma once
+
+#include "cli/arguments.h"
+#include "cli/submit/job_folders.h"
+
+namespace gpuyard {
+
+int submit_command(Arguments& arguments);
+int rerun_command(Arguments& arguments);
+int cancel_command(Arguments& arguments);
+int wait_command(Arguments& arguments);
+int logs_command(Arguments& arguments);
+
+/// `--after`, `--array` and `--log`.
+class SubmitFlags {
+ public:
+  explicit SubmitFlags(Arguments& arguments);
+
+  /// After parsing: the command in this process's folder, with its variables and umask. Throws Failure on a mistake.
+  [[nodiscard]] JobRecipe recipe(Client& client, const BookRequest& booking,
+                                 const std::vector<std::string>& command) const;
+
+ private:
+  std::optional<std::string> after_;
+  std::optional<std::string> array_;
+  std::optional<std::string> log_;
+};
+
+struct SubmittedJob {
+  std::string id;
+  std::string url;
+  std::size_t tasks = 1;
+  std::string log;  // For an array, with `{task}` in it.
+};
+
+void describe(Json& json, SubmittedJob& job);
+
+// These throw Failure.
+
+/// Saves the recipe, puts the job on the daemon's record, and sees to a runner.
+SubmittedJob submit_job(Client& client, JobRecipe recipe);
+/// Returns once the jobs are cancelled and their processes have been sent SIGTERM, or SIGKILL.
+Cancelled cancel_jobs(Client& client, const CancelRequest& request);
+/// Returns once the job has ended and its log is complete, or at the deadline.
+Progress await_job(Client& client, const std::string& id, std::optional<Instant> deadline = std::nullopt);
+
+}  // namespace gpuyard

@@ -1,0 +1,188 @@
+#include "node/submissions/starters.h"
+
+#include "base/text.h"
+
+namespace gpuyard {
+namespace {
+
+// Several, so that a user gets their share when a large job frees many GPUs at once.
+constexpr std::size_t kMostStartersAlike = 4;
+constexpr std::size_t kMostStartersOfAUser = 12;
+constexpr Duration kLongestRunnerHold = 4s;
+constexpr std::size_t kMostRowsOfAUser = 100;
+
+/// Jobs that ask for the same keep their order. One that asks for something else may be able to start before them.
+bool ask_alike(const BookRequest& one, const BookRequest& other) {
+  return std::tie(one.gpus, one.gpu_memory, one.time) == std::tie(other.gpus, other.gpu_memory, other.time) &&
+         static_cast<const GpuChoice&>(one) == static_cast<const GpuChoice&>(other);
+}
+
+}  // namespace
+
+void Starters::ask_next(const Caller& runner, const NextJobRequest& request, Reply reply) {
+  environments_.set_apart(runner.pid);
+  const std::optional<std::string> next = next_to_start(runner.uid);
+  const bool has_one_parked =
+      std::ranges::any_of(parked_, [&](const auto& entry) { return entry.second.user == runner.uid; });
+  if (request.seen != version_for(next)) return reply(answer(runner.uid, next));
+  if (has_one_parked) {
+    // A user has one runner, so the earlier request is that of one that has gone.
+    std::erase_if(parked_, [&](const auto& entry) {
+      if (entry.second.user == runner.uid) entry.second.reply(answer(runner.uid, next));
+      return entry.second.user == runner.uid;
+    });
+  }
+  parked_[runner.pid] = {runner.uid, request.seen, host_.now(), std::move(reply)};
+}
+
+void Starters::admit(const Caller& starter, const std::string& id) {
+  const auto process = host_.processes()->process(starter.pid);
+  const Submission* submission = submissions_.find(id);
+  if (!process || submission == nullptr || submission->uid != starter.uid) return;
+  Starter& known = starters_.try_emplace(id, Starter{process->id}).first->second;
+  if (known.process != process->id && host_.processes()->is_alive(known.process))
+    throw Failure{fail(Fault::kNotFound, "another process is waiting to start job {}", id)};
+  known.process = process->id;
+  environments_.set_apart(starter.pid);
+}
+
+void Starters::catch_up() {
+  std::set<ProcessId> waiters;
+  if (!starters_.empty()) {
+    for (const Waiter& waiter : waiting_room_.waiters()) waiters.insert(waiter.process);
+  }
+  for (auto entry = starters_.begin(); entry != starters_.end();) {
+    auto& [id, starter] = *entry;
+    starter.is_in_queue = waiters.contains(starter.process);
+    const bool still_waits = submissions_.find(id) != nullptr;
+    if (!still_waits && starter.is_in_queue) waiting_room_.leave(starter.process.pid, false);
+    const bool stays = still_waits && (starter.is_in_queue || host_.processes()->is_alive(starter.process));
+    entry = stays ? std::next(entry) : starters_.erase(entry);
+  }
+  for (auto entry = parked_.begin(); entry != parked_.end();) {
+    const Parked& parked = entry->second;
+    const std::optional<std::string> next = next_to_start(parked.user);
+    const bool is_due = parked.seen != version_for(next) || host_.now() - parked.since >= kLongestRunnerHold;
+    if (is_due) parked.reply(answer(parked.user, next));
+    entry = is_due ? parked_.erase(entry) : std::next(entry);
+  }
+}
+
+/// The first job without a place in the queue. The next is named only once that has one, so they join in order.
+std::optional<std::string> Starters::next_to_start(Uid user) const {
+  std::vector<const BookRequest*> ahead;
+  for (const auto& [number, submission] : submissions_.all()) {
+    const SubmitRequest& request = submission.request;
+    if (submission.uid != user || !request.after.empty()) continue;
+    std::size_t wanted = submission.waiting();
+    if (request.most_at_once)
+      wanted = std::min(
+          wanted, *request.most_at_once - std::min<std::size_t>(*request.most_at_once, running_tasks(submission)));
+    const auto is_alike = [&](const BookRequest* other) { return ask_alike(request, *other); };
+    for (std::size_t place = 0; place < wanted; ++place) {
+      if (ahead.size() >= kMostStartersOfAUser) return std::nullopt;
+      if (std::cmp_greater_equal(std::ranges::count_if(ahead, is_alike), kMostStartersAlike)) break;
+      if (std::string id = submission.waiting_id(place); !is_in_queue(id)) return id;
+      ahead.push_back(&request);
+    }
+  }
+  return std::nullopt;
+}
+
+bool Starters::is_in_queue(const std::string& id) const {
+  const auto starter = starters_.find(id);
+  return starter != starters_.end() && starter->second.is_in_queue;
+}
+
+std::size_t Starters::running_tasks(const Submission& array) const {
+  return static_cast<std::size_t>(std::ranges::count_if(environments_.all(), [&](const auto& entry) {
+    const Job& job = entry.second.job();
+    return job.array && job.array->job == array.number;
+  }));
+}
+
+std::size_t Starters::in_queue(const Submission& submission) const {
+  const std::string whole = submission.id();
+  return static_cast<std::size_t>(std::ranges::count_if(
+      starters_, [&](const auto& entry) { return entry.second.is_in_queue && is_covered_by(entry.first, whole); }));
+}
+
+std::string Starters::version_for(const std::optional<std::string>& next) const {
+  return fmt::format("{} {} {}", raw(host_.facts().pid), submissions_.changes(), next.value_or(""));
+}
+
+NextJob Starters::answer(Uid user, const std::optional<std::string>& next) const {
+  NextJob reply{.version = version_for(next), .id = next};
+  if (next) reply.token = submissions_.find(*next)->request.token;
+  std::set<std::string> unfinished;
+  for (const auto& [number, submission] : submissions_.all()) {
+    if (submission.uid != user) continue;
+    reply.waiting += submission.waiting();
+    unfinished.insert(submission.id());
+  }
+  for (const auto& [key, environment] : environments_.all()) {
+    if (environment.job().uid == user) unfinished.insert(whole_id(environment.job().id));
+  }
+  reply.unfinished.assign(unfinished.begin(), unfinished.end());
+  return reply;
+}
+
+std::optional<std::string> Starters::job_of(Pid waiter) const {
+  const auto found = std::ranges::find(starters_, waiter, [](const auto& entry) { return entry.second.process.pid; });
+  return found == starters_.end() ? std::nullopt : std::optional{found->first};
+}
+
+std::string Starters::reason_to_wait(const Submission& submission) const {
+  const SubmitRequest& request = submission.request;
+  if (!request.after.empty()) return fmt::format("it starts when {} has succeeded", join(request.after, " and "));
+  if (request.most_at_once && running_tasks(submission) + in_queue(submission) >= *request.most_at_once)
+    return fmt::format("its array runs at most {} at a time", *request.most_at_once);
+  const auto is_users = [&](const auto& entry) {
+    const Submission* other = submissions_.find(entry.first);
+    return other != nullptr && other->uid == submission.uid;
+  };
+  const bool has_runner =
+      std::ranges::any_of(starters_, is_users) ||
+      std::ranges::any_of(parked_, [&](const auto& entry) { return entry.second.user == submission.uid; });
+  // A new runner takes a moment to ask.
+  if (has_runner || host_.date() - submission.time < kLongestRunnerHold) return "its owner's earlier jobs are ahead";
+  return "it goes on with its owner's next gpuyard command on this machine";
+}
+
+void Starters::complete(std::vector<QueueEntry>& queue) const {
+  for (QueueEntry& entry : queue) {
+    entry.id = job_of(entry.pid);
+    if (const Submission* submission = entry.id ? submissions_.find(*entry.id) : nullptr)
+      entry.since = submission->time;
+  }
+  struct Rows {
+    std::size_t count = 0;
+    std::size_t last = 0;
+  };
+  std::map<Uid, Rows> rows;
+  for (const auto& [number, submission] : submissions_.all()) {
+    const SubmitRequest& request = submission.request;
+    const std::size_t left = submission.waiting() - std::min(submission.waiting(), in_queue(submission));
+    if (left == 0) continue;
+    Rows& own = rows[submission.uid];
+    if (own.count > kMostRowsOfAUser) {
+      QueueEntry& rest = queue[own.last];
+      rest.tasks += left;
+      rest.reason = "this and its owner's later jobs: `gpuyard jobs --state waiting` lists them";
+      continue;
+    }
+    own = {own.count + 1, queue.size()};
+    queue.push_back({.place = queue.size() + 1,
+                     .uid = submission.uid,
+                     .user = users_.account_of(submission.uid).user,
+                     .name = request.name,
+                     .gpus = request.gpus,
+                     .fraction = EnvironmentConfig{.gpu_memory = request.gpu_memory}.fraction(),
+                     .since = submission.time,
+                     .reason = reason_to_wait(submission),
+                     .id = submission.id(),
+                     .tasks = left});
+  }
+}
+
+}  // namespace gpuyard
