@@ -37,6 +37,14 @@ static void describe(Json& json, UnbookedUse& use) {
   json("memory_bytes", use.memory);
 }
 
+static void describe(Json& json, KeptFor& kept) {
+  json("user", kept.user);
+  json("name", kept.name);
+  json("job_id", kept.job_id);
+  json("reservation_id", kept.reservation_id);
+  json("open_until", kept.open_until);
+}
+
 static void describe(Json& json, GpuStatus& gpu) {
   json("index", gpu.index);
   json("mig_instance", gpu.mig_slot);
@@ -44,6 +52,9 @@ static void describe(Json& json, GpuStatus& gpu) {
   json("name", gpu.name);
   json("simulated", gpu.simulated);
   json("state", gpu.state);
+  json("kept_for", gpu.kept_for);
+  json("bookable_bytes", gpu.bookable);
+  json("reserved_from", gpu.reserved_from);
   json("problem", gpu.problem);
   json("age_seconds", gpu.age);
   json("utilization_percent", gpu.utilization_percent);
@@ -75,6 +86,8 @@ void describe(Json& json, NodeStatus& node) {
   json("interval_seconds", node.interval);
   json("driver", node.driver);
   json("gpus", node.gpus);
+  json("queue", node.queue);
+  json("reservations", node.reservations);
 }
 
 }  // namespace gpuyard

@@ -14,6 +14,7 @@ NodeSummary summary_of(const NodeStatus& status) {
     if (gpu.state == GpuState::kPartitioned) continue;
     ++summary.gpus;
     summary.free += gpu.state == GpuState::kFree ? 1 : 0;
+    summary.kept += gpu.state == GpuState::kKept ? 1 : 0;
     summary.booked += gpu.state == GpuState::kBooked || gpu.state == GpuState::kInUse ? 1 : 0;
     summary.idle +=
         gpu.state == GpuState::kBooked && !gpu.bookings.empty() && std::ranges::all_of(gpu.bookings, is_idle) ? 1 : 0;
@@ -31,6 +32,7 @@ static void describe(Json& json, NodeSummary& node) {
   json("up", node.up);
   json("gpus", node.gpus);
   json("free", node.free);
+  json("kept", node.kept);
   json("booked", node.booked);
   json("idle", node.idle);
   json("faulty", node.faulty);

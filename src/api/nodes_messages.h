@@ -15,6 +15,7 @@ struct NodeSummary {
   bool up = true;
   int gpus = 0;
   int free = 0;
+  int kept = 0;
   int booked = 0;  // Or in use without a booking.
   int idle = 0;    // Of the booked ones.
   int faulty = 0;

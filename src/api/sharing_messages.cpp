@@ -154,6 +154,11 @@ void describe(Json& json, QueueEntry& waiter) {
   json("fraction_bytes", waiter.fraction);
   json("since", waiter.since);
   json("reason", waiter.reason);
+  json("id", waiter.id);
+  json("tasks", waiter.tasks);
+  json("time_seconds", waiter.time);
+  json("estimated_start", waiter.estimated_start);
+  json("estimate_basis", waiter.estimate_basis);
 }
 
 void describe(Json& json, Sharing& sharing) {

@@ -82,6 +82,34 @@ WallTime local_midnight(WallTime now, int days_back) {
   return WallTime{std::chrono::seconds{std::mktime(&parts)}};
 }
 
+/// How many days ahead `today`, `tomorrow` or the next `friday` is. A weekday is never today.
+std::optional<int> days_ahead(std::string_view word, WallTime now) {
+  constexpr auto kWeekdays =
+      std::to_array<std::string_view>({"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"});
+  if (word == "today") return 0;
+  if (word == "tomorrow") return 1;
+  for (int ahead = 1; ahead <= 7 && word.size() >= 3; ++ahead) {
+    if (kWeekdays.at(static_cast<std::size_t>(local_parts(now).tm_wday + ahead) % 7).starts_with(word)) return ahead;
+  }
+  return std::nullopt;
+}
+
+/// `09:00` or `09:00:30`, so many days from today.
+std::optional<WallTime> time_of_day(const std::string& text, WallTime now, int days) {
+  for (const char* layout : {"%H:%M:%S", "%H:%M"}) {
+    const std::tm today = local_parts(now);
+    std::tm parts{};
+    const char* end = ::strptime(text.c_str(), layout, &parts);
+    if (end == nullptr || *end != '\0') continue;
+    parts.tm_mday = today.tm_mday + days;
+    parts.tm_mon = today.tm_mon;
+    parts.tm_year = today.tm_year;
+    parts.tm_isdst = -1;
+    return WallTime{std::chrono::seconds{std::mktime(&parts)}};
+  }
+  return std::nullopt;
+}
+
 std::string utc_text(WallTime time) {
   using namespace std::chrono;
   const auto day = floor<days>(time);
@@ -114,6 +142,24 @@ Result<WallTime> parse_time(std::string_view text, WallTime now) {
   if (const auto seconds = duration_seconds(span)) return now - from_seconds(*seconds);
   return fail(Fault::kInvalid,
               "cannot read the time {}: write 2h (ago), 2026-03-02, 2026-03-02T09:00:00Z or epoch seconds",
+              quote(text));
+}
+
+Result<WallTime> parse_future_time(std::string_view text, WallTime now) {
+  const std::string lower = lower_case(trim(text));
+  // The minute that the clock shows now is not meant for tomorrow.
+  if (const auto today = time_of_day(lower, now, 0))
+    return *today > now - 1min ? *today : time_of_day(lower, now, 1).value_or(*today);
+  const std::size_t space = std::min(lower.find(' '), lower.size());
+  if (const auto days = days_ahead(std::string_view{lower}.substr(0, space), now)) {
+    if (const auto time = time_of_day(space == lower.size() ? "00:00" : lower.substr(space), now, *days)) return *time;
+  }
+  std::string_view span = lower;
+  if (span.starts_with('+')) span.remove_prefix(1);
+  if (span.starts_with("in ")) span.remove_prefix(3);
+  if (const auto seconds = duration_seconds(span)) return now + from_seconds(*seconds);
+  if (const auto time = parse_time(text, now)) return *time;
+  return fail(Fault::kInvalid, "cannot read the time {}: write now, +2h, 18:00, 'tomorrow 09:00' or '2027-01-04 09:00'",
               quote(text));
 }
 

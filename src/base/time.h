@@ -30,6 +30,10 @@ Result<Duration> parse_duration(std::string_view text);
 /// RFC 3339, a date with or without a time (local unless it names a zone), epoch seconds, `now`, `today`,
 /// `yesterday`, or a duration, which means that long before `now`.
 Result<WallTime> parse_time(std::string_view text, WallTime now);
+/// The same for a time to come: a duration, with or without `+` or `in`, means that long after `now`. It also reads
+/// `18:00`, which is the next time that the clock shows that, and `today`, `tomorrow` or a weekday, with a time or
+/// without.
+Result<WallTime> parse_future_time(std::string_view text, WallTime now);
 
 /// `0.2 s`, `3m 07s`, `2h 04m`, `3d 01h`
 std::string duration_text(Duration span);

@@ -18,6 +18,7 @@ int export_command(Arguments& arguments);
 int waste_command(Arguments& arguments);
 int gpus_command(Arguments& arguments);
 int queue_command(Arguments& arguments);
+int reserve_command(Arguments& arguments);
 int release_command(Arguments& arguments);
 int extend_command(Arguments& arguments);
 int demo_command(Arguments& arguments);

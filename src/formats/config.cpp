@@ -117,6 +117,11 @@ void set_max_time(Config& config, const std::string& value) {
   config.limits.everyone.max_time = is_unlimited(value) ? kUnlimited.max_time : parse_duration(value).or_throw();
 }
 
+void set_reservation_horizon(Config& config, const std::string& value) {
+  const bool is_off = lower_case(trim(value)) == "off";
+  config.limits.reservation_horizon = is_off ? std::nullopt : std::optional{parse_duration(value).or_throw()};
+}
+
 template <Strictness Policy::* Setting>
 void set_rule(Config& config, const std::string& value) {
   const auto strictness = from_name<Strictness>(lower_case(trim(value)));
@@ -208,6 +213,11 @@ constexpr auto kKeys = std::to_array<Key>({
     {"limits.max_time", set_max_time},
     {"limits.over_subscribe",
      [](Config& config, const std::string& value) { config.limits.over_subscribe = parse_switch(value); }},
+    {"limits.reservation_horizon", set_reservation_horizon},
+    {"limits.reservation_grace",
+     [](Config& config, const std::string& value) {
+       config.limits.reservation_grace = parse_duration(value).or_throw();
+     }},
     {"enforce.env_memory", set_rule<&Policy::env_memory>},
     {"enforce.env_devices", set_rule<&Policy::env_devices>},
     {"enforce.non_env_processes", set_rule<&Policy::non_env_processes>},

@@ -266,7 +266,8 @@ EnvironmentStatus Environment::status(Instant now) const {
                            .kernel_ids = booked.kernel_ids(),
                            .until = job().until,
                            .among = booked.among,
-                           .visible = booked.visible};
+                           .visible = booked.visible,
+                           .went_ahead = booked.went_ahead};
   for (const Holder& holder : booked.holders) {
     if (!holder.kernel) status.holders.push_back(holder.process.pid);
   }

@@ -11,6 +11,7 @@ void change_cards(EnvironmentBooking& booking, const BookingChange& change, Wall
   });
   for (const BookingChange::Card& card : change.attach) booking.cards.push_back({card.uuid, date, card.borrowed});
   booking.booked_since = booking.cards.empty() ? std::nullopt : std::optional{booking.booked_since.value_or(date)};
+  booking.went_ahead = !booking.cards.empty() && (booking.went_ahead || change.goes_ahead);
   if (change.time) booking.deadline = date + *change.time;
   if (change.deadline) booking.deadline = change.deadline;
 }

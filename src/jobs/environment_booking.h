@@ -24,6 +24,7 @@ struct EnvironmentBooking {
   std::vector<std::string> visible;
   std::vector<Card> cards;
   std::optional<WallTime> deadline;  // By `--time`.
+  bool went_ahead = false;           // Of the queue, since it would end by then.
   std::optional<WallTime> booked_since;
 
   ProcessId wrapper;  // The `gpuyard run`, if it is one's.

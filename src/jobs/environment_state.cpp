@@ -46,6 +46,7 @@ static void describe(Json& json, EnvironmentBooking& booking) {
   json.unless_default("visible", booking.visible);
   json("cards", booking.cards);
   json.if_set("deadline", booking.deadline);
+  json.unless_default("went_ahead", booking.went_ahead);
   json.if_set("booked_since", booking.booked_since);
   json.if_set("release", booking.release);
 }

@@ -66,7 +66,7 @@ constexpr auto kGpuFamilies = std::to_array<Family<GpuSubject>>({
     {"gpuyard_gpu_up", "1 if the GPU gives readings, and 0 if it is hung, lost or forbidden.",
      [](const GpuSubject& subject) -> Value { return subject.gpu->health == GpuHealth::kWorking; }},
     {"gpuyard_gpu_state",
-     "1 for one of free, booked, in-use, excluded, partitioned, hung, lost and forbidden, and 0 for the others.",
+     "1 for one of free, kept, booked, in-use, excluded, partitioned, hung, lost and forbidden, and 0 for the others.",
      "state", gpu_state},
     {"gpuyard_gpu_reading_age_seconds", "Age of the newest reading.", reading_age},
     {"gpuyard_gpu_jobs", "Jobs that have the GPU.",

@@ -48,6 +48,7 @@ struct BookingChange {
   std::vector<Card> attach;
   std::optional<Duration> time;  // From now.
   std::optional<WallTime> deadline;
+  bool goes_ahead = false;  // It gets GPUs that are kept for the queue, since it ends in time.
 
   std::optional<Holder> joins;
   std::optional<std::string> kernel;

@@ -42,7 +42,9 @@ struct Limits {
   Quota everyone;
   std::map<std::string, Quota> groups;
   std::map<std::string, Quota> users;
-  bool over_subscribe = false;  // On a card that another user has.
+  bool over_subscribe = false;                             // On a card that another user has.
+  std::optional<Duration> reservation_horizon = 24h * 14;  // How far ahead one may start. Absent if none is allowed.
+  Duration reservation_grace = 30min;                      // For how long one may stay unused.
 };
 
 inline void describe(Json& json, GpuChoice& choice) {

@@ -5,8 +5,8 @@
 
 namespace gpuyard {
 
-/// Why gpuyard steps in. The last two are no rules of the admin's: somebody asked for them.
-enum class Rule { kNonEnvProcesses, kEnvDevices, kEnvMemory, kQuota, kIdle, kTime, kRequest };
+/// Why gpuyard steps in. From kTime on they are no rules of the admin's, and follow from what a user asked for.
+enum class Rule { kNonEnvProcesses, kEnvDevices, kEnvMemory, kQuota, kIdle, kTime, kRequest, kQueue, kReservation };
 
 constexpr auto names(Rule /*unused*/) {
   return std::to_array<Named<Rule>>({{Rule::kNonEnvProcesses, "non_env_processes"},
@@ -15,7 +15,9 @@ constexpr auto names(Rule /*unused*/) {
                                      {Rule::kQuota, "quota"},
                                      {Rule::kIdle, "idle"},
                                      {Rule::kTime, "time"},
-                                     {Rule::kRequest, "request"}});
+                                     {Rule::kRequest, "request"},
+                                     {Rule::kQueue, "queue"},
+                                     {Rule::kReservation, "reservation"}});
 }
 
 enum class Strictness { kOff, kWarn, kStop };

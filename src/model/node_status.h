@@ -4,10 +4,11 @@
 #include "model/gpu.h"
 #include "model/job.h"
 #include "model/process.h"
+#include "model/queue.h"
 
 namespace gpuyard {
 
-enum class GpuState { kFree, kBooked, kInUse, kExcluded, kPartitioned, kHung, kLost, kForbidden };
+enum class GpuState { kFree, kBooked, kInUse, kExcluded, kPartitioned, kHung, kLost, kForbidden, kKept };
 
 constexpr auto names(GpuState /*unused*/) {
   return std::to_array<Named<GpuState>>({{GpuState::kFree, "free"},
@@ -17,7 +18,8 @@ constexpr auto names(GpuState /*unused*/) {
                                          {GpuState::kPartitioned, "partitioned"},
                                          {GpuState::kHung, "hung"},
                                          {GpuState::kLost, "lost"},
-                                         {GpuState::kForbidden, "forbidden"}});
+                                         {GpuState::kForbidden, "forbidden"},
+                                         {GpuState::kKept, "kept"}});
 }
 
 constexpr auto names(BlindSpot /*unused*/) {
@@ -43,6 +45,8 @@ struct Booking {
   std::optional<Duration> idle;
   std::string cluster;
   std::optional<ArrayTask> array;
+  bool is_run = false;
+  bool is_borrowed = false;  // From the job around it, to which the GPU goes back.
 };
 
 /// A living process on a GPU.
@@ -97,6 +101,10 @@ struct GpuStatus {
   std::vector<UnbookedUse> unbooked;
   std::vector<GpuUse> processes;
   std::vector<BlindSpot> blind_spots;
+  // A survey leaves these out, and `show_what_is_kept` adds them.
+  std::optional<KeptFor> kept_for;
+  std::optional<Bytes> bookable;          // What a new fraction could get.
+  std::optional<WallTime> reserved_from;  // The start of its next reservation.
 };
 
 /// The machine now. docs/api.md explains the fields.
@@ -114,6 +122,8 @@ struct NodeStatus {
   Duration interval{};
   Driver driver;
   std::vector<GpuStatus> gpus;
+  std::vector<QueueEntry> queue;
+  std::vector<Reservation> reservations;
 };
 
 }  // namespace gpuyard

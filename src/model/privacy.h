@@ -13,9 +13,9 @@ struct Privacy {
   [[nodiscard]] bool shows_all_to(std::string_view user, std::optional<Uid> uid = std::nullopt) const;
 };
 
-/// Others' GPUs stay taken, but not by anyone or anything in particular.
+/// Others' GPUs, places in the queue and reservations stay taken, but not by anyone or anything in particular.
 void hide_others(NodeStatus& node, std::string_view user);
-/// Others keep their places in line too, and their environments go.
+/// Others' environments go too.
 void hide_others(Sharing& sharing, std::string_view user);
 
 }  // namespace gpuyard

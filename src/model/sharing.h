@@ -48,18 +48,7 @@ struct EnvironmentStatus {
   bool exempt = false;                            // Its owner is, from the rules. Only the reply to `sharing` tells.
   std::optional<std::vector<std::string>> among;  // These two are as at its start, and are not sent.
   std::vector<std::string> visible;
-};
-
-struct QueueEntry {
-  std::size_t place = 0;  // From 1.
-  Uid uid{};
-  std::string user;
-  std::string name;
-  Pid pid{};
-  std::size_t gpus = 0;
-  std::optional<Bytes> fraction;
-  WallTime since;
-  std::string reason;
+  bool went_ahead = false;  // Of the queue, on the strength of its --time. It is not sent either.
 };
 
 /// Who holds, uses and waits for what, at one instant. docs/socket.md explains the fields.

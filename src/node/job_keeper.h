@@ -24,17 +24,17 @@ class JobKeeper {
 
   /// For an ended job that has been changed in the history itself.
   void announce_end(const Job& job) const {
-    if (end_listener_) end_listener_(job);
+    for (const auto& listener : end_listeners_) listener(job);
   }
   /// The listener is told when the end is on its way to the history, and must not call the node.
-  void when_job_ends(std::function<void(const Job&)> listener) { end_listener_ = std::move(listener); }
+  void when_job_ends(std::function<void(const Job&)> listener) { end_listeners_.push_back(std::move(listener)); }
 
   Archive& archive() { return archive_; }
 
  private:
   Archive& archive_;
   std::int64_t last_key_;
-  std::function<void(const Job&)> end_listener_;
+  std::vector<std::function<void(const Job&)>> end_listeners_;
 };
 
 }  // namespace gpuyard

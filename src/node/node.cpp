@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "formats/link_template.h"
+#include "node/booking/queue_listing.h"
 #include "service/job_requests.h"
 
 namespace gpuyard {
@@ -35,7 +36,10 @@ Inheritance Inheritance::read(History& history, const std::string& state_dir) {
   const auto read_all = [&] {
     Inheritance found{.running = history.resume_with_spares(state_dir + "/bookings"),
                       .highest_key = history.jobs().highest_key(),
-                      .queue = history.settings().in_folder(WaitingRoom::kSettingsFolder)};
+                      .queue = history.settings().in_folder(WaitingRoom::kSettingsFolder),
+                      .reservations = history.settings().in_folder(ReservationBook::kSettingsFolder)};
+    found.last_reservation =
+        to_number<std::int64_t>(history.settings().get(ReservationBook::kLastIdSetting).value_or("")).value_or(0);
     const auto last = to_number<std::int64_t>(history.settings().get(BookingCommit::kLastIdSetting).value_or(""));
     found.last_environment = std::max(last.value_or(0), history.last_spare());
     return found;
@@ -64,6 +68,9 @@ Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
       planner_(host, users_, environments_, survey_, config_.privacy),
       commit_(host, users_, environments_, keeper_, setup.inheritance.last_environment, wake_),
       waiting_room_(host, exits_, archive),
+      reservations_(host, users_, archive, setup.inheritance.reservations, setup.inheritance.last_reservation),
+      run_times_(archive),
+      idle_notices_(config_.privacy),
       bookings_({host, environments_, survey_, planner_, commit_, waiting_room_}, grant_settings(setup), wake_),
       enforcer_(host, users_, environments_, config_.policy, personal_),
       executor_(host, environments_, commit_, archive),
@@ -74,6 +81,7 @@ Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
             return run == nullptr ? std::nullopt : std::optional{run->booking().wrapper.pid};
           }),
       driver_last_needed_(host.now()) {
+  keeper_.when_job_ends([this](const Job& job) { run_times_.add(job); });
   for (JobUpdate& saved : setup.inheritance.running) {
     if (saved.job.kind == JobKind::kEnvironment) {
       environments_.resume(std::move(saved));
@@ -122,8 +130,39 @@ void Node::step(Step kind) {
     waiting_room_.keep_time();
     if (slurm_) slurm_->write_notice(snapshot_);
   }
-  bookings_.serve(snapshot_);
+  serve_bookings();
+  if (kind != Step::kCatchUp) tell_idle_holders();
   serve_driver_waits();
+}
+
+Schedule Node::schedule() const {
+  return {snapshot_.date, reservations_.all(), std::min(config_.policy.idle_after, kIdleEnoughToPass)};
+}
+
+/// Reservations come first, so that one which needs another GPU gets the next that comes free.
+void Node::serve_bookings() {
+  if (!reservations_.all().empty())
+    executor_.carry_out(reservations_.tend(survey_.status(snapshot_), waiting_room_.waiters()), {}, snapshot_);
+  bookings_.serve(snapshot_, schedule());
+  if (!waiting_room_.waiters().empty()) run_times_.recall();
+}
+
+void Node::tell_idle_holders() {
+  if (waiting_room_.waiting_for_idle().empty()) return;
+  const Sharing sharing = bookings_and_use();
+  executor_.carry_out(idle_notices_.due(waiting_room_.waiting_for_idle(), sharing, snapshot_.now), sharing, snapshot_);
+}
+
+NodeStatus Node::status() const {
+  NodeStatus node = survey_.status(snapshot_);
+  add_queue(node, waiting_room_, schedule(), run_times_);
+  return node;
+}
+
+NodeStatus Node::status_of_gpus() const {
+  NodeStatus node = survey_.status(snapshot_);
+  show_what_is_kept(node, waiting_room_.queue().waiters(), schedule());
+  return node;
 }
 
 void Node::take_snapshot() {
@@ -195,7 +234,7 @@ void Node::patrol(bool sampled) {
 }
 
 Sharing Node::bookings_and_use() const {
-  Sharing sharing{.node = status()};
+  Sharing sharing{.node = survey_.status(snapshot_)};
   for (const auto& [key, environment] : environments_.all()) {
     if (!environment.booking().release) sharing.environments.push_back(environment.status(snapshot_.now));
   }
@@ -204,7 +243,8 @@ Sharing Node::bookings_and_use() const {
 
 Sharing Node::sharing() const {
   Sharing sharing = bookings_and_use();
-  sharing.queue = queue();
+  add_queue(sharing.node, waiting_room_, schedule(), run_times_);
+  sharing.queue = sharing.node.queue;
   for (EnvironmentStatus& environment : sharing.environments)
     environment.exempt = enforcer_.exemptions().spares_user(environment.uid);
   return sharing;
@@ -283,7 +323,7 @@ void Node::finish(const Caller& caller, const FinishRequest& request, EventLoop:
   if (after != nullptr && after->phase() == Environment::Phase::kEmpty)
     return environments_.when_settled(std::move(done));
   // The next in the queue comes before this job's report.
-  bookings_.serve(snapshot_);
+  serve_bookings();
   done();
 }
 
@@ -310,6 +350,31 @@ void Node::mark(const Caller& caller, const MarkRequest& request) {
   const Instant now = host_.now();
   for (LiveJob* live : jobs)
     add_mark(live->job().marks, {live->time_at(std::clamp(request.time.value_or(now), live->started(), now)), text});
+}
+
+void Node::reserve(const Caller& caller, const ReserveRequest& request, std::function<void(Result<Reserved>)> done) {
+  look();
+  if (slurm_ && slurm_->rules_here())
+    throw Failure{fail(Fault::kRefused, "Slurm hands out this machine's GPUs: ask its admin for a reservation")};
+  if (!host_.driver().has_started())
+    throw Failure{fail(Fault::kStarting, "the NVIDIA driver is still starting; if that lasts, see dmesg")};
+  const ProcessId asker = host_.processes()->process(caller.pid).value_or(Process{}).id;
+  reservations_.reserve(
+      caller.uid, asker, request, survey_.status(snapshot_), [this, done = std::move(done)](Result<Reserved> reply) {
+        if (reply && personal_)
+          reply->notes.emplace_back(
+              "this daemon is yours alone, so it keeps the GPUs from nobody else: that needs a daemon for all users");
+        done(std::move(reply));
+      });
+}
+
+void Node::unreserve(const Caller& caller, const UnreserveRequest& request,
+                     std::function<void(Result<Unreserved>)> done) {
+  const bool sees_all = config_.privacy.shows_all_to(users_.account_of(caller.uid).user, caller.uid);
+  reservations_.unreserve(caller.uid, request, sees_all, [this, done = std::move(done)](Result<Unreserved> reply) {
+    wake();
+    done(std::move(reply));
+  });
 }
 
 void Node::enforce(Uid caller, std::variant<EnforceRequest, ExecuteRequest> request,

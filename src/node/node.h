@@ -1,6 +1,9 @@
 #pragma once
 
 #include "node/booking/bookings.h"
+#include "node/booking/idle_notices.h"
+#include "node/booking/reservation_book.h"
+#include "node/booking/run_times.h"
 #include "node/enforcement/enforcer.h"
 #include "node/enforcement/executor.h"
 #include "node/slurm/slurm_jobs.h"
@@ -14,6 +17,8 @@ struct Inheritance {
   JobKey highest_key{};
   std::int64_t last_environment = 0;
   std::vector<std::string> queue;
+  std::vector<std::string> reservations;
+  std::int64_t last_reservation = 0;
 
   static Inheritance read(History& history, const std::string& state_dir);
 };
@@ -56,6 +61,8 @@ class Node {
   /// `done` runs once it is known whether the job has ended.
   void finish(const Caller& caller, const FinishRequest& request, EventLoop::Task done);
   void mark(const Caller& caller, const MarkRequest& request);
+  void reserve(const Caller& caller, const ReserveRequest& request, std::function<void(Result<Reserved>)> done);
+  void unreserve(const Caller& caller, const UnreserveRequest& request, std::function<void(Result<Unreserved>)> done);
   void enforce(Uid caller, std::variant<EnforceRequest, ExecuteRequest> request, std::function<void(Enforced)> done);
   /// Where a running job of the caller's is now.
   void observe(const Caller& caller, const std::string& id, Duration time, StackWatch::Done done);
@@ -67,9 +74,11 @@ class Node {
   void when_job_ends(std::function<void(const Job&)> listener) { keeper_.when_job_ends(std::move(listener)); }
 
   // As of the last snapshot.
-  [[nodiscard]] NodeStatus status() const { return survey_.status(snapshot_); }
+  [[nodiscard]] NodeStatus status() const;
+  /// Cheaper, as it does not list the queue.
+  [[nodiscard]] NodeStatus status_of_gpus() const;
   [[nodiscard]] Sharing sharing() const;
-  [[nodiscard]] std::vector<QueueEntry> queue() const { return waiting_room_.listing(); }
+  [[nodiscard]] std::vector<QueueEntry> queue() const { return status().queue; }
   /// Of every kind. Valid until the next step.
   [[nodiscard]] std::vector<LiveJob*> live_jobs() const { return survey_.jobs(); }
   [[nodiscard]] const GpuProcesses& gpu_processes() const { return gpu_processes_; }
@@ -93,6 +102,9 @@ class Node {
   std::optional<CoreTimes> read_cores(std::span<const Pid> processes);
   void notice_clock_steps();
   void patrol(bool sampled);
+  void serve_bookings();
+  void tell_idle_holders();
+  [[nodiscard]] Schedule schedule() const;
   void serve_driver_waits();
   [[nodiscard]] Sharing bookings_and_use() const;
   Environment* run_of(const Caller& caller, const std::string& id, Pid wrapper);
@@ -111,6 +123,9 @@ class Node {
   RequestPlanner planner_;
   BookingCommit commit_;
   WaitingRoom waiting_room_;
+  ReservationBook reservations_;
+  RunTimes run_times_;
+  IdleNotices idle_notices_;
   Bookings bookings_;
   Enforcer enforcer_;
   Executor executor_;

@@ -54,7 +54,7 @@ void NodeMetrics::scrape(const ControlServer::Reply& reply) {
 
 std::string NodeMetrics::page() {
   node_.look();
-  const NodeStatus status = node_.status();
+  const NodeStatus status = node_.status_of_gpus();
   std::vector<RunningJob> running;
   for (const LiveJob* live : node_.live_jobs()) running.push_back({&live->job(), &live->latest()});
   const BookkeepingHealth bookkeeping{.history_failing = archive_.failing(),

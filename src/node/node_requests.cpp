@@ -5,6 +5,16 @@
 #include "node/job_usage.h"
 
 namespace gpuyard {
+namespace {
+
+template <class Answer>
+std::function<void(Result<Answer>)> reply_to(const Exchange& exchange) {
+  return [reply = exchange.reply](Result<Answer> answer) {
+    reply(answer ? to_json(std::move(*answer)) : error_line(answer.error()));
+  };
+}
+
+}  // namespace
 
 template <class... Requests>
 void NodeRequests::add_changes(std::type_identity<std::variant<Requests...>> /*kinds*/) {
@@ -43,7 +53,7 @@ NodeRequests::NodeRequests(Service& service, Node& node, Archive& archive, Accou
   });
   add_question<NodesRequest>([this](const Caller& /*caller*/, NodesRequest /*request*/) {
     node_.look();
-    return to_json(NodeList{.age = 0s, .nodes = {summary_of(node_.status())}});
+    return to_json(NodeList{.age = 0s, .nodes = {summary_of(node_.status_of_gpus())}});
   });
   add_question<NodeRequest>([this](const Caller& /*caller*/, const NodeRequest& request) {
     if (const std::string& own = node_.host().facts().name; request.node.value_or(own) != own)
@@ -62,6 +72,14 @@ NodeRequests::NodeRequests(Service& service, Node& node, Archive& archive, Accou
   service.on<MarkRequest>([this](const Exchange& exchange, const MarkRequest& request) {
     node_.mark(exchange.caller, request);
     exchange.reply("{}");
+  });
+  service.on<ReserveRequest>([this](const Exchange& exchange, const ReserveRequest& request) {
+    node_.when_driver_is_ready(true, [this, exchange, request] {
+      exchange.attempt([&] { node_.reserve(exchange.caller, request, reply_to<Reserved>(exchange)); });
+    });
+  });
+  service.on<UnreserveRequest>([this](const Exchange& exchange, const UnreserveRequest& request) {
+    node_.unreserve(exchange.caller, request, reply_to<Unreserved>(exchange));
   });
   service.on<ObserveRequest>([this](const Exchange& exchange, const ObserveRequest& request) {
     node_.observe(exchange.caller, lower_case(trim(request.id)),

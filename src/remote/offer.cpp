@@ -1,7 +1,7 @@
 #include "remote/offer.h"
 
-#include "share/placement.h"
 #include "share/refusal.h"
+#include "share/schedule.h"
 
 namespace gpuyard {
 
@@ -19,9 +19,15 @@ void describe(Json& json, Offer& offer) {
   json.if_set("socket", offer.socket);
 }
 
-Offer make_offer(const Sharing& sharing, const Demand& demand, Uid asker) {
+Offer make_offer(const Sharing& sharing, const Demand& demand, std::optional<Duration> time, Uid asker) {
   const std::vector<GpuStatus>& gpus = sharing.node.gpus;
-  const Placement placement = place(gpus, demand, {.uid = asker, .may_crowd_others = true});
+  KeptGpus kept;
+  for (std::size_t at = 0; at < gpus.size(); ++at) {
+    if (gpus[at].kept_for && !gpus[at].kept_for->reservation_id)
+      kept[at] = {.open_until = gpus[at].kept_for->open_until};
+  }
+  const Placement placement = place_in_time(gpus, demand, {.uid = asker, .may_crowd_others = true}, time,
+                                            {sharing.node.time, sharing.node.reservations}, kept);
   Offer offer{.fits_now = placement.obstacle == Obstacle::kNone,
               .fits_ever = placement.obstacle != Obstacle::kNever,
               .in_line = sharing.queue.size()};

@@ -21,7 +21,7 @@ struct Offer {
 
 void describe(Json& json, Offer& offer);
 
-Offer make_offer(const Sharing& sharing, const Demand& demand, Uid asker);
+Offer make_offer(const Sharing& sharing, const Demand& demand, std::optional<Duration> time, Uid asker);
 
 /// As among one machine's cards, the tightest fit wins, so that whole cards and whole hosts stay free.
 bool is_better(const Offer& one, const Offer& other);

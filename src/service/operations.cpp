@@ -2,6 +2,7 @@
 
 #include "api/enforcement_messages.h"
 #include "api/nodes_messages.h"
+#include "api/reservation_messages.h"
 #include "api/usage_messages.h"
 #include "api/waste_messages.h"
 
@@ -36,6 +37,8 @@ constexpr auto kOperations = std::to_array<Operation>({
     {ContainerRequest::kOp,   true,   false,  as_peer},
     {DeactivateRequest::kOp,  true,   false,  as_peer},
     {ReleaseRequest::kOp,     true,   false,  as_peer},
+    {ReserveRequest::kOp,     true,   false,  as_peer},
+    {UnreserveRequest::kOp,   true,   false,  as_peer},
     {StartRequest::kOp,       true,   false,  as_peer},
     {FinishRequest::kOp,      true,   false,  finish_own_job},
     {MarkRequest::kOp,        true,   false,  as_peer},

@@ -31,7 +31,36 @@ std::string use_text(const UnbookedUse& use, WallTime now) {
                      program_text(use.name.value_or("?"), use.container), memory, since_text(*use.since, now));
 }
 
+/// What becomes of the part of the GPU that nobody has booked.
+std::optional<std::string> remainder_text(const GpuStatus& gpu) {
+  const std::string until =
+      gpu.reserved_from ? fmt::format(" until {}, when it is reserved", local_time_text(*gpu.reserved_from)) : "";
+  if (gpu.state == GpuState::kFree) return "free" + until;
+  if (!gpu.kept_for && gpu.bookable > Bytes{})
+    return fmt::format("{} left{}", size_text(gpu.bookable.value_or(Bytes{})), until);
+  if (!gpu.kept_for) return std::nullopt;
+  const std::optional<WallTime> open = gpu.kept_for->open_until;
+  return fmt::format("{}kept for {}{}", gpu.bookings.empty() ? "" : "the rest is ", kept_for_text(*gpu.kept_for),
+                     open ? ", but open to a job that ends by " + local_time_text(*open) : "");
+}
+
 }  // namespace
+
+std::string reserved_gpus_label(const Reservation& reservation) {
+  std::vector<std::string> indices;
+  indices.reserve(reservation.gpus.size());
+  for (const int index : reservation.gpus) indices.push_back(std::to_string(index));
+  return fmt::format("GPU{} {}", indices.size() == 1 ? "" : "s", join(indices, ", "));
+}
+
+std::string kept_for_text(const KeptFor& kept) {
+  if (kept.user.empty()) return "another user";
+  std::vector<std::string> details;
+  if (kept.reservation_id) details.push_back("reservation " + *kept.reservation_id);
+  if (kept.job_id) details.push_back("job " + *kept.job_id);
+  if (!kept.name.empty()) details.push_back(kept.name);
+  return details.empty() ? kept.user : fmt::format("{} ({})", kept.user, join(details, ", "));
+}
 
 std::string program_text(std::string_view name, const std::optional<std::string>& container) {
   return container ? fmt::format("{} in container {}", name, *container) : std::string{name};
@@ -41,7 +70,6 @@ std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view s
   constexpr std::size_t kMostUses = 3;
   std::vector<std::string> parts;
   if (gpu.problem) parts.push_back(fmt::format("{}: {}", name_of(gpu.state), *gpu.problem));
-  if (gpu.state == GpuState::kFree) parts.emplace_back("free");
   if (gpu.state == GpuState::kExcluded) parts.emplace_back("excluded by the admin");
   if (gpu.state == GpuState::kPartitioned) parts.emplace_back("split into MIG instances");
   for (const Booking& booking : gpu.bookings) parts.push_back(booking_text(booking, now));
@@ -49,6 +77,7 @@ std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view s
     parts.push_back(use_text(use, now));
   }
   if (gpu.unbooked.size() > kMostUses) parts.push_back(fmt::format("and {} more", gpu.unbooked.size() - kMostUses));
+  if (auto remainder = remainder_text(gpu)) parts.push_back(std::move(*remainder));
   // A cluster view knows the state, but no processes, and hears of a booking's job in another query.
   if (parts.empty() && gpu.state == GpuState::kInUse) parts.emplace_back("used without a booking");
   if (parts.empty()) parts.emplace_back(name_of(gpu.state));

@@ -50,12 +50,12 @@ struct Standing {
 
 class Chooser {
  public:
-  Chooser(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker, const std::set<std::size_t>& kept,
+  Chooser(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker, const Access& access,
           bool only_borrows = false)
       : gpus_(gpus),
         demand_(demand),
         asker_(asker),
-        kept_(kept),
+        access_(access),
         only_borrows_(only_borrows),
         holdings_(holdings_of(gpus, asker.uid)) {
     for (const GpuStatus& gpu : gpus) {
@@ -69,7 +69,7 @@ class Chooser {
   [[nodiscard]] Placement choose() const {
     const Places suitable = where([&](std::size_t at) { return suits(at); });
     if (suitable.size() < demand_.gpus) return {Obstacle::kNever, {}, shortage_text(suitable.size())};
-    const Places working = where([&](std::size_t at) { return suits(at) && works(gpus_[at]); });
+    const Places working = working_places();
     if (working.size() < demand_.gpus) return {Obstacle::kFault, {}, "too few of the GPUs that would do are working"};
 
     Holdings alone = asker_.job_id.empty() ? Holdings{} : holdings_of(gpus_, asker_.uid, asker_.job_id);
@@ -79,13 +79,32 @@ class Chooser {
     if (const Holdings least = with_cheapest(alone, working); !least.within(asker_.quota))
       return {Obstacle::kNever, {}, excess_text(asker_.quota, holdings_, with_cheapest(holdings_, working))};
 
-    const Places open = in_order_of_preference(working);
+    Places unreserved;
+    Places reserved;
+    // What a run borrows is booked already, and takes nothing more from a reservation.
+    std::ranges::partition_copy(
+        working, std::back_inserter(reserved), std::back_inserter(unreserved),
+        [&](std::size_t at) { return access_.reserved.contains(at) && !standings_[at].within_loan; });
+    if (unreserved.size() < demand_.gpus) return {.obstacle = Obstacle::kReserved, .reserved = std::move(reserved)};
+
+    const Places open = in_order_of_preference(unreserved);
     for (const Places& order : {open, cheapest_first(holdings_, open)}) {
       Places chosen = within_quota(order);
       std::ranges::sort(chosen);
       if (chosen.size() == demand_.gpus) return granted(std::move(chosen));
     }
-    return hindrance(working, open);
+    Placement hindered = hindrance(unreserved, open);
+    hindered.reserved = std::move(reserved);
+    return hindered;
+  }
+
+  [[nodiscard]] Places working_places() const {
+    return where([&](std::size_t at) { return suits(at) && works(gpus_[at]); });
+  }
+
+  [[nodiscard]] std::optional<Bytes> room_on(std::size_t at) const {
+    if (!suits(at) || !works(gpus_[at]) || !gpus_[at].unbooked.empty()) return Bytes{};
+    return gpus_[at].memory_limit ? std::optional{standings_[at].room} : std::nullopt;
   }
 
  private:
@@ -221,7 +240,7 @@ class Chooser {
   [[nodiscard]] Places in_order_of_preference(Places places) const {
     std::erase_if(places, [&](std::size_t at) {
       // Nobody ahead can have what the lender has booked, so the run need not wait for them.
-      return !standings_[at].lendable && (kept_.contains(at) || !(has_room(at) || may_crowd(at)));
+      return !standings_[at].lendable && (access_.kept.contains(at) || !(has_room(at) || may_crowd(at)));
     });
     std::ranges::stable_sort(places, {}, [&](std::size_t at) {
       const Standing& standing = standings_[at];
@@ -231,6 +250,7 @@ class Chooser {
                         crowds ? standing.bookings : 0,
                         place_in_indices(at),
                         !standing.lendable,
+                        !access_.own.contains(at),
                         !standing.runs_its_job,
                         standing.own_strays,
                         packs && standing.bookings == 0,
@@ -315,7 +335,7 @@ class Chooser {
     name_those(fmt::format("in use by job {}, in which this runs", asker_.lender.job_id),
                [&](std::size_t at) { return standings_[at].runs_lender && !standings_[at].lendable; });
     name_those("over your quota", [&](std::size_t at) { return has_room(at) && within_quota({at}).empty(); });
-    if (std::ranges::any_of(working, [&](std::size_t at) { return kept_.contains(at) && has_room(at); }))
+    if (std::ranges::any_of(working, [&](std::size_t at) { return access_.kept.contains(at) && has_room(at); }))
       obstacles.emplace_back("others are ahead of you in line");
     return obstacles;
   }
@@ -360,7 +380,7 @@ class Chooser {
   std::span<const GpuStatus> gpus_;
   const Demand& demand_;
   const Asker& asker_;
-  const std::set<std::size_t>& kept_;
+  const Access& access_;
   bool only_borrows_;
   Holdings holdings_;
   std::vector<Standing> standings_;
@@ -378,20 +398,34 @@ bool named_by_any(const GpuStatus& gpu, std::span<const std::string> names) {
   return std::ranges::any_of(names, [&](const std::string& name) { return is_named(gpu, name); });
 }
 
-Placement place(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker,
-                const std::set<std::size_t>& kept) {
+Placement place(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker, const Access& access) {
   if (demand.gpus == 0) return {.fraction = demand.fraction};
   if (demand.fraction || !asker.lender.fraction || !asker.lender.lends)
-    return Chooser{gpus, demand, asker, kept}.choose();
+    return Chooser{gpus, demand, asker, access}.choose();
   Demand as_lender = demand;
   as_lender.fraction = asker.lender.fraction;
-  Placement borrowed = Chooser{gpus, as_lender, asker, kept, true}.choose();
+  Placement borrowed = Chooser{gpus, as_lender, asker, access, true}.choose();
   if (borrowed.obstacle == Obstacle::kNone) return borrowed;
-  Placement own = Chooser{gpus, demand, asker, kept}.choose();
+  Placement own = Chooser{gpus, demand, asker, access}.choose();
   return own.obstacle == Obstacle::kNever && borrowed.must_wait() ? borrowed : own;
 }
 
-void book(std::vector<GpuStatus>& gpus, const Placement& placement, const Asker& asker) {
+std::vector<std::size_t> suitable_gpus(std::span<const GpuStatus> gpus, const Demand& demand) {
+  return Chooser{gpus, demand, {}, {}}.working_places();
+}
+
+std::vector<std::optional<Bytes>> room_for_fractions(std::span<const GpuStatus> gpus) {
+  const Demand demand;
+  const Asker nobody;
+  const Access access;
+  const Chooser chooser{gpus, demand, nobody, access};
+  std::vector<std::optional<Bytes>> rooms;
+  rooms.reserve(gpus.size());
+  for (std::size_t at = 0; at < gpus.size(); ++at) rooms.push_back(chooser.room_on(at));
+  return rooms;
+}
+
+void book(std::vector<GpuStatus>& gpus, const Placement& placement, const Asker& asker, std::optional<WallTime> until) {
   for (const std::size_t at : placement.borrowed) {
     std::vector<Booking>& bookings = gpus[at].bookings;
     const auto lender = std::ranges::find(bookings, asker.lender.job_id, &Booking::job_id);
@@ -401,13 +435,17 @@ void book(std::vector<GpuStatus>& gpus, const Placement& placement, const Asker&
   }
   for (const std::size_t at : placement.gpus) {
     gpus[at].state = GpuState::kBooked;
-    gpus[at].bookings.push_back(
-        {.job_id = asker.job_id, .user = asker.user, .uid = asker.uid, .fraction = placement.fraction});
+    gpus[at].bookings.push_back({.job_id = asker.job_id,
+                                 .user = asker.user,
+                                 .uid = asker.uid,
+                                 .fraction = placement.fraction,
+                                 .until = until,
+                                 .is_borrowed = std::ranges::count(placement.borrowed, at) > 0});
   }
 }
 
 Placement rebook(std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction, const Asker& asker,
-                 const std::set<std::size_t>& kept) {
+                 const Access& access) {
   std::vector<GpuStatus> without = gpus;
   Demand growth{{}, 0, fraction};
   for (GpuStatus& gpu : without) {
@@ -434,7 +472,7 @@ Placement rebook(std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction, co
   Asker newcomer = asker;
   newcomer.held.clear();
   newcomer.lender = {};
-  Placement placement = place(without, growth, newcomer, kept);
+  Placement placement = place(without, growth, newcomer, access);
   if (placement.obstacle != Obstacle::kNone) return placement;
   for (GpuStatus& gpu : gpus) {
     for (Booking& booking : gpu.bookings) {

@@ -36,9 +36,11 @@ struct Asker {
 
 enum class Obstacle {
   kNone,
-  kBusy,   // The only one for which others must wait behind it.
-  kQuota,  // Until the asker gives something up.
-  kFault,  // Until a GPU works again.
+  kBusy,      // The only one for which others must wait behind it.
+  kQuota,     // Until the asker gives something up.
+  kReserved,  // Until another user's reservation is over.
+  kIdle,      // Until an idle booking ends or works again. Only the queue's plan tells it from kBusy.
+  kFault,     // Until a GPU works again.
   kNever,
 };
 
@@ -48,21 +50,35 @@ struct Placement {
   std::string reason;
   std::optional<Bytes> fraction;      // Of each. A run that names none gets its lender's.
   std::vector<std::size_t> borrowed;  // Those of the chosen that come out of the lender's booking.
+  std::vector<std::size_t> reserved;  // If it must wait: those that would do, but for a reservation.
+  bool goes_ahead = false;            // Some of the chosen are kept for the queue, and it ends in time.
 
   /// Whether time can cure it.
   [[nodiscard]] bool must_wait() const { return obstacle != Obstacle::kNone && obstacle != Obstacle::kNever; }
 };
 
-/// Chooses all the GPUs or none. `kept` are the places of those that somebody ahead is waiting for.
-Placement place(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker,
-                const std::set<std::size_t>& kept = {});
+/// What the queue and the reservations mean for one request. GPUs are named by their places in the list.
+struct Access {
+  std::set<std::size_t> kept;      // Somebody ahead is waiting for them.
+  std::set<std::size_t> reserved;  // It would run into another user's reservation there.
+  std::set<std::size_t> own;       // They are reserved for the asker now, and so come first.
+};
+
+/// Chooses all the GPUs or none.
+Placement place(std::span<const GpuStatus> gpus, const Demand& demand, const Asker& asker, const Access& access = {});
+
+/// The places of the working GPUs that would do if nobody else were there.
+std::vector<std::size_t> suitable_gpus(std::span<const GpuStatus> gpus, const Demand& demand);
+/// For each GPU, the largest fraction that a newcomer could book, but for the queue and the reservations.
+std::vector<std::optional<Bytes>> room_for_fractions(std::span<const GpuStatus> gpus);
 
 /// Shows in `gpus` a placement as carried out.
-void book(std::vector<GpuStatus>& gpus, const Placement& placement, const Asker& asker);
+void book(std::vector<GpuStatus>& gpus, const Placement& placement, const Asker& asker,
+          std::optional<WallTime> until = std::nullopt);
 
 /// Whether the asker's environment can keep its GPUs with another fraction of each. If so, `gpus` shows that done.
 Placement rebook(std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction, const Asker& asker,
-                 const std::set<std::size_t>& kept = {});
+                 const Access& access = {});
 
 /// Whether the GPU is the one that `name` names, or an instance of it.
 bool is_named(const GpuStatus& gpu, std::string_view name);

@@ -11,18 +11,14 @@ constexpr std::size_t kLongestSetting = 64;
 constexpr std::size_t kMostNamedGpus = 256;
 constexpr Duration kLongestTime = 24h * 3650;
 
+[[noreturn]] void refuse_long_names() {
+  throw Failure{fail(Fault::kInvalid, "a size, a type or a GPU's name may have at most {} bytes, and {} may be named",
+                     kLongestSetting, kMostNamedGpus)};
+}
+
 void check_bounds(const Application& application) {
-  const EnvironmentConfig& config = application.config;
-  const GpuChoice& choice = application.choice;
-  const auto is_long = [](const std::string& text) { return text.size() > kLongestSetting; };
-  const std::vector<std::string> among = choice.among.value_or(std::vector<std::string>{});
-  if (is_long(config.gpu_memory.value_or("")) || is_long(choice.gpu_type.value_or("")) ||
-      std::ranges::any_of(choice.indices, is_long) || std::ranges::any_of(among, is_long) ||
-      std::ranges::any_of(choice.visible, is_long) ||
-      std::max({choice.indices.size(), among.size(), choice.visible.size()}) > kMostNamedGpus) {
-    throw Failure{fail(Fault::kInvalid, "a size, a type or a GPU's name may have at most {} bytes, and {} may be named",
-                       kLongestSetting, kMostNamedGpus)};
-  }
+  if (application.config.gpu_memory.value_or("").size() > kLongestSetting) refuse_long_names();
+  check_choice(application.choice);
   if (application.time && (*application.time <= 0s || *application.time > kLongestTime))
     throw Failure{fail(Fault::kInvalid, "--time must be above 0 and under ten years: write one such as 8h")};
 }
@@ -119,7 +115,7 @@ std::vector<std::string> give_up_beyond(std::size_t total, BookingScene& scene) 
 }
 
 Placement resize(const BookingScene& scene, std::vector<GpuStatus>& gpus, std::optional<Bytes> fraction,
-                 const std::set<std::size_t>& kept) {
+                 const KeptGpus& kept) {
   for (const Attachment& gpu : scene.environment->gpus) {
     if (gpu.lent == Bytes{}) continue;
     return {Obstacle::kNever,
@@ -127,13 +123,40 @@ Placement resize(const BookingScene& scene, std::vector<GpuStatus>& gpus, std::o
             fmt::format("a `run` inside job {} is using GPU {}", scene.environment->id,
                         gpu_label(gpu.index, gpu.mig_slot))};
   }
-  return rebook(gpus, fraction, scene.asker, kept);
+  // The job is on its GPUs already, so a reservation that has yet to begin loses nothing more by this.
+  Access access = access_for(gpus, scene.schedule, kept, scene.asker.uid, kNoEnd);
+  access.reserved = access_for(gpus, scene.schedule, {}, scene.asker.uid, scene.schedule.now + 1s).reserved;
+  Placement placement = rebook(gpus, fraction, scene.asker, access);
+  if (placement.obstacle == Obstacle::kReserved) placement.reason = "the rest of your GPU is reserved for another user";
+  return placement;
+}
+
+/// The node as a refusal shows it.
+NodeStatus explained(const BookingScene& scene) {
+  NodeStatus node = scene.node;
+  show_what_is_kept(node, scene.queue.waiters(), scene.schedule);
+  if (scene.hides_others) hide_others(node, scene.asker.user);
+  return node;
+}
+
+/// For how long the GPUs would be held at most.
+std::optional<Duration> time_limit_of(const BookingScene& scene, const Application& application) {
+  if (application.time || !scene.environment || !scene.environment->time_left) return application.time;
+  return std::max<Duration>(*scene.environment->time_left, 1s);
+}
+
+Error refuse_later_end(const EnvironmentStatus& environment, const std::string& cause, WallTime latest, WallTime now) {
+  const Duration spare = latest - now - environment.time_left.value_or(0s);
+  return fail(
+      Fault::kRefused, "job {} cannot have that much more time: {}. {}", environment.id, cause,
+      spare >= 1min ? fmt::format("It can have {}m more.", spare / 1min) : "Save its work, and start it again later.");
 }
 
 void add_placement(const BookingScene& scene, const Placement& placement, BookingChange& change) {
   for (const std::size_t at : placement.gpus)
     change.attach.push_back({scene.node.gpus[at].uuid, std::ranges::count(placement.borrowed, at) > 0});
   change.notes = notes_on(scene.node, placement, scene.asker.uid);
+  change.goes_ahead = placement.goes_ahead;
   if (!placement.fraction || change.config->gpu_memory) return;
   change.config->gpu_memory = scene.asker.lender.gpu_memory;
   change.notes.push_back(fmt::format("this runs in the {} that job {} has booked", size_text(*placement.fraction),
@@ -141,6 +164,42 @@ void add_placement(const BookingScene& scene, const Placement& placement, Bookin
 }
 
 }  // namespace
+
+void check_choice(const GpuChoice& choice) {
+  const auto is_long = [](const std::string& text) { return text.size() > kLongestSetting; };
+  const std::vector<std::string> among = choice.among.value_or(std::vector<std::string>{});
+  if (is_long(choice.gpu_type.value_or("")) || std::ranges::any_of(choice.indices, is_long) ||
+      std::ranges::any_of(among, is_long) || std::ranges::any_of(choice.visible, is_long) ||
+      std::max({choice.indices.size(), among.size(), choice.visible.size()}) > kMostNamedGpus)
+    refuse_long_names();
+}
+
+Result<> check_later_end(const BookingScene& scene, WallTime end) {
+  const WallTime now = scene.schedule.now;
+  if (!scene.environment || !scene.environment->time_left || end <= now + *scene.environment->time_left) return {};
+  const EnvironmentStatus& environment = *scene.environment;
+  std::vector<GpuStatus> gpus = scene.node.gpus;
+  const KeptGpus kept = environment.went_ahead ? plan(scene.queue.waiters(), gpus, scene.schedule).kept : KeptGpus{};
+  WallTime latest = end;
+  std::string cause;
+  for (const Attachment& held : environment.gpus) {
+    const std::string label = gpu_label(held.index, held.mig_slot);
+    if (const Reservation* next = reservation_in_the_way(scene.schedule, held.uuid, environment.uid, latest)) {
+      latest = next->from;
+      cause = fmt::format("GPU {} is reserved from {}", label, local_time_text(next->from));
+    }
+    const auto keep =
+        kept.find(static_cast<std::size_t>(std::ranges::find(gpus, held.uuid, &GpuStatus::uuid) - gpus.begin()));
+    const auto was_passed = [&](const Waiter& waiter) { return waiter.present && waiter.since <= held.since; };
+    if (keep == kept.end() || keep->second.open_until >= latest ||
+        std::ranges::none_of(scene.queue.waiters(), was_passed))
+      continue;
+    latest = keep->second.open_until.value_or(now);
+    cause = fmt::format("it went ahead of the queue, which waits for GPU {}", label);
+  }
+  if (cause.empty()) return {};
+  return refuse_later_end(environment, cause, latest, now);
+}
 
 Result<BookingPlan> plan_booking(BookingScene scene, const Application& application) {
   const Asker& asker = scene.asker;
@@ -157,21 +216,24 @@ Result<BookingPlan> plan_booking(BookingScene scene, const Application& applicat
   demand.fraction = fraction;
   restrict_choice(scene, demand);
   if (const auto allowed = check_time(scene, application.time); !allowed) return allowed.error();
+  if (const auto allowed =
+          application.time ? check_later_end(scene, scene.schedule.now + *application.time) : Result<>{};
+      !allowed)
+    return allowed.error();
   const bool resizes = !asker.held.empty() && fraction != scene.environment->config.fraction();
   demand.waits = application.wait && demand.gpus > 0 && !resizes;
 
   std::vector<GpuStatus> gpus = scene.node.gpus;
-  // From here on, the node's own list only serves to explain.
-  if (scene.hides_others) hide_others(scene.node, asker.user);
   const std::span<const Waiter> ahead =
       demand.waits ? scene.queue.ahead_of(application.process, asker.uid) : scene.queue.waiters();
-  const std::set<std::size_t> kept = plan(scene.queue.waiters(), gpus, ahead.size()).kept_from(asker);
+  const KeptGpus kept = plan(scene.queue.waiters(), gpus, scene.schedule, ahead.size()).kept_from(asker);
   if (const Placement resized = resizes ? resize(scene, gpus, fraction, kept) : Placement{};
       resized.obstacle != Obstacle::kNone)
-    return refusal(scene.node, {{}, asker.held.size(), fraction}, {Obstacle::kNever, {}, resized.reason});
-  const Placement placement = place(gpus, demand, asker, kept);
-  if (demand.waits && placement.must_wait()) return BookingPlan{Postponement{demand, placement.reason}};
-  if (placement.obstacle != Obstacle::kNone) return refusal(scene.node, demand, placement);
+    return refusal(explained(scene), {{}, asker.held.size(), fraction}, {Obstacle::kNever, {}, resized.reason});
+  const std::optional<Duration> time = time_limit_of(scene, application);
+  const Placement placement = place_in_time(gpus, demand, asker, time, scene.schedule, kept);
+  if (demand.waits && placement.must_wait()) return BookingPlan{Postponement{demand, placement.reason, time}};
+  if (placement.obstacle != Obstacle::kNone) return refusal(explained(scene), demand, placement);
   add_placement(scene, placement, change);
   return BookingPlan{std::move(change)};
 }

@@ -1,40 +1,62 @@
 #include "share/queue.h"
 
-#include <map>
 #include <utility>
 
 namespace gpuyard {
-namespace {
 
-/// So many waiters get their own reason even when nothing is left for them.
-constexpr std::size_t kWaitersWithReasons = 16;
-
-bool are_all_kept(std::span<const GpuStatus> gpus, const std::set<std::size_t>& kept) {
-  for (std::size_t at = 0; at < gpus.size(); ++at) {
-    const GpuState state = gpus[at].state;
-    const bool can_serve = state == GpuState::kFree || state == GpuState::kBooked || state == GpuState::kInUse;
-    if (can_serve && !gpus[at].excluded && !kept.contains(at)) return false;
-  }
-  return !kept.empty();
+GpuShare share_of(std::optional<Bytes> fraction, std::optional<Bytes> card) {
+  constexpr GpuShare kWholeCard = 1000;
+  if (!fraction || !card || *fraction >= *card) return kWholeCard;
+  return std::max<GpuShare>(1, static_cast<GpuShare>(fraction->real() / card->real() * kWholeCard));
 }
-
-/// For each GPU that a waiter's job or its lender holds, the place of the last such waiter.
-std::map<std::string_view, std::size_t> held_by_waiters(std::span<const Waiter> waiters) {
-  std::map<std::string_view, std::size_t> places;
-  for (std::size_t at = 0; at < waiters.size(); ++at) {
-    if (!waiters[at].present) continue;
-    for (const std::string& uuid : waiters[at].asker.held) places[uuid] = at;
-    for (const std::string& uuid : waiters[at].asker.lender.gpus) places[uuid] = at;
-  }
-  return places;
-}
-
-}  // namespace
 
 Queue::Queue(std::vector<Waiter> waiters) : waiters_(std::move(waiters)) {
   std::ranges::sort(waiters_, {},
                     [](const Waiter& waiter) { return std::tuple{waiter.round, waiter.since, waiter.process}; });
+  for (Waiter& waiter : waiters_) {
+    waiter.last_turn = waiter.since;
+    waiter.rank = {.round = waiter.round};
+  }
   if (!waiters_.empty()) round_ = waiters_.front().round - 1;
+}
+
+GpuShare Queue::share_wanted_by(const Waiter& waiter) const {
+  if (!waiter.present) return 0;
+  return static_cast<GpuShare>(waiter.demand.gpus) * share_of(waiter.demand.fraction, largest_card_);
+}
+
+void Queue::arrange(std::span<const GpuStatus> gpus, WallTime now) {
+  now_ = now;
+  held_.clear();
+  largest_card_.reset();
+  for (const GpuStatus& gpu : gpus) {
+    largest_card_ = std::max(largest_card_, gpu.memory_limit);
+    for (const Booking& booking : gpu.bookings) {
+      if (!booking.by_slurm) held_[booking.uid] += share_of(booking.fraction, gpu.memory_limit);
+    }
+  }
+  std::map<Uid, GpuShare> shares = held_;
+  for (Waiter& waiter : waiters_) {
+    GpuShare& share = shares[waiter.asker.uid];
+    waiter.rank = {.share = share, .round = waiter.round};
+    share += share_wanted_by(waiter);
+  }
+  promote_overdue();
+  if (!std::ranges::is_sorted(waiters_, {}, &Waiter::rank)) std::ranges::stable_sort(waiters_, {}, &Waiter::rank);
+}
+
+/// Only each user's next request is promoted, along with any before it that cannot be served, which keeps their order.
+void Queue::promote_overdue() {
+  std::map<Uid, const Waiter*> next;
+  for (const Waiter& waiter : waiters_) {
+    if (waiter.present && !waiter.held_up) next.try_emplace(waiter.asker.uid, &waiter);
+  }
+  std::erase_if(next, [&](const auto& entry) { return now_ - entry.second->last_turn < kLongestWithoutATurn; });
+  if (next.empty()) return;
+  for (Waiter& waiter : waiters_) {
+    const auto overdue = next.find(waiter.asker.uid);
+    if (overdue != next.end() && &waiter <= overdue->second) waiter.rank.overdue_since = overdue->second->last_turn;
+  }
 }
 
 void Queue::join(Waiter waiter) {
@@ -42,18 +64,29 @@ void Queue::join(Waiter waiter) {
     Waiter& known = waiters_[*place];
     waiter.round = known.round;
     waiter.since = known.since;
+    waiter.held_up = known.held_up;
+    waiter.last_turn = known.last_turn;
+    waiter.rank = known.rank;
     known = std::move(waiter);
     return;
   }
-  waiter.round = next_round_of(waiter.asker.uid);
-  const auto place = std::ranges::upper_bound(waiters_, waiter.round, {}, &Waiter::round);
+  waiter.rank = next_rank_of(waiter.asker.uid);
+  waiter.round = waiter.rank.round;
+  waiter.last_turn = waiter.since;
+  const auto place = std::ranges::upper_bound(waiters_, waiter.rank, {}, &Waiter::rank);
   waiters_.insert(place, std::move(waiter));
 }
 
 void Queue::leave(ProcessId process, bool had_its_turn) {
   const auto found = std::ranges::find(waiters_, process, &Waiter::process);
   if (found == waiters_.end()) return;
-  if (had_its_turn) round_ = std::max(round_, found->round);
+  if (had_its_turn) {
+    round_ = std::max(round_, found->round);
+    held_[found->asker.uid] += share_wanted_by(*found);
+    for (Waiter& later : std::span{found + 1, waiters_.end()}) {
+      if (later.asker.uid == found->asker.uid) later.last_turn = now_;
+    }
+  }
   waiters_.erase(found);
 }
 
@@ -62,62 +95,20 @@ std::optional<std::size_t> Queue::place_of(ProcessId process) const {
   return found == waiters_.end() ? std::nullopt : std::optional{static_cast<std::size_t>(found - waiters_.begin())};
 }
 
-std::int64_t Queue::next_round_of(Uid user) const {
-  std::int64_t round = round_ + 1;
+QueueRank Queue::next_rank_of(Uid user) const {
+  const auto held = held_.find(user);
+  QueueRank rank{.share = held == held_.end() ? 0 : held->second, .round = round_ + 1};
   for (const Waiter& ahead : waiters_) {
-    if (ahead.asker.uid == user) round = std::max(round, ahead.round + 1);
+    if (ahead.asker.uid != user) continue;
+    rank.share = std::max(rank.share, ahead.rank.share) + share_wanted_by(ahead);
+    rank.round = std::max(rank.round, ahead.round + 1);
   }
-  return round;
+  return rank;
 }
 
 std::span<const Waiter> Queue::ahead_of(ProcessId process, Uid user) const {
   if (const auto place = place_of(process)) return std::span{waiters_}.first(*place);
-  return {waiters_.begin(), std::ranges::upper_bound(waiters_, next_round_of(user), {}, &Waiter::round)};
-}
-
-Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus, std::size_t count) {
-  const auto held = held_by_waiters(waiters);
-  bool holders_may_pass = false;
-  Plan result;
-  result.placements.reserve(waiters.size());
-  // A sweep's requests are alike, and get the same answer until something is booked or kept.
-  std::vector<std::size_t> answered;
-  bool all_kept = false;
-  for (const Waiter& waiter : waiters.first(std::min(count, waiters.size()))) {
-    if (!waiter.present) {
-      result.placements.push_back({Obstacle::kFault, {}, "it has stopped asking, so it is passed over"});
-      continue;
-    }
-    if (all_kept && !waiter.asker.holds_gpus() && result.placements.size() >= kWaitersWithReasons) {
-      result.placements.push_back({Obstacle::kBusy});
-      continue;
-    }
-    const auto alike = std::ranges::find_if(answered, [&](std::size_t earlier) {
-      return waiters[earlier].asker == waiter.asker && waiters[earlier].demand == waiter.demand;
-    });
-    if (alike != answered.end()) {
-      result.placements.push_back({result.placements[*alike].obstacle, {}, result.placements[*alike].reason});
-      continue;
-    }
-    answered.push_back(result.placements.size());
-    const Placement& placement =
-        result.placements.emplace_back(place(gpus, waiter.demand, waiter.asker, result.kept_from(waiter.asker)));
-    const std::size_t kept_before = result.kept.size();
-    if (placement.obstacle == Obstacle::kBusy) {
-      const auto can_come_free = [&](std::size_t at) {
-        const auto holder = held.find(gpus[at].uuid);
-        return holder == held.end() || holder->second < result.placements.size();
-      };
-      holders_may_pass |= std::cmp_less(std::ranges::count_if(placement.gpus, can_come_free), waiter.demand.gpus);
-      result.kept.insert(placement.gpus.begin(), placement.gpus.end());
-      if (!holders_may_pass) result.kept_from_holders = result.kept;
-    }
-    if (placement.obstacle == Obstacle::kNone) book(gpus, placement, waiter.asker);
-    if (placement.obstacle != Obstacle::kNone && result.kept.size() == kept_before) continue;
-    answered.clear();
-    all_kept = are_all_kept(gpus, result.kept);
-  }
-  return result;
+  return {waiters_.begin(), std::ranges::upper_bound(waiters_, next_rank_of(user), {}, &Waiter::rank)};
 }
 
 }  // namespace gpuyard

@@ -4,24 +4,45 @@
 
 namespace gpuyard {
 
+/// A user who has had no turn for this long goes first, whatever they hold.
+constexpr Duration kLongestWithoutATurn = 4h;
+
+/// An amount of GPUs in thousandths, so that a fraction counts as its part of a card.
+using GpuShare = std::int64_t;
+GpuShare share_of(std::optional<Bytes> fraction, std::optional<Bytes> card);
+
+/// What the queue is sorted by.
+struct QueueRank {
+  WallTime overdue_since = WallTime::max();
+  GpuShare share = 0;  // What the user would hold once their earlier requests were served.
+  std::int64_t round = 0;
+  auto operator<=>(const QueueRank&) const = default;
+};
+
 struct Waiter {
   ProcessId process;
   Asker asker;
   Demand demand;
   std::string name;
   WallTime since;
+  std::optional<Duration> time;  // For how long it would hold the GPUs at most.
   std::int64_t round = 0;
-  bool present = true;  // One that has stopped asking keeps its place, and holds up nobody.
+  bool present = true;   // One that has stopped asking keeps its place, and holds up nobody.
+  bool held_up = false;  // By something other than busy GPUs, when the queue was last planned.
+  WallTime last_turn;    // When an earlier request of its user's was last served, or else `since`.
+  QueueRank rank;
 };
 
-/// Users take turns: each has one request in a round, and within a round the earlier goes first. So a sweep does not
-/// shut others out, and only a bounded number of later requests can ever get ahead of any one.
+/// Whoever holds least goes first, and each user's requests stay in order. Among equals, users take turns: each has one
+/// request in a round, and within a round the earlier goes first.
 class Queue {
  public:
   Queue() = default;
   /// From waiters that had their rounds in an earlier queue.
   explicit Queue(std::vector<Waiter> waiters);
 
+  /// Sorts the queue by what each user holds of these GPUs. Call it before the queue is planned or joined.
+  void arrange(std::span<const GpuStatus> gpus, WallTime now);
   /// One that is there already keeps its place.
   void join(Waiter waiter);
   /// `had_its_turn` moves the queue on to that waiter's round.
@@ -34,30 +55,16 @@ class Queue {
   [[nodiscard]] const std::vector<Waiter>& waiters() const { return waiters_; }
 
  private:
-  [[nodiscard]] std::int64_t next_round_of(Uid user) const;
+  [[nodiscard]] QueueRank next_rank_of(Uid user) const;
+  [[nodiscard]] GpuShare share_wanted_by(const Waiter& waiter) const;
+  void promote_overdue();
 
   std::vector<Waiter> waiters_;
   std::int64_t round_ = 0;
+  // As of the last `arrange`.
+  std::map<Uid, GpuShare> held_;
+  std::optional<Bytes> largest_card_;
+  WallTime now_;
 };
-
-/// What each waiter can have now, and what is left for somebody who comes after them.
-struct Plan {
-  // In the queue's order. Far back, where nothing is to be had, they give no reason.
-  std::vector<Placement> placements;
-  std::set<std::size_t> kept;
-  // Those that were kept before the first waiter who needs GPUs that a waiter further back holds.
-  std::set<std::size_t> kept_from_holders;
-
-  [[nodiscard]] const std::set<std::size_t>& kept_from(const Asker& asker) const {
-    return asker.holds_gpus() ? kept_from_holders : kept;
-  }
-};
-
-/// Plans the first `count` waiters, and adds their bookings to `gpus`.
-///
-/// A waiter whose GPUs are busy keeps all that could serve it from those behind, so a large request is not starved. One
-/// that is held up by its own quota keeps none. One that waits for the GPUs of a job which itself waits further back
-/// lets such jobs pass, or each would wait for the other.
-Plan plan(std::span<const Waiter> waiters, std::vector<GpuStatus>& gpus, std::size_t count = SIZE_MAX);
 
 }  // namespace gpuyard

@@ -9,6 +9,7 @@ namespace {
 std::string_view remedy_for(Obstacle obstacle) {
   switch (obstacle) {
     case Obstacle::kBusy:
+    case Obstacle::kReserved:
       return "`run` and `activate` can wait in line, with --wait.";
     case Obstacle::kQuota:
       return "Give something up first, or use --wait.";

@@ -103,7 +103,8 @@ GpuStatus survey_gpu(const SurveyInput& input, const Gpu& gpu) {
            .until = job->until,
            .idle = booked.idle_at(job->start + job->elapsed),
            .cluster = job->cluster,
-           .array = job->array});
+           .array = job->array,
+           .is_run = job->is_run});
     }
   }
   if (gpu.reading) {

@@ -18,7 +18,7 @@ const counted = (query: string) => `count(${query}) or 0 * count(gpuyard_build_i
 const LOAD = mean(gpu("busy_seconds_total"), gpu("sampled_seconds_total"));
 
 /** The sound states are the ones named, so that a new state counts as a fault. */
-const UNFIT = gpu("state", ', state!~"free|booked|in-use|excluded|partitioned"');
+const UNFIT = gpu("state", ', state!~"free|kept|booked|in-use|excluded|partitioned"');
 
 const HOLD = `${PART}, uuid`;
 const stillHeld = (query: string) => `max by (${HOLD}) (${query}) and on (${HOLD}) ${held("allocated")} == 1`;

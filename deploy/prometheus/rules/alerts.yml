@@ -21,7 +21,7 @@ groups:
       # It answers, but cannot be booked. The sound states are the ones named, so that a new state counts as a fault.
       - alert: GpuyardGpuUnfit
         expr: |
-          gpuyard_gpu_state{state!~"free|booked|in-use|excluded|partitioned"} == 1
+          gpuyard_gpu_state{state!~"free|kept|booked|in-use|excluded|partitioned"} == 1
           unless ignoring (state) gpuyard_gpu_up == 0
         for: 2m
         labels: { severity: critical }

@@ -51,12 +51,13 @@ std::string slurm_gpus_prefix() { return environment_variable("SLURM_JOB_ID").va
 
 }  // namespace
 
-ChoiceFlags::ChoiceFlags(Arguments& arguments) {
+ChoiceFlags::ChoiceFlags(Arguments& arguments, Crowding crowding) {
   arguments.option(
       "--index", "I[,I...]", index_,
       "Book these GPUs, or the first --gpus of them that are free: indices, MIG labels such as 1:0, or UUIDs");
   arguments.option("--gpu-type", "NAME", gpu_type_, "Only cards with this in their name, such as a100");
   arguments.option("--min-memory", "SIZE", min_memory_, "Only cards with at least this much memory");
+  if (crowding == Crowding::kNotOffered) return;
   arguments.flag("-o,--over-subscribe", over_subscribe_, "If too few are free, share GPUs that are booked already");
 }
 

@@ -18,7 +18,9 @@ constexpr const char* kDevicesVariable = "GPUYARD_DEVICES";
 /// `--index`, `--gpu-type`, `--min-memory` and `--over-subscribe`.
 class ChoiceFlags {
  public:
-  explicit ChoiceFlags(Arguments& arguments);
+  enum class Crowding { kOffered, kNotOffered };
+
+  explicit ChoiceFlags(Arguments& arguments, Crowding crowding = Crowding::kOffered);
 
   /// After parsing. Throws Failure on a value that cannot be read.
   [[nodiscard]] GpuChoice choice() const;

@@ -1,4 +1,5 @@
 #include "api/client.h"
+#include "api/reservation_messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -12,17 +13,31 @@ struct QueueListing {
 
 void describe(Json& json, QueueListing& listing) { json("queue", listing.queue); }
 
+std::string start_text(const QueueEntry& waiter, WallTime now) {
+  // Where jobs are private, another user's estimate is left out.
+  if (waiter.user.empty()) return "-";
+  if (!waiter.estimated_start) return "cannot tell";
+  if (*waiter.estimated_start <= now) return "now";
+  return fmt::format("{} {}", waiter.estimate_basis == EstimateBasis::kEarlierRuns ? "in about" : "within",
+                     duration_text(std::max<Duration>(*waiter.estimated_start - now, 1s)));
+}
+
 std::string queue_text(const Sharing& sharing) {
   if (sharing.queue.empty()) return "Nobody is waiting.\n";
-  Table table{{">PLACE", "USER", "NAME", ">PID", "WANTS", ">WAITED", "WHY"}};
+  Table table{{">PLACE", "ID", "USER", "NAME", ">PID", "WANTS", ">TIME", ">WAITED", "STARTS", "WHY"}};
   for (const QueueEntry& waiter : sharing.queue) {
-    table.add({std::to_string(waiter.place), waiter.user.empty() ? "-" : waiter.user, waiter.name,
-               waiter.user.empty() ? "-" : std::to_string(raw(waiter.pid)),
-               waiter.fraction ? fmt::format("{} x {}", waiter.gpus, size_text(*waiter.fraction))
-                               : counted(waiter.gpus, "GPU"),
-               duration_text(sharing.node.time - waiter.since), waiter.reason});
+    const std::string wants = waiter.fraction ? fmt::format("{} x {}", waiter.gpus, size_text(*waiter.fraction))
+                                              : counted(waiter.gpus, "GPU");
+    table.add({std::to_string(waiter.place), waiter.id.value_or("-"), waiter.user.empty() ? "-" : waiter.user,
+               waiter.name, waiter.pid == Pid{} ? "-" : std::to_string(raw(waiter.pid)),
+               waiter.tasks > 1 ? fmt::format("{}, {} times", wants, waiter.tasks) : wants,
+               waiter.time ? duration_text(*waiter.time) : "-", duration_text(sharing.node.time - waiter.since),
+               start_text(waiter, sharing.node.time), waiter.reason});
   }
-  return table.text();
+  const auto is_untold = [](const QueueEntry& waiter) { return !waiter.user.empty() && !waiter.estimated_start; };
+  if (std::ranges::none_of(sharing.queue, is_untold)) return table.text();
+  return table.text() +
+         "A start can be told only if the jobs before it have a --time, or earlier runs of the same name.\n";
 }
 
 /// A job's id, or else Genv's.
@@ -41,8 +56,17 @@ int queue_command(Arguments& arguments) {
 
 int release_command(Arguments& arguments) {
   std::string id;
-  arguments.positional("ID", id, "The job's id, such as e17, or the environment's as `envs` shows it");
+  arguments.positional("ID", id, "The job's id, such as e17, the environment's as `envs` shows it, or a reservation's");
   arguments.parse();
+  if (is_reservation_id(id)) {
+    const auto ended = Client{}.ask_for<Unreserved>(UnreserveRequest{id});
+    if (ended) {
+      print(fmt::format("Released reservation {}.\n", join(ended->reservations, ", ")));
+      return 0;
+    }
+    // Genv lets an environment go by any name, and so by one like a reservation's.
+    if (!Client{}.ask(EnvironmentRequest{target_named(id)})) throw Failure{ended.error()};
+  }
   const auto released = Client{}.ask_for<Departures>(ReleaseRequest{target_named(id)}).or_throw();
   for (const Departures::From& job : released.environments) {
     print(fmt::format("Released job {}: {}\n", job.id, printable(job.url)));

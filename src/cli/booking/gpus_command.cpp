@@ -9,6 +9,17 @@
 namespace gpuyard {
 namespace {
 
+std::string reservations_text(const NodeStatus& node) {
+  if (node.reservations.empty()) return "";
+  Table table{{"RESERVATION", "USER", "NAME", "HAS", "FROM", "UNTIL"}};
+  const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : text; };
+  for (const Reservation& one : node.reservations) {
+    table.add({or_dash(one.id), or_dash(one.user), or_dash(one.name), reserved_gpus_label(one),
+               local_time_text(one.from), local_time_text(one.until)});
+  }
+  return "\n" + table.text();
+}
+
 std::string gpus_text(const NodeStatus& node) {
   if (node.gpus.empty())
     return fmt::format("No GPUs: {}\n", printable(node.driver.problem.value_or("the driver lists none")));
@@ -18,15 +29,15 @@ std::string gpus_text(const NodeStatus& node) {
                gpu.memory_used && gpu.memory_limit ? share_text(*gpu.memory_used, *gpu.memory_limit) : "-",
                standing_text(gpu, node.time)});
   }
-  return table.text();
+  return table.text() + reservations_text(node);
 }
 
 std::string nodes_text(const NodeList& list) {
-  Table table{{"NODE", ">GPUS", ">FREE", ">BOOKED", ">IDLE", ">FAULTY", ">LOAD", "STATE"}};
+  Table table{{"NODE", ">GPUS", ">FREE", ">KEPT", ">BOOKED", ">IDLE", ">FAULTY", ">LOAD", "STATE"}};
   for (const NodeSummary& node : list.nodes) {
     const auto count = [&](int gpus) { return node.up ? std::to_string(gpus) : "-"; };
     table.add(
-        {node.node, std::to_string(node.gpus), count(node.free), count(node.booked), count(node.idle),
+        {node.node, std::to_string(node.gpus), count(node.free), count(node.kept), count(node.booked), count(node.idle),
          count(node.faulty), percent_text(node.mean_utilization_percent),
          fmt::format("{}{}{}", node.up ? "up" : "not scraped", node.driver_failing ? ", but its driver fails" : "",
                      node.simulated ? ", simulated GPUs" : "")});

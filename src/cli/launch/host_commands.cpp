@@ -25,7 +25,7 @@ int print_offer() {
   const BookRequest& wanted = order.booking;
   Demand demand{static_cast<const GpuChoice&>(wanted), wanted.gpus};
   if (wanted.gpu_memory) demand.fraction = parse_size(*wanted.gpu_memory).or_throw();
-  Offer offer = make_offer(Client{}.ask_for<Sharing>(SharingRequest{}).or_throw(), demand, own_uid());
+  Offer offer = make_offer(Client{}.ask_for<Sharing>(SharingRequest{}).or_throw(), demand, wanted.time, own_uid());
   offer.has_directory = ::access(order.directory.bytes.c_str(), X_OK) == 0;
   offer.program = program_folder() + "/gpuyard";
   offer.socket = environment_variable("GPUYARD_SOCKET");

@@ -99,7 +99,8 @@ struct GpuPainter {
   }
 
   void chip(Area area) const {
-    const bool has_load = gpu.state != GpuState::kFree && !is_faulty(gpu) && gpu.utilization_percent;
+    const bool has_load =
+        gpu.state != GpuState::kFree && gpu.state != GpuState::kKept && !is_faulty(gpu) && gpu.utilization_percent;
     canvas.put_right(area.x, area.y, 4, label_text(gpu));
     const Text state{{std::string{gpu.state == GpuState::kPartitioned ? "MIG" : name_of(gpu.state)},
                       is_faulty(gpu) ? kAlarm : kFaint}};

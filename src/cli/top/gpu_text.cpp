@@ -20,6 +20,29 @@ Text holder_text(const Booking& booking, WallTime now, Length length) {
   return text;
 }
 
+/// What becomes of the part of the GPU that nobody has booked.
+Text remainder_of(const GpuStatus& gpu, WallTime now, Length length) {
+  if (gpu.kept_for) {
+    const KeptFor& kept = *gpu.kept_for;
+    Text text{{gpu.bookings.empty() ? "kept for " : "rest kept for ", {Ink::kMagenta}},
+              {kept.user.empty() ? "someone" : kept.user, kBold}};
+    if (const auto id = kept.reservation_id ? kept.reservation_id : kept.job_id)
+      text.push_back({" " + *id, {Ink::kCyan}});
+    if (length == Length::kFull && gpu.bookings.empty()) text.push_back({"  " + kept.name});
+    return text;
+  }
+  if (gpu.state == GpuState::kKept) return {{"kept", {Ink::kMagenta}}};
+  Text text;
+  if (gpu.state == GpuState::kFree) {
+    text.push_back({"free", {Ink::kGreen}});
+  } else if (length == Length::kFull && gpu.bookable && *gpu.bookable > Bytes{}) {
+    text.push_back({short_size(gpu.bookable->real()) + " free", {Ink::kGreen}});
+  }
+  if (!text.empty() && gpu.reserved_from)
+    text.push_back({" for " + short_duration(*gpu.reserved_from - now), kCaution});
+  return text;
+}
+
 template <class Uses, class Name>
 std::string distinct_users(const Uses& uses, Name name) {
   std::set<std::string> users;
@@ -36,6 +59,7 @@ bool is_faulty(const GpuStatus& gpu) {
 Text label_text(const GpuStatus& gpu) {
   Style style = kBold;
   if (gpu.state == GpuState::kFree) style.ink = Ink::kGreen;
+  if (gpu.state == GpuState::kKept) style.ink = Ink::kMagenta;
   if (!gpu.unbooked.empty()) style.ink = Ink::kYellow;
   return {{gpu_label(gpu.index, gpu.mig_slot), is_faulty(gpu) ? kAlarm : style}};
 }
@@ -45,7 +69,6 @@ Text holders_text(const GpuStatus& gpu, WallTime now, Length length) {
   Text text;
   const auto add = [&](const Text& part) { text = text.empty() ? part : text + Text{{", ", kFaint}} + part; };
   if (is_faulty(gpu)) add({{upper_case(name_of(gpu.state)), kAlarm}});
-  if (gpu.state == GpuState::kFree) add({{"free", {Ink::kGreen}}});
   if (gpu.state == GpuState::kExcluded) add({{"excluded", kFaint}});
   if (gpu.state == GpuState::kPartitioned) add({{"split by MIG", kFaint}});
   if (!gpu.unbooked.empty()) {
@@ -61,6 +84,7 @@ Text holders_text(const GpuStatus& gpu, WallTime now, Length length) {
     for (const Booking& booking : gpu.bookings) add(holder_text(booking, now, length));
     if (gpu.bookings.size() == 1 && length == Length::kFull) text.push_back({"  " + gpu.bookings.front().job_name});
   }
+  if (const Text remainder = remainder_of(gpu, now, length); !remainder.empty()) add(remainder);
   return text;
 }
 
@@ -87,6 +111,7 @@ Text machine_summary(const Picture& picture, Length length) {
   const auto in_state = [&](GpuState state) { return std::ranges::count(gpus, state, &GpuStatus::state); };
   Text text{{fmt::format("{} of {} free", in_state(GpuState::kFree),
                          counted(gpus.size() - in_state(GpuState::kPartitioned), "GPU"))}};
+  if (const auto kept = in_state(GpuState::kKept)) text.push_back({fmt::format("  {} kept", kept), {Ink::kMagenta}});
   if (const auto faulty = std::ranges::count_if(gpus, is_faulty))
     text.push_back({fmt::format("  {} faulty", faulty), kAlarm});
   if (length == Length::kFull && picture.node.driver.version)

@@ -4,6 +4,7 @@
 #include "cli/reports/findings_text.h"
 #include "cli/top/columns.h"
 #include "cli/top/gauges.h"
+#include "share/gpu_text.h"
 
 namespace gpuyard::top {
 namespace {
@@ -91,6 +92,12 @@ Text advice_text(std::string_view advice) {
   return text;
 }
 
+std::string start_of(const QueueEntry& waiter, WallTime now) {
+  if (!waiter.estimated_start) return "";
+  return fmt::format("  starts {} {}", waiter.estimate_basis == EstimateBasis::kEarlierRuns ? "in about" : "within",
+                     short_duration(std::max<Duration>(*waiter.estimated_start - now, 1s)));
+}
+
 }  // namespace
 
 void draw_jobs(Canvas& canvas, Area area, std::span<const Entry> entries, const View& view, bool with_hosts) {
@@ -125,13 +132,37 @@ std::vector<Text> queue_lines(std::span<const Machine> machines) {
   std::vector<Text> lines;
   for (const Machine& machine : machines) {
     if (!machine.picture) continue;
+    const std::string host = machines.size() > 1 ? machine.name + " " : "";
+    const WallTime now = machine.picture->node.time;
     for (const QueueEntry& waiter : machine.picture->queue) {
       const std::string fraction = waiter.fraction ? short_size(waiter.fraction->real()) + " of " : "";
-      lines.push_back({{fmt::format("{}{}. ", machines.size() > 1 ? machine.name + " " : "", waiter.place), kFaint},
+      const std::string tasks = waiter.tasks > 1 ? fmt::format(", {} times", waiter.tasks) : "";
+      lines.push_back({{fmt::format("{}{}. ", host, waiter.place), kFaint},
+                       {waiter.id ? *waiter.id + " " : "", {Ink::kCyan}},
                        {waiter.user, kBold},
-                       {fmt::format(" {}  {}{}  ", waiter.name, fraction, counted(waiter.gpus, "GPU"))},
-                       {short_duration(machine.picture->node.time - waiter.since), kCaution},
+                       {fmt::format(" {}  {}{}{}  ", waiter.name, fraction, counted(waiter.gpus, "GPU"), tasks)},
+                       {short_duration(now - waiter.since), kCaution},
+                       {start_of(waiter, now)},
                        {"  " + waiter.reason, kFaint}});
+    }
+  }
+  return lines;
+}
+
+std::vector<Text> reservation_lines(std::span<const Machine> machines) {
+  std::vector<Text> lines;
+  for (const Machine& machine : machines) {
+    if (!machine.picture) continue;
+    const WallTime now = machine.picture->node.time;
+    for (const Reservation& one : machine.picture->node.reservations) {
+      const std::string when = one.from <= now ? fmt::format("for {} more", short_duration(one.until - now))
+                                               : fmt::format("in {}, for {}", short_duration(one.from - now),
+                                                             short_duration(one.until - one.from));
+      lines.push_back({{machines.size() > 1 ? machine.name + " " : "", kFaint},
+                       {one.id.empty() ? "" : one.id + " ", {Ink::kCyan}},
+                       {one.user.empty() ? "someone" : one.user, kBold},
+                       {fmt::format(" {}  {}  ", one.name, reserved_gpus_label(one))},
+                       {"reserved " + when, {Ink::kMagenta}}});
     }
   }
   return lines;

@@ -13,6 +13,7 @@ void draw_jobs(Canvas& canvas, Area area, std::span<const Entry> entries, const 
 
 /// A line for each request that waits for GPUs.
 std::vector<Text> queue_lines(std::span<const Machine> machines);
+std::vector<Text> reservation_lines(std::span<const Machine> machines);
 
 Text entry_title(const Entry& entry);
 /// The job's link, and each finding with its evidence and advice.

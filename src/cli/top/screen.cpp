@@ -91,9 +91,24 @@ class MachinesPart {
   std::vector<GpuLayout> layouts_;
 };
 
-void draw_queue(Canvas& canvas, Area area, std::span<const Text> lines) {
+/// The reservations come first, since a long queue would push them off the screen.
+std::vector<Text> queue_panel_lines(std::span<const Machine> machines) {
+  std::vector<Text> lines = reservation_lines(machines);
+  std::ranges::move(queue_lines(machines), std::back_inserter(lines));
+  return lines;
+}
+
+void draw_queue(Canvas& canvas, Area area, std::span<const Machine> machines, std::span<const Text> lines) {
   if (area.height < 3) return;
-  canvas.box(area, {{"Queue", kAccent}, {fmt::format(" {} waiting", lines.size())}}, {});
+  std::size_t waiting = 0;
+  std::size_t reservations = 0;
+  for (const Machine& machine : machines) {
+    if (!machine.picture) continue;
+    for (const QueueEntry& waiter : machine.picture->queue) waiting += waiter.tasks;
+    reservations += machine.picture->node.reservations.size();
+  }
+  const std::string reserved = reservations > 0 ? ", " + counted(reservations, "reservation") : "";
+  canvas.box(area, {{"Queue", kAccent}, {fmt::format(" {} waiting{}", waiting, reserved)}}, {});
   for (int row = 0; row < area.height - 2; ++row) canvas.put(2, area.y + 1 + row, area.width - 4, lines[row]);
 }
 
@@ -137,7 +152,7 @@ void draw_overview(Canvas& canvas, int height, std::span<const Machine> machines
   const int width = canvas.width();
   const MachinesPart top{machines, width};
   const std::optional<int> chosen = chosen_place(entries, view);
-  const std::vector<Text> queue = queue_lines(machines);
+  const std::vector<Text> queue = queue_panel_lines(machines);
   const int least_top = std::min(top.height_of(top.layout_within(0)), std::max(height / 2, 2));
 
   // Details and the queue come first, the jobs claim up to two fifths, and the GPUs do their best with the rest.
@@ -168,7 +183,7 @@ void draw_overview(Canvas& canvas, int height, std::span<const Machine> machines
   top.draw(canvas, top_height, layout, view.span);
   if (has_pictures(machines))
     draw_jobs(canvas, {0, top_height, width, rest - top_height}, entries, view, machines.size() > 1);
-  draw_queue(canvas, {0, rest, width, queue_height}, queue);
+  draw_queue(canvas, {0, rest, width, queue_height}, machines, queue);
   if (detailed != nullptr) draw_details(canvas, {0, height - details, width, details}, *detailed, 0);
 }
 
@@ -202,14 +217,14 @@ Canvas draw_printout(std::span<const Machine> machines, int width) {
   const MachinesPart top{machines, width};
   const GpuLayout layout{GpuLayout::Form::kRows};
   const std::vector<Entry> entries = entries_of(machines, view.order);
-  const std::vector<Text> queue = queue_lines(machines);
+  const std::vector<Text> queue = queue_panel_lines(machines);
   const int top_height = top.height_of(layout);
   const int jobs_height = has_pictures(machines) ? kTableFrame + std::max(count_of(entries), 1) : 0;
   const int queue_height = queue.empty() ? 0 : 2 + count_of(queue);
   Canvas canvas{width, top_height + jobs_height + queue_height};
   top.draw(canvas, top_height, layout, view.span);
   draw_jobs(canvas, {0, top_height, width, jobs_height}, entries, view, machines.size() > 1);
-  draw_queue(canvas, {0, top_height + jobs_height, width, queue_height}, queue);
+  draw_queue(canvas, {0, top_height + jobs_height, width, queue_height}, machines, queue);
   return canvas;
 }
 

@@ -13,31 +13,34 @@ void Bookings::add(BookingRequest request) {
   wake_();
 }
 
-void Bookings::serve(const Snapshot& snapshot) {
+void Bookings::serve(const Snapshot& snapshot, const Schedule& schedule) {
   WaitingRoom& room = parts_.waiting_room;
   room.drop_dead();
   if (parts_.commit.is_saving()) return;
+  const auto may_wait = [](const BookingRequest& one) { return one.terms() != nullptr && one.terms()->wait; };
   // While the driver is away, nobody is sent off for asking for more than there is.
-  if (!room.waiters().empty() && !snapshot.driver->gpus.empty()) {
+  if ((!room.waiters().empty() || std::ranges::any_of(pending_, may_wait)) && !snapshot.driver->gpus.empty()) {
     parts_.planner.renew(room.waiters(), true);
-    for (BookingRequest& request : room.take_due(parts_.survey.status(snapshot).gpus))
-      serve_one(std::move(request), snapshot);
+    std::vector<GpuStatus> gpus = parts_.survey.status(snapshot).gpus;
+    room.arrange(gpus, schedule.now);
+    for (BookingRequest& request : room.take_due(std::move(gpus), schedule))
+      serve_one(std::move(request), snapshot, schedule);
   }
   std::map<Uid, int> served;
   for (BookingRequest& request : std::exchange(pending_, {})) {
     if (++served[request.caller.uid] > kMostRequestsOfAUserInAStep) {
       add(std::move(request));
     } else {
-      serve_one(std::move(request), snapshot);
+      serve_one(std::move(request), snapshot, schedule);
     }
   }
   parts_.commit.save();
   parts_.commit.renew_claims(snapshot);
 }
 
-void Bookings::serve_one(BookingRequest request, const Snapshot& snapshot) {
+void Bookings::serve_one(BookingRequest request, const Snapshot& snapshot, const Schedule& schedule) {
   const auto plan = outcome_of([&] {
-    RequestPlan planned = plan_and_claim(request, snapshot);
+    RequestPlan planned = plan_and_claim(request, snapshot, schedule);
     if (planned.waiter) parts_.waiting_room.admit(*planned.waiter, planned.reason_to_wait, request);
     return planned;
   });
@@ -45,10 +48,11 @@ void Bookings::serve_one(BookingRequest request, const Snapshot& snapshot) {
   if (!plan->waiter) accept(std::move(request), *plan, snapshot);
 }
 
-RequestPlan Bookings::plan_and_claim(const BookingRequest& request, const Snapshot& snapshot) {
+RequestPlan Bookings::plan_and_claim(const BookingRequest& request, const Snapshot& snapshot,
+                                     const Schedule& schedule) {
   // Each race that is lost takes another GPU out of the choice.
   for (std::size_t races = 0; races <= snapshot.driver->gpus.size(); ++races) {
-    RequestPlan plan = parts_.planner.plan(request, snapshot, parts_.waiting_room.queue());
+    RequestPlan plan = parts_.planner.plan(request, snapshot, parts_.waiting_room.queue(), schedule);
     if (std::ranges::all_of(plan.changes, [&](const BookingChange& change) { return parts_.commit.claim(change); }))
       return plan;
     parts_.survey.look_at_claims();

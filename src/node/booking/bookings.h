@@ -28,7 +28,7 @@ class Bookings {
   void conclude(const Snapshot& snapshot);
   /// Call last in a step, when the ends of jobs are on their way to the disk. Serves the queue and then the new
   /// requests.
-  void serve(const Snapshot& snapshot);
+  void serve(const Snapshot& snapshot, const Schedule& schedule);
 
   [[nodiscard]] Grant look_up(const Caller& caller, const EnvironmentRequest& request, const Snapshot& snapshot) const;
 
@@ -39,8 +39,8 @@ class Bookings {
     BookingRequest::Answer answer;
   };
 
-  void serve_one(BookingRequest request, const Snapshot& snapshot);
-  RequestPlan plan_and_claim(const BookingRequest& request, const Snapshot& snapshot);
+  void serve_one(BookingRequest request, const Snapshot& snapshot, const Schedule& schedule);
+  RequestPlan plan_and_claim(const BookingRequest& request, const Snapshot& snapshot, const Schedule& schedule);
   void accept(BookingRequest request, const RequestPlan& plan, const Snapshot& snapshot);
   void refuse(BookingRequest request, const Error& error);
   [[nodiscard]] Departures::From departure_from(const std::string& job_id, const Snapshot& snapshot) const;

@@ -34,8 +34,9 @@ bool is_on_a_gpu(const DriverView& driver, Pid pid) {
 
 }  // namespace
 
-RequestPlan RequestPlanner::plan(const BookingRequest& request, const Snapshot& snapshot, const Queue& queue) const {
-  return std::visit([&](const auto& body) { return plan({request, request.caller, snapshot, queue}, body); },
+RequestPlan RequestPlanner::plan(const BookingRequest& request, const Snapshot& snapshot, const Queue& queue,
+                                 const Schedule& schedule) const {
+  return std::visit([&](const auto& body) { return plan({request, request.caller, snapshot, queue, schedule}, body); },
                     request.body);
 }
 
@@ -136,8 +137,15 @@ RequestPlan RequestPlanner::plan(const Context& context, const DetachRequest& re
 
 RequestPlan RequestPlanner::plan(const Context& context, const ExtendRequest& request) const {
   const EnvironmentStatus environment = find_own(context.caller, request).status(context.snapshot.now);
-  return {{plan_extension(environment, request.until, context.snapshot.date, users_.assumed_quota_of(environment.uid))
-               .or_throw()}};
+  BookingChange change =
+      plan_extension(environment, request.until, context.snapshot.date, users_.assumed_quota_of(environment.uid))
+          .or_throw();
+  const BookingScene scene{.node = survey_.status(context.snapshot),
+                           .environment = environment,
+                           .queue = context.queue,
+                           .schedule = context.schedule};
+  check_later_end(scene, request.until).or_throw();
+  return {{std::move(change)}};
 }
 
 RequestPlan RequestPlanner::plan(const Context& context, const ContainerRequest& request) const {
@@ -207,12 +215,13 @@ RequestPlan RequestPlanner::apply_for(const Context& context, const Applicant& a
   BookingScene scene{.node = survey_.status(context.snapshot),
                      .asker = asker,
                      .queue = context.queue,
-                     .hides_others = !privacy_.shows_all_to(asker.user, asker.uid)};
+                     .hides_others = !privacy_.shows_all_to(asker.user, asker.uid),
+                     .schedule = context.schedule};
   if (known != nullptr) scene.environment = known->status(context.snapshot.now);
   BookingPlan planned = plan_booking(std::move(scene), application).or_throw();
   if (const auto* postponed = std::get_if<Postponement>(&planned)) {
     return {.waiter = Waiter{application.process, asker, postponed->demand,
-                             valid_utf8(applicant.name, kLongestWaiterName), context.snapshot.date},
+                             valid_utf8(applicant.name, kLongestWaiterName), context.snapshot.date, postponed->time},
             .reason_to_wait = postponed->reason};
   }
   auto& change = std::get<BookingChange>(planned);

@@ -24,7 +24,8 @@ class RequestPlanner {
                  Privacy privacy)
       : host_(host), users_(users), environments_(environments), survey_(survey), privacy_(std::move(privacy)) {}
 
-  [[nodiscard]] RequestPlan plan(const BookingRequest& request, const Snapshot& snapshot, const Queue& queue) const;
+  [[nodiscard]] RequestPlan plan(const BookingRequest& request, const Snapshot& snapshot, const Queue& queue,
+                                 const Schedule& schedule) const;
   [[nodiscard]] const Environment& find(const Caller& caller, const Target& target) const;
   /// Brings up to date all that a waiter's place depends on besides its request: its quota, and what it can borrow.
   void renew(std::span<Waiter> waiters, bool only_borrowers = false) const;
@@ -35,6 +36,7 @@ class RequestPlanner {
     const Caller& caller;
     const Snapshot& snapshot;
     const Queue& queue;
+    const Schedule& schedule;
   };
 
   /// Whom an application is for.

@@ -30,6 +30,7 @@ void describe(Json& json, SavedWaiter& saved) {
   json.if_set("fraction", waiter.demand.fraction);
   json("name", waiter.name);
   json("since", waiter.since);
+  json.if_set("time", waiter.time);
   json("round", waiter.round);
 }
 
@@ -102,6 +103,7 @@ void WaitingRoom::leave(Pid pid, bool had_its_turn) {
   if (!entry) return;
   Seat& seat = entry.mapped();
   queue_.leave(seat.process, had_its_turn);
+  std::erase_if(waiting_for_idle_, [&](const auto& entry) { return entry.second.process == seat.process; });
   save(pid, std::nullopt, {});
   if (seat.parked) seat.parked->done(fail(Fault::kRefused, "the request has left the line"));
 }
@@ -127,17 +129,25 @@ bool WaitingRoom::is_listening(const Seat& seat) const {
          host_.processes()->stat(seat.process.pid).value_or(ProcessStat{}).state != 'T';
 }
 
-std::vector<BookingRequest> WaitingRoom::take_due(std::vector<GpuStatus> gpus) {
+void WaitingRoom::arrange(std::span<const GpuStatus> gpus, WallTime date) {
   const Instant now = host_.now();
   for (Waiter& waiter : queue_.waiters()) {
     const Seat& seat = seats_.at(waiter.process.pid);
     waiter.present = seat.parked || (seat.heard && now - *seat.heard < kLongestAbsence);
   }
-  Plan planned = plan(queue_.waiters(), gpus);
+  queue_.arrange(gpus, date);
+}
+
+std::vector<BookingRequest> WaitingRoom::take_due(std::vector<GpuStatus> gpus, const Schedule& schedule) {
+  const Instant now = host_.now();
+  Plan planned = plan(queue_.waiters(), gpus, schedule);
+  waiting_for_idle_.clear();
+  for (const auto& [job, at] : planned.idle_in_the_way) waiting_for_idle_[job] = queue_.waiters()[at];
   std::vector<BookingRequest> due;
   for (std::size_t at = 0; at < planned.placements.size(); ++at) {
     Placement& placement = planned.placements[at];
     Seat& seat = seats_.at(queue_.waiters()[at].process.pid);
+    queue_.waiters()[at].held_up = placement.must_wait() && placement.obstacle != Obstacle::kBusy;
     seat.reason = std::move(placement.reason);
     if (placement.must_wait() && seat.reason.empty()) seat.reason = "others are ahead";
     if (placement.must_wait() || !seat.parked) continue;
@@ -184,7 +194,8 @@ std::vector<QueueEntry> WaitingRoom::listing() const {
                       .gpus = waiter.demand.gpus,
                       .fraction = waiter.demand.fraction,
                       .since = waiter.since,
-                      .reason = seats_.at(waiter.process.pid).reason});
+                      .reason = seats_.at(waiter.process.pid).reason,
+                      .time = waiter.time});
   }
   return places;
 }

@@ -3,7 +3,7 @@
 #include "node/booking/booking_request.h"
 #include "node/exit_watch.h"
 #include "service/archive.h"
-#include "share/queue.h"
+#include "share/queue_plan.h"
 
 namespace gpuyard {
 
@@ -24,8 +24,10 @@ class WaitingRoom {
   void admit(Waiter waiter, std::string reason, BookingRequest request);
   /// Does nothing for a process that is not in the queue.
   void leave(Pid pid, bool had_its_turn);
+  /// Sorts the queue by what each user holds now. Call it before anybody is admitted.
+  void arrange(std::span<const GpuStatus> gpus, WallTime date);
   /// Plans the queue, and hands out the parked requests that need wait no longer.
-  std::vector<BookingRequest> take_due(std::vector<GpuStatus> gpus);
+  std::vector<BookingRequest> take_due(std::vector<GpuStatus> gpus, const Schedule& schedule);
   /// Drops the waiters whose process has ended.
   void drop_dead();
   /// Call about once a second. Answers the parked requests that have something to hear, or have waited long enough.
@@ -34,6 +36,8 @@ class WaitingRoom {
   [[nodiscard]] const Queue& queue() const { return queue_; }
   std::span<Waiter> waiters() { return queue_.waiters(); }
   [[nodiscard]] std::vector<QueueEntry> listing() const;
+  /// Each idle job that somebody waited for when the queue was last planned, with the first such waiter.
+  [[nodiscard]] const std::map<std::string, Waiter>& waiting_for_idle() const { return waiting_for_idle_; }
 
  private:
   struct Seat {
@@ -53,6 +57,7 @@ class WaitingRoom {
   Archive& archive_;
   Queue queue_;
   std::unordered_map<Pid, Seat> seats_;
+  std::map<std::string, Waiter> waiting_for_idle_;
 };
 
 }  // namespace gpuyard

@@ -147,7 +147,8 @@ TEST_F(Placing, GivesTheRealReasonWhenACardHasRoom) {
   EXPECT_THAT(ask_for(1, 4_GiB).error().message, HasSubstr("none can be had, as GPU 2 is in use without a booking"));
   EXPECT_THAT(ask_for(1, 4_GiB, {.indices = {"1"}}).error().message, HasSubstr("none has that much left to book"));
   driver.gpus[2] = idle_gpu(2);
-  EXPECT_EQ(place(node().gpus, {{}, 1, 4_GiB}, ben, {2}).reason, "none can be had, as others are ahead of you in line");
+  EXPECT_EQ(place(node().gpus, {{}, 1, 4_GiB}, ben, {.kept = {2}}).reason,
+            "none can be had, as others are ahead of you in line");
 }
 
 TEST_F(Placing, ChoosesByIndexTypeAndMemory) {

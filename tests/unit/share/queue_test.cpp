@@ -1,4 +1,4 @@
-#include "share/queue.h"
+#include "share/queue_plan.h"
 
 #include <gmock/gmock.h>
 
@@ -36,7 +36,7 @@ class Lab {
   std::vector<int> serve() {
     std::vector<GpuStatus> gpus = survey();
     const std::vector<Waiter> waiters = queue.waiters();
-    const Plan planned = plan(queue.waiters(), gpus);
+    const Plan planned = plan(queue.waiters(), gpus, {});
     std::vector<int> served;
     for (std::size_t place = 0; place < waiters.size(); ++place) {
       const Waiter& waiter = waiters[place];
