@@ -1,7 +1,9 @@
 #include <csignal>
 #include <thread>
 
+#include "api/reservation_messages.h"
 #include "base/log.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/reports/job_ids.h"
@@ -28,11 +30,31 @@ void stop_own_processes(std::vector<ProcessId> processes, bool at_once) {
   send(SIGKILL);
 }
 
-std::string cancelled_text(const Cancelled& cancelled) {
+/// Moves the reservations' ids out of the request. They are checked first, so that a wrong one cancels nothing.
+std::vector<UnreserveRequest> take_reservations(Client& client, CancelRequest& request) {
+  if (request.ids.empty()) return {{.name = request.name, .all = request.all}};
+  std::vector<UnreserveRequest> taken;
+  for (const std::string& id : request.ids) {
+    if (is_reservation_id(id)) taken.push_back({id});
+  }
+  if (std::erase_if(request.ids, is_reservation_id) == 0) return taken;
+  const std::vector<Reservation> all = client.ask_for<Sharing>(SharingRequest{}).or_throw().node.reservations;
+  for (const UnreserveRequest& one : taken) {
+    const auto found = std::ranges::find(all, one.id, &Reservation::id);
+    if (found == all.end() || (found->uid != own_uid() && own_uid() != kRoot)) {
+      throw Failure{fail(Fault::kNotFound, "there is no reservation {} of yours: `gpuyard gpus` lists them",
+                         quote(one.id.value_or("")))};
+    }
+  }
+  return taken;
+}
+
+std::string cancelled_text(const Cancelled& cancelled, std::size_t reservations) {
   constexpr std::size_t kMostNamed = 10;
   std::vector<std::string> parts;
   if (cancelled.running > 0) parts.push_back(counted(cancelled.running, "running job"));
   if (cancelled.waiting > 0) parts.push_back(counted(cancelled.waiting, "waiting job"));
+  if (reservations > 0) parts.push_back(counted(reservations, "reservation"));
   if (parts.empty()) return "Nothing to cancel: no such job waits or runs.\n";
   const bool names_them = !cancelled.ids.empty() && cancelled.ids.size() <= kMostNamed;
   return fmt::format("Cancelled {}{}.\n", join(parts, " and "), names_them ? ": " + join(cancelled.ids, ", ") : "");
@@ -62,14 +84,19 @@ int cancel_command(Arguments& arguments) {
 
   Client client;
   if (!words.empty()) request.ids = required_job_ids(client, words);
-  const Cancelled cancelled = cancel_jobs(client, request);
-  if (request.name && cancelled.waiting + cancelled.running == 0) {
+  const std::vector<UnreserveRequest> unreserving = take_reservations(client, request);
+  Cancelled cancelled = cancel_jobs(client, request);
+  std::vector<std::string> reservations;
+  for (const UnreserveRequest& one : unreserving)
+    std::ranges::copy(client.ask_for<Unreserved>(one).or_throw().reservations, std::back_inserter(reservations));
+  std::ranges::copy(reservations, std::back_inserter(cancelled.ids));
+  if (request.name && cancelled.ids.empty() && cancelled.waiting == 0) {
     throw Failure{
         fail(Fault::kNotFound,
              "no job of yours named {} waits or runs: `gpuyard jobs --state waiting,running` lists those that do",
              quote(*request.name))};
   }
-  print(json ? to_json(cancelled) + "\n" : cancelled_text(cancelled));
+  print(json ? to_json(cancelled) + "\n" : cancelled_text(cancelled, reservations.size()));
   return 0;
 }
 

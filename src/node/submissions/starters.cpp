@@ -132,56 +132,69 @@ std::optional<std::string> Starters::job_of(Pid waiter) const {
   return found == starters_.end() ? std::nullopt : std::optional{found->first};
 }
 
+bool Starters::has_runner(Uid user) const {
+  const auto is_users = [&](const auto& entry) {
+    const Submission* submission = submissions_.find(entry.first);
+    return submission != nullptr && submission->uid == user;
+  };
+  return std::ranges::any_of(starters_, is_users) ||
+         std::ranges::any_of(parked_, [&](const auto& entry) { return entry.second.user == user; });
+}
+
 std::string Starters::reason_to_wait(const Submission& submission) const {
   const SubmitRequest& request = submission.request;
   if (!request.after.empty()) return fmt::format("it starts when {} has succeeded", join(request.after, " and "));
   if (request.most_at_once && running_tasks(submission) + in_queue(submission) >= *request.most_at_once)
     return fmt::format("its array runs at most {} at a time", *request.most_at_once);
-  const auto is_users = [&](const auto& entry) {
-    const Submission* other = submissions_.find(entry.first);
-    return other != nullptr && other->uid == submission.uid;
-  };
-  const bool has_runner =
-      std::ranges::any_of(starters_, is_users) ||
-      std::ranges::any_of(parked_, [&](const auto& entry) { return entry.second.user == submission.uid; });
   // A new runner takes a moment to ask.
-  if (has_runner || host_.date() - submission.time < kLongestRunnerHold) return "its owner's earlier jobs are ahead";
+  if (has_runner(submission.uid) || host_.date() - submission.time < kLongestRunnerHold)
+    return "its owner's earlier jobs are ahead";
   return "it goes on with its owner's next gpuyard command on this machine";
 }
 
-void Starters::complete(std::vector<QueueEntry>& queue) const {
+void Starters::complete(std::vector<QueueEntry>& queue, std::vector<WaitingRow>& rows) const {
   for (QueueEntry& entry : queue) {
     entry.id = job_of(entry.pid);
     if (const Submission* submission = entry.id ? submissions_.find(*entry.id) : nullptr)
       entry.since = submission->time;
   }
-  struct Rows {
+  struct Listed {
     std::size_t count = 0;
     std::size_t last = 0;
   };
-  std::map<Uid, Rows> rows;
+  std::map<Uid, Listed> listed;
   for (const auto& [number, submission] : submissions_.all()) {
     const SubmitRequest& request = submission.request;
     const std::size_t left = submission.waiting() - std::min(submission.waiting(), in_queue(submission));
     if (left == 0) continue;
-    Rows& own = rows[submission.uid];
+    Listed& own = listed[submission.uid];
     if (own.count > kMostRowsOfAUser) {
       QueueEntry& rest = queue[own.last];
       rest.tasks += left;
+      rows[own.last].count += left;
       rest.reason = "this and its owner's later jobs: `gpuyard jobs --state waiting` lists them";
       continue;
     }
     own = {own.count + 1, queue.size()};
+    const std::optional<Bytes> fraction = EnvironmentConfig{.gpu_memory = request.gpu_memory}.fraction();
+    rows.push_back({.uid = submission.uid,
+                    .name = request.name,
+                    .demand = {static_cast<const GpuChoice&>(request), request.gpus, fraction, true},
+                    .time = request.time,
+                    .count = left,
+                    .cannot_tell = !request.after.empty() || request.most_at_once || !has_runner(submission.uid),
+                    .quota = users_.assumed_quota_of(submission.uid)});
     queue.push_back({.place = queue.size() + 1,
                      .uid = submission.uid,
                      .user = users_.account_of(submission.uid).user,
                      .name = request.name,
                      .gpus = request.gpus,
-                     .fraction = EnvironmentConfig{.gpu_memory = request.gpu_memory}.fraction(),
+                     .fraction = fraction,
                      .since = submission.time,
                      .reason = reason_to_wait(submission),
                      .id = submission.id(),
-                     .tasks = left});
+                     .tasks = left,
+                     .time = request.time});
   }
 }
 

@@ -23,7 +23,7 @@ class SubmissionDesk {
   SubmissionDesk(Parts parts, Links links);
 
   /// `trial` is the same job as a request to book, which shows whether this machine could ever serve it.
-  void submit(const BookingRequest& trial, SubmitRequest request, const Snapshot& snapshot,
+  void submit(const BookingRequest& trial, SubmitRequest request, const Snapshot& snapshot, const Schedule& schedule,
               const std::function<void(Result<Receipt>)>& done);
   /// Calls `done` once it is known that the caller may cancel every job that the request names.
   void check_owner(Uid caller, const CancelRequest& request, const std::function<void(Result<>)>& done) const;
