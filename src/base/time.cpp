@@ -45,6 +45,29 @@ std::optional<double> duration_seconds(std::string_view rest) {
   return total >= 0.001 && total <= kLongestSeconds ? std::optional{total} : std::nullopt;
 }
 
+/// Slurm's forms, but for a bare number: `MM:SS`, `HH:MM:SS`, `D-HH`, `D-HH:MM` and `D-HH:MM:SS`.
+std::optional<double> slurm_seconds(std::string_view text) {
+  struct Field {
+    double seconds;
+    std::uint32_t end;  // A field after the first stays below this.
+  };
+  constexpr std::array<Field, 4> kFields{{{86400, 0}, {3600, 24}, {60, 60}, {1, 60}}};
+  const bool has_days = text.find('-') < text.find(':');
+  const auto colons = static_cast<std::size_t>(std::ranges::count(text, ':'));
+  if (colons > 2 || (!has_days && colons == 0)) return std::nullopt;
+  const std::size_t first = has_days ? 0 : 3 - colons;
+  double total = 0;
+  for (std::size_t at = first;; ++at) {
+    const std::size_t end = text.find(at == 0 ? '-' : ':');
+    const auto amount = to_number<std::uint32_t>(text.substr(0, end));
+    if (!amount || (at > first && *amount >= kFields.at(at).end)) return std::nullopt;
+    total += *amount * kFields.at(at).seconds;
+    if (end == std::string_view::npos) break;
+    text.remove_prefix(end + 1);
+  }
+  return total > 0 && total <= kLongestSeconds ? std::optional{total} : std::nullopt;
+}
+
 /// `text` is in upper case.
 std::optional<WallTime> calendar_time(const std::string& text) {
   for (const char* layout :
@@ -95,6 +118,7 @@ std::string utc_text(WallTime time) {
 
 Result<Duration> parse_duration(std::string_view text) {
   if (const auto seconds = duration_seconds(lower_case(text))) return from_seconds(*seconds);
+  if (const auto seconds = slurm_seconds(trim(text))) return from_seconds(*seconds);
   return fail(Fault::kInvalid, "cannot read the duration {}: write a number above 0 and a unit, such as 30s, 2h or 7d",
               quote(text));
 }

@@ -42,6 +42,18 @@ TEST(Durations, NeedAUnit) {
     EXPECT_FALSE(parse_duration(text)) << text;
 }
 
+TEST(Durations, AreReadAsSlurmWritesThem) {
+  EXPECT_EQ(*parse_duration("01:30:00"), 90min);
+  EXPECT_EQ(*parse_duration("48:00:05"), 48h + 5s);
+  EXPECT_EQ(*parse_duration("90:30"), 90min + 30s);
+  EXPECT_EQ(*parse_duration("1-12"), 36h);
+  EXPECT_EQ(*parse_duration("1-12:30"), 36h + 30min);
+  EXPECT_EQ(*parse_duration(" 2-00:00:01 "), 48h + 1s);
+  for (const char* text : {"0:00", "1:60", "1:", ":30", "1::00", "1:2:3:4", "1-", "-1", "1-24", "1-2-3", "1:00-2",
+                           "1-1:1:1:1", "1:30h", "2026-03-02", "99999-00"})
+    EXPECT_FALSE(parse_duration(text)) << text;
+}
+
 TEST(Durations, AreShownInTwoUnitsAtMost) {
   EXPECT_EQ(duration_text(200ms), "0.2 s");
   EXPECT_EQ(duration_text(4ms), "0.004 s");
