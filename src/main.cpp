@@ -8,7 +8,6 @@
 #include "cli/genv/plumbing_commands.h"
 #include "cli/launch/launch_commands.h"
 #include "cli/llm/llm.h"
-#include "cli/output.h"
 #include "cli/remote/remote_commands.h"
 #include "cli/shell/shell_commands.h"
 #include "cli/subcommands.h"
@@ -64,7 +63,7 @@ int remote_command(Arguments& arguments) {
 int version_command(Arguments& arguments) {
   if (arguments.name() == "genv version") return genv_version_command(arguments);
   arguments.parse();
-  print(GPUYARD_VERSION "\n");
+  print_version(GPUYARD_VERSION);
   return 0;
 }
 

@@ -1,11 +1,14 @@
 #include "cli/arguments.h"
 
+#include <unistd.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "base/log.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 
 namespace gpuyard {
@@ -81,6 +84,16 @@ void Arguments::rest(std::vector<std::string>& words, const std::string& usage, 
   app_->footer(footer);
 }
 
+void Arguments::subcommand(std::vector<std::string>& words, const std::string& list) {
+  rest(words, "SUBCOMMAND", list);
+  has_subcommands_ = true;
+}
+
+void Arguments::text(std::vector<std::string>& words, const std::string& usage) {
+  rest(words, usage);
+  rest_is_text_ = true;
+}
+
 void Arguments::footer(const std::string& text) { app_->footer(text); }
 
 std::string Arguments::name() const { return app_->get_name(); }
@@ -99,6 +112,8 @@ std::string Arguments::spelled_out(const std::string& word) const {
     const auto match = std::ranges::find_if(names, [&](const std::string& name) { return name.starts_with(typed); });
     if (match != names.end()) matches.push_back(*match);
   }
+  // `--j` is short for `--job` where there is one.
+  if (matches.size() > 1) std::erase(matches, "json");
   return matches.size() == 1 ? "--" + matches.front() + word.substr(2 + typed.size()) : word;
 }
 
@@ -111,17 +126,43 @@ void Arguments::take_command() {
     const CLI::Option* known = app_->get_option_no_throw(spelled_out(*word++));
     if (known != nullptr && known->get_items_expected_min() > 0 && word != words_.end()) ++word;
   }
-  command_->assign(word != words_.end() && *word == "--" ? word + 1 : word, words_.end());
+  const bool set_apart = word != words_.end() && *word == "--";
+  command_->assign(set_apart ? word + 1 : word, words_.end());
   words_.erase(word, words_.end());
+  if (rest_is_text_ && !set_apart && !command_->empty() && command_->back() == kJsonFlag) {
+    command_->pop_back();
+    words_.emplace_back(kJsonFlag);
+  }
 }
 
-void Arguments::parse(int mistake_status) {
-  if (command_ != nullptr) take_command();
+void Arguments::declare_json() {
+  const std::string name{kJsonFlag};
+  if (app_->get_option_no_throw(name) == nullptr) app_->add_flag_callback(name, want_json, "Print JSON, failures too");
+  if (wants_json()) words_.insert(words_.begin(), name);
+}
+
+/// Also notes a `--json`, since a mistake before it would keep CLI11 from getting there.
+void Arguments::spell_out_options() {
   for (auto word = words_.begin(); word != words_.end() && *word != "--"; ++word) {
     *word = spelled_out(*word);
+    if (*word == kJsonFlag) want_json();
     const CLI::Option* known = word->starts_with('-') ? app_->get_option_no_throw(*word) : nullptr;
     if (known != nullptr && known->get_items_expected_min() > 0 && word + 1 != words_.end()) ++word;
   }
+}
+
+void Arguments::end_mistaken(std::string_view problem, int status) const {
+  // The value of an unknown option passes for the start of a command, so our words may go on up to a later `--`.
+  if (command_ != nullptr && (has_subcommands_ || std::ranges::count(*command_, "--") > 0))
+    want_json_if_among(*command_);
+  tell_failure(fail(Fault::kInvalid, "{}; see `{} --help`", printable(problem), app_->get_name()));
+  throw Exit{status};
+}
+
+void Arguments::parse(int mistake_status) {
+  declare_json();
+  if (command_ != nullptr) take_command();
+  spell_out_options();
   try {
     app_->parse(std::vector<std::string>{words_.rbegin(), words_.rend()});
     if (command_required_ && command_->empty()) throw CLI::RequiredError{"a command to run"};
@@ -133,8 +174,7 @@ void Arguments::parse(int mistake_status) {
     }
     throw Exit{0};
   } catch (const CLI::ParseError& error) {
-    say("{}; see `{} --help`", printable(error.what()), app_->get_name());
-    throw Exit{mistake_status};
+    end_mistaken(error.what(), mistake_status);
   }
 }
 

@@ -39,6 +39,10 @@ class Arguments {
   void command(std::vector<std::string>& words);
   /// The same, but there need be none. `usage` stands for them in the help, and `footer` ends it.
   void rest(std::vector<std::string>& words, const std::string& usage, const std::string& footer = "");
+  /// Like `rest`, for a subcommand and its words. `list` names them in the help.
+  void subcommand(std::vector<std::string>& words, const std::string& list);
+  /// Like `rest`, for words that are nobody's command line, so that a last `--json` is ours unless `--` came before.
+  void text(std::vector<std::string>& words, const std::string& usage);
   void footer(const std::string& text);
   void excludes(const std::string& one, const std::string& other);
   /// For a spelling that the parser cannot declare, such as `-hostfile`.
@@ -49,18 +53,24 @@ class Arguments {
   /// For a command whose stdout is run by a shell.
   void help_to_stderr() { help_to_stderr_ = true; }
 
-  /// Throws Exit after help, or after a line about a mistake.
+  /// Throws Exit after help, or after a line about a mistake. Every command takes `--json`, which `wants_json` then
+  /// tells. One that declares it as a flag of its own also finds that set by a `--json` before its name.
   void parse(int mistake_status = kUsageError);
 
  private:
   [[nodiscard]] std::string spelled_out(const std::string& word) const;
   void take_command();
+  void spell_out_options();
+  void declare_json();
+  [[noreturn]] void end_mistaken(std::string_view problem, int status) const;
 
   std::unique_ptr<CLI::App> app_;
   std::vector<std::string> words_;
   std::vector<std::pair<std::string, std::string>> spellings_;
   std::vector<std::string>* command_ = nullptr;
   bool command_required_ = false;
+  bool rest_is_text_ = false;
+  bool has_subcommands_ = false;
   bool help_to_stderr_ = false;
 };
 

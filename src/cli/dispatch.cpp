@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 
 namespace gpuyard {
@@ -15,11 +15,40 @@ std::string overview(std::string_view program, std::span<const Command> commands
   return text + fmt::format("\n`{} COMMAND --help` tells more.\n", program);
 }
 
+struct ListedCommand {
+  std::string name;
+  std::string summary;
+};
+
+struct ListedCommands {
+  std::vector<ListedCommand> all;
+};
+
+void describe(Json& json, ListedCommand& command) {
+  json("name", command.name);
+  json("summary", command.summary);
+}
+
+void describe(Json& json, ListedCommands& commands) { json("commands", commands.all); }
+
+void print_overview(std::string_view program, std::span<const Command> commands) {
+  if (!wants_json()) return print(overview(program, commands));
+  ListedCommands listed;
+  for (const Command& command : commands)
+    listed.all.push_back({std::string{command.name}, std::string{command.summary}});
+  print_json(listed);
+}
+
 int choose_and_run(std::string_view program, std::span<const Command> commands, std::span<const std::string> words) {
+  if (!words.empty() && words[0] == kJsonFlag) {
+    want_json();
+    return choose_and_run(program, commands, words.subspan(1));
+  }
   if (words.size() == 2 && words[0] == "help")
     return choose_and_run(program, commands, std::vector<std::string>{words[1], "--help"});
   if (words.empty() || words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
-    print(overview(program, commands));
+    want_json_if_among(words);
+    print_overview(program, commands);
     return 0;
   }
   const std::string name = words[0] == "--version" ? "version" : words[0];
@@ -27,8 +56,9 @@ int choose_and_run(std::string_view program, std::span<const Command> commands, 
   if (command == commands.end()) {
     std::vector<std::string_view> names;
     for (const Command& known : commands) names.push_back(known.name);
-    say("there is no command {}; the nearest is '{}', and `{} --help` lists them", quote(name), nearest(name, names),
-        program);
+    want_json_if_among(words);
+    tell_failure(fail(Fault::kInvalid, "there is no command {}; the nearest is '{}', and `{} --help` lists them",
+                      quote(name), nearest(name, names), program));
     return kUsageError;
   }
   Arguments arguments{fmt::format("{} {}", program, name), std::string{command->summary}, words.subspan(1)};
@@ -43,8 +73,11 @@ int exit_status_of(const std::function<int()>& work) {
   } catch (const Exit& exit) {
     return exit.status;
   } catch (const Failure& failure) {
-    say("{}", failure.error.message);
+    tell_failure(failure.error);
     return failure.error.fault == Fault::kInvalid ? kUsageError : 1;
+  } catch (const std::exception& error) {
+    tell_failure({Fault::kUnavailable, error.what()});
+    return 1;
   }
 }
 

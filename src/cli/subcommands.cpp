@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/log.h"
 #include "base/text.h"
+#include "cli/json_output.h"
 
 namespace gpuyard {
 
@@ -15,9 +15,10 @@ int run_subcommand(Arguments& arguments, const std::vector<Subcommand>& subcomma
     names.push_back(one.name);
   }
   std::vector<std::string> words;
-  arguments.rest(words, "SUBCOMMAND", footer);
+  arguments.subcommand(words, footer);
   arguments.parse();
   if (words.empty()) words.emplace_back(usual);
+  if (std::ranges::count(names, words.front()) == 0) want_json_if_among(words);
   const Subcommand& chosen = subcommands[choose_word(arguments, "the subcommand", words.front(), names)];
   Arguments its_own{fmt::format("{} {}", arguments.name(), chosen.name), std::string{chosen.summary},
                     std::span{words}.subspan(1)};
@@ -25,7 +26,7 @@ int run_subcommand(Arguments& arguments, const std::vector<Subcommand>& subcomma
 }
 
 void end_misused(const Arguments& arguments, std::string_view problem) {
-  say("{}; see `{} --help`", problem, arguments.name());
+  tell_failure(fail(Fault::kInvalid, "{}; see `{} --help`", problem, arguments.name()));
   throw Exit{kUsageError};
 }
 

@@ -45,10 +45,8 @@ class BareExporter {
 
 int run_bare_exporter(const ExporterFlags& flags) {
   auto site = open_metrics_site(flags.listen);
-  if (!site) {
-    say("{}", site.error().message);
-    return 1;
-  }
+  // nvitop's exporter exits with 1 whatever the cause.
+  if (!site) throw Failure{{Fault::kUnavailable, site.error().message}};
   Server server{std::move(*site)};
   BareExporter exporter{server, flags};
   say("metrics at {}/metrics", server.links().base);

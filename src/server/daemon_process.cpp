@@ -72,7 +72,7 @@ void DaemonProcess::announce_ready() const {
 }
 
 void DaemonProcess::announce_failure(const Error& error) const {
-  if (!on_demand_) return say("{}", error.message);
+  if (!on_demand_) throw Failure{error};
   // Whoever reads this gave no flags.
   write_all(kFirstPassedFd,
             "cannot start your daemon: " + boost::replace_all_copy(error.message, "--state-dir", "XDG_STATE_HOME"));

@@ -16,6 +16,7 @@ class DaemonProcess {
 
   void log_into(const std::string& state_dir) const;
   void announce_ready() const;
+  /// Tells the client that started this daemon. Without one, it throws the failure for the command to report.
   void announce_failure(const Error& error) const;
 
  private:

@@ -124,7 +124,7 @@ def test_a_report_is_carried_out_only_as_far_as_the_caller_may(node):
 
 
 def test_bad_input_is_told_what_to_write(node):
-    for flags, advice in [("--interval=-1", "seconds"), ("--max-devices-for-user=ada", "USER=N"), ("--json", "--log")]:
+    for flags, advice in [("--interval=-1", "seconds"), ("--max-devices-for-user=ada", "USER=N")]:
         assert advice in node.call("genv", "enforce", flags, status=2).stderr
     for report in ("", "[]", "{}", '{"terminate": {"processes": [{"pid": "x"}]}}'):
         assert "write one such as" in node.call("genv", "usage", "execute", feed=report, status=2).stderr

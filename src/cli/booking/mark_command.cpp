@@ -1,9 +1,9 @@
 #include "api/connection.h"
 #include "api/locations.h"
 #include "api/messages.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 
 namespace gpuyard {
 
@@ -11,7 +11,7 @@ int mark_command(Arguments& arguments) {
   std::optional<std::string> job;
   std::vector<std::string> words;
   arguments.option("--job", "ID", job, "A running job of yours on this machine; by default, the one that you are in");
-  arguments.rest(words, "TEXT");
+  arguments.text(words, "TEXT");
   arguments.parse();
   MarkRequest request{.text = valid_utf8(join(words, " "), kLongestMark), .time = instant_now()};
   if (trim(request.text).empty())
@@ -27,10 +27,13 @@ int mark_command(Arguments& arguments) {
   auto connection = Connection::open(socket);
   const auto reply = connection ? connection->exchange(request_line(request), 1s) : std::nullopt;
   const auto error = reply ? error_in(*reply) : fail_errno("no answer from the daemon at {}", printable(socket));
-  if (!error) return 0;
-  say("nothing was marked: {}", error->message);
-  // A script under `set -e` must not fail for the sake of a label.
-  return inside_job ? 0 : 1;
+  if (error) {
+    tell_failure(fail(error->fault, "nothing was marked: {}", error->message));
+    // A script under `set -e` must not fail for the sake of a label.
+    return inside_job ? 0 : 1;
+  }
+  if (wants_json()) print_json(JsonField{"marked", request.text});
+  return 0;
 }
 
 }  // namespace gpuyard

@@ -86,7 +86,7 @@ int start_container(const std::string& program, const shim::ContainerCommand& co
   const auto engine = program.ends_with("podman") ? shim::Engine::kPodman : shim::Engine::kDocker;
   auto confined = grant ? confined_to(command, engine, offered_by(*grant->environment), variables_for(*grant, command))
                         : confined_to(command, engine, offered_by_variables(), {});
-  if (!confined) end_with_line(confined.error().message);
+  if (!confined) end_with_line(confined.error().fault, confined.error().message);
   if (grant && grant->wants_container_id)
     confined->options.push_back({report_container_id(client, *grant, command.value_of("--cidfile"))});
   return become_engine(program, confined->words());

@@ -11,6 +11,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/reports/report_text.h"
 
@@ -95,7 +96,10 @@ class Stage {
     while (true) {
       if (auto pong = Client{{.socket = socket()}}.ask_for<Pong>(PingRequest{})) return pong->url;
       pause(20ms);
-      if (children_.empty()) throw Exit{1};
+      if (children_.empty()) {
+        print_json_failure({Fault::kUnavailable, "the demo's daemon did not start, and has said why on stderr"});
+        throw Exit{1};
+      }
     }
   }
 

@@ -14,6 +14,7 @@
 #include "cli/doctor/gres_checks.h"
 #include "cli/doctor/slurm_checks.h"
 #include "cli/doctor/web_checks.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/reports/web_client.h"
 #include "probe/slurm_tree.h"
@@ -224,7 +225,7 @@ int doctor_command(Arguments& arguments) {
     check_machine(checks);
   }
   if (client.url) check_client_url(client, checks);
-  print(checks_text(checks));
+  print(wants_json() ? to_json(JsonField{"checks", checks}) + "\n" : checks_text(checks));
   return std::ranges::count(checks, kFault, &Check::verdict) > 0 ? 1 : 0;
 }
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/enforce/enforce_text.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 
 namespace gpuyard {
@@ -84,7 +85,8 @@ GenvOrders read_orders() {
 bool signals_are_wanted() { return trim(environment_variable("GENV_TERMINATE_PROCESSES").value_or("")) != "0"; }
 
 void print_enforced(const Enforced& enforced) {
-  print(genv_breach_lines(enforced.breaches) + genv_action_lines(enforced.breaches));
+  print(wants_json() ? to_json(enforced) + "\n"
+                     : genv_breach_lines(enforced.breaches) + genv_action_lines(enforced.breaches));
   for (const std::string& line : enforced.skipped) say("{}", printable(line));
   for (const std::string& line : enforced.refused) say("{}", printable(line));
 }
@@ -104,9 +106,9 @@ Duration parse_pause(const std::string& text) {
       fail(Fault::kInvalid, "--interval takes a whole number of seconds, or 0 for once, not {}", quote(text))};
 }
 
-int print_incidents(bool as_json) {
+int print_incidents() {
   const auto list = Client{}.ask_for<IncidentList>(IncidentsRequest{}).or_throw();
-  if (as_json) {
+  if (wants_json()) {
     print(to_json(list) + "\n");
   } else {
     print(list.incidents.empty() ? "No warning or stop is on record.\n" : incident_table(list.incidents));
@@ -121,7 +123,7 @@ int print_incidents(bool as_json) {
     if (const auto enforced = client.ask_for<Enforced>(request)) {
       print_enforced(*enforced);
     } else {
-      say("{}", enforced.error().message);
+      tell_failure(enforced.error());
     }
   }
 }
@@ -163,20 +165,18 @@ EnforceFlags parse_enforce_flags(Arguments& arguments) {
 
 int enforce_command(Arguments& arguments) {
   bool log = false;
-  bool as_json = false;
   arguments.flag("--log", log, "List past warnings and stops, and enforce nothing");
-  arguments.flag("--json", as_json, "With --log: print JSON");
   const auto [request, pause] = parse_enforce_flags(arguments);
-  if (log) return print_incidents(as_json);
-  if (as_json) throw Failure{fail(Fault::kInvalid, "--json goes with --log")};
+  if (log) return print_incidents();
 
   // As in Genv, Ctrl-C is the ordinary way to end it.
   std::signal(SIGINT, [](int) { ::_exit(0); });
   Client client;
   const auto enforced = client.ask_for<Enforced>(request).or_throw();
-  if (request.dry_run) print("Dry run: nothing is done.\n");
+  const bool explains = request.dry_run && !wants_json();
+  if (explains) print("Dry run: nothing is done.\n");
   print_enforced(enforced);
-  if (request.dry_run) print(own_rules_text(enforced));
+  if (explains) print(own_rules_text(enforced));
   if (request.dry_run || pause == 0s) return 0;
   keep_enforcing(client, request, pause);
 }

@@ -1,9 +1,11 @@
 #include "base/log.h"
 #include "cli/booking/booking.h"
+#include "cli/genv/environment_json.h"
 #include "cli/genv/listing.h"
 #include "cli/genv/plumbing.h"
 #include "cli/genv/plumbing_commands.h"
 #include "cli/genv/refusal.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "formats/genv_state.h"
 #include "share/gpu_text.h"
@@ -147,6 +149,7 @@ int devices_ps(Arguments& arguments, Plumbing& plumbing, Listing& listing) {
 }
 
 void print_attached_indices(const Grant& grant) {
+  if (wants_json()) return print(environment_json(grant));
   std::vector<std::string> labels;
   for (const Attachment& gpu : grant.environment.value().gpus) labels.push_back(gpu_label(gpu.index, gpu.mig_slot));
   print(join(labels, ",") + "\n");
@@ -158,7 +161,8 @@ void refuse_more_than_exist(Client& client, const AttachRequest& request) {
       request.gpus ? request.gpus
                    : client.ask_for<Grant>(EnvironmentRequest{request}).or_throw().environment.value().config.gpus;
   if (const std::size_t total = listed_devices(sharing).size(); !sharing.node.driver.problem && wanted > total)
-    end_with_line(fmt::format("Requested more devices ({}) than total available ({})", *wanted, total));
+    end_with_line(Fault::kRefused,
+                  fmt::format("Requested more devices ({}) than total available ({})", *wanted, total));
 }
 
 int devices_attach(Arguments& arguments, Plumbing& plumbing) {
@@ -194,7 +198,7 @@ int devices_detach(Arguments& arguments, Plumbing& plumbing) {
   DetachRequest request{target.target(arguments)};
   if (index) request.indices.push_back(*index);
   const Grant grant = await_grant(plumbing.daemon(), request_line(request)).or_throw();
-  if (!quiet) print_attached_indices(grant);
+  if (!quiet || wants_json()) print_attached_indices(grant);
   return 0;
 }
 
@@ -207,6 +211,10 @@ int devices_find(Arguments& arguments, Plumbing& plumbing) {
   const EnvironmentRequest request{target.target(arguments)};
   const auto grant = plumbing.daemon().ask_for<Grant>(request);
   if (!grant && grant.error().fault != Fault::kNotFound) throw Failure{grant.error()};
+  if (wants_json()) {
+    print(environment_json(grant ? std::optional{*grant} : std::nullopt));
+    return 0;
+  }
   std::string line;
   if (grant && !grant->environment.value().gpus.empty()) {
     for (const std::string& variable : grant->variables) {
@@ -220,12 +228,12 @@ int devices_find(Arguments& arguments, Plumbing& plumbing) {
 int devices_query(Arguments& arguments, Plumbing& plumbing) {
   Query<ListedDevice> query{arguments, kDevicesFields};
   arguments.parse();
-  query.check(arguments);
+  if (!wants_json()) query.check(arguments);
   const Sharing sharing = plumbing.sharing();
   const std::vector<ListedDevice> devices = listed_devices(sharing);
   std::string text;
   for (const ListedDevice& device : devices) text += query.line(device);
-  print(text);
+  print(wants_json() ? to_json(DevicesAsJson{sharing.node.driver.simulated, devices}) + "\n" : text);
   tell_what_rows_hide(sharing.node, devices);
   return 0;
 }

@@ -1,9 +1,11 @@
 #include "base/log.h"
 #include "cli/booking/booking.h"
+#include "cli/genv/environment_json.h"
 #include "cli/genv/listing.h"
 #include "cli/genv/plumbing.h"
 #include "cli/genv/plumbing_commands.h"
 #include "cli/genv/refusal.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "formats/genv_state.h"
 
@@ -101,7 +103,8 @@ int envs_activate(Arguments& arguments, Plumbing& plumbing) {
   request.pid = holder_pid(arguments, holder);
   request.kernel_id = holder.kernel_id;
   request.among = slurm_gpus();
-  await_grant(plumbing.daemon(), request_line(request)).or_throw();
+  const Grant grant = await_grant(plumbing.daemon(), request_line(request)).or_throw();
+  if (wants_json()) print(environment_json(grant));
   return 0;
 }
 
@@ -112,8 +115,9 @@ int envs_deactivate(Arguments& arguments, Plumbing& plumbing) {
   if (!pid) end_misused(arguments, "--pid is required");
   const DeactivateRequest request{.pid = parse_holder_pid(arguments, *pid)};
   // A process that has ended holds nothing, which is what was asked for.
-  if (const auto done = plumbing.daemon().ask(request); !done && done.error().fault != Fault::kNotFound)
-    throw Failure{done.error()};
+  const auto left = plumbing.daemon().ask_for<Departures>(request);
+  if (!left && left.error().fault != Fault::kNotFound) throw Failure{left.error()};
+  if (wants_json()) print_json(left ? *left : Departures{});
   return 0;
 }
 
@@ -134,8 +138,9 @@ int envs_config(Arguments& arguments, Plumbing& plumbing) {
   TargetFlags target{arguments};
   const auto configure = [&](const char* field, const EnvironmentConfig& config) {
     const ConfigureRequest request{target.target(arguments), config, {field}};
-    if (const auto grant = await_grant(plumbing.daemon(), request_line(request)); !grant)
-      end_refused(grant.error(), {});
+    const auto grant = await_grant(plumbing.daemon(), request_line(request));
+    if (!grant) end_refused(grant.error(), {});
+    if (wants_json()) print(environment_json(*grant));
     return 0;
   };
   const auto gpus = [&](Arguments& words) {
@@ -160,13 +165,16 @@ int envs_find(Arguments& arguments, Plumbing& plumbing) {
   arguments.parse();
   const std::optional<Pid> pid = holder_pid(arguments, holder);
   std::string text;
+  std::vector<EnvironmentStatus> found;
   for (const EnvironmentStatus& one : plumbing.sharing().environments) {
     // Anyone can claim a kernel's id, and JupyterLab puts the kernel on the GPUs of what is found.
     const bool holds = pid ? std::ranges::count(one.holders, *pid) > 0
                            : is_callers(one) && std::ranges::count(one.kernel_ids, *holder.kernel_id) > 0;
-    if (holds) text += printable(one.eid) + "\n";
+    if (!holds) continue;
+    text += printable(one.eid) + "\n";
+    found.push_back(one);
   }
-  print(text);
+  print(wants_json() ? to_json(JsonField{"environments", found}) + "\n" : text);
   return 0;
 }
 
@@ -175,15 +183,16 @@ int envs_query(Arguments& arguments, Plumbing& plumbing) {
   arguments.option("--eid", "ID", eid, "Only this environment");
   Query<EnvironmentStatus> query{arguments, kEnvsFields};
   arguments.parse();
-  query.check(arguments);
+  if (!wants_json()) query.check(arguments);
+  std::vector<EnvironmentStatus> found;
   if (eid) {
-    print(
-        query.line(plumbing.daemon().ask_for<Grant>(EnvironmentRequest{{.eid = eid}}).or_throw().environment.value()));
-    return 0;
+    found = {plumbing.daemon().ask_for<Grant>(EnvironmentRequest{{.eid = eid}}).or_throw().environment.value()};
+  } else {
+    found = plumbing.sharing().environments;
   }
   std::string text;
-  for (const EnvironmentStatus& one : plumbing.sharing().environments) text += query.line(one);
-  print(text);
+  for (const EnvironmentStatus& one : found) text += query.line(one);
+  print(wants_json() ? to_json(JsonField{"environments", found}) + "\n" : text);
   return 0;
 }
 

@@ -3,11 +3,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/json_output.h"
 
 namespace gpuyard {
 
-void end_with_line(std::string_view line) {
+void end_with_line(Fault fault, std::string_view line, std::string_view advice) {
   write_all(STDERR_FILENO, fmt::format("{}\n", line));
+  if (!advice.empty()) say("{}", advice);
+  print_json_failure({fault, std::string{advice.empty() ? trim(line) : advice}});
   throw Exit{1};
 }
 
@@ -16,7 +19,7 @@ void end_refused(const Error& error, const GpuChoice& choice) {
   const std::string line = choice.indices.empty()
                                ? "No available devices"
                                : fmt::format("Device {} is not available", printable(join(choice.indices, ",")));
-  end_with_line(fmt::format("{}\ngpuyard: {}", line, error.message));
+  end_with_line(error.fault, line, error.message);
 }
 
 }  // namespace gpuyard

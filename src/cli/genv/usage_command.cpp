@@ -12,12 +12,10 @@ int usage_snapshot(Arguments& arguments) {
   constexpr std::array kParts{GenvPart::kDevices, GenvPart::kEnvs, GenvPart::kProcesses};
   std::optional<std::string> format;
   std::optional<std::string> type;
-  bool json = false;
   bool under_quota = false;
   arguments.option("--format", "json", format, "The only format");
   arguments.option("--type", "devices|envs|processes", type, "Only this part");
   arguments.flag("--under-quota", under_quota, "Leave out environments of exempt users, and those inside Slurm jobs");
-  arguments.flag("--json", json, "");
   arguments.parse();
   if (format) choose_word(arguments, "--format", *format, std::to_array<std::string_view>({"json"}));
   const GenvPart part = type ? kParts[choose_word(arguments, "--type", *type, kTypes)] : GenvPart::kAll;

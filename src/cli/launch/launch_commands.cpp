@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/booking/run_command.h"
 #include "cli/booking/supervisor.h"
+#include "cli/json_output.h"
 #include "cli/launch/search.h"
 #include "cli/launch/session.h"
 #include "cli/output.h"
@@ -100,7 +101,7 @@ int remote_run_command(Arguments& arguments, const PoolFlags& flags) {
     for (std::string& word : command) order.command.push_back({std::move(word)});
     return launch(Pool{flags}, std::move(order));
   } catch (const Failure& failure) {
-    say("{}", failure.error.message);
+    tell_failure(failure.error);
   } catch (const Exit&) {  // NOLINT(bugprone-empty-catch): --exit-on-error has said why.
   }
   return kRefusedStatus;

@@ -4,9 +4,11 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/genv/environment_json.h"
 #include "cli/genv/listing.h"
 #include "cli/genv/plumbing.h"
 #include "cli/genv/refusal.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "formats/listening.h"
 
@@ -75,7 +77,8 @@ int llm_serve(Arguments& arguments) {
     say("job {} serves at {}{}: {}", grant->id, environment_variable("OLLAMA_HOST").value_or(""),
         wanted.gpus == 0 ? ", on the CPU alone since there was no --gpus" : "", printable(grant->url));
   }
-  return become_program({"ollama", "serve"});
+  if (wants_json()) print(environment_json(*grant));
+  return become_command({"ollama", "serve"});
 }
 
 int llm_attach(Arguments& arguments) {
@@ -88,7 +91,7 @@ int llm_attach(Arguments& arguments) {
   const auto own = std::ranges::find(found, own_uid(), [](const LocalModel& one) { return one.environment.uid; });
   // Whoever serves can read the prompts.
   if (own == found.end()) say("this is the server of {}", printable(found.front().environment.user));
-  return become_program((own == found.end() ? found.front() : *own).served.client_command());
+  return become_command((own == found.end() ? found.front() : *own).served.client_command());
 }
 
 }  // namespace
@@ -137,7 +140,9 @@ ModelServer ServeFlags::server() const {
 
 BookRequest ServeFlags::booking() const { return booking_.request(); }
 
-void end_without_model(const std::string& model) { end_with_line("Could not find LLM model " + quote(model)); }
+void end_without_model(const std::string& model) {
+  end_with_line(Fault::kNotFound, "Could not find LLM model " + quote(model));
+}
 
 int llm_command(Arguments& arguments) {
   Listing listing;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/enforce/enforce_commands.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/remote/remote_commands.h"
 #include "formats/genv_state.h"
@@ -15,18 +16,37 @@
 namespace gpuyard {
 namespace {
 
+/// A line of what a round found or did.
+struct EnforcementLine {
+  std::optional<std::string> host;  // None for what is summed over the pool.
+  std::string text;
+};
+
+void describe(Json& json, EnforcementLine& line) {
+  json("host", line.host);
+  json("text", line.text);
+}
+
 class PoolEnforcement {
  public:
   PoolEnforcement(Pool pool, EnforceRequest request) : pool_(std::move(pool)), request_(std::move(request)) {}
 
   /// Gives the exit status.
   int round() {
+    shown_ = {.key = "lines"};
     const std::vector<PoolHost> reached = apply_host_rules();
     if (request_.max_devices || !request_.max_devices_for.empty()) apply_quotas(reached);
+    if (wants_json()) print_json(shown_);
     return reached.empty() ? 1 : 0;
   }
 
  private:
+  void show(const std::optional<PoolHost>& host, std::string_view text) {
+    if (!wants_json()) return print(host ? host_lines(*host, text) : text);
+    for (const std::string_view line : split(text, '\n'))
+      shown_.items.push_back({host ? std::optional{host->name()} : std::nullopt, std::string{line}});
+  }
+
   std::vector<PoolHost> apply_host_rules() {
     Question question{.words = {"enforce", "--interval", "0"}, .as_root = true};
     if (request_.non_env_processes) question.words.emplace_back("--non-env-processes");
@@ -38,17 +58,18 @@ class PoolEnforcement {
       question.genv_words = {"version"};
     }
     std::vector<PoolHost> reached;
-    pool_.ask(pool_.questions(question), [&](const Answer& answer) {
+    const Turnout turnout = pool_.ask(pool_.questions(question), [&](const Answer& answer) {
       reached.push_back(answer.host);
       if (!answer.as_root && told_of_rights_.insert(answer.host.name()).second)
         say("on {} only your own jobs are within reach: log in as root, or allow sudo without a password",
             answer.host.name());
-      print(host_lines(answer.host, only_looks && answer.is_genv ? "Genv has no dry run of its rules" : answer.output));
+      show(answer.host, only_looks && answer.is_genv ? "Genv has no dry run of its rules" : answer.output);
     });
+    shown_.failed = turnout.failed;
     return reached;
   }
 
-  void apply_quotas(std::span<const PoolHost> reached) const {
+  void apply_quotas(std::span<const PoolHost> reached) {
     std::vector<Question> questions;
     for (const PoolHost& host : reached) {
       questions.push_back({.host = host,
@@ -64,14 +85,15 @@ class PoolEnforcement {
     });
     const PoolVerdict verdict = judge_pool_quotas(snapshots, request_);
     for (const PoolExcess& excess : verdict.excesses) {
-      print(fmt::format("User {} is using {} devices on {} hosts which is {} more than the maximum allowed\n",
-                        printable(excess.user), excess.cards, excess.hosts, excess.too_many));
+      show(std::nullopt,
+           fmt::format("User {} is using {} devices on {} hosts which is {} more than the maximum allowed\n",
+                       printable(excess.user), excess.cards, excess.hosts, excess.too_many));
     }
     questions.clear();
     for (std::size_t at = 0; at < hosts.size(); ++at) {
       const HostOrders& orders = verdict.orders[at];
       if (request_.dry_run) {
-        print(host_lines(hosts[at], intentions_text(orders)));
+        show(hosts[at], intentions_text(orders));
       } else if (!orders.detach.empty()) {
         questions.push_back(
             {.host = hosts[at], .words = {"usage", "execute"}, .input = orders_text(orders), .as_root = true});
@@ -79,7 +101,7 @@ class PoolEnforcement {
     }
     // A host that refuses one order has still carried out the others.
     for (const Answer& answer : ask_hosts(questions, pool_.patience())) {
-      print(host_lines(answer.host, answer.output));
+      show(answer.host, answer.output);
       write_all(STDERR_FILENO, host_lines(answer.host, answer.errors));
       if (answer.problem) pool_.complain(answer.host, *answer.problem);
     }
@@ -99,6 +121,7 @@ class PoolEnforcement {
   Pool pool_;
   EnforceRequest request_;
   std::set<std::string> told_of_rights_;
+  PoolList<EnforcementLine> shown_;  // Of this round, for --json.
 };
 
 }  // namespace

@@ -105,7 +105,7 @@ int remote_report_command(Arguments& arguments, const PoolFlags& flags) {
       answers, [&](const Answer& answer) { found.push_back({answer.host, from_json<JobReport>(answer.output)}); });
   if (found.empty()) {
     throw Failure{fail(Fault::kNotFound, "no host {}has a job {}: `remote jobs` lists them",
-                       turnout.failed.empty() ? "" : "that answered ", quote(id))};
+                       turnout.failed.hosts.empty() ? "" : "that answered ", quote(id))};
   }
   if (found.size() > 1) {
     std::vector<std::string> choices;

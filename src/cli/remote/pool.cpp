@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include "api/locations.h"
+#include "api/messages.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/json_output.h"
 #include "formats/config.h"
 
 namespace gpuyard {
@@ -47,6 +49,15 @@ std::string host_lines(const PoolHost& host, std::string_view text) {
 void describe(Json& json, FailedHost& failed) {
   json("host", failed.host);
   json("problem", failed.problem);
+}
+
+void describe(Json& json, FailedHosts& failed) {
+  if (failed.none_answered) {
+    const FailedHost& first = failed.hosts.at(0);
+    ErrorReply reply{fail(Fault::kUnavailable, "no host answered; {}: {}", first.host, first.problem)};
+    describe(json, reply);
+  }
+  json("failed", failed.hosts);
 }
 
 void PoolFlags::declare(Arguments& arguments) {
@@ -111,18 +122,21 @@ Turnout Pool::hear(std::span<const Answer> answers, const std::function<void(con
     }
     if (problem) {
       complain(answer.host, *problem);
-      turnout.failed.push_back({answer.host.name(), *problem});
+      turnout.failed.hosts.push_back({answer.host.name(), *problem});
     } else {
       write_all(STDERR_FILENO, host_lines(answer.host, answer.errors.substr(0, kMostRelayedBytes)));
       ++turnout.answered;
     }
   }
+  turnout.failed.none_answered = turnout.answered == 0 && !answers.empty();
   return turnout;
 }
 
 void Pool::complain(const PoolHost& host, std::string_view problem) const {
   if (!quiet_) write_all(STDERR_FILENO, fmt::format("Failed running SSH command on {} ({})\n", host.name(), problem));
-  if (exit_on_error_) throw Exit{1};
+  if (!exit_on_error_) return;
+  print_json_failure(fail(Fault::kUnavailable, "{}: {}", host.name(), problem));
+  throw Exit{1};
 }
 
 }  // namespace gpuyard

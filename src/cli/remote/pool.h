@@ -28,9 +28,17 @@ struct FailedHost {
 
 void describe(Json& json, FailedHost& failed);
 
+struct FailedHosts {
+  std::vector<FailedHost> hosts;
+  bool none_answered = false;
+};
+
+/// The field `failed` of a listing, and its `error` if no host answered.
+void describe(Json& json, FailedHosts& failed);
+
 struct Turnout {
   std::size_t answered = 0;
-  std::vector<FailedHost> failed;
+  FailedHosts failed;
 
   [[nodiscard]] int exit_status() const { return answered == 0 ? 1 : 0; }
 };
@@ -40,11 +48,11 @@ template <class Item>
 struct PoolList {
   std::string_view key;
   std::vector<Item> items;
-  std::vector<FailedHost> failed;
+  FailedHosts failed;
 
   friend void describe(Json& json, PoolList& list) {
+    describe(json, list.failed);
     json(list.key, list.items);
-    json("failed", list.failed);
   }
 };
 

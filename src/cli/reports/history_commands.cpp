@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/reports/history_client.h"
 #include "cli/reports/job_table.h"
@@ -215,7 +216,8 @@ int profile_command(Arguments& arguments) {
 
 int export_command(Arguments& arguments) {
   HistoryClient client{arguments};
-  print(client.series_csv(parse_job_choice(arguments)));
+  const JobChoice choice = parse_job_choice(arguments);
+  print(wants_json() ? client.series(choice) + "\n" : client.series_csv(choice));
   return 0;
 }
 

@@ -3,7 +3,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/booking/booking.h"
+#include "cli/genv/environment_json.h"
 #include "cli/genv/refusal.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/shell/shell_commands.h"
 #include "cli/shell/shell_variables.h"
@@ -23,7 +25,7 @@ class HookFlags {
   }
 
   [[nodiscard]] Pid shell() const {
-    if (!pid_) end_with_line(missing_hook_text(command_.substr(0, command_.find(' '))));
+    if (!pid_) end_with_line(Fault::kInvalid, missing_hook_text(command_.substr(0, command_.find(' '))));
     if (const auto pid = to_number<std::int32_t>(*pid_); pid && *pid > 0) return Pid{*pid};
     throw Failure{fail(Fault::kInvalid, "cannot read --shell {}: write the shell's process id", quote(*pid_))};
   }
@@ -44,7 +46,7 @@ void make_way_for_activation(Client& client, Pid shell, ShellCode& code) {
   const auto current = live_environment(client);
   if (!current) return leave_environment(Leaving::kUnawares, code);
   if (std::ranges::count(current->environment->holders, shell) > 0)
-    end_with_line("Already running in an active environment");
+    end_with_line(Fault::kRefused, "Already running in an active environment");
 }
 
 void tell_departure(const Departures::From& job) {
@@ -95,6 +97,7 @@ int activate_command(Arguments& arguments) {
   if (!grant) end_refused(grant.error(), request);
   enter_environment(*grant, code);
   if (!no_prompt) code.call("_gpuyard_mark");
+  if (wants_json()) code.echo(environment_json(*grant));
   print(code.text());
   if (config.gpu_memory && !config.gpus && !request.eid && !no_attach && stderr_is_terminal())
     say("no GPU is booked yet, since there was no --gpus; `gpuyard attach --count 1` books one");
@@ -105,11 +108,12 @@ int deactivate_command(Arguments& arguments) {
   const HookFlags hook{arguments};
   arguments.parse();
   const auto target = named_environment();
-  if (!target) end_with_line(kNotActiveLine);
+  if (!target) end_with_line(Fault::kNotFound, kNotActiveLine);
   const DeactivateRequest request{.pid = hook.shell(), .id = target->id};
   ShellCode code{hook.dialect()};
   const auto departures = Client{}.ask_for<Departures>(request).or_throw();
   leave_environment(Leaving::kByChoice, code);
+  if (wants_json()) code.echo(to_json(departures));
   print(code.text());
   for (const Departures::From& job : departures.environments) tell_departure(job);
   return 0;

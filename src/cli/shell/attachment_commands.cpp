@@ -3,7 +3,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/booking/booking.h"
+#include "cli/genv/environment_json.h"
 #include "cli/genv/refusal.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/shell/shell_commands.h"
 #include "cli/shell/shell_variables.h"
@@ -42,7 +44,10 @@ int attach_command(Arguments& arguments) {
 
   Client client;
   const Grant current = required_environment(client);
-  if (refresh) return 0;
+  if (refresh) {
+    if (wants_json()) print(environment_json(current));
+    return 0;
+  }
   request.id = current.id;
   const bool has_number = count || !request.indices.empty() || current.environment->config.gpus;
   if (!has_number && (request.gpu_type || request.min_memory)) request.gpus = 1;
@@ -50,6 +55,7 @@ int attach_command(Arguments& arguments) {
   if (!grant) end_refused(grant.error(), request);
   if (!has_number && grant->environment->gpus.empty() && ::isatty(STDERR_FILENO) == 1)
     say("no number of GPUs is configured, so none was booked; `{} --count 1` books one", arguments.name());
+  if (wants_json()) print(environment_json(*grant));
   return 0;
 }
 
@@ -64,7 +70,8 @@ int detach_command(Arguments& arguments) {
   }
   Client client;
   request.id = required_environment(client).id;
-  await_grant(client, request_line(request)).or_throw();
+  const Grant grant = await_grant(client, request_line(request)).or_throw();
+  if (wants_json()) print(environment_json(grant));
   return 0;
 }
 
@@ -72,7 +79,11 @@ int status_command(Arguments& arguments) {
   arguments.parse();
   Client client;
   const auto grant = live_environment(client);
-  print(grant ? environment_status_text(*grant->environment) : "Environment is not active\n");
+  if (wants_json()) {
+    print(environment_json(grant));
+  } else {
+    print(grant ? environment_status_text(*grant->environment) : "Environment is not active\n");
+  }
   return 0;
 }
 

@@ -3,7 +3,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/booking/booking.h"
+#include "cli/genv/environment_json.h"
 #include "cli/genv/refusal.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/shell/shell_commands.h"
 #include "cli/shell/shell_variables.h"
@@ -90,7 +92,11 @@ int config_command(Arguments& arguments) {
   }
   const EnvironmentConfig& config = grant.environment->config;
   if (words.save && folder) write_genv_folder(*folder, config).or_throw();
-  if (!words.quiet && !words.clear && !words.value) print(config_listing(config, words.field));
+  if (wants_json()) {
+    print(environment_json(grant));
+  } else if (!words.quiet && !words.clear && !words.value) {
+    print(config_listing(config, words.field));
+  }
   return 0;
 }
 
@@ -99,9 +105,14 @@ int home_command(Arguments& arguments) {
   arguments.flag("-q,--quiet", quiet, "If there is none, say nothing and succeed");
   arguments.parse();
   const auto folder = find_genv_folder();
-  if (folder) print(*folder + "\n");
-  if (folder || quiet) return 0;
-  end_with_line(fmt::format("Could not find any Genv configuration directory.\ngpuyard: {}", kNoGenvFolder));
+  if (!folder && !quiet)
+    end_with_line(Fault::kNotFound, "Could not find any Genv configuration directory.", kNoGenvFolder);
+  if (wants_json()) {
+    print_json(JsonField{"folder", folder});
+  } else if (folder) {
+    print(*folder + "\n");
+  }
+  return 0;
 }
 
 }  // namespace gpuyard

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/booking/booking.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/shell/shell_commands.h"
 #include "cli/shell/shell_variables.h"
@@ -75,6 +76,17 @@ void catch_up_at_the_prompt(const std::string& seen, ShellCode& code) {
       devices == "-1" ? "this shell sees no GPU" : "CUDA_VISIBLE_DEVICES is back to " + quote(devices));
 }
 
+void print_shell_code(const std::string& code) {
+  if (wants_json()) return print_json(JsonField{"code", code});
+  print(code);
+}
+
+void tell_whether_hooked(const std::string& program, bool hooked) {
+  if (wants_json()) return print_json(JsonField{"has_hook", hooked});
+  print(hooked ? fmt::format("This shell has the hook. `{} activate --gpus 1` books a GPU for it.\n", program)
+               : missing_hook_text(program) + "\n");
+}
+
 }  // namespace
 
 int shell_command(Arguments& arguments) {
@@ -99,8 +111,10 @@ int shell_command(Arguments& arguments) {
   const Dialect dialect = dialect_of(shell);
   ShellCode code{dialect};
   if (init) {
-    print(hook_text(dialect));
-  } else if (deinit) {
+    print_shell_code(hook_text(dialect));
+    return 0;
+  }
+  if (deinit) {
     code.call("_gpuyard_deinit");
   } else if (check) {
     try {
@@ -112,11 +126,10 @@ int shell_command(Arguments& arguments) {
     if (const auto grant = live_environment(client); grant && fingerprint_of(*grant) != seen)
       follow_environment(*grant, code);
   } else {
-    const std::string program = arguments.name().substr(0, arguments.name().find(' '));
-    print(hooked ? fmt::format("This shell has the hook. `{} activate --gpus 1` books a GPU for it.\n", program)
-                 : missing_hook_text(program) + "\n");
+    tell_whether_hooked(arguments.name().substr(0, arguments.name().find(' ')), hooked);
+    return 0;
   }
-  print(code.text());
+  print_shell_code(code.text());
   return 0;
 }
 
@@ -124,7 +137,7 @@ int init_command(Arguments& arguments) {
   std::optional<std::string> shell;
   arguments.positional("SHELL", shell, "bash, zsh, fish or sh; `-` is the one that asks");
   arguments.parse();
-  print(hook_text(dialect_of(shell == "-" ? std::nullopt : shell)));
+  print_shell_code(hook_text(dialect_of(shell == "-" ? std::nullopt : shell)));
   return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/json_output.h"
 #include "cli/shell/shell_commands.h"
 #include "cli/shell/shell_variables.h"
 
@@ -49,7 +50,9 @@ int lock_command(Arguments& arguments) {
     // All take them by ascending index, so no two can wait for each other.
     for (const Attachment& gpu : grant->environment->gpus) locks.push_back(lock_gpu(gpu));
   }
-  return command.empty() ? 0 : become_program(command);
+  if (!command.empty()) return become_command(command);
+  if (wants_json()) print_json(JsonField{"locked", locks.size()});
+  return 0;
 }
 
 }  // namespace gpuyard

@@ -72,6 +72,8 @@ void ShellCode::keep(std::string_view name, std::string_view value) {
                                        : fmt::format("{}={}\n", name, quoted(value));
 }
 
+void ShellCode::echo(std::string_view line) { lines_ += fmt::format("printf '%s\\n' {}\n", quoted(trim(line))); }
+
 void ShellCode::call(std::string_view function) {
   lines_ += dialect_ == Dialect::kFish ? fmt::format("if functions -q {0}; {0}; end\n", function)
                                        : fmt::format("if [ -n \"${{_gpuyard_program-}}\" ]; then {}; fi\n", function);

@@ -24,6 +24,8 @@ class ShellCode {
   [[nodiscard]] std::string quoted(std::string_view text) const;
   /// Sets a variable that the shell's children do not get.
   void keep(std::string_view name, std::string_view value);
+  /// Has the shell print one line, since the command's own stdout is taken for code.
+  void echo(std::string_view line);
   /// Calls a function of the hook, if the shell has it.
   void call(std::string_view function);
 

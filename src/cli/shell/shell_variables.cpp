@@ -118,9 +118,9 @@ std::optional<Grant> live_environment(Client& client) {
 
 Grant required_environment(Client& client) {
   if (auto grant = live_environment(client)) return std::move(*grant);
-  if (!named_environment()) end_with_line(kNotActiveLine);
-  end_with_line(fmt::format("{}\ngpuyard: this shell's environment has ended; `gpuyard activate` starts a new one",
-                            kNotActiveLine));
+  if (!named_environment()) end_with_line(Fault::kNotFound, kNotActiveLine);
+  end_with_line(Fault::kNotFound, kNotActiveLine,
+                "this shell's environment has ended; `gpuyard activate` starts a new one");
 }
 
 std::string attached_labels(const EnvironmentStatus& environment) {

@@ -2,11 +2,20 @@
 
 # Not piped straight into `source`, which would turn Ctrl-C into success.
 function _gpuyard_apply
-    set -l code ($argv); or return
+    set -l code ($argv)
+    set -l failure $status
+    if test $failure -ne 0
+        string match -- '{"error":*' $code ''
+        return $failure
+    end
     printf '%s\n' $code | source
 end
 
 function _gpuyard_call --argument-names program verb
+    if test "$verb" = --json; and set -q argv[3]
+        set verb $argv[3]
+        set argv $program $verb --json $argv[4..]
+    end
     switch "$verb"
         case activate deactivate
             _gpuyard_apply $program $verb --shell $fish_pid --dialect fish $argv[3..]

@@ -3,14 +3,24 @@
 # as code, with every value quoted, and the function evaluates that. The paths of the program are set above this.
 
 _gpuyard_apply() {
-  local _gpuyard_code
-  _gpuyard_code=$(exec "$@") || return
+  local _gpuyard_code _gpuyard_failure
+  _gpuyard_code=$(exec "$@") || {
+    _gpuyard_failure=$?
+    # With --json, a failure prints its error in place of code.
+    case $_gpuyard_code in '{"error":'*) printf '%s\n' "$_gpuyard_code" ;; esac
+    return "$_gpuyard_failure"
+  }
   eval "$_gpuyard_code"
 }
 
 _gpuyard_call() {
   local _gpuyard_as="$1" _gpuyard_verb="${2-}" _gpuyard_pid _gpuyard_rest
   shift
+  if [ "$_gpuyard_verb" = --json ] && [ $# -gt 1 ]; then
+    _gpuyard_verb=$2
+    shift 2
+    set -- "$_gpuyard_verb" --json "$@"
+  fi
   # Not $$, which subshells share: each `(genv activate; train) &` needs a booking that ends with it.
   # shellcheck disable=SC3028
   _gpuyard_pid=${BASHPID-}
