@@ -2,6 +2,7 @@
 #include "api/reservation_messages.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/reports/job_ids.h"
 
@@ -67,13 +68,18 @@ int release_command(Arguments& arguments) {
   if (is_reservation_id(id)) {
     const auto ended = Client{}.ask_for<Unreserved>(UnreserveRequest{id});
     if (ended) {
-      print(fmt::format("Released reservation {}.\n", join(ended->reservations, ", ")));
+      print(wants_json() ? to_json(*ended) + "\n"
+                         : fmt::format("Released reservation {}.\n", join(ended->reservations, ", ")));
       return 0;
     }
     // Genv lets an environment go by any name, and so by one like a reservation's.
     if (!Client{}.ask(EnvironmentRequest{target_named(id)})) throw Failure{ended.error()};
   }
   const auto released = Client{}.ask_for<Departures>(ReleaseRequest{target_named(id)}).or_throw();
+  if (wants_json()) {
+    print_json(released);
+    return 0;
+  }
   for (const Departures::From& job : released.environments) {
     print(fmt::format("Released job {}: {}\n", job.id, printable(job.url)));
     if (job.processes_on_gpus > 0) {
@@ -98,6 +104,10 @@ int extend_command(Arguments& arguments) {
   const auto before = client.ask_for<Grant>(EnvironmentRequest{target_named(id)}).or_throw();
   const WallTime end = before.environment->until.value_or(wall_now());
   const auto after = client.ask_for<Grant>(ExtendRequest{{.id = before.id}, end + extension}).or_throw();
+  if (wants_json()) {
+    print_json(after.environment.value_or(EnvironmentStatus{}));
+    return 0;
+  }
   print(fmt::format("Job {} may now run until {}, which is {} from now.\n", after.id,
                     local_time_text(*after.environment->until), duration_text(*after.environment->time_left)));
   return 0;

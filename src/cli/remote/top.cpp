@@ -82,7 +82,7 @@ int remote_top_command(Arguments& arguments, const PoolFlags& flags) {
   std::vector<top::Feed> feeds;
   for (const PoolHost& host : pool.hosts())
     feeds.push_back({host.name(), [pictures, host](top::Past past) { return pictures->fetch(host, past); }});
-  const int status = top::show_machines(std::move(feeds), options);
+  const int status = top::show_machines(feeds, options);
   return pictures->any_came() && !flags.exit_on_error ? 0 : status;
 }
 

@@ -10,7 +10,8 @@ constexpr auto kKeys = std::to_array<Named<Key>>(
      {Key::kEnd, "\033[F"},  {Key::kEnd, "\033OF"},  {Key::kEnd, "\033[4~"},    {Key::kEnd, "\033[8~"},
      {Key::kEnter, "\r"},    {Key::kEnter, "\n"},    {Key::kEscape, "\033"},    {Key::kGpus, "g"},
      {Key::kSort, "s"},      {Key::kLonger, "+"},    {Key::kLonger, "="},       {Key::kShorter, "-"},
-     {Key::kQuit, "q"},      {Key::kQuit, "Q"}});
+     {Key::kCancel, "c"},    {Key::kYes, "y"},       {Key::kYes, "Y"},          {Key::kNo, "n"},
+     {Key::kNo, "N"},        {Key::kQuit, "q"},      {Key::kQuit, "Q"}});
 
 std::size_t first_key_length(std::string_view bytes) {
   if (!bytes.starts_with("\033[") && !bytes.starts_with("\033O")) return 1;
@@ -28,6 +29,19 @@ View moved_by(View view, int lines, std::span<const Entry> entries) {
   return view;
 }
 
+View asking_to_cancel(View view, std::span<const Entry> entries) {
+  const std::optional<int> place = chosen_place(entries, view);
+  if (!place || view.page == View::Page::kGpus) {
+    view.remark = "Choose a job first, with the arrow keys.";
+  } else if (const RunningJob& job = entries[*place].job; job.id.empty()) {
+    view.remark = "That is a process without a booking, and no job.";
+  } else {
+    view.to_cancel = view.chosen;
+    view.remark = fmt::format("Cancel job {} ({})? y or n", job.id, job.name);
+  }
+  return view;
+}
+
 }  // namespace
 
 std::vector<Key> keys_in(std::string_view bytes) {
@@ -41,10 +55,18 @@ std::vector<Key> keys_in(std::string_view bytes) {
   return keys;
 }
 
+const Entry* confirmed_by(const View& view, Key key, std::span<const Entry> entries) {
+  const auto asked = std::ranges::find_if(entries, [&](const Entry& entry) { return entry.key == view.to_cancel; });
+  return key == Key::kYes && asked != entries.end() ? &*asked : nullptr;
+}
+
 View after_key(View view, Key key, std::span<const Entry> entries) {
   constexpr int kPage = 10;
   constexpr int kAll = 1'000'000;
   const auto toggle = [&](View::Page page) { view.page = view.page == page ? View::Page::kOverview : page; };
+  view.remark.clear();
+  // Whatever the key, it answers the question.
+  if (std::exchange(view.to_cancel, std::nullopt)) return view;
   switch (key) {
     case Key::kUp:
       return moved_by(view, -1, entries);
@@ -78,6 +100,10 @@ View after_key(View view, Key key, std::span<const Entry> entries) {
     case Key::kShorter:
       view.span = std::max<Duration>(view.span / 2, 30s);
       break;
+    case Key::kCancel:
+      return asking_to_cancel(view, entries);
+    case Key::kYes:
+    case Key::kNo:
     case Key::kQuit:
       break;
   }

@@ -1,6 +1,7 @@
 #include "api/client.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "cli/submit/submit_commands.h"
 #include "cli/top/feed.h"
 
 namespace gpuyard::top {
@@ -116,8 +117,16 @@ Result<Picture> local_picture(Past past) {
   return picture;
 }
 
+std::string cancel_here(const std::string& id) try {
+  Client client;
+  return fmt::format("Job {} {}.", id,
+                     cancel_jobs(client, {.ids = {id}}).ids.empty() ? "had ended already" : "is cancelled");
+} catch (const Failure& failure) {
+  return failure.error.message;
+}
+
 }  // namespace
 
-Feed local_feed() { return {host_name(), local_picture}; }
+Feed local_feed() { return {host_name(), local_picture, cancel_here}; }
 
 }  // namespace gpuyard::top

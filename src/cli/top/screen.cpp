@@ -129,6 +129,7 @@ void draw_key_hints(Canvas& canvas, int y, View::Page page, bool has_choice) {
   std::vector<std::pair<std::string, std::string>> hints{{"q", "quit"}};
   if (page != View::Page::kGpus) hints.emplace_back("↑↓", page == View::Page::kJob ? "scroll" : "choose a job");
   if (page == View::Page::kOverview && has_choice) hints.emplace_back("Enter", "read all");
+  if (page != View::Page::kGpus && has_choice) hints.emplace_back("c", "cancel");
   if (page != View::Page::kOverview || has_choice) hints.emplace_back("Esc", "back");
   if (page == View::Page::kOverview) hints.insert(hints.end(), {{"s", "sort"}, {"g", "GPUs only"}});
   if (page != View::Page::kJob) hints.emplace_back("+-", "history");
@@ -208,7 +209,12 @@ Canvas draw_screen(std::span<const Machine> machines, const View& view, Size siz
   } else {
     draw_overview(canvas, height, machines, entries, view);
   }
-  draw_key_hints(canvas, height, page, chosen.has_value());
+  if (view.remark.empty()) {
+    draw_key_hints(canvas, height, page, chosen.has_value());
+  } else {
+    // A screen with no line for the keys must show the question too.
+    canvas.put(0, size.height - 1, size.width, {{fmt::format(" {:{}}", printable(view.remark), size.width), kCaution}});
+  }
   return canvas;
 }
 

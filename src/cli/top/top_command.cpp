@@ -40,9 +40,9 @@ int print_once(std::span<const Feed> feeds, Look look) {
   return std::ranges::any_of(machines, [](const Machine& machine) { return machine.error.has_value(); }) ? 1 : 0;
 }
 
-void show_live(std::vector<Feed> feeds, Duration interval, Look look) {
+void show_live(const std::vector<Feed>& feeds, Duration interval, Look look) {
   Terminal terminal;
-  Poller poller{std::move(feeds), interval, Terminal::wake};
+  Poller poller{feeds, interval, Terminal::wake};
   View view;
   while (true) {
     const Duration pause = poller.update(instant_now());
@@ -53,7 +53,14 @@ void show_live(std::vector<Feed> feeds, Duration interval, Look look) {
     if (!typed) return;
     for (const Key key : keys_in(*typed)) {
       if (key == Key::kQuit) return;
-      view = after_key(view, key, entries_of(poller.machines(), view.order));
+      const std::vector<Entry> entries = entries_of(poller.machines(), view.order);
+      const Entry* doomed = confirmed_by(view, key, entries);
+      view = after_key(view, key, entries);
+      if (doomed == nullptr) continue;
+      const Feed& feed = feeds.at(static_cast<std::size_t>(doomed->machine - poller.machines().data()));
+      view.remark = feed.cancel
+                        ? feed.cancel(doomed->job.id)
+                        : fmt::format("On a pool, run `gpuyard remote cancel {}:{}`.", feed.name, doomed->job.id);
     }
   }
 }
@@ -67,13 +74,13 @@ void Options::declare(Arguments& arguments) {
   arguments.flag("--ascii", ascii, "Use only ASCII, as when the locale is not UTF-8");
 }
 
-int show_machines(std::vector<Feed> feeds, const Options& options) {
+int show_machines(const std::vector<Feed>& feeds, const Options& options) {
   const Duration interval = parse_duration(options.interval.value_or("1s")).or_throw();
   if (interval < 100ms)
     throw Failure{fail(Fault::kInvalid, "--interval must be at least 100ms, not {}", quote(*options.interval))};
   const Look look = look_for(options);
   if (options.once || !look.styles || ::isatty(STDIN_FILENO) == 0) return print_once(feeds, look);
-  show_live(std::move(feeds), interval, look);
+  show_live(feeds, interval, look);
   return 0;
 }
 

@@ -18,7 +18,7 @@ struct Options {
 
 /// Shows the machines until told to quit, or prints one frame where there is no terminal for that. Gives the exit
 /// status, which is 1 if that frame lacks a machine.
-int show_machines(std::vector<Feed> feeds, const Options& options);
+int show_machines(const std::vector<Feed>& feeds, const Options& options);
 
 }  // namespace top
 
