@@ -94,6 +94,7 @@ void describe(Json& json, JobList& list) {
   json("jobs", list.jobs);
   json("next", list.next);
   json.if_set("problem", list.problem);
+  json.if_set("waiting", list.waiting);
 }
 
 void describe(Json& json, Export& exported) { json("csv", exported.csv); }

@@ -92,6 +92,7 @@ struct JobList {
   std::vector<JobReport> jobs;
   std::optional<std::string> next;
   std::optional<std::string> problem;  // Why a cluster view's list is out of date.
+  std::optional<std::size_t> waiting;  // How many submitted jobs wait and pass the filter, where that was looked at.
 };
 
 struct ReportRequest : JobChoice {

@@ -172,6 +172,7 @@ void JobRequests::jobs(const Exchange& exchange, const JobsRequest& filter) {
                 JobPage page = history.search().list(filter);
                 JobList list{.next = std::move(page.next), .problem = silence.problem};
                 if (wants_waiting) list.jobs = waiting_reports(waiting, filter, links);
+                if (const std::size_t count = count_submitted(waiting, filter); count > 0) list.waiting = count;
                 const bool wants_findings = filter.fields.empty() || std::ranges::count(filter.fields, "findings") > 0;
                 for (Job& listed : page.jobs) {
                   if (filter.folds_arrays && listed.submitted && listed.array) {

@@ -58,6 +58,14 @@ std::vector<JobReport> waiting_reports(std::span<const WaitingJobs> waiting, con
   return rows;
 }
 
+std::size_t count_submitted(std::span<const WaitingJobs> waiting, const JobFilter& filter) {
+  std::size_t count = 0;
+  for (const WaitingJobs& one : waiting) {
+    if (one.job.submitted && passes(one.job, filter)) count += std::max<std::size_t>(one.tasks.size(), 1);
+  }
+  return count;
+}
+
 JobReport array_report(const std::optional<StoredJobs>& stored, const WaitingJobs* waiting, const Links& links) {
   const WaitingJobs none;
   const WaitingJobs& left = waiting != nullptr ? *waiting : none;

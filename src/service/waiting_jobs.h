@@ -21,6 +21,7 @@ JobReport waiting_report(const Job& job, const std::string& reason, const Links&
 /// The rows of a listing: a row for each task, unless the filter folds arrays.
 std::vector<JobReport> waiting_reports(std::span<const WaitingJobs> waiting, const JobFilter& filter,
                                        const Links& links);
+std::size_t count_submitted(std::span<const WaitingJobs> waiting, const JobFilter& filter);
 /// The array's state and its tasks' states, with no figure. At least one of the two must be there.
 JobReport array_report(const std::optional<StoredJobs>& stored, const WaitingJobs* waiting, const Links& links);
 

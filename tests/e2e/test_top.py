@@ -152,3 +152,17 @@ def test_an_ordinary_user_sees_others_jobs_but_no_command_line(node):
 def test_mistakes_are_named(machine):
     assert "cannot reach the daemon" in machine.gpuyard("top", status=1).stderr
     assert "at least 100ms" in machine.gpuyard("top", "--interval", "1ms", status=2).stderr
+
+
+def test_a_key_cancels_the_chosen_job_once_that_is_confirmed(node, pane):
+    job = node.start_job("sleep", 100, gpus=1)
+    pane.start_top()
+    pane.shows(job.id)
+    pane.press("Down", "c")
+    pane.shows(rf"Cancel job {job.id} \(sh\)\? y or n")
+    pane.press("n", "y")
+    pane.shows("c cancel")
+    assert node.report(job.id)["state"] == "running"
+    pane.press("c", "y")
+    pane.shows(f"Job {job.id} is cancelled")
+    assert job.wait(20) == -signal.SIGTERM

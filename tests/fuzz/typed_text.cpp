@@ -13,6 +13,7 @@
 #include "formats/logs/log.h"
 #include "insight/diagnosis.h"
 #include "insight/summary.h"
+#include "model/tasks.h"
 #include "parser.h"
 #include "shim/container_command.h"
 #include "shim/question.h"
@@ -33,6 +34,9 @@ void read_values(std::string_view text) {
   EnvironmentConfig config;
   for (const std::string_view field : kGenvFields) (void)set_genv_field(config, field, std::string{text});
   top::keys_in(text);
+  parse_submitted_id(text);
+  const auto range = parse_task_range(text);
+  if (range && parse_task_range(tasks_text(range->tasks))->tasks != range->tasks) std::abort();
   const std::string shown = printable(text);
   const bool has_control = std::ranges::any_of(shown, [](unsigned char byte) { return byte < ' '; });
   if (has_control || valid_utf8(shown) != shown || percent_decode(percent_encode(text)) != text) std::abort();

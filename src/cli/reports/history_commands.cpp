@@ -88,6 +88,17 @@ Profile ask_for_profile(HistoryClient& client, const JobChoice& choice, const Jo
                                                 "under-used, and are kept on the job's node")))};
 }
 
+void tell_of_unlisted_waiting_jobs(const JobList& list) {
+  std::size_t listed = 0;
+  for (const JobReport& job : list.jobs) {
+    const auto waiting = std::ranges::find(job.task_states, JobState::kWaiting, &TaskGroup::state);
+    if (waiting != job.task_states.end()) listed += waiting->tasks.size();
+    if (job.task_states.empty() && job.state == JobState::kWaiting && !job.id.empty()) ++listed;
+  }
+  if (const std::size_t all = list.waiting.value_or(0); all > listed)
+    say("{} {} in all: `gpuyard queue` shows for what", counted(all, "submitted job"), all == 1 ? "waits" : "wait");
+}
+
 void report_log(const LogOptions& log, bool json, const std::optional<std::string>& html) {
   std::error_code unknown;
   if (html && std::filesystem::equivalent(*html, log.from.value_or(""), unknown))
@@ -152,6 +163,7 @@ int jobs_command(Arguments& arguments) {
     say("these are the newest {}{}; --limit shows more", newest,
         list.jobs.size() > newest ? fmt::format(", and {} more that still run", list.jobs.size() - newest) : "");
   }
+  tell_of_unlisted_waiting_jobs(list);
   if (list.problem) say("the list is out of date: {}", printable(*list.problem));
   return 0;
 }

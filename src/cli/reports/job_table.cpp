@@ -44,6 +44,7 @@ std::vector<std::string> jobs_table_fields() {
   return {"jobs",
           "next",
           "problem",
+          "waiting",
           "id",
           "array",
           "job_id",

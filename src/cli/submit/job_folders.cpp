@@ -16,7 +16,7 @@ static void describe(Json& json, JobRecipe& recipe) {
   json("command", recipe.command);
   json("variables", recipe.variables);
   json("directory", recipe.directory);
-  json("umask", recipe.umask);
+  json("settings", recipe.settings);
   json.if_set("log", recipe.log);
 }
 

@@ -3,6 +3,7 @@
 #include "api/client.h"
 #include "api/submit_messages.h"
 #include "base/raw_text.h"
+#include "cli/submit/process_settings.h"
 
 namespace gpuyard {
 
@@ -12,7 +13,7 @@ struct JobRecipe {
   std::vector<RawText> command;
   std::vector<RawText> variables;  // `NAME=value`
   RawText directory;
-  std::uint32_t umask = 0;
+  ProcessSettings settings;
   std::optional<RawText> log;  // An absolute path, in place of the job's own log.
 };
 

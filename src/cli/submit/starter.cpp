@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include <boost/algorithm/string/replace.hpp>
 
@@ -62,7 +61,7 @@ class JobStart {
 
   Result<> move_in(const JobRecipe& recipe) {
     if (auto opened = write_to_log(recipe); !opened) return opened;
-    ::umask(recipe.umask);
+    recipe.settings.adopt();
     if (::chdir(recipe.directory.bytes.c_str()) != 0) {
       const std::string cause = errno_text();
       say("job {} cannot enter {}: {}; put it back, and `gpuyard rerun {}`", id_, printable(recipe.directory.bytes),

@@ -1,7 +1,6 @@
 // `submit` and `rerun`.
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
@@ -113,8 +112,7 @@ SubmitFlags::SubmitFlags(Arguments& arguments) {
 
 JobRecipe SubmitFlags::recipe(Client& client, const BookRequest& booking,
                               const std::vector<std::string>& command) const {
-  JobRecipe recipe{.directory = {current_directory()}, .umask = ::umask(0)};
-  ::umask(recipe.umask);
+  JobRecipe recipe{.directory = {current_directory()}, .settings = ProcessSettings::own()};
   SubmitRequest& request = recipe.request;
   static_cast<BookRequest&>(request) = booking_for(command, booking);
   if (array_) {
