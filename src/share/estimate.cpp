@@ -94,6 +94,10 @@ class Forecast {
   void add_row(std::size_t at, const UsualDuration& usual) {
     const WaitingRow& row = rows_[at];
     if (row.cannot_tell || row.count == 0) return;
+    if (row.demand.gpus == 0) {
+      estimates_[at] = {schedule_.now};
+      return;
+    }
     User& user = users_.try_emplace(row.uid, User{{}, row.last_turn.value_or(schedule_.now)}).first->second;
     Pending pending{at, row.count, usual(row.uid, row.name)};
     if (row.time) pending.duration = std::min(*row.time, pending.duration.value_or(*row.time));
@@ -115,7 +119,6 @@ class Forecast {
         found.push_back({at == 0 && is_overdue ? user.last_turn : kNoEnd, share, user.last_turn, &user, at});
         const Pending& pending = user.pending[at];
         const Demand& demand = rows_[pending.row].demand;
-        if (demand.gpus == 0) continue;
         share += static_cast<GpuShare>(pending.left * demand.gpus) *
                  share_of(demand.fraction, size_of(pending.suitable->front()));
       }
@@ -180,7 +183,6 @@ class Forecast {
     const WaitingRow& row = rows_[pending.row];
     std::vector<std::size_t> wanted;
     std::vector<std::size_t> open;
-    if (row.demand.gpus == 0) return open;
     const WallTime end = schedule_.end_after(row.time);
     const Access access = schedule_.reservations.empty() ? Access{} : access_for(gpus_, schedule_, {}, row.uid, end);
     for (const std::size_t gpu : *pending.suitable) {
@@ -201,7 +203,15 @@ class Forecast {
     return std::nullopt;
   }
 
+  [[nodiscard]] bool has_any_room() const {
+    for (std::size_t gpu = 0; gpu < holds_.size(); ++gpu) {
+      if (room_after(gpu) > Bytes{}) return true;
+    }
+    return false;
+  }
+
   bool start_next() {
+    if (!has_any_room()) return false;
     Openings kept(gpus_.size());
     for (const Candidate& candidate : candidates()) {
       const auto chosen = try_row(candidate.user->pending[candidate.at], kept);
@@ -225,8 +235,7 @@ class Forecast {
     }
     ++starts_;
     if (at == 0) user.last_turn = schedule_.now;
-    if (--pending.left == 0 || chosen.empty())
-      user.pending.erase(user.pending.begin() + static_cast<std::ptrdiff_t>(at));
+    if (--pending.left == 0) user.pending.erase(user.pending.begin() + static_cast<std::ptrdiff_t>(at));
   }
 
   /// While one row is all that runs and is next, each of its jobs is followed by another, so whole waves can be

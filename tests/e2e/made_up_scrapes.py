@@ -82,7 +82,7 @@ def node_lines(node: str, gpus: int, times: Sequence[int]) -> Iterator[str]:
     for index in range(gpus):
         gpu = {"node": node, "gpu": str(index), "uuid": f"GPU-{node}-{index}"}
         yield import_line("gpu_info", gpu | {"model": "Simulated", "simulated": "true"}, times, steady(1))
-        for state in ("free", "booked", "in-use", "excluded", "partitioned", "hung", "lost", "forbidden"):
+        for state in ("free", "kept", "booked", "in-use", "excluded", "partitioned", "hung", "lost", "forbidden"):
             yield import_line("gpu_state", gpu | {"state": state}, times, steady(int(state == "booked")))
         readings = {"utilization_ratio": 0.9, "memory_used_bytes": 48 * GIB, "memory_limit_bytes": 80 * GIB}
         for name, value in (

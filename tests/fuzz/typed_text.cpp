@@ -25,6 +25,7 @@ void read_values(std::string_view text) {
   if (const auto size = parse_size(text)) size_text(*size);
   if (const auto span = parse_duration(text)) duration_text(*span);
   if (const auto time = parse_time(text, WallTime{1'772'442'000s})) rfc3339_milliseconds(*time);
+  if (const auto time = parse_future_time(text, WallTime{1'772'442'000s})) rfc3339_milliseconds(*time);
   (void)parse_count(text, "a count");
   (void)parse_listen_address(text);
   url_address(text);

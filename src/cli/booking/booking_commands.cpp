@@ -18,7 +18,7 @@ std::string start_text(const QueueEntry& waiter, WallTime now) {
   if (waiter.user.empty()) return "-";
   if (!waiter.estimated_start) return "cannot tell";
   if (*waiter.estimated_start <= now) return "now";
-  return fmt::format("{} {}", waiter.estimate_basis == EstimateBasis::kEarlierRuns ? "in about" : "within",
+  return fmt::format("{} {}", waiter.estimate_basis == EstimateBasis::kEarlierRuns ? "in about" : "in",
                      duration_text(std::max<Duration>(*waiter.estimated_start - now, 1s)));
 }
 

@@ -94,7 +94,7 @@ Text advice_text(std::string_view advice) {
 
 std::string start_of(const QueueEntry& waiter, WallTime now) {
   if (!waiter.estimated_start) return "";
-  return fmt::format("  starts {} {}", waiter.estimate_basis == EstimateBasis::kEarlierRuns ? "in about" : "within",
+  return fmt::format("  starts {} {}", waiter.estimate_basis == EstimateBasis::kEarlierRuns ? "in about" : "in",
                      short_duration(std::max<Duration>(*waiter.estimated_start - now, 1s)));
 }
 

@@ -63,6 +63,23 @@ TEST(Times, ReadInEveryDocumentedForm) {
   EXPECT_EQ(rfc3339_milliseconds(kNine + 250ms), "2026-03-02T09:00:00.250Z");
 }
 
+TEST(Times, ToComeReadAsPeopleWriteThem) {
+  ::setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+  ::tzset();
+  // It is Monday, 10:00 by the local clock.
+  for (const char* text :
+       {"2h", "+2h", "in 2 hours", "12:00", "Today 12:00", "2026-03-02 12:00", "2026-03-02T11:00:00Z", "1772449200"})
+    EXPECT_EQ(*parse_future_time(text, kNine), kNine + 2h) << text;
+  for (const char* text : {"9:00", "tomorrow 09:00", "tue 09:00:00"})
+    EXPECT_EQ(*parse_future_time(text, kNine), kNine + 23h) << text;
+  EXPECT_EQ(*parse_future_time("10:00", kNine + 20s), kNine);
+  EXPECT_EQ(*parse_future_time("monday", kNine), kNine + 7 * 24h - 10h);
+  // Summer time begins in the night after the 28th.
+  EXPECT_EQ(*parse_future_time("tomorrow 10:00", kNine + 26 * 24h), kNine + 27 * 24h - 1h);
+  for (const char* text : {"", "soon", "9", "25:00", "tomorrow noon", "+"})
+    EXPECT_FALSE(parse_future_time(text, kNine)) << text;
+}
+
 TEST(Times, ThatAreImpossibleOrAmbiguousAreRefused) {
   for (const char* text :
        {"", "2026-02-30", "01/02/2026", "2026", "20260302", "2026-03-02T09:00:00Zz", "nan", "1e30"}) {

@@ -74,6 +74,9 @@ max_time = "2d"
   EXPECT_THAT(parse_config("[limits.users]\nada = 1").error().message,
               testing::HasSubstr("line 2: [limits.users.NAME] takes"));
   EXPECT_THAT(parse_config("[limits]\nmax_gpu_memory = 40").error().message, testing::HasSubstr("with its unit"));
+  EXPECT_EQ(parse_config("[limits]\nreservation_horizon = '3d'")->limits.reservation_horizon, 72h);
+  EXPECT_EQ(parse_config("[limits]\nreservation_horizon = 'off'")->limits.reservation_horizon, std::nullopt);
+  EXPECT_EQ(parse_config("[limits]\nreservation_grace = '5m'")->limits.reservation_grace, 5min);
 }
 
 }  // namespace

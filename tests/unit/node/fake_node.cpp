@@ -27,6 +27,10 @@ BookRequest waiting(std::string name, std::uint16_t gpus, std::optional<std::str
   return {{.wait = true, .hold = 5min}, gpus, std::move(gpu_memory), std::move(name)};
 }
 
+BookRequest timed(Duration time, std::uint16_t gpus, std::string name) {
+  return {{.time = time, .wait = !name.empty(), .hold = 5min}, gpus, std::nullopt, std::move(name)};
+}
+
 BookRequest part(std::string gpu_memory) { return {.gpu_memory = std::move(gpu_memory)}; }
 
 FakeNode::Daemon::Daemon(FakeNode& owner, std::unique_ptr<History> history, Node::Setup setup)
@@ -56,6 +60,7 @@ void FakeNode::start() {
                     .socket = folder_.path() + "/socket"};
   setup.config.interval = options.interval;
   setup.config.policy = options.policy;
+  setup.config.privacy = options.privacy;
   setup.config.limits = options.limits;
   setup.config.slurm.watch = options.cgroup_root.has_value();
   setup.config.slurm.cgroup_root = options.cgroup_root.value_or("");
@@ -91,12 +96,14 @@ void FakeNode::restart() {
   }
 }
 
-/// Every commit that has a booking in it writes to this table.
+/// Every commit that has a booking or a reservation in it writes to one of these tables.
 void FakeNode::refuse_writes(bool refuses) {
   if (std::exchange(refuses_writes_, refuses) == refuses) return;
   Database{history_path()}.run_script(
-      refuses ? "CREATE TRIGGER full BEFORE INSERT ON jobs BEGIN SELECT raise(FAIL, 'the disk is full'); END"
-              : "DROP TRIGGER full");
+      refuses ? "CREATE TRIGGER full BEFORE INSERT ON jobs BEGIN SELECT raise(FAIL, 'the disk is full'); END;"
+                "CREATE TRIGGER full_too BEFORE INSERT ON settings WHEN new.name GLOB 'reservations/*' BEGIN SELECT "
+                "raise(FAIL, 'the disk is full'); END"
+              : "DROP TRIGGER full; DROP TRIGGER full_too");
 }
 
 Pid FakeNode::log_in(Uid user) {
@@ -183,6 +190,34 @@ FakeJob FakeNode::activate(Pid shell, std::uint16_t gpus, std::optional<std::str
       ask(shell,
           ActivateRequest{std::move(terms), {}, {}, {}, {}, EnvironmentConfig{{}, gpus, std::move(gpu_memory)}, gpus}),
       shell};
+}
+
+Result<Reserved> FakeNode::reserve(Uid user, std::uint16_t gpus, Duration from_now, Duration length, GpuChoice choice) {
+  const Caller caller{log_in(user), user};
+  const ReserveRequest request{std::move(choice), gpus, host().date() + from_now, length};
+  std::optional<Result<Reserved>> answer;
+  daemon_->accounts.when_known(user, [&] {
+    const auto asked = outcome_of(
+        [&] { node().reserve(caller, request, [&](Result<Reserved> reply) { answer = std::move(reply); }); });
+    if (!asked) answer = asked.error();
+  });
+  advance();
+  return answer.value();
+}
+
+Result<Unreserved> FakeNode::unreserve(Uid user, const UnreserveRequest& request) {
+  std::optional<Result<Unreserved>> answer;
+  const auto asked = outcome_of([&] {
+    node().unreserve({log_in(user), user}, request, [&](Result<Unreserved> reply) { answer = std::move(reply); });
+  });
+  if (!asked) return asked.error();
+  advance();
+  return answer.value();
+}
+
+NodeStatus FakeNode::status() {
+  node().look();
+  return node().status();
 }
 
 std::vector<std::string> FakeNode::states() {

@@ -45,6 +45,7 @@ class FakeNode {
     Duration interval = 1s;
     Uid user = kRoot;  // Whom the daemon runs as.
     bool personal = false;
+    Privacy privacy;
     std::optional<std::string> cgroup_root;  // It watches Slurm there.
   };
 
@@ -89,12 +90,16 @@ class FakeNode {
   void finish(const FakeJob& job);
   /// `activate`, in that shell.
   FakeJob activate(Pid shell, std::uint16_t gpus = 1, std::optional<std::string> gpu_memory = {}, Terms terms = {});
+  /// `reserve`, from a new process.
+  Result<Reserved> reserve(Uid user, std::uint16_t gpus, Duration from_now, Duration length, GpuChoice choice = {});
+  Result<Unreserved> unreserve(Uid user, const UnreserveRequest& request);
   /// Has a suspended waiter ask again.
   void resend(const Request& request);
 
   // What users see.
   /// Such as `booked` or `free`, for each GPU.
   std::vector<std::string> states();
+  NodeStatus status();
   /// The indices that a live environment has. Nothing once it has ended.
   std::optional<std::vector<int>> gpus_of(const std::string& id);
   /// The waiters' names.
@@ -129,6 +134,8 @@ class FakeNode {
 
 /// For `run --wait`.
 BookRequest waiting(std::string name, std::uint16_t gpus = 1, std::optional<std::string> gpu_memory = {});
+/// For `run --time`, with `--wait` if it has a name.
+BookRequest timed(Duration time, std::uint16_t gpus = 1, std::string name = "");
 /// For `run --gpu-memory`.
 BookRequest part(std::string gpu_memory);
 

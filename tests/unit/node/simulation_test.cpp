@@ -31,6 +31,7 @@ class Simulation {
       for (auto steps = pick(12); steps > 0 && machine().step(&chance_); --steps) check_gpus();
       take_answers();
       check_jobs();
+      check_reservations();
     }
   }
 
@@ -56,6 +57,7 @@ class Simulation {
 
   int grants = 0;
   int failed_saves = 0;
+  int reservations = 0;
 
  private:
   FakeMachine& machine() { return system_.machine(); }
@@ -71,6 +73,7 @@ class Simulation {
     const std::size_t kind = pick(100);
     if (kind < 14) return start_job();
     if (kind < 17) return bring_fault();
+    if (kind < 18) return reserve();
     if (kind < 32) return machine().advance(std::chrono::milliseconds{one_in(2) ? pick(30) : pick(3000)}, &chance_);
     if (jobs_.empty()) return;
     Truth& job = *std::next(jobs_.begin(), static_cast<std::ptrdiff_t>(pick(jobs_.size())));
@@ -92,7 +95,7 @@ class Simulation {
 
   void start_job() {
     const std::array<std::optional<std::string>, 4> sizes{std::nullopt, std::nullopt, "4GiB", "7GiB"};
-    const Terms terms{.time = 100h, .wait = one_in(2), .hold = 5min};
+    const Terms terms{.time = static_cast<int>(1 + pick(4)) * 50h, .wait = one_in(2), .hold = 5min};
     const auto gpus = static_cast<std::uint16_t>(one_in(5) ? 2 : 1);
     const std::optional<std::string>& size = sizes.at(pick(sizes.size()));
     Truth job{.daemon = &any_daemon(), .is_run = one_in(2)};
@@ -114,6 +117,18 @@ class Simulation {
           job.job.holder, ActivateRequest{terms, {}, {}, {}, {}, EnvironmentConfig{{}, gpus, size}, gpus});
     }
     jobs_.push_back(std::move(job));
+  }
+
+  void reserve() {
+    const Uid user = std::array{kAda, kBen, kCy}.at(pick(3));
+    const ReserveRequest request{{},
+                                 static_cast<std::uint16_t>(1 + pick(2)),
+                                 system_.host().date() + static_cast<int>(pick(4)) * 1s,
+                                 static_cast<int>(1 + pick(6)) * 1s};
+    const auto count = [this](const Result<Reserved>& reply) { reservations += reply ? 1 : 0; };
+    if (const auto asked = outcome_of([&] { system_.node().reserve({system_.log_in(user), user}, request, count); });
+        !asked)
+      count(asked.error());
   }
 
   void fork(Truth& job) {
@@ -236,6 +251,39 @@ class Simulation {
     }
   }
 
+  /// No GPU has two reservations at once, no other user's job comes to one that is reserved, and none is free
+  /// meanwhile.
+  void check_reservations() {
+    const Sharing sharing = system_.node().sharing();
+    std::map<std::pair<std::string, std::string>, WallTime> reserved_since;
+    for (const Reservation& one : sharing.node.reservations) {
+      for (const std::string& uuid : one.uuids) {
+        const auto clashes = [&](const Reservation& other) {
+          return other.has(uuid) && other.overlaps(one.from, one.until);
+        };
+        EXPECT_EQ(std::ranges::count_if(sharing.node.reservations, clashes), 1) << one.id;
+        const WallTime since = reserved_since_.try_emplace({one.id, uuid}, sharing.node.time).first->second;
+        reserved_since[{one.id, uuid}] = since;
+        check_reserved_gpu(sharing, one, uuid, since);
+      }
+    }
+    reserved_since_ = std::move(reserved_since);
+  }
+
+  static void check_reserved_gpu(const Sharing& sharing, const Reservation& one, const std::string& uuid,
+                                 WallTime since) {
+    for (const GpuStatus& gpu : sharing.node.gpus)
+      EXPECT_FALSE(gpu.uuid == uuid && one.is_on_at(sharing.node.time) && gpu.state == GpuState::kFree) << one.id;
+    for (const EnvironmentStatus& job : sharing.environments) {
+      // A run may borrow what the job around it had first.
+      if (job.uid == one.uid || job.parent) continue;
+      for (const Attachment& held : job.gpus)
+        EXPECT_FALSE(held.uuid == uuid && held.since > since && held.since < one.until)
+            << job.id << " is in " << one.id;
+    }
+  }
+
+  std::map<std::pair<std::string, std::string>, WallTime> reserved_since_;  // By the reservation and the GPU.
   std::mt19937 chance_;
   FakeNode system_{{.gpus = 4, .policy = stopping(3s)}};
   FakeNode shared_{{.policy = stopping(3s), .interval = 5s}, &system_};
@@ -247,6 +295,7 @@ TEST(NodeSimulation, NeverGivesAGpuTwiceNorFreesOneUnderItsJob) {
   const unsigned seeds = to_number<unsigned>(environment_variable("GPUYARD_TEST_SEEDS").value_or("")).value_or(12);
   int grants = 0;
   int failed_saves = 0;
+  int reservations = 0;
   for (unsigned seed = 1; seed <= seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Simulation simulation{seed};
@@ -254,10 +303,12 @@ TEST(NodeSimulation, NeverGivesAGpuTwiceNorFreesOneUnderItsJob) {
     if (!HasFailure()) simulation.wind_up();
     grants += simulation.grants;
     failed_saves += simulation.failed_saves;
+    reservations += simulation.reservations;
   }
   if (HasFailure()) return;
   // The checks mean something only if much has happened.
   EXPECT_GT(grants, 20 * seeds);
+  EXPECT_GT(reservations, seeds);
   EXPECT_GT(failed_saves, seeds);
 }
 

@@ -15,6 +15,7 @@ Picture troubled_picture(int gpus, int jobs) {
   picture.queue.assign(5,
                        {.place = 1, .user = "ben", .name = "eval", .gpus = 2, .since = kNoon - 90s, .reason = "busy"});
   if (gpus < 4) return picture;
+  picture.node.reservations.push_back({.id = "r1", .user = "cy", .gpus = {0}, .from = kNoon + 1h, .until = kNoon + 2h});
   picture.node.gpus[1].unbooked.push_back({.pid = Pid{77}, .user = "cy", .name = "python"});
   picture.node.gpus[2].mig_slot = 3;
   picture.node.gpus[3] = {.index = 3, .state = GpuState::kLost, .problem = "it fell off the bus"};

@@ -1,0 +1,8 @@
+"""Plays a lab's generated weeks through the queue. docs/queue.md explains the method."""
+
+import subprocess
+
+from stage import PROGRAMS
+
+if __name__ == "__main__":
+    subprocess.run([PROGRAMS.parent / "bench/lab_week"], check=True)
