@@ -10,6 +10,7 @@ from __future__ import annotations
 from ._errors import CudaInitialised, Error, Invalid, NotFound, Refused, Unavailable
 from ._job import Job, activate, mark
 from ._reports import Report, devices, jobs, report, series
+from ._submit import cancel, submit, wait
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,11 +23,14 @@ __all__ = [
     "Report",
     "Unavailable",
     "activate",
+    "cancel",
     "devices",
     "jobs",
     "mark",
     "report",
     "series",
+    "submit",
+    "wait",
 ]
 
 

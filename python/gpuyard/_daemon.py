@@ -14,6 +14,7 @@ from ._errors import Error, Unavailable, error_for
 # Importing `typing` would be a third of this package's cost.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
 SYSTEM_SOCKET = "/run/gpuyard/gpuyard.sock"
@@ -111,6 +112,40 @@ class Daemon:
     def run(self, *words: str) -> str:
         """The output of the command, which asks this daemon."""
         return self._run(self.program(), *words)
+
+    def run_for_json(
+        self,
+        command: str,
+        *words: str,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> tuple[dict[str, Any], list[str]]:
+        """The result of a command with --json, whatever its exit status, and its notes for the user."""
+        import subprocess
+
+        variables = dict(os.environ if env is None else env)
+        # These say where the user's jobs and settings are kept, so every command must have the same.
+        for name in ("HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "SLURM_JOB_ID", "GPUYARD_SOCKET"):
+            variables.pop(name, None)
+            if name in os.environ:
+                variables[name] = os.environ[name]
+        ran = subprocess.run(
+            [os.path.abspath(self.program()), command, "--json", *words],
+            cwd=cwd,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+        notes = [line.removeprefix("gpuyard: ") for line in ran.stderr.splitlines()]
+        if not ran.stdout.startswith("{"):
+            raise Unavailable(" ".join(notes) or f"`gpuyard {command}` ended with the status {ran.returncode}")
+        result: dict[str, Any] = json.loads(ran.stdout)
+        if "error" in result:
+            raise error_for(result["error"]["code"], result["error"]["message"])
+        return result, notes
 
     def _run(self, *command: str) -> str:
         import subprocess
