@@ -291,6 +291,8 @@ void apply_plain(const TomlEntry& entry, Config& config) {
 /// `[limits.users.NAME]` and `[limits.groups.NAME]` take the quota's keys of `[limits]`.
 void apply(TomlEntry entry, Config& config) {
   std::vector<std::string>& path = entry.path;
+  // A user's runner reads `[notify]` from the file that their personal daemon reads too.
+  if (lower_case(path.at(0)) == "notify" && (path.size() > 1 || entry.shape == TomlEntry::Shape::kEmptyTable)) return;
   const std::string table = path.size() > 1 ? lower_case(path[0] + "." + path[1]) : "";
   if (table != "limits.users" && table != "limits.groups") return apply_plain(entry, config);
   if (entry.shape == TomlEntry::Shape::kEmptyTable && path.size() <= 3) return;
