@@ -8,6 +8,7 @@
 #include "cli/genv/plumbing_commands.h"
 #include "cli/launch/launch_commands.h"
 #include "cli/llm/llm.h"
+#include "cli/notify/notice_outbox.h"
 #include "cli/remote/remote_commands.h"
 #include "cli/shell/shell_commands.h"
 #include "cli/subcommands.h"
@@ -48,7 +49,11 @@ int remote_command(Arguments& arguments) {
       {"query", "Print fields of the environments that have a name", on_pool(remote_query_command)},
       {"run", "Book GPUs on the best host, and run a command there", on_pool(remote_run_command)},
       {"activate", "Book GPUs on the best host, and open a shell there", on_pool(remote_activate_command)},
-      {"stop", "Stop a job of yours that `run` started", on_pool(remote_stop_command)},
+      {"submit", "Queue a command on the best host, and return at once", on_pool(remote_submit_command)},
+      {"logs", "Print or follow the output of a submitted job", on_pool(remote_logs_command)},
+      {"wait", "Wait for jobs to end, and succeed if they all did", on_pool(remote_wait_command)},
+      {"cancel", "End jobs of yours, waiting or running", on_pool(remote_cancel_command)},
+      {"stop", "The same", on_pool(remote_cancel_command)},
       {"jobs", "List the jobs of all hosts, newest first", on_pool(remote_jobs_command)},
       {"report", "Show one job's report, from the host that has it", on_pool(remote_report_command)},
       {"top", "Watch the GPUs, jobs and queues of all hosts", on_pool(remote_top_command)},
@@ -121,6 +126,7 @@ int run(std::string_view program, std::span<const std::string> words) {
   if (!words.empty() && words[0] == "internal-claims") return claim_keeper_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-complete") return complete_words(words.subspan(1));
   if (!words.empty() && words[0] == "internal-launch") return launch_main(words.subspan(1));
+  if (!words.empty() && words[0] == "internal-notify") return notify_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-runner") return runner_main();
   if (!words.empty() && words[0] == "internal-starter") return starter_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-stacks") return stack_sampler_main(words.subspan(1));

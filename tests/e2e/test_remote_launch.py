@@ -1,4 +1,4 @@
-"""`remote run`, `remote activate` and `remote stop`, through real sshds."""
+"""`remote run` and `remote activate`, through real sshds."""
 
 import json
 import os
@@ -160,7 +160,7 @@ def test_mistakes_start_nothing(pool):
     host = pool.add("g1")
     assert "--gpus" in pool.remote("run", "--gpus", "many", "--", "true", status=125).stderr
     assert "no host answered" in pool.remote("run", "--", "true", hosts="down", status=125).stderr
-    assert "no such program" in pool.remote("run", "--detach", "--", "trian", status=125).stderr
+    assert "command not found" in pool.remote("run", "--detach", "--", "trian", status=125).stderr
     assert "only 2 GPUs" in pool.remote("run", "--wait", "--gpus", 3, "--", "true", status=125).stderr
     assert host.json("jobs")["jobs"] == []
     assert "command not found" in pool.remote("run", "--", "trian", status=127).stderr
@@ -270,28 +270,6 @@ def test_a_broken_connection_ends_the_job_and_its_booking(pool):
     assert cut.wait(20) == 255
     assert "lost g1" in cut.stderr.read()
     eventually(lambda: all_free(host) and not is_running(cut.job) and not is_running(killed.job))
-
-
-def test_a_detached_job_outlives_the_connection_and_the_printed_lines_work(pool):
-    host = pool.add("g1")
-    ran = pool.remote("run", "--detach", "--", "sh", "-c", 'echo "pid $$"; sleep 600; true')
-    assert ran.stdout == "g1 e1\n"
-    follow = pool.laptop.start("sh", "-c", re.search("To follow it: (.*)", ran.stderr)[1])
-    job = int(follow.stdout.readline().split()[1])
-    try:
-        assert host.gpu_states() == ["booked", "free"]
-        assert "name one host" in pool.remote("stop", "e1", hosts="g1,g2", status=2).stderr
-        pool.laptop.call("sh", "-c", re.search("To stop it: (.*)", ran.stderr)[1])
-        assert any("job e1" in line for line in follow.stdout)
-        eventually(lambda: all_free(host))
-        assert "no live environment" in pool.remote("stop", "g1:e1", hosts="g1,g2", status=1).stderr
-    finally:
-        if is_running(job):
-            os.killpg(os.getpgid(job), signal.SIGKILL)
-        # Without a terminal, `tail` learns of the end only when it writes.
-        log = next(host.folder.glob(".local/state/gpuyard/*/logs/e1.log"))
-        os.killpg(follow.pid, signal.SIGKILL)
-        log.write_text("\n")
 
 
 def test_the_printed_tunnel_names_the_host_as_the_user_does_and_reaches_the_page(pool):

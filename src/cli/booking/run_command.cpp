@@ -14,7 +14,9 @@
 #include "cli/booking/supervisor.h"
 #include "cli/booking/tmux_server.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/reports/report_text.h"
+#include "cli/submit/runner.h"
 #include "stacks/memory_loan.h"
 
 namespace gpuyard {
@@ -169,9 +171,10 @@ int run_command(Arguments& arguments) {
     const std::string line = request_line(request);
     grant = (quiet ? await_grant(client, line, say_only_notes) : await_grant(client, line)).or_throw();
   } catch (const Failure& failure) {
-    say("{}", failure.error.message);
+    tell_failure(failure.error);
     return kRefusedStatus;
   }
+  if (const auto watched = have_owner_told(client.locations(), grant.id); !watched) say("{}", watched.error().message);
   if (!quiet && ::isatty(STDERR_FILENO) == 1) say("job {} starts: {}", grant.id, printable(grant.url));
   RunManner manner;
   if (quiet) manner.report = RunManner::Report::kNone;

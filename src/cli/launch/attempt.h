@@ -32,6 +32,7 @@ class Attempt {
   [[nodiscard]] const PoolHost& host() const { return host_; }
   [[nodiscard]] Stage stage() const { return stage_; }
   [[nodiscard]] const std::string& why_not() const { return why_not_; }
+  [[nodiscard]] Fault fault() const { return fault_; }
   [[nodiscard]] const Started& started() const { return started_; }
   Link& link() { return *link_; }
   /// What ssh says about a link that has closed.
@@ -47,6 +48,7 @@ class Attempt {
   Stage stage_ = Stage::kConnecting;
   Instant deadline_;
   std::string why_not_;
+  Fault fault_ = Fault::kRefused;
   Started started_;
   UniqueFd ssh_errors_;
   pid_t ssh_ = 0;

@@ -1,11 +1,8 @@
-// `internal-launch`: what `remote run`, `remote activate` and `remote stop` ask of a host.
+// `internal-launch`: what the commands that start and end jobs on a pool ask of a host.
 
 #include <fcntl.h>
 
-#include <csignal>
-
 #include "base/child.h"
-#include "base/log.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/booking/booking.h"
@@ -13,8 +10,8 @@
 #include "cli/launch/login.h"
 #include "cli/launch/order.h"
 #include "cli/launch/relay.h"
+#include "cli/launch/remote_start.h"
 #include "cli/output.h"
-#include "probe/signals.h"
 #include "remote/offer.h"
 
 namespace gpuyard {
@@ -33,35 +30,23 @@ int print_offer() {
   return 0;
 }
 
-/// The holder is spared, so that it writes the report.
-int signal_own_run(const std::string& id, int signal) {
-  const auto job = Client{}.ask_for<Grant>(EnvironmentRequest{{.id = id}, true}).or_throw();
-  const EnvironmentStatus environment = job.environment.value_or(EnvironmentStatus{});
-  if (environment.uid != own_uid())
-    throw Failure{fail(Fault::kForbidden, "job {} is {}'s: name one of your own", job.id, environment.user)};
-  if (!environment.is_run)
-    throw Failure{fail(Fault::kInvalid, "job {0} is a shell's: leave it, or use `gpuyard release {0}` there", job.id)};
-  if (!job.members || !job.member_start_ticks)
-    throw Failure{fail(Fault::kUnavailable, "this host's daemon is older than its gpuyard: restart it")};
-  for (std::size_t at = 0; at < job.members->size(); ++at) {
-    const ProcessId member{job.members->at(at), job.member_start_ticks->at(at)};
-    if (std::ranges::count(environment.holders, member.pid) > 0) continue;
-    // What the job started through sudo is not ours to signal, and sudo passes the signal on.
-    if (const auto sent = signal_process(member, signal); !sent) say("{}", sent.error().message);
-  }
-  print(fmt::format("Sent {} to the processes of job {}.\n", signal_name(signal), job.id));
-  return 0;
+[[noreturn]] void run_as_user(std::vector<std::string> words) {
+  if (const auto login = log_in(LoginShell::own())) adopt(*login);
+  become_gpuyard(std::move(words));
 }
 
 }  // namespace
 
 int launch_main(std::span<const std::string> words) {
   const std::string verb = words.empty() ? "" : words.front();
-  if (verb == "offer") return print_offer();
+  // A version that lacks the second verb would ignore half of such an order.
+  if (verb == "offer" || verb == "offer-to-submit") return print_offer();
   if (verb == "serve") return serve_launch();
   if (verb == "login" && words.size() == 2) return record_login(words[1]);
-  if ((verb == "stop" || verb == "kill") && words.size() == 2)
-    return signal_own_run(words[1], verb == "kill" ? SIGKILL : SIGTERM);
+  if (verb == "as-user") run_as_user({words.begin() + 1, words.end()});
+  // What `remote stop` of 0.1.0 asks.
+  if (verb == "stop" && words.size() == 2) run_as_user({"cancel", "--", words[1]});
+  if (verb == "kill" && words.size() == 2) run_as_user({"cancel", "--kill", "--", words[1]});
   throw Failure{fail(Fault::kInvalid, "this gpuyard ({}) cannot {}: upgrade it", GPUYARD_VERSION, quote(verb))};
 }
 

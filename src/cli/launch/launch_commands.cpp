@@ -1,4 +1,4 @@
-// `remote run`, `remote activate` and `remote stop`, on the user's own computer.
+// `remote run`, `remote activate` and `remote submit`, on the user's own computer.
 
 #include "cli/launch/launch_commands.h"
 
@@ -10,6 +10,7 @@
 #include "cli/booking/run_command.h"
 #include "cli/booking/supervisor.h"
 #include "cli/json_output.h"
+#include "cli/launch/pool_jobs.h"
 #include "cli/launch/search.h"
 #include "cli/launch/session.h"
 #include "cli/output.h"
@@ -42,9 +43,9 @@ void announce(const Attempt& attempt, const Order& order) {
       job.gpus.empty() ? "no GPU" : (job.gpus.find(',') == std::string::npos ? "GPU " : "GPUs ") + job.gpus;
   std::string text = fmt::format("job {} is on {}, with {}", job.id, host.name(), gpus);
   if (job.log) {
-    text += fmt::format("\n  To follow it: ssh {} {}\n  To stop it: gpuyard remote -H {} stop {}", target,
-                        shell_word("tail -n +1 -f " + shell_word(*job.log)),
-                        shell_word((host.user ? *host.user + "@" : "") + host.name()), job.id);
+    text += fmt::format(
+        "\n  To follow it: gpuyard remote -H {0} logs -f {1}\n  To stop it: gpuyard remote -H {0} cancel {1}",
+        shell_word((host.user ? *host.user + "@" : "") + host.name()), job.id);
   }
   // The others' link comes with their report.
   if (job.log || order.command.empty()) {
@@ -53,6 +54,24 @@ void announce(const Attempt& attempt, const Order& order) {
       text += "\n  To open it on your own computer, first run there: " + *tunnel;
   }
   say("{}", printable_lines(text));
+}
+
+struct JobOnHost {
+  std::string host;
+  SubmittedJob job;
+};
+
+void describe(Json& json, JobOnHost& one) {
+  json("host", one.host);
+  describe(json, one.job);
+}
+
+/// As JSON, or else as `line`.
+void print_job_on_host(const Attempt& attempt, const std::string& line) {
+  const Started& job = attempt.started();
+  if (wants_json())
+    return print_json(JobOnHost{attempt.host().name(), {job.id, job.url, job.tasks, job.log.value_or("")}});
+  print(printable(line) + "\n");
 }
 
 /// Returns only the status of a job that is detached or lost. Throws Failure if nothing was started.
@@ -67,22 +86,25 @@ int launch(const Pool& pool, Order order) {
   if (attempt->stage() == Attempt::Stage::kRefused)
     throw Failure{fail(Fault::kRefused, "{}: {}", host, printable_lines(attempt->why_not()))};
   if (attempt->stage() == Attempt::Stage::kFailed) {
-    say("lost {} as the job was starting ({}); `gpuyard remote jobs` tells whether it did", host, attempt->why_not());
+    tell_failure(fail(Fault::kUnavailable,
+                      "lost {} as the job was starting ({}); `gpuyard remote jobs` tells whether it did", host,
+                      attempt->why_not()));
     return kLinkBroke;
   }
 
   announce(*attempt, order);
   const std::string id = printable(attempt->started().id);
   if (order.detach) {
-    print(fmt::format("{} {}\n", host, id));
+    print_job_on_host(*attempt, fmt::format("{} {}", host, id));
     return 0;
   }
   if (const auto status = attend(attempt->link(), signals, order.terminal.has_value())) {
     attempt.reset();
     end_like(*status);
   }
-  say("lost {} ({}). Job {} gets SIGHUP when that host notices; `remote run --detach` outlasts a connection", host,
-      attempt->last_words(), id);
+  tell_failure(fail(Fault::kUnavailable,
+                    "lost {} ({}). Job {} gets SIGHUP when that host notices; `remote submit` outlasts a connection",
+                    host, attempt->last_words(), id));
   return kLinkBroke;
 }
 
@@ -138,18 +160,36 @@ int remote_llm_command(Arguments& arguments, const PoolFlags& flags) {
       "ps");
 }
 
-int remote_stop_command(Arguments& arguments, const PoolFlags& flags) {
-  std::string id;
-  bool kill = false;
-  arguments.positional("ID", id, "A job of yours that `run` started, such as e17, or HOST:e17 in a pool of several");
-  arguments.flag("--kill", kill, "Send SIGKILL, rather than SIGTERM");
+int remote_submit_command(Arguments& arguments, const PoolFlags& flags) {
+  const RunFlags booking{arguments};
+  SubmitFlags submission{arguments};
+  bool quiet = false;
+  std::vector<std::string> command;
+  arguments.flag("-q,--quiet", quiet, "Print only the id");
+  arguments.command(command);
   arguments.parse();
+  Order order = order_from(booking.request());
+  for (std::string& word : command) order.command.push_back({std::move(word)});
+
   const Pool pool{flags};
-  const std::vector<Question> questions = pool.questions_about(id, {"internal-launch", kill ? "kill" : "stop"});
-  if (questions.size() > 1)
-    throw Failure{fail(Fault::kInvalid, "ids repeat between hosts: name one host, as in HOST:{}", printable(id))};
-  const auto show = [](const Answer& answer) { print(printable_lines(answer.output) + "\n"); };
-  return pool.ask(questions, show).exit_status();
+  std::optional<PoolHost> only;
+  if (std::optional<std::string>& after = submission.after()) {
+    const std::vector<JobsOnHost> awaited = jobs_named(pool, std::array{*after});
+    if (awaited.size() > 1) {
+      throw Failure{fail(Fault::kInvalid,
+                         "--after takes jobs of one host. For several, write `remote wait ID… && remote submit …`")};
+    }
+    only = awaited.front().host;
+    after = join(awaited.front().ids, ",");
+  }
+  order.submission = submission;
+  std::signal(SIGPIPE, SIG_IGN);
+  const auto attempt = hand_to_pool(pool, order, only);
+  const Started& job = attempt->started();
+  print_job_on_host(*attempt, pool_id(attempt->host(), job.id));
+  if (!quiet && !wants_json() && ::isatty(STDERR_FILENO) == 1)
+    say("submitted {} to {}: {}", counted(job.tasks, "job"), attempt->host().name(), printable(job.url));
+  return 0;
 }
 
 }  // namespace gpuyard

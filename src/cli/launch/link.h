@@ -26,6 +26,7 @@ enum class LinkFrame : char {
   // From it.
   kNote = 'n',
   kInLine = 'l',
+  kFault = 'f',  // The code of the kRefused that follows.
   kRefused = 'r',
   kGranted = 'g',
   kStarted = 's',

@@ -20,6 +20,8 @@ void describe(Json& json, Order& order) {
   json.if_set("server", order.server);
   json("directory", order.directory);
   json("detach", order.detach);
+  json.if_set("submission", order.submission);
+  json.unless_default("is_errand", order.is_errand);
   json("mark_prompt", order.mark_prompt);
   json.if_set("terminal", order.terminal);
   json("ssh_target", order.ssh_target);
@@ -30,6 +32,7 @@ void describe(Json& json, Started& started) {
   json("url", started.url);
   json("gpus", started.gpus);
   json.if_set("log", started.log);
+  json("tasks", started.tasks);
 }
 
 }  // namespace gpuyard

@@ -2,6 +2,7 @@
 
 #include "base/raw_text.h"
 #include "cli/llm/llm.h"
+#include "cli/submit/submit_commands.h"
 
 namespace gpuyard {
 
@@ -23,10 +24,14 @@ struct Order {
   std::vector<RawText> command;       // None means the user's shell.
   std::optional<ModelServer> server;  // What the command serves.
   RawText directory;
-  bool detach = false;
+  bool detach = false;                    // Submit the command, and see it start.
+  std::optional<SubmitFlags> submission;  // Submit it with these, and return at once.
+  bool is_errand = false;                 // Book nothing: `command` has the words of one of gpuyard's own.
   bool mark_prompt = true;
   std::optional<TerminalKind> terminal;
   std::string ssh_target;  // How the user names the host to ssh, for the line that makes a link work.
+
+  [[nodiscard]] bool submits() const { return detach || submission; }
 };
 
 struct Started {
@@ -34,6 +39,7 @@ struct Started {
   std::string url;
   std::string gpus;  // `0,1`
   std::optional<std::string> log;
+  std::size_t tasks = 1;
 };
 
 void describe(Json& json, WindowSize& size);

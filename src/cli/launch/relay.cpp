@@ -58,7 +58,7 @@ struct Wiring {
 
 [[noreturn]] void become_holder(const Order& order, Wiring wiring) {
   ::setsid();
-  if (!order.detach) ::prctl(PR_SET_PDEATHSIG, SIGHUP);
+  if (!order.submits()) ::prctl(PR_SET_PDEATHSIG, SIGHUP);
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) ::dup2(wiring.jobs[static_cast<std::size_t>(fd)].get(), fd);
   UniqueFd relay = std::move(wiring.jobs[Wiring::kHolder]);
   wiring.jobs = {};
@@ -73,10 +73,10 @@ struct Wiring {
 
 class Relay {
  public:
-  Relay(Link& user, pid_t holder, std::array<UniqueFd, 4> ends, bool detach)
+  Relay(Link& user, pid_t holder, std::array<UniqueFd, 4> ends, bool submits)
       : user_(user),
         holder_(holder),
-        detach_(detach),
+        submits_(submits),
         ends_(std::move(ends)),
         news_(copy_of(ends_[Wiring::kHolder].get()), {}) {
     sigset_t child;
@@ -163,10 +163,12 @@ class Relay {
     if (!written[STDERR_FILENO].empty()) user_.send(LinkFrame::kStderr, written[STDERR_FILENO]);
   }
 
+  /// A holder that submits sees the relay go, and cancels a job that the user has not started.
   void hang_up() const {
+    if (submits_) return;
     if (!started_) {
       ::kill(holder_, SIGKILL);
-    } else if (!detach_) {
+    } else {
       ::kill(-holder_, SIGHUP);
       ::kill(-holder_, SIGCONT);
     }
@@ -174,7 +176,7 @@ class Relay {
 
   Link& user_;
   pid_t holder_;
-  bool detach_;
+  bool submits_;
   std::array<UniqueFd, 4> ends_;
   Link news_;
   UniqueFd endings_;
@@ -211,7 +213,7 @@ int serve_launch() {
   }
   wiring.jobs = {};
   std::signal(SIGPIPE, SIG_IGN);
-  Relay{*user, holder, std::move(wiring.relays), order->detach}.run();
+  Relay{*user, holder, std::move(wiring.relays), order->submits()}.run();
   return 0;
 }
 

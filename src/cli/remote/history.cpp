@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/remote/host_job.h"
 #include "cli/remote/remote_commands.h"
 #include "cli/reports/job_table.h"
 #include "cli/reports/report_text.h"
@@ -12,17 +13,6 @@ namespace {
 
 constexpr std::size_t kPoolJobsInATable = 20;
 constexpr std::size_t kPoolJobsAsJson = 1000;
-
-struct HostJob {
-  PoolHost host;
-  JobReport job;
-};
-
-void describe(Json& json, HostJob& one) {
-  std::string name = one.host.name();
-  json("host", name);
-  describe(json, one.job);
-}
 
 /// Read here, since the hosts may be in other zones.
 void pass_on_time(std::vector<std::string>& words, std::string_view option, const std::optional<std::string>& text) {

@@ -38,6 +38,8 @@ class JobFolders {
 
   /// It exists from the job's start on. It is a link if the user chose another file.
   [[nodiscard]] std::string log_path(const std::string& token, const std::string& id) const;
+  /// It exists while a StartGate is shut.
+  [[nodiscard]] std::string gate_path(const std::string& token) const { return folder_of(token) + "/gate"; }
 
  private:
   [[nodiscard]] std::string folder_of(const std::string& token) const { return path_ + "/jobs/" + token; }

@@ -13,6 +13,7 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/notify/owner_notices.h"
 
 namespace gpuyard {
 namespace {
@@ -82,7 +83,8 @@ class Runner {
     if (next.id) start(*next.id, next.token);
     if (!is_there(pruning_stamp(folders_))) put_up(pruning_stamp(folders_));
     if (is_pruning_due(folders_) && put_up(pruning_stamp(folders_))) folders_.prune(client_, next.waiting > 0);
-    if (next.waiting > 0) {
+    const bool has_notices_to_come = notices_.look(client_, next.unfinished);
+    if (next.waiting > 0 || has_notices_to_come) {
       if (std::exchange(is_leaving_, false)) put_up(work_sign(folders_));
       seen_ = next.version;
       return true;
@@ -112,6 +114,7 @@ class Runner {
 
   Client client_;
   JobFolders folders_{client_.locations()};
+  OwnerNotices notices_{folders_.path()};
   std::map<Pid, std::string> starters_;  // With their job's id.
   std::string seen_;
   std::string last_started_;
@@ -126,6 +129,14 @@ Result<> wake_runner(const Locations& daemon) {
   if (auto made = folders.create(); !made) return made;
   if (!put_up(work_sign(folders))) return fail_errno("cannot write in {}", printable(folders.path()));
   return start_runner(daemon, folders);
+}
+
+Result<> have_owner_told(const Locations& daemon, const std::string& job_id) {
+  const auto watched = watch_for_notices(JobFolders{daemon}.path(), job_id);
+  if (watched && !*watched) return {};
+  const Result<> woken = watched ? wake_runner(daemon) : watched.error();
+  if (woken) return {};
+  return fail(woken.error().fault, "you will not be told of job {}: {}", job_id, woken.error().message);
 }
 
 void resume_runner() {

@@ -9,6 +9,9 @@ namespace gpuyard {
 
 /// Says that there is work for the runner, and starts one unless it is there.
 Result<> wake_runner(const Locations& daemon);
+/// Has the runner watch a job, if the user has a `[notify]` command. A failure costs only the notices, as its text
+/// says.
+Result<> have_owner_told(const Locations& daemon, const std::string& job_id);
 /// Starts a runner that should be there and is not, as after a reboot. Every command calls it, so it is quick and
 /// silent.
 void resume_runner();

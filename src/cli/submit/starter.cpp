@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/booking/run_command.h"
 #include "cli/submit/runner.h"
+#include "cli/submit/start_gate.h"
 
 namespace gpuyard {
 namespace {
@@ -43,6 +44,7 @@ class JobStart {
     }
     // The next job must start even if the runner was killed meanwhile.
     resume_runner();
+    if (!pass_start_gate(folders_, token_)) return fail_at_the_start("`remote run` had stopped waiting for it");
     if (const auto ready = move_in(*recipe); !ready) return fail_at_the_start(ready.error().message);
     for (const std::string& note : grant->notes) say("{}", printable(note));
     run_booked(client_, *grant, command, std::nullopt, {.is_unattended = true, .at_the_end = resume_runner});

@@ -11,6 +11,8 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/booking/run_command.h"
+#include "cli/notify/logout_warning.h"
+#include "cli/notify/owner_notices.h"
 #include "cli/output.h"
 #include "cli/reports/job_ids.h"
 #include "cli/submit/runner.h"
@@ -133,12 +135,14 @@ JobRecipe SubmitFlags::recipe(Client& client, const BookRequest& booking,
   return recipe;
 }
 
-SubmittedJob submit_job(Client& client, JobRecipe recipe) {
+SubmittedJob submit_job(Client& client, JobRecipe recipe, StartGate* gate) {
+  check_notify_settings().or_throw();
   const JobFolders folders{client.locations()};
   if (const auto saved = folders.save(recipe); !saved)
     throw Failure{fail(Fault::kUnavailable, "nothing was submitted: {}; make room there, or set XDG_STATE_HOME",
                        saved.error().message)};
   const std::string& token = recipe.request.token;
+  if (gate != nullptr) gate->shut(folders, token).or_throw();
   auto receipt = client.ask_for<Receipt>(recipe.request, 1min);
   if (!receipt) {
     // With no answer, the daemon may have the job all the same.
@@ -156,6 +160,10 @@ SubmittedJob submit_job(Client& client, JobRecipe recipe) {
   if (const auto woken = wake_runner(client.locations()); !woken) {
     (void)client.ask(CancelRequest{.ids = {receipt->id}, .failure = "its owner's runner could not be started"});
     throw Failure{fail(Fault::kUnavailable, "job {} will not run: {}", receipt->id, woken.error().message)};
+  }
+  if (gate == nullptr) {
+    if (const auto watched = have_owner_told(client.locations(), receipt->id); !watched)
+      say("{}", watched.error().message);
   }
   const std::string job = recipe.request.tasks.empty() ? receipt->id : receipt->id + "_{task}";
   return {receipt->id, receipt->url, std::max<std::size_t>(recipe.request.tasks.size(), 1),
@@ -178,6 +186,7 @@ int submit_command(Arguments& arguments) {
   print((json ? to_json(job) : job.id) + "\n");
   if (!json && !quiet && ::isatty(STDERR_FILENO) == 1)
     say("submitted {}: {}", counted(job.tasks, "job"), printable(job.url));
+  if (const auto warning = logout_warning()) say("{}", *warning);
   return 0;
 }
 
@@ -205,6 +214,7 @@ int rerun_command(Arguments& arguments) {
     if (!json) print(job.id + "\n");
   }
   if (json) print(to_json(submitted) + "\n");
+  if (const auto warning = recipes.empty() ? std::nullopt : logout_warning()) say("{}", *warning);
   return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/arguments.h"
 #include "cli/submit/job_folders.h"
+#include "cli/submit/start_gate.h"
 
 namespace gpuyard {
 
@@ -14,7 +15,16 @@ int logs_command(Arguments& arguments);
 /// `--after`, `--array` and `--log`.
 class SubmitFlags {
  public:
+  SubmitFlags() = default;
   explicit SubmitFlags(Arguments& arguments);
+
+  /// A pool's ids name their host, so `remote submit` rewrites them before it sends the flags there.
+  std::optional<std::string>& after() { return after_; }
+  friend void describe(Json& json, SubmitFlags& flags) {
+    json.if_set("after", flags.after_);
+    json.if_set("array", flags.array_);
+    json.if_set("log", flags.log_);
+  }
 
   /// After parsing: the command in this process's folder, with its variables and umask. Throws Failure on a mistake.
   [[nodiscard]] JobRecipe recipe(Client& client, const BookRequest& booking,
@@ -37,8 +47,9 @@ void describe(Json& json, SubmittedJob& job);
 
 // These throw Failure.
 
-/// Saves the recipe, puts the job on the daemon's record, and sees to a runner.
-SubmittedJob submit_job(Client& client, JobRecipe recipe);
+/// Saves the recipe, puts the job on the daemon's record, and sees to a runner. It shuts `gate` before the job, and
+/// then leaves `have_owner_told` to whoever opens that.
+SubmittedJob submit_job(Client& client, JobRecipe recipe, StartGate* gate = nullptr);
 /// Returns once the jobs are cancelled and their processes have been sent SIGTERM, or SIGKILL.
 Cancelled cancel_jobs(Client& client, const CancelRequest& request);
 /// Returns once the job has ended and its log is complete, or at the deadline.
