@@ -2,6 +2,7 @@
 
 #include "api/enforcement_messages.h"
 #include "api/nodes_messages.h"
+#include "api/reservation_messages.h"
 #include "api/submit_messages.h"
 #include "api/usage_messages.h"
 #include "api/waste_messages.h"
@@ -37,6 +38,8 @@ constexpr auto kOperations = std::to_array<Operation>({
     {ContainerRequest::kOp,   true,   false,  as_peer},
     {DeactivateRequest::kOp,  true,   false,  as_peer},
     {ReleaseRequest::kOp,     true,   false,  as_peer},
+    {ReserveRequest::kOp,     true,   false,  as_peer},
+    {UnreserveRequest::kOp,   true,   false,  as_peer},
     {SubmitRequest::kOp,      true,   false,  as_peer},
     {NextJobRequest::kOp,     true,   false,  as_peer},
     {ProgressRequest::kOp,    true,   true,   as_peer},

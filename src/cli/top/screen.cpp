@@ -91,9 +91,24 @@ class MachinesPart {
   std::vector<GpuLayout> layouts_;
 };
 
-void draw_queue(Canvas& canvas, Area area, std::span<const Text> lines) {
+/// The reservations come first, since a long queue would push them off the screen.
+std::vector<Text> queue_panel_lines(std::span<const Machine> machines) {
+  std::vector<Text> lines = reservation_lines(machines);
+  std::ranges::move(queue_lines(machines), std::back_inserter(lines));
+  return lines;
+}
+
+void draw_queue(Canvas& canvas, Area area, std::span<const Machine> machines, std::span<const Text> lines) {
   if (area.height < 3) return;
-  canvas.box(area, {{"Queue", kAccent}, {fmt::format(" {} waiting", lines.size())}}, {});
+  std::size_t waiting = 0;
+  std::size_t reservations = 0;
+  for (const Machine& machine : machines) {
+    if (!machine.picture) continue;
+    for (const QueueEntry& waiter : machine.picture->queue) waiting += waiter.tasks;
+    reservations += machine.picture->node.reservations.size();
+  }
+  const std::string reserved = reservations > 0 ? ", " + counted(reservations, "reservation") : "";
+  canvas.box(area, {{"Queue", kAccent}, {fmt::format(" {} waiting{}", waiting, reserved)}}, {});
   for (int row = 0; row < area.height - 2; ++row) canvas.put(2, area.y + 1 + row, area.width - 4, lines[row]);
 }
 
@@ -114,6 +129,7 @@ void draw_key_hints(Canvas& canvas, int y, View::Page page, bool has_choice) {
   std::vector<std::pair<std::string, std::string>> hints{{"q", "quit"}};
   if (page != View::Page::kGpus) hints.emplace_back("↑↓", page == View::Page::kJob ? "scroll" : "choose a job");
   if (page == View::Page::kOverview && has_choice) hints.emplace_back("Enter", "read all");
+  if (page != View::Page::kGpus && has_choice) hints.emplace_back("c", "cancel");
   if (page != View::Page::kOverview || has_choice) hints.emplace_back("Esc", "back");
   if (page == View::Page::kOverview) hints.insert(hints.end(), {{"s", "sort"}, {"g", "GPUs only"}});
   if (page != View::Page::kJob) hints.emplace_back("+-", "history");
@@ -137,7 +153,7 @@ void draw_overview(Canvas& canvas, int height, std::span<const Machine> machines
   const int width = canvas.width();
   const MachinesPart top{machines, width};
   const std::optional<int> chosen = chosen_place(entries, view);
-  const std::vector<Text> queue = queue_lines(machines);
+  const std::vector<Text> queue = queue_panel_lines(machines);
   const int least_top = std::min(top.height_of(top.layout_within(0)), std::max(height / 2, 2));
 
   // Details and the queue come first, the jobs claim up to two fifths, and the GPUs do their best with the rest.
@@ -168,7 +184,7 @@ void draw_overview(Canvas& canvas, int height, std::span<const Machine> machines
   top.draw(canvas, top_height, layout, view.span);
   if (has_pictures(machines))
     draw_jobs(canvas, {0, top_height, width, rest - top_height}, entries, view, machines.size() > 1);
-  draw_queue(canvas, {0, rest, width, queue_height}, queue);
+  draw_queue(canvas, {0, rest, width, queue_height}, machines, queue);
   if (detailed != nullptr) draw_details(canvas, {0, height - details, width, details}, *detailed, 0);
 }
 
@@ -193,7 +209,12 @@ Canvas draw_screen(std::span<const Machine> machines, const View& view, Size siz
   } else {
     draw_overview(canvas, height, machines, entries, view);
   }
-  draw_key_hints(canvas, height, page, chosen.has_value());
+  if (view.remark.empty()) {
+    draw_key_hints(canvas, height, page, chosen.has_value());
+  } else {
+    // A screen with no line for the keys must show the question too.
+    canvas.put(0, size.height - 1, size.width, {{fmt::format(" {:{}}", printable(view.remark), size.width), kCaution}});
+  }
   return canvas;
 }
 
@@ -202,14 +223,14 @@ Canvas draw_printout(std::span<const Machine> machines, int width) {
   const MachinesPart top{machines, width};
   const GpuLayout layout{GpuLayout::Form::kRows};
   const std::vector<Entry> entries = entries_of(machines, view.order);
-  const std::vector<Text> queue = queue_lines(machines);
+  const std::vector<Text> queue = queue_panel_lines(machines);
   const int top_height = top.height_of(layout);
   const int jobs_height = has_pictures(machines) ? kTableFrame + std::max(count_of(entries), 1) : 0;
   const int queue_height = queue.empty() ? 0 : 2 + count_of(queue);
   Canvas canvas{width, top_height + jobs_height + queue_height};
   top.draw(canvas, top_height, layout, view.span);
   draw_jobs(canvas, {0, top_height, width, jobs_height}, entries, view, machines.size() > 1);
-  draw_queue(canvas, {0, top_height + jobs_height, width, queue_height}, queue);
+  draw_queue(canvas, {0, top_height + jobs_height, width, queue_height}, machines, queue);
   return canvas;
 }
 

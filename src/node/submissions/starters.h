@@ -2,6 +2,7 @@
 
 #include "node/booking/waiting_room.h"
 #include "node/submissions/submissions.h"
+#include "share/estimate.h"
 
 namespace gpuyard {
 
@@ -27,8 +28,9 @@ class Starters {
 
   /// The job that a process in the queue waits for, if it is a starter.
   [[nodiscard]] std::optional<std::string> job_of(Pid waiter) const;
-  /// Gives the starters' entries their ids, and adds the submitted jobs that have no starter yet.
-  void complete(std::vector<QueueEntry>& queue) const;
+  /// Gives the starters' entries their ids, and adds the submitted jobs that have no starter yet, with a row
+  /// for the estimate of each.
+  void complete(std::vector<QueueEntry>& queue, std::vector<WaitingRow>& rows) const;
   [[nodiscard]] std::string reason_to_wait(const Submission& submission) const;
 
  private:
@@ -47,6 +49,7 @@ class Starters {
   [[nodiscard]] std::optional<std::string> next_to_start(Uid user) const;
   [[nodiscard]] std::size_t running_tasks(const Submission& array) const;
   [[nodiscard]] std::size_t in_queue(const Submission& submission) const;
+  [[nodiscard]] bool has_runner(Uid user) const;
   [[nodiscard]] bool is_in_queue(const std::string& id) const;
   [[nodiscard]] std::string version_for(const std::optional<std::string>& next) const;
   [[nodiscard]] NextJob answer(Uid user, const std::optional<std::string>& next) const;

@@ -35,11 +35,11 @@ SubmissionDesk::SubmissionDesk(Parts parts, Links links)
       cancellations_({parts.host, parts.environments, parts.commit, parts.waiting_room, parts.submissions, starters_}) {
 }
 
-void SubmissionDesk::submit(const BookingRequest& trial, SubmitRequest request, const Snapshot& snapshot,
+void SubmissionDesk::submit(const BookingRequest& trial, SubmitRequest request, const Snapshot& snapshot, const Schedule& schedule,
                             const std::function<void(Result<Receipt>)>& done) {
   const auto checked = outcome_of([&] {
     check_submission(request);
-    (void)parts_.planner.plan(trial, snapshot, parts_.waiting_room.queue());
+    (void)parts_.planner.plan(trial, snapshot, parts_.waiting_room.queue(), schedule);
   });
   if (!checked) return done(checked.error());
   request.name = valid_utf8(request.name, kLongestSubmittedName);
