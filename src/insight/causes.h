@@ -6,6 +6,9 @@
 
 namespace gpuyard {
 
+/// Bytes a second, above which a pause looks like saving.
+constexpr double kMuchWriting = 20e6;
+
 /// The other readings over a slow stretch. Each row counts by how idle the GPUs were in it, so a job that takes turns
 /// between GPU and CPU is judged by the CPU's turns.
 struct Clues {

@@ -4,6 +4,9 @@
 
 namespace gpuyard {
 
+/// Of the main threads' time in collectives: from here on, some ranks are waiting for the others.
+constexpr double kShareOfSomeRanks = 0.1;
+
 /// Mean numbers of threads over a stretch.
 struct ThreadStates {
   double running = 0;

@@ -74,7 +74,6 @@ std::optional<bool> cpu_was_at_work(const Examination& job, const Weights& when)
 
 std::string idle_tail_advice(const Examination& job, const Weights& when) {
   const Doings doings{job, when};
-  constexpr double kShareOfSomeRanks = 0.1;
   if (doings.share(Activity::kCollective) >= kShareOfSomeRanks)
     return "Some ranks waited for others. Let each end when its work is done, and check that all reach the same "
            "collectives.";

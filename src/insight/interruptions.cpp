@@ -41,7 +41,6 @@ void check_stragglers(Examination& job) {
 void check_checkpoints(Examination& job) {
   constexpr std::size_t kFewestPauses = 3;
   constexpr double kShareWorthANote = 0.15;
-  constexpr double kMuchWriting = 20e6;
   const Shape& shape = job.shape;
   if (job.has_only_parts() || job.has("mostly-idle") || job.has("gpu-imbalance") ||
       runs_in(shape.pauses).size() < kFewestPauses)

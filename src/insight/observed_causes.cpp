@@ -342,7 +342,6 @@ std::optional<Cause> Witness::by_stacks() const {
 }
 
 std::optional<Cause> Witness::by_threads() const {
-  constexpr double kMuchWriting = 20e6;
   constexpr double kMuchBlocked = 0.25;
   if (!doings_.mains) return std::nullopt;
   if (doings_.written_while_idle >= kMuchWriting * clues_.gpus && !doings_.activities) {

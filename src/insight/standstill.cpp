@@ -86,7 +86,6 @@ std::string standstill_text(const Examination& job, const Standstill& standstill
 
 /// For a job that waits for a part of itself. It ends with a space, unless it is empty.
 std::string_view advice_on_waiting(const Examination& job, const Standstill& standstill) {
-  constexpr double kShareOfSomeRanks = 0.1;
   const Doings doings{job, standstill.when};
   if (doings.commonest() == Activity::kLoaderWait)
     return "A worker never delivered. Give its reads a timeout, or make the wait fail: `DataLoader(..., "

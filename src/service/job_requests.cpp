@@ -28,6 +28,14 @@ std::optional<ArraySummary> sum_of_array(History& history, const Job& task) {
   return summary.tasks == 0 ? std::nullopt : std::optional{std::move(summary)};
 }
 
+/// For a job or an array of which the history has nothing yet.
+JobReport report_of_waiting(const Caller& caller, const WaitingJobs& waiting, const Links& links) {
+  JobReport report = waiting.tasks.empty() ? waiting_report(waiting.job, waiting.reason, links)
+                                           : array_report(std::nullopt, &waiting, links);
+  if (is_owner_or_root(caller, waiting.job)) report.command = waiting.job.command;
+  return report;
+}
+
 const WaitingJobs* with_id(std::span<const WaitingJobs> waiting, std::string_view id) {
   const auto found =
       std::ranges::find(waiting, id, [](const WaitingJobs& one) -> std::string_view { return one.job.id; });
@@ -137,15 +145,13 @@ void JobRequests::report(const Exchange& exchange, const ReportRequest& choice) 
                 [caller = exchange.caller, links = links_, choice, silence = newest_.silence(),
                  waiting = waiting_job(choice)](History& history, std::vector<JobPart> parts) {
                   Job& job = parts.front().job;
-                  const bool waits = waiting && job.never_started() && !job.end;
-                  const bool is_whole_array = waits ? !waiting->tasks.empty() : job.submitted && job.id != choice.id;
-                  if (is_whole_array || waits) {
-                    JobReport report = is_whole_array ? array_report(find_stored(history, choice.id),
-                                                                     waiting ? &*waiting : nullptr, links)
-                                                      : waiting_report(job, waiting->reason, links);
-                    if (!waits) report.array_summary = sum_of_array(history, job);
-                    if (is_owner_or_root(caller, job) && waits) report.command = job.command;
-                    return to_json(std::move(report));
+                  if (waiting && job.never_started() && !job.end)
+                    return to_json(report_of_waiting(caller, *waiting, links));
+                  if (job.submitted && job.id != choice.id) {
+                    JobReport array =
+                        array_report(find_stored(history, choice.id), waiting ? &*waiting : nullptr, links);
+                    array.array_summary = sum_of_array(history, job);
+                    return to_json(std::move(array));
                   }
                   history.jobs().add_findings(job);
                   silence.mark(parts);

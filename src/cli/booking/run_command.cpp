@@ -176,7 +176,8 @@ int run_command(Arguments& arguments) {
   }
   if (const auto watched = have_owner_told(client.locations(), grant.id); !watched) say("{}", watched.error().message);
   if (!quiet && ::isatty(STDERR_FILENO) == 1) say("job {} starts: {}", grant.id, printable(grant.url));
-  RunManner manner;
+  // A submitted job may be waiting for this one.
+  RunManner manner{.at_the_end = resume_runner};
   if (quiet) manner.report = RunManner::Report::kNone;
   if (json) manner.report = RunManner::Report::kJson;
   run_booked(client, grant, command, own_tunnel_command(grant.url), manner);

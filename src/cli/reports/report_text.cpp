@@ -7,8 +7,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/reports/array_text.h"
 #include "cli/reports/findings_text.h"
+#include "cli/reports/report_lines.h"
 #include "formats/address.h"
 #include "model/gpu.h"
 #include "model/slurm.h"
@@ -18,42 +19,8 @@ namespace {
 
 using GpuReport = JobReport::Gpu;
 
-constexpr std::size_t kLabelWidth = 12;
-constexpr std::size_t kValueWidth = 27;
-constexpr int kBarLength = 20;
 constexpr std::size_t kEventsInBrief = 3;
 constexpr std::size_t kFindingsInBrief = 3;
-constexpr std::string_view kNotMeasured = "not measured";
-
-struct ReportLine {
-  std::string label;
-  std::string value;
-  std::optional<double> share;
-  std::string remark;
-};
-
-std::string bar(double share) {
-  std::string text;
-  const auto full = std::lround(std::clamp(share, 0.0, 1.0) * kBarLength);
-  for (int cell = 0; cell < kBarLength; ++cell) text += cell < full ? "█" : "░";
-  return text;
-}
-
-std::string lines_text(const std::vector<ReportLine>& lines) {
-  std::size_t label_width = kLabelWidth;
-  std::size_t value_width = kValueWidth;
-  for (const ReportLine& line : lines) {
-    label_width = std::max(label_width, line.label.size());
-    if (line.share) value_width = std::max(value_width, line.value.size() + 1);
-  }
-  std::string text;
-  for (const ReportLine& line : lines) {
-    text += fmt::format("  {} {}", padded(line.label, label_width),
-                        line.share ? padded(line.value, value_width) + " " + bar(*line.share) : printable(line.value));
-    text += line.remark.empty() ? "\n" : "  " + line.remark + "\n";
-  }
-  return text;
-}
 
 std::string job_title(const JobReport& job) {
   return fmt::format("{} {}{}", job.task_states.empty() ? "job" : "array", id_with_task(job.id, job.array),
@@ -85,12 +52,6 @@ ReportLine cpu_line(const JobReport::Cpu& cpu) {
   if (!cpu.allocated_cores) return {"CPU", used + " cores"};
   return {"CPU", fmt::format("{} of {:g} core{}", used, *cpu.allocated_cores, cpu.allocated_cores == 1 ? "" : "s"),
           *cpu.mean_cores / *cpu.allocated_cores};
-}
-
-ReportLine peak_line(std::string label, std::optional<Bytes> peak, std::optional<Bytes> limit) {
-  if (!peak) return {std::move(label), std::string{kNotMeasured}};
-  if (!limit || limit->count == 0) return {std::move(label), size_text(*peak) + " peak"};
-  return {std::move(label), share_text(*peak, *limit) + " peak", peak->real() / limit->real()};
 }
 
 std::string label_of(const GpuReport& gpu) { return "GPU " + gpu_label(gpu.index, gpu.mig_slot); }
@@ -202,72 +163,6 @@ bool is_shown_in_brief(std::span<const Event> events, const Event& event) {
   if (static_cast<std::size_t>(&events.back() - &event) < kEventsInBrief) return true;
   return (event.kind == kXidEvent || event.kind == kGpuFaultEvent) &&
          &*std::ranges::find(events, event.text, &Event::text) == &event;
-}
-
-std::vector<ReportLine> array_particulars(const JobReport& job) {
-  constexpr std::size_t kLongestList = 60;
-  std::vector<ReportLine> lines{{"User", job.user + (job.partition ? " in " + *job.partition : "")}};
-  for (const TaskGroup& group : job.task_states) {
-    std::string tasks = tasks_text(group.tasks);
-    if (tasks.size() > kLongestList) tasks = tasks.substr(0, tasks.rfind(',', kLongestList)) + ",...";
-    std::string label{name_of(group.state)};
-    label.front() = upper_case(label).front();
-    lines.push_back({label, fmt::format("{} {}", group.tasks.size() == 1 ? "task" : "tasks", tasks)});
-    if (group.state == JobState::kWaiting && job.waits_because) lines.back().value += ": " + *job.waits_because;
-  }
-  return lines;
-}
-
-/// Of a job or an array that has no figures, since nothing of it has run.
-std::string unstarted_text(const JobReport& job) {
-  std::vector<ReportLine> lines = array_particulars(job);
-  if (job.submitted) lines.push_back({"Submitted", local_time_text(*job.submitted)});
-  if (job.command) lines.push_back({"Command", *job.command});
-  return fmt::format("{}\n{}  {}\n", printable(state_line(job)), lines_text(lines), printable(job.url));
-}
-
-std::string array_text(const JobReport& job, const ArraySummary& array) {
-  std::vector<ReportLine> lines = array_particulars(job);
-  lines.push_back({"Time", fmt::format("median {}, from {} ({}) to {} ({})", duration_text(array.median_elapsed),
-                                       duration_text(array.shortest.elapsed), array.shortest.label,
-                                       duration_text(array.longest.elapsed), array.longest.label)});
-  if (array.cpu_seconds && array.allocated_core_seconds > 0) {
-    lines.push_back({"CPU",
-                     fmt::format("{} of {}", duration_text(from_seconds(*array.cpu_seconds)),
-                                 duration_text(from_seconds(*array.allocated_core_seconds))),
-                     *array.cpu_seconds / *array.allocated_core_seconds});
-  }
-  lines.push_back(peak_line("RAM", array.peak_memory, job.memory.limit));
-  if (const auto& load = array.mean_utilization_percent) {
-    lines.push_back({"GPUs",
-                     fmt::format("{} of {}", percent_text(load), duration_text(from_seconds(array.gpu_seconds))),
-                     *load / 100, array.simulated ? "(simulated)" : ""});
-    lines.push_back(peak_line("GPU memory", array.peak_gpu_memory,
-                              job.gpus.empty() ? std::nullopt : job.gpus.front().memory_limit));
-  }
-  if (array.energy_joules) lines.push_back({"Energy", metric_text(*array.energy_joules / 3600, "Wh")});
-  std::vector<Finding> findings;
-  for (const auto& [finding, tasks, example] : array.findings) {
-    findings.push_back(finding);
-    findings.back().evidence =
-        fmt::format("In {} of {}. In {}: {}", tasks, counted(array.tasks, "task"), example, finding.evidence);
-  }
-  if (!job.task_states.empty()) {
-    const auto failed = std::ranges::find(job.task_states, JobState::kFailed, &TaskGroup::state);
-    const std::string next =
-        failed == job.task_states.end()
-            ? fmt::format("`gpuyard report {}` shows one task", array.longest.label)
-            : fmt::format(
-                  "`gpuyard logs {0}_{1}` shows a failed task's output, and `gpuyard rerun --failed {0}` tries again",
-                  job.id, failed->tasks.front());
-    return fmt::format("{}\n{}{}  {}\n  {}\n", printable(state_line(job)), lines_text(lines), findings_text(findings),
-                       printable(next), printable(job.url));
-  }
-  return fmt::format("{}\n{}{}  `gpuyard report {}` shows one task\n",
-                     printable(fmt::format("array {}{}: {} seen here, {} running", job.array.value_or(ArrayTask{}).job,
-                                           job.name.empty() ? "" : " (" + job.name + ")", counted(array.tasks, "task"),
-                                           array.running)),
-                     lines_text(lines), findings_text(findings), printable(array.longest.label));
 }
 
 }  // namespace
