@@ -15,7 +15,10 @@ void describe(Json& json, Receipt& receipt) {
   json("url", receipt.url);
 }
 
-void describe(Json& json, NextJobRequest& request) { json("seen", request.seen); }
+void describe(Json& json, NextJobRequest& request) {
+  json("seen", request.seen);
+  json.unless_default("disk_is_full", request.disk_is_full);
+}
 
 void describe(Json& json, NextJob& next) {
   json("seen", next.version);

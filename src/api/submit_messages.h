@@ -27,6 +27,7 @@ struct Receipt {
 struct NextJobRequest {
   static constexpr std::string_view kOp = "next";
   std::string seen;
+  bool disk_is_full = false;  // Where its logs go, so it starts nothing.
 };
 
 struct NextJob {

@@ -295,12 +295,14 @@ def test_a_full_home_refuses_a_job_and_loses_no_other(node):
     node.call("mount", "-t", "tmpfs", "-o", "size=256k", "none", home)
     try:
         env = {"HOME": str(home)}
-        submit(node, "--array", "1-4", "--", "sh", "-c", HOLD, env=env)
+        submit(node, "--array", "1-12", "--", "sh", "-c", HOLD, env=env)
         node.call("dd", "if=/dev/zero", f"of={home}/ballast", "bs=1k", status=1)
         refusal = node.gpuyard("submit", "true", status=1, env=env).stderr
         assert re.fullmatch(r"gpuyard: nothing was submitted: .*No space left.*\n", refusal)
         (node.folder / "go").touch()
-        assert node.gpuyard("wait", "e1", env=env).stdout == "array e1 (sh): 4 succeeded\n"
+        eventually(lambda: "logs is full" in node.report("e1").get("waits_because", ""))
+        (home / "ballast").unlink()
+        assert node.gpuyard("wait", "e1", env=env).stdout == "array e1 (sh): 12 succeeded\n"
     finally:
         node.call("umount", "--lazy", home)
 

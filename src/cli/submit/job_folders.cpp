@@ -24,6 +24,7 @@ namespace {
 
 // The kernel lets a program have a few megabytes of arguments and variables, and each byte takes two here.
 constexpr std::size_t kLongestRecipe = std::size_t{16} << 20U;
+constexpr std::size_t kRoomForALog = 8192;
 constexpr Duration kTimeToGetAnId = 1h;
 
 /// Tokens sort by age.
@@ -88,6 +89,16 @@ Result<JobRecipe> JobFolders::load(const std::string& token) const {
   } catch (const std::exception&) {
     return damage;
   }
+}
+
+bool JobFolders::has_room() const {
+  const std::string path = path_ + "/trial";
+  UniqueFd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  // A network file system tells at the close.
+  const bool is_written = file && write_all(file.get(), std::string(kRoomForALog, ' ')) && ::close(file.release()) == 0;
+  const bool is_full = !is_written && (errno == ENOSPC || errno == EDQUOT);
+  ::unlink(path.c_str());
+  return !is_full;
 }
 
 void JobFolders::note_id(const std::string& token, const std::string& id) const {

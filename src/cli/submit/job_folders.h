@@ -31,6 +31,8 @@ class JobFolders {
   /// Gives the recipe a new token, and has it on disk when it returns.
   Result<> save(JobRecipe& recipe) const;
   [[nodiscard]] Result<JobRecipe> load(const std::string& token) const;
+  /// Whether a log could be written now. Only trying tells, since a quota may be in the way.
+  [[nodiscard]] bool has_room() const;
   void note_id(const std::string& token, const std::string& id) const;
   void remove(const std::string& token) const;
   /// Removes the folders of the jobs that the daemon's history has pruned. Those that never got an id go too, unless

@@ -67,7 +67,7 @@ class Runner {
     // Without its folder there is no command to start.
     while (is_there(folders_.path()) && instant_now() - last_answered < kLongestAbsenceOfTheDaemon) {
       std::erase_if(starters_, [](const auto& starter) { return reap_if_ended(starter.first); });
-      const auto next = client_.ask_for<NextJob>(NextJobRequest{std::exchange(seen_, "")});
+      const auto next = client_.ask_for<NextJob>(NextJobRequest{std::exchange(seen_, ""), disk_is_full_});
       if (!next) {
         std::this_thread::sleep_for(std::clamp<Duration>((instant_now() - last_answered) / 4, 200ms, 10s));
         continue;
@@ -80,7 +80,9 @@ class Runner {
  private:
   /// False if it is time to exit.
   bool serve(const NextJob& next) {
-    if (next.id) start(*next.id, next.token);
+    // One job after another would fail on its first line of output.
+    disk_is_full_ = next.id && !folders_.has_room();
+    if (next.id && !disk_is_full_) start(*next.id, next.token);
     if (!is_there(pruning_stamp(folders_))) put_up(pruning_stamp(folders_));
     if (is_pruning_due(folders_) && put_up(pruning_stamp(folders_))) folders_.prune(client_, next.waiting > 0);
     const bool has_notices_to_come = notices_.look(client_, next.unfinished);
@@ -120,6 +122,7 @@ class Runner {
   std::string last_started_;
   Instant last_start_;
   bool is_leaving_ = false;
+  bool disk_is_full_ = false;
 };
 
 }  // namespace

@@ -10,7 +10,6 @@ constexpr std::size_t kLongestAlias = 128;
 constexpr std::size_t kLongestWaiterName = 200;
 constexpr std::size_t kMostHolders = 1000;
 constexpr std::size_t kMostTickets = 256;
-constexpr std::ptrdiff_t kMostEnvironmentsOfAUser = 2000;
 
 void check_alias(const std::optional<std::string>& alias, std::string_view what) {
   if (!alias || (!alias->empty() && alias->size() <= kLongestAlias && printable(*alias) == *alias)) return;
@@ -50,6 +49,9 @@ RequestPlan RequestPlanner::plan(const Context& context, const BookRequest& requ
       created.parent.empty() && named != nullptr && named->job().uid == asker.uid)
     created.parent = request.inside;
   if (request.submitted) {
+    // A refusal would fail the job, and then each one behind it.
+    if (request.gpus > 0 && context.snapshot.driver->gpus.empty())
+      throw Failure{fail(Fault::kUnavailable, "the driver lists no GPU just now, so the job keeps waiting")};
     created.id = request.submitted;
     created.submitted = submissions_.release_for(asker.uid, *request.submitted);
     created.parent.clear();

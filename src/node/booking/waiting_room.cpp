@@ -6,7 +6,6 @@ namespace {
 constexpr Duration kUsualHold = 3s;
 constexpr Duration kLongestHold = 10min;
 constexpr Duration kLongestAbsence = 8s;
-constexpr std::ptrdiff_t kMostWaitersOfAUser = 1000;
 constexpr Duration kPauseWithoutDescriptors = 2s;
 // Further back, a waiter keeps no GPU from anybody, so it does not matter whether it listens.
 constexpr std::size_t kMostChecked = 16;

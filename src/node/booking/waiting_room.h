@@ -7,6 +7,8 @@
 
 namespace gpuyard {
 
+constexpr std::ptrdiff_t kMostWaitersOfAUser = 1000;
+
 /// The queue, and the requests of those in it.
 ///
 /// A place belongs to a process. Its request is parked, unanswered, until its turn comes or there is something to tell

@@ -10,6 +10,8 @@
 
 namespace gpuyard {
 
+constexpr std::ptrdiff_t kMostEnvironmentsOfAUser = 2000;
+
 /// The machine's live environments, from booking to end.
 class Environments : public JobSource {
  public:

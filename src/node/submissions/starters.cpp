@@ -21,6 +21,8 @@ bool ask_alike(const BookRequest& one, const BookRequest& other) {
 
 void Starters::ask_next(const Caller& runner, const NextJobRequest& request, Reply reply) {
   environments_.set_apart(runner.pid);
+  full_disks_.erase(runner.uid);
+  if (request.disk_is_full) full_disks_.insert(runner.uid);
   const std::optional<std::string> next = next_to_start(runner.uid);
   const bool has_one_parked =
       std::ranges::any_of(parked_, [&](const auto& entry) { return entry.second.user == runner.uid; });
@@ -70,6 +72,7 @@ void Starters::catch_up() {
 
 /// The first job without a place in the queue. The next is named only once that has one, so they join in order.
 std::optional<std::string> Starters::next_to_start(Uid user) const {
+  if (is_near_a_limit(user)) return std::nullopt;
   std::vector<const BookRequest*> ahead;
   for (const auto& [number, submission] : submissions_.all()) {
     const SubmitRequest& request = submission.request;
@@ -87,6 +90,16 @@ std::optional<std::string> Starters::next_to_start(Uid user) const {
     }
   }
   return std::nullopt;
+}
+
+/// Past it, a starter would be refused, which fails its job.
+bool Starters::is_near_a_limit(Uid user) const {
+  constexpr auto kMargin = static_cast<std::ptrdiff_t>(4 * kMostStartersOfAUser);
+  const auto environments =
+      std::ranges::count_if(environments_.all(), [&](const auto& entry) { return entry.second.job().uid == user; });
+  const auto waiters =
+      std::ranges::count_if(waiting_room_.waiters(), [&](const Waiter& waiter) { return waiter.asker.uid == user; });
+  return environments + kMargin > kMostEnvironmentsOfAUser || waiters + kMargin > kMostWaitersOfAUser;
 }
 
 bool Starters::is_in_queue(const std::string& id) const {
@@ -146,6 +159,8 @@ std::string Starters::reason_to_wait(const Submission& submission) const {
   if (!request.after.empty()) return fmt::format("it starts when {} has succeeded", join(request.after, " and "));
   if (request.most_at_once && running_tasks(submission) + in_queue(submission) >= *request.most_at_once)
     return fmt::format("its array runs at most {} at a time", *request.most_at_once);
+  if (full_disks_.contains(submission.uid)) return "the disk that has its owner's logs is full: make room there";
+  if (request.gpus > 0 && host_.driver().has_started() && host_.driver().gpus.empty()) return "the driver lists no GPU";
   // A new runner takes a moment to ask.
   if (has_runner(submission.uid) || host_.date() - submission.time < kLongestRunnerHold)
     return "its owner's earlier jobs are ahead";
@@ -182,7 +197,8 @@ void Starters::complete(std::vector<QueueEntry>& queue, std::vector<WaitingRow>&
                     .demand = {static_cast<const GpuChoice&>(request), request.gpus, fraction, true},
                     .time = request.time,
                     .count = left,
-                    .cannot_tell = !request.after.empty() || request.most_at_once || !has_runner(submission.uid),
+                    .cannot_tell = !request.after.empty() || request.most_at_once || !has_runner(submission.uid) ||
+                                   full_disks_.contains(submission.uid),
                     .quota = users_.assumed_quota_of(submission.uid)});
     queue.push_back({.place = queue.size() + 1,
                      .uid = submission.uid,

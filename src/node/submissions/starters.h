@@ -49,6 +49,7 @@ class Starters {
   [[nodiscard]] std::optional<std::string> next_to_start(Uid user) const;
   [[nodiscard]] std::size_t running_tasks(const Submission& array) const;
   [[nodiscard]] std::size_t in_queue(const Submission& submission) const;
+  [[nodiscard]] bool is_near_a_limit(Uid user) const;
   [[nodiscard]] bool has_runner(Uid user) const;
   [[nodiscard]] bool is_in_queue(const std::string& id) const;
   [[nodiscard]] std::string version_for(const std::optional<std::string>& next) const;
@@ -61,6 +62,7 @@ class Starters {
   WaitingRoom& waiting_room_;
   std::map<std::string, Starter> starters_;  // By their job's id.
   std::map<Pid, Parked> parked_;
+  std::set<Uid> full_disks_;
 };
 
 }  // namespace gpuyard

@@ -190,6 +190,19 @@ TEST(Submitting, AJobWhoseBookingCannotBeSavedKeepsWaiting) {
   EXPECT_THAT(ada.started, ElementsAre("e1"));
 }
 
+TEST(Submitting, JobsKeepWaitingWhileTheDriverListsNoGpu) {
+  FakeNode node{{}};
+  FakeRunner ada{node, kAda};
+  ada.submit();
+  node.machine().gpus.clear();
+  node.restart();
+  node.advance(5s);
+  const auto answer = ada.book("e1").request->answer;
+  ASSERT_TRUE(answer && !*answer);
+  EXPECT_EQ(answer.value().error().fault, Fault::kUnavailable);
+  EXPECT_EQ(node.node().queue().at(0).reason, "the driver lists no GPU");
+}
+
 TEST(Cancelling, ARunningJobGetsSigtermAndThenSigkillOverARestart) {
   FakeNode node{{}};
   FakeRunner ada{node, kAda};
