@@ -30,7 +30,7 @@ std::optional<std::string> obstacle_of(Client& client, const std::string& id, Du
 }
 
 /// Returns once the job has its GPUs.
-void await_gpus(const Holder& holder, Client& client, const std::string& id) {
+void await_gpus(const OrderHolder& holder, Client& client, const std::string& id) {
   const Instant began = instant_now();
   for (bool is_in_queue = false;;) {
     const Duration waited = instant_now() - began;
@@ -54,7 +54,7 @@ void await_gpus(const Holder& holder, Client& client, const std::string& id) {
   }
 }
 
-void submit_and_see_it_start(Holder& holder, Client& client, JobRecipe recipe) {
+void submit_and_see_it_start(OrderHolder& holder, Client& client, JobRecipe recipe) {
   StartGate gate;
   const SubmittedJob job = submit_job(client, std::move(recipe), &gate);
   Started started = started_from(job);
@@ -78,7 +78,7 @@ void submit_and_see_it_start(Holder& holder, Client& client, JobRecipe recipe) {
 
 }  // namespace
 
-void submit_order(Holder& holder) {
+void submit_order(OrderHolder& holder) {
   Client client;
   const SubmitFlags flags = holder.order().submission.value_or(SubmitFlags{});
   JobRecipe recipe = flags.recipe(client, holder.booking(), holder.command());

@@ -3,8 +3,8 @@
 #include "base/child.h"
 #include "cli/booking/run_command.h"
 #include "cli/launch/booked_shell.h"
-#include "cli/launch/holder.h"
 #include "cli/launch/host_submission.h"
+#include "cli/launch/order_holder.h"
 #include "cli/reports/report_text.h"
 #include "cli/shell/shell_variables.h"
 #include "cli/submit/runner.h"
@@ -12,7 +12,7 @@
 namespace gpuyard {
 namespace {
 
-[[noreturn]] void book_and_run(Holder& holder) {
+[[noreturn]] void book_and_run(OrderHolder& holder) {
   const Order& order = holder.order();
   const std::vector<std::string> command = holder.command();
   const BookRequest wanted = holder.booking();
@@ -43,7 +43,7 @@ void become_gpuyard(std::vector<std::string> words) {
 }
 
 int start_remote_job(const Order& order, UniqueFd relay) {
-  Holder holder{order, std::move(relay)};
+  OrderHolder holder{order, std::move(relay)};
   try {
     holder.settle_in();
     if (order.is_errand) {

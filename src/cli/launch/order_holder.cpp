@@ -1,4 +1,4 @@
-#include "cli/launch/holder.h"
+#include "cli/launch/order_holder.h"
 
 #include <sys/socket.h>
 
@@ -7,7 +7,7 @@
 
 namespace gpuyard {
 
-std::vector<std::string> Holder::command() const {
+std::vector<std::string> OrderHolder::command() const {
   std::vector<std::string> words;
   words.reserve(order_.command.size());
   for (const RawText& word : order_.command) words.push_back(word.bytes);
@@ -15,7 +15,7 @@ std::vector<std::string> Holder::command() const {
 }
 
 /// Before booking: the files may name the daemon, and the time that they take is not the job's.
-void Holder::settle_in() {
+void OrderHolder::settle_in() {
   if (const auto login = log_in(shell_)) {
     order_.command.empty() ? adopt_daemon(*login) : adopt(*login);
   } else if (!order_.command.empty()) {
@@ -29,7 +29,7 @@ void Holder::settle_in() {
   if (!entered) remark(fmt::format("cannot enter {} ({}), so this starts in {}", wanted, cause, home));
 }
 
-BookRequest Holder::booking() const {
+BookRequest OrderHolder::booking() const {
   BookRequest request = order_.booking;
   request.among = slurm_gpus();
   request.visible = inherited_gpus();
@@ -37,17 +37,17 @@ BookRequest Holder::booking() const {
   return request;
 }
 
-void Holder::tell(LinkFrame frame, std::string_view body) const {
+void OrderHolder::tell(LinkFrame frame, std::string_view body) const {
   const std::string bytes = framed(frame, body);
   ::send(relay_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
 }
 
-bool Holder::user_has_left(Duration pause) const {
+bool OrderHolder::user_has_left(Duration pause) const {
   pollfd readable{relay_.get(), POLLIN, 0};
   return ::poll(&readable, 1, static_cast<int>(pause / 1ms)) == 1;
 }
 
-void Holder::await_start() const {
+void OrderHolder::await_start() const {
   // A laptop that sleeps in line keeps its connection, and must not keep a GPU.
   constexpr int kMillisecondsToStart = 20'000;
   tell(LinkFrame::kGranted);
@@ -57,13 +57,13 @@ void Holder::await_start() const {
   throw Failure{{Fault::kRefused, "the GPUs were given back, since this computer did not answer when its turn came"}};
 }
 
-void Holder::tell_started(const Started& started) {
+void OrderHolder::tell_started(const Started& started) {
   for (const std::string& text : remarks_) tell(LinkFrame::kNote, text);
   tell(LinkFrame::kStarted, to_json(started));
   relay_ = {};
 }
 
-void Holder::refuse(const Error& why) const {
+void OrderHolder::refuse(const Error& why) const {
   if (!relay_) return say("{}", why.message);
   tell(LinkFrame::kFault, name_of(why.fault));
   tell(LinkFrame::kRefused, why.message);

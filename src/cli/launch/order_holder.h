@@ -8,9 +8,9 @@
 namespace gpuyard {
 
 /// What every order has in common on the host: the login, and the talk with the user's computer through the relay.
-class Holder {
+class OrderHolder {
  public:
-  Holder(const Order& order, UniqueFd relay) : order_(order), relay_(std::move(relay)) {}
+  OrderHolder(const Order& order, UniqueFd relay) : order_(order), relay_(std::move(relay)) {}
 
   [[nodiscard]] const Order& order() const { return order_; }
   [[nodiscard]] const LoginShell& shell() const { return shell_; }
