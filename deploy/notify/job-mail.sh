@@ -14,7 +14,10 @@ server=${2-}
 message() {
   printf 'From: %s\nTo: %s\nDate: %s\nSubject:' "$address" "$address" "$(date -R)"
   if printf %s "$GPUYARD_NOTICE_SUBJECT" | LC_ALL=C grep -q '[^ -~]\|=?'; then
-    printf ' =?UTF-8?B?%s?=\n' "$(printf 'gpuyard: %s' "$GPUYARD_NOTICE_SUBJECT" | base64 -w 0)"
+    # An encoded word has at most 75 characters, and must not end inside a letter.
+    printf 'gpuyard: %s\n' "$GPUYARD_NOTICE_SUBJECT" | LC_ALL=C.UTF-8 grep -ao '.\{1,11\}' | while IFS= read -r piece; do
+      printf ' =?UTF-8?B?%s?=\n' "$(printf %s "$piece" | base64)"
+    done
   else
     printf ' gpuyard: %s\n' "$GPUYARD_NOTICE_SUBJECT"
   fi

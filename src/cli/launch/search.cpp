@@ -57,7 +57,7 @@ class Search {
     const std::string wish = to_json(Order{.booking = order_.booking, .directory = order_.directory});
     const char* verb = order_.submits() || order_.is_errand ? "offer-to-submit" : "offer";
     std::vector<Question> questions = pool_.questions({.words = {"internal-launch", verb}, .input = wish});
-    if (only) std::erase_if(questions, [&](const Question& one) { return one.host != *only; });
+    if (only) std::erase_if(questions, [&](const Question& one) { return one.host != only; });
     pool_.ask(questions,
               [&](const Answer& answer) { candidates_.push_back({answer.host, from_json<Offer>(answer.output)}); });
     std::ranges::stable_sort(candidates_, is_better, &Candidate::offer);
