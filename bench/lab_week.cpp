@@ -181,7 +181,7 @@ void print_weeks(int gpus, int groups, bool is_current) {
   for (unsigned seed = 1; seed <= kWeeks; ++seed) Machine{gpus, WeekMaker{seed}.make(groups), is_current, tally}.play();
   const double hours = gpus * 7.0 * 24 * kWeeks;
   fmt::print("{} GPUs, {}, {}: working {:.1f} % of the week, unbooked while somebody waits {:.1f} %\n", gpus,
-             groups, is_current ? "now" : "as in 0.1.0", 100 * tally.working_hours / hours,
+             counted(groups, "group"), is_current ? "now" : "as in 0.1.0", 100 * tally.working_hours / hours,
              100 * tally.unbooked_hours / hours);
   for (std::size_t kind = 0; kind < kKinds; ++kind) {
     std::vector<Duration>& waits = tally.waits.at(kind);

@@ -49,7 +49,8 @@ class Simulation {
         while (job.granted && !job.change && !job.processes.empty()) end_process(job, *job.processes.rbegin());
       }
     }
-    machine().advance(3s, &chance_);
+    // By then, the last reservation is over too.
+    machine().advance(10s, &chance_);
     EXPECT_THAT(jobs_, IsEmpty());
     EXPECT_THAT(system_.states(), testing::Each("free"));
     EXPECT_THAT(shared_.states(), testing::Each("free"));
