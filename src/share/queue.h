@@ -31,6 +31,7 @@ struct Waiter {
   bool held_up = false;  // By something other than busy GPUs, when the queue was last planned.
   WallTime last_turn;    // When an earlier request of its user's was last served, or else `since`.
   QueueRank rank;
+  std::optional<std::string> job_id;  // Of the submitted job that it is to start.
 };
 
 /// Whoever holds least goes first, and each user's requests stay in order. Among equals, users take turns: each has one

@@ -122,7 +122,7 @@ class QueuePlanner {
 };
 
 KeptFor kept_for_waiter(const Waiter& waiter, std::optional<WallTime> open_until) {
-  return {.user = waiter.asker.user, .name = waiter.name, .open_until = open_until};
+  return {.user = waiter.asker.user, .name = waiter.name, .job_id = waiter.job_id, .open_until = open_until};
 }
 
 void show_reservations(GpuStatus& gpu, const Schedule& schedule) {

@@ -51,7 +51,7 @@ def test_it_sets_the_variables_that_run_sets(node):
     by_run = node.gpuyard("run", "--gpu-memory", "4g", "--name", "x", "--", PYTHON, "-c", show, env=env)
     by_package = run_script(node, f"gpuyard.activate(gpu_memory='4g', name='x'); {show}", PYTHON, env=env)
     differing = json.loads(by_run.stdout).items() ^ json.loads(by_package.stdout).items()
-    assert {name for name, _ in differing} == {"GPUYARD_JOB_ID", "GENV_ENVIRONMENT_ID", "PYTHONPATH"}
+    assert {name for name, _ in differing} == {"GPUYARD_JOB_ID", "GPUYARD_JOB_URL", "GENV_ENVIRONMENT_ID", "PYTHONPATH"}
 
 
 def test_series_are_columns_that_pandas_accepts(node):

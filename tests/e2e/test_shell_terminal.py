@@ -46,7 +46,7 @@ def test_an_end_brings_back_the_users_own_value(node):
 
 
 def test_a_shell_inside_run(node):
-    with Terminal(node, wrapper=["gpuyard", "run", "--"]) as terminal:
+    with Terminal(node, wrapper=["gpuyard", "run", "--quiet", "--"]) as terminal:
         assert "gpuyard:" not in terminal.greeting
         terminal.type("genv activate --gpus 1")
         assert "job e2 has ended, so this shell is back in job e1" in terminal.type("gpuyard release e2")

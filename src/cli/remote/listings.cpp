@@ -6,6 +6,7 @@
 #include "base/child.h"
 #include "base/log.h"
 #include "cli/genv/listing.h"
+#include "cli/json_output.h"
 #include "cli/llm/llm.h"
 #include "cli/output.h"
 #include "cli/remote/remote_commands.h"
@@ -214,7 +215,7 @@ int remote_llm_attach(Arguments& arguments, const PoolFlags& flags) {
   // Ollama may be on the PATH only after the login files.
   const std::string script = fmt::format("command -v ollama >/dev/null && {}; exec \"$SHELL\" -l -c {}", talk,
                                          shell_word(for_any_shell(talk)));
-  return become_program(ssh_command(host, {{::isatty(STDIN_FILENO) == 1 ? "-t" : "-T"}}, script));
+  return become_command(ssh_command(host, {{::isatty(STDIN_FILENO) == 1 ? "-t" : "-T"}}, script));
 }
 
 int remote_query_command(Arguments& arguments, const PoolFlags& flags) {

@@ -61,7 +61,10 @@ RequestPlan RequestPlanner::plan(const Context& context, const BookRequest& requ
   RequestPlan planned = apply_for(
       context, {.owner = asker.uid, .name = request.name, .lender = created.parent},
       application_for(asker.id, request, {unless_empty(request.name), request.gpus, request.gpu_memory}, request.gpus));
-  if (planned.waiter) return planned;
+  if (planned.waiter) {
+    planned.waiter->job_id = request.submitted;
+    return planned;
+  }
   planned.changes.front().creates = std::move(created);
   planned.changes.front().joins = {.process = asker.id, .wrapper = true};
   return planned;

@@ -127,6 +127,15 @@ TEST(Submitting, AnArrayKeepsToItsLimitAndLetsLaterJobsPass) {
   EXPECT_THAT(ada.started, ElementsAre("e1_1", "e1_2", "e2", "e1_3"));
 }
 
+TEST(Submitting, AKeptGpuNamesTheJobThatItIsKeptFor) {
+  FakeNode node{{}};
+  FakeRunner ada{node, kAda};
+  node.run(kBen);
+  ada.submit("", {}, 2);
+  ada.work();
+  EXPECT_EQ(node.node().status().gpus.at(1).kept_for.value_or(KeptFor{}).job_id, "e2");
+}
+
 TEST(Submitting, AJobStartsAfterSuccessAndIsClosedWhenThatCannotCome) {
   FakeNode node{{.gpus = 8}};
   FakeRunner ada{node, kAda};
