@@ -70,6 +70,7 @@ void describe(Json& json, BookRequest& request) {
   json("command", request.command);
   json.unless_default("inside", request.inside);
   json.if_set("submitted", request.submitted);
+  json.unless_default("token", request.token);
 }
 
 void describe(Json& json, ActivateRequest& request) {

@@ -23,6 +23,7 @@ struct BookRequest : Terms {
   std::string command;
   std::string inside;  // The job that the caller's variables name. An orphan has no ancestor that tells.
   std::optional<std::string> submitted;  // The waiting job that this starts. That works once.
+  std::string token;                     // Names the user's own copy of a submitted job's command.
 };
 
 /// Makes a process or a Jupyter kernel of the caller's a holder of their environment `eid`, which is made if need be.

@@ -4,7 +4,7 @@ namespace gpuyard {
 
 void describe(Json& json, SubmitRequest& request) {
   describe(json, static_cast<BookRequest&>(request));
-  json("token", request.token);
+  json("runner", request.runner);
   describe_tasks(json, "tasks", request.tasks);
   json.if_set("most_at_once", request.most_at_once);
   json.unless_default("after", request.after);
@@ -13,9 +13,11 @@ void describe(Json& json, SubmitRequest& request) {
 void describe(Json& json, Receipt& receipt) {
   json("id", receipt.id);
   json("url", receipt.url);
+  json("waits_because", receipt.waits_because);
 }
 
 void describe(Json& json, NextJobRequest& request) {
+  json("runner", request.runner);
   json("seen", request.seen);
   json.unless_default("disk_is_full", request.disk_is_full);
 }

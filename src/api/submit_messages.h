@@ -11,8 +11,8 @@ namespace gpuyard {
 /// Puts a job or an array on record. The reply is a Receipt. Asking again with the same token gives the same one.
 struct SubmitRequest : BookRequest {
   static constexpr std::string_view kOp = "submit";
-  std::string token;  // Names the user's own copy of the command.
-  TaskNumbers tasks;  // Empty unless it is an array.
+  std::string runner;  // A user has one for each state folder, and only that one has the command.
+  TaskNumbers tasks;   // Empty unless it is an array.
   std::optional<std::uint32_t> most_at_once;
   std::vector<std::string> after;
 };
@@ -20,12 +20,14 @@ struct SubmitRequest : BookRequest {
 struct Receipt {
   std::string id;
   std::string url;
+  std::string waits_because;  // As things stood. Empty if it could start.
 };
 
 /// From a user's runner. The reply is a NextJob, which comes once it differs from the one that `seen` names, or after
 /// a few seconds.
 struct NextJobRequest {
   static constexpr std::string_view kOp = "next";
+  std::string runner;
   std::string seen;
   bool disk_is_full = false;  // Where its logs go, so it starts nothing.
 };

@@ -7,15 +7,17 @@ namespace gpuyard {
 namespace {
 
 constexpr std::ptrdiff_t kMostReservationsOfAUser = 50;
-constexpr Duration kLongestReservation = 24h * 3650;
+/// Unless the horizon is further.
+constexpr Duration kLongestReservation = 24h * 14;
 /// Earlier than this, the job in its way may well end in time, and a move would only take a GPU from the queue.
 constexpr Duration kMovesWithin = 24h;
 
 Result<> check_times(const Reservation& wanted, WallTime now, const Quota& quota, const Limits& limits) {
   if (!limits.reservation_horizon)
     return fail(Fault::kRefused, "the admin has turned reservations off here: wait in the queue, with --wait");
-  if (wanted.until <= wanted.from || wanted.until - wanted.from > kLongestReservation)
-    return fail(Fault::kInvalid, "--for must be above 0 and under ten years: write one such as 8h");
+  const Duration longest = std::max(kLongestReservation, *limits.reservation_horizon);
+  if (wanted.until <= wanted.from || wanted.until - wanted.from > longest)
+    return fail(Fault::kInvalid, "--for must be above 0 and at most {}: write one such as 8h", duration_text(longest));
   if (wanted.from < now - 1min || wanted.until <= now) {
     return fail(Fault::kInvalid, "--from {} has passed: write a time to come, such as now, +2h or 'tomorrow 09:00'",
                 local_time_text(wanted.from));

@@ -185,6 +185,50 @@ def test_after_waits_for_success_and_says_when_that_cannot_come(node):
     node.gpuyard("wait", "e3")
 
 
+def test_jobs_that_are_rerun_together_keep_their_order(node):
+    first = submit(node, "sh", "-c", "sleep 0.5; echo prepare >>ran; test -e mended")
+    second = submit(node, "--after", first, "sh", "-c", "echo train >>ran")
+    node.gpuyard("wait", first, second, status=1)
+    (node.folder / "mended").touch()
+    node.gpuyard("wait", *node.gpuyard("rerun", second, first).stdout.split())
+    assert ran(node) == ["prepare", "prepare", "train"]
+
+
+def test_two_state_folders_of_one_user_keep_their_jobs_apart(node):
+    first = submit(node, "--array", "1-8", "--", "sh", "-c", HOLD)
+    second = submit(node, "--array", "1-8", "--", "true", env={"XDG_STATE_HOME": str(node.folder / "other")})
+    (node.folder / "go").touch()
+    node.gpuyard("wait", first, second)
+
+
+def test_the_jobs_of_a_deleted_state_folder_fail_and_say_why(node):
+    submit(node, "--array", "1-10", "--", "sh", "-c", HOLD)
+    eventually(lambda: len(node.json("queue")["queue"]) == 5 and len(ran(node)) == 2)
+    shutil.rmtree(node.folder / ".local")
+    (node.folder / "go").touch()
+    assert node.gpuyard("wait", "e1", status=1).stdout == "array e1 (sh): 2 succeeded, 8 failed\n"
+    assert "no longer in its owner's state folder" in node.report("e1_10")["outcome"]
+
+
+@pytest.mark.root
+def test_a_job_does_not_inherit_the_limits_of_the_shell_that_started_the_runner(node):
+    ada = home_of(node, ADA)
+    node.call("sh", "-c", 'ulimit -n 100; nice -n 9 gpuyard submit --array 1-9 sh -c "$0"', HOLD, **ada)
+    eventually(lambda: len(ran(node)) == 2)
+    show = ("sh", "-c", "ulimit -n; nice")
+    job = submit(node, "--gpus", 0, *show, **ada)
+    assert node.gpuyard("logs", "-f", job, **ada).stdout.startswith(node.call(*show, **ada).stdout)
+    (node.folder / "go").touch()
+    node.gpuyard("wait", "e1", **ada)
+
+
+def test_tasks_can_share_one_log_or_have_a_folder_each(node):
+    node.gpuyard("wait", submit(node, "--array", "1-3", "--log", "all.log", "echo", "task {task}"))
+    assert node.gpuyard("logs", "last").stdout == (node.folder / "all.log").read_text()
+    node.gpuyard("wait", submit(node, "--array", "1-2", "--log", "{task}/out", "echo", "task {task}"))
+    assert (node.folder / "2/out").read_text().startswith("task 2\n")
+
+
 def test_cancel_ends_runs_too_and_kills_what_ignores_sigterm(node):
     polite = node.start_job("sh", "-c", "trap 'echo saved; exit 0' TERM; echo; sleep 100 & wait", gpus=1)
     polite.stdout.readline()

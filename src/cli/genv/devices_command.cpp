@@ -226,7 +226,7 @@ int devices_find(Arguments& arguments, Plumbing& plumbing) {
 }
 
 int devices_query(Arguments& arguments, Plumbing& plumbing) {
-  Query<ListedDevice> query{arguments, kDevicesFields};
+  FieldQuery<ListedDevice> query{arguments, kDevicesFields};
   arguments.parse();
   if (!wants_json()) query.check(arguments);
   const Sharing sharing = plumbing.sharing();

@@ -181,7 +181,7 @@ int envs_find(Arguments& arguments, Plumbing& plumbing) {
 int envs_query(Arguments& arguments, Plumbing& plumbing) {
   std::optional<std::string> eid;
   arguments.option("--eid", "ID", eid, "Only this environment");
-  Query<EnvironmentStatus> query{arguments, kEnvsFields};
+  FieldQuery<EnvironmentStatus> query{arguments, kEnvsFields};
   arguments.parse();
   if (!wants_json()) query.check(arguments);
   std::vector<EnvironmentStatus> found;

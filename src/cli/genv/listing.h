@@ -49,9 +49,9 @@ struct QueryField {
 };
 
 template <class Subject>
-class Query {
+class FieldQuery {
  public:
-  Query(Arguments& arguments, std::span<const QueryField<Subject>> fields) : fields_(fields) {
+  FieldQuery(Arguments& arguments, std::span<const QueryField<Subject>> fields) : fields_(fields) {
     for (const auto& field : fields) names_.push_back(field.name);
     const std::vector<std::string> listed{names_.begin(), names_.end()};
     arguments.option("--query,--queries", "FIELD", asked_, "What to print: " + join(listed, ", "));

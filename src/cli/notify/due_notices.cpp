@@ -8,8 +8,8 @@ namespace {
 bool is_hang(const Finding& finding) { return finding.code == "hung"; }
 bool is_warning(const Finding& finding) { return finding.severity >= Severity::kWarning; }
 
-/// Whoever cancels a job needs no alarm about it.
-bool is_alarming(JobState state) { return is_failure(state) && state != JobState::kCancelled; }
+/// Whoever cancels a job needs no alarm about it. A run whose status is unknown was lost, as in a reboot.
+bool is_alarming(JobState state) { return state > JobState::kSucceeded && state != JobState::kCancelled; }
 
 /// A failure is an end too, and gives one notice.
 void add_end(std::vector<DueNotice>& due, const NotifySettings& settings, std::string id, bool failed) {
@@ -44,6 +44,8 @@ std::string ending_in_a_subject(const JobReport& job) {
     counts.push_back(fmt::format("{} {}", group.tasks.size(), name_of(group.state)));
   if (!counts.empty()) return "ended: " + join(counts, ", ");
   if (job.state == JobState::kSucceeded) return "succeeded";
+  if (job.never_started) return "never started: " + job.outcome.value_or("");
+  if (job.state == JobState::kTimeout) return "reached its time limit";
   if (job.state == JobState::kCancelled) return "was cancelled";
   return fmt::format("{}{}", is_failure(job.state) ? "failed" : "ended", job.outcome ? ": " + *job.outcome : "");
 }

@@ -222,7 +222,7 @@ int remote_query_command(Arguments& arguments, const PoolFlags& flags) {
   std::optional<std::string> name;
   bool json = false;
   arguments.option("--name", "NAME", name, "The environments' name");
-  Query<HostEnvironment> query{arguments, kHostEnvsFields};
+  FieldQuery<HostEnvironment> query{arguments, kHostEnvsFields};
   arguments.flag("--json", json, "Print all their fields as JSON");
   arguments.parse();
   if (!name) end_misused(arguments, "--name is required");

@@ -1,6 +1,7 @@
 // `wait` and `logs`.
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <map>
 #include <set>
@@ -26,7 +27,10 @@ constexpr int kTimedOutStatus = 124;
 class JobFollower {
  public:
   JobFollower(Client& client, std::string id)
-      : client_(client), progress_(client.ask_for<Progress>(ProgressRequest{std::move(id)}).or_throw()) {}
+      : client_(client), progress_(client.ask_for<Progress>(ProgressRequest{std::move(id)}).or_throw()) {
+    // Even if its folder was deleted, so that the job fails and is not awaited for ever.
+    if (progress_.token && !progress_.is_over() && progress_.uid == own_uid()) (void)wake_runner(client.locations());
+  }
 
   [[nodiscard]] const Progress& progress() const { return progress_; }
 
@@ -80,9 +84,11 @@ class LogPrinter {
     constexpr std::size_t kPiece = std::size_t{1} << 20U;
     const UniqueFd log = open_file(folders_.log_path(token_, id), O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (!log) return false;
-    off_t& printed = printed_[id];
+    struct stat file{};
+    ::fstat(log.get(), &file);
+    off_t& printed = printed_[{file.st_dev, file.st_ino}];
     // Its owner may have emptied it to make room.
-    if (::lseek(log.get(), 0, SEEK_END) < printed) printed = 0;
+    if (file.st_size < printed) printed = 0;
     ::lseek(log.get(), printed, SEEK_SET);
     for (std::string text; !(text = read_rest(log, kPiece).value_or("")).empty();) {
       printed += static_cast<off_t>(text.size());
@@ -113,9 +119,14 @@ class LogPrinter {
   std::string token_;
   bool json_;
   bool names_jobs_;
-  std::map<std::string, off_t> printed_;
+  std::map<std::pair<dev_t, ino_t>, off_t> printed_;  // By file, since tasks may share one.
   std::string last_;
 };
+
+bool share_one_log(const JobFolders& folders, const std::string& token) {
+  const auto recipe = folders.load(token);
+  return recipe && recipe->log && !is_log_pattern(recipe->log.value_or(RawText{}).bytes);
+}
 
 Error why_no_log(Client& client, const Progress& job, const std::string& path) {
   const std::string cause = errno_text();
@@ -196,7 +207,7 @@ int logs_command(Arguments& arguments) {
   JobFollower follower{client, id};
   const Progress& job = follower.progress();
   const std::string token = token_for_logs(job);
-  LogPrinter printer{folders, token, json, count_tasks(job.tasks) > 1};
+  LogPrinter printer{folders, token, json, count_tasks(job.tasks) > 1 && !share_one_log(folders, token)};
   if (follow && job.state == JobState::kWaiting) say("job {} has not started yet: waiting for it", id);
   std::set<std::string> complete;
   bool has_log = false;

@@ -52,6 +52,12 @@ JobFolders::JobFolders(const Locations& daemon) {
                             checksum_text(std::filesystem::weakly_canonical(daemon.socket, unreadable).native()));
 }
 
+std::string JobFolders::runner_name() const {
+  std::error_code unreadable;
+  const std::string real = std::filesystem::weakly_canonical(path_, unreadable);
+  return checksum_text(unreadable ? path_ : real);
+}
+
 Result<> JobFolders::create() const {
   for (const std::string& folder : {parent_folder(path_), path_, path_ + "/jobs"}) {
     if (auto made = make_folder(folder, 0700); !made) return made;
@@ -61,6 +67,7 @@ Result<> JobFolders::create() const {
 
 Result<> JobFolders::save(JobRecipe& recipe) const {
   if (auto made = create(); !made) return made;
+  recipe.request.runner = runner_name();
   recipe.request.token = fmt::format("{}-{}", token_at(wall_now()), ::getpid());
   const std::string folder = folder_of(recipe.request.token);
   if (auto made = make_folder(folder, 0700); !made) return made;

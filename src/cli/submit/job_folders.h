@@ -20,6 +20,11 @@ struct JobRecipe {
 /// Puts the task's number where `text` has `{task}`. Outside an array, it changes nothing.
 std::string with_task(std::string text, std::string_view job_id);
 
+/// Whether `--log` names a file for each job.
+inline bool is_log_pattern(std::string_view log) {
+  return log.find("{task}") != std::string_view::npos || log.find("{id}") != std::string_view::npos;
+}
+
 /// The folder in which a user keeps what they have submitted to one daemon: a subfolder for each token, with the recipe
 /// and the logs.
 class JobFolders {
@@ -27,6 +32,8 @@ class JobFolders {
   explicit JobFolders(const Locations& daemon);
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  /// Tells this folder's jobs from those that the same user keeps in another.
+  [[nodiscard]] std::string runner_name() const;
   Result<> create() const;
   /// Gives the recipe a new token, and has it on disk when it returns.
   Result<> save(JobRecipe& recipe) const;

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace gpuyard {
 
@@ -22,7 +23,17 @@ ProcessSettings ProcessSettings::own() {
   return settings;
 }
 
-void ProcessSettings::adopt() const {
+bool ProcessSettings::are_open_to(Pid process) const {
+  for (std::size_t number = 0; number < limits.size(); ++number) {
+    rlimit limit{};
+    if (::prlimit(raw(process), static_cast<__rlimit_resource>(number), nullptr, &limit) == 0 &&
+        limit.rlim_max < static_cast<rlim_t>(limits[number]))
+      return false;
+  }
+  return ::getpriority(PRIO_PROCESS, static_cast<id_t>(raw(process))) <= niceness;
+}
+
+bool ProcessSettings::adopt() const {
   ::umask(umask);
   ::setpriority(PRIO_PROCESS, 0, niceness);
   cpu_set_t allowed{};
@@ -35,6 +46,7 @@ void ProcessSettings::adopt() const {
     limit.rlim_cur = std::min(static_cast<rlim_t>(limits[number]), limit.rlim_max);
     ::setrlimit(resource, &limit);
   }
+  return are_open_to(Pid{::getpid()});
 }
 
 // These names are stored.

@@ -14,7 +14,10 @@ struct ProcessSettings {
 
   static ProcessSettings own();
   /// As far as the kernel allows: a hard limit cannot be raised, nor a niceness lowered.
-  void adopt() const;
+  /// Returns whether that was all the way.
+  [[nodiscard]] bool adopt() const;
+  /// Whether a child of that process could adopt them all.
+  [[nodiscard]] bool are_open_to(Pid process) const;
 };
 
 void describe(Json& json, ProcessSettings& settings);

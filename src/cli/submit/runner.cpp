@@ -10,10 +10,13 @@
 #include <map>
 #include <thread>
 
+#include "api/connection.h"
 #include "base/child.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/notify/owner_notices.h"
+#include "probe/procfs.h"
+#include "probe/signals.h"
 
 namespace gpuyard {
 namespace {
@@ -64,10 +67,9 @@ class Runner {
   /// Returns once nothing is left to do, or the daemon stays away.
   void run() {
     Instant last_answered = instant_now();
-    // Without its folder there is no command to start.
-    while (is_there(folders_.path()) && instant_now() - last_answered < kLongestAbsenceOfTheDaemon) {
+    while (can_go_on() && instant_now() - last_answered < kLongestAbsenceOfTheDaemon) {
       std::erase_if(starters_, [](const auto& starter) { return reap_if_ended(starter.first); });
-      const auto next = client_.ask_for<NextJob>(NextJobRequest{std::exchange(seen_, ""), disk_is_full_});
+      const auto next = client_.ask_for<NextJob>(NextJobRequest{name_, std::exchange(seen_, ""), disk_is_full_});
       if (!next) {
         std::this_thread::sleep_for(std::clamp<Duration>((instant_now() - last_answered) / 4, 200ms, 10s));
         continue;
@@ -78,6 +80,14 @@ class Runner {
   }
 
  private:
+  /// If the folder was deleted, its jobs are to fail with that reason. If the whole home is out of reach, they wait.
+  [[nodiscard]] bool can_go_on() const {
+    // A folder that was made anew has a new lock, and so a new runner.
+    if (struct stat lock{}; is_there(folders_.path())) return ::fstat(kFirstPassedFd, &lock) == 0 && lock.st_nlink > 0;
+    return errno == ENOENT && is_there(environment_variable("HOME").value_or("/")) &&
+           Connection::open(client_.locations().socket);
+  }
+
   /// False if it is time to exit.
   bool serve(const NextJob& next) {
     // One job after another would fail on its first line of output.
@@ -116,6 +126,7 @@ class Runner {
 
   Client client_;
   JobFolders folders_{client_.locations()};
+  std::string name_ = folders_.runner_name();
   OwnerNotices notices_{folders_.path()};
   std::map<Pid, std::string> starters_;  // With their job's id.
   std::string seen_;
@@ -142,6 +153,22 @@ Result<> have_owner_told(const Locations& daemon, const std::string& job_id) {
   return fail(woken.error().fault, "you will not be told of job {}: {}", job_id, woken.error().message);
 }
 
+void replace_confined_runner(const Locations& daemon, const ProcessSettings& wanted) {
+  const JobFolders folders{daemon};
+  const std::string text = read_file(folders.path() + "/runner.lock").value_or("");
+  const std::vector<std::string_view> words = split(trim(text), ' ');
+  if (words.size() != 2) return;
+  const ProcessId runner{Pid{to_number<std::int32_t>(words[0]).value_or(0)},
+                         to_number<std::uint64_t>(words[1]).value_or(0)};
+  // The file outlasts a reboot, after which those numbers may be another program's.
+  const bool is_runner =
+      read_file(proc_path(runner.pid, "cmdline")).value_or("").find("internal-runner") != std::string::npos;
+  if (!is_runner || wanted.are_open_to(runner.pid) || !signal_process(runner, SIGKILL)) return;
+  for (const Instant deadline = instant_now() + 1s; is_alive(runner) && instant_now() < deadline;)
+    std::this_thread::sleep_for(1ms);
+  (void)start_runner(daemon, folders);
+}
+
 void resume_runner() {
   const Locations daemon = chosen_locations();
   const JobFolders folders{daemon};
@@ -155,6 +182,9 @@ int runner_main() {
   if (::fork() > 0 || ::chdir("/") != 0) ::_exit(0);
   ::prctl(PR_SET_NAME, "gpuyard");
   ::fcntl(kFirstPassedFd, F_SETFD, FD_CLOEXEC);
+  const ProcessId own = read_process(Pid{::getpid()}).value_or(Process{}).id;
+  // Padded, so that it covers what an earlier runner wrote.
+  write_all(kFirstPassedFd, fmt::format("{:10} {:20}\n", raw(own.pid), own.start_ticks));
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   Runner{}.run();

@@ -12,6 +12,8 @@ Result<> wake_runner(const Locations& daemon);
 /// Has the runner watch a job, if the user has a `[notify]` command. A failure costs only the notices, as its text
 /// says.
 Result<> have_owner_told(const Locations& daemon, const std::string& job_id);
+/// Ends a runner whose children could not have these settings, and starts one that has this process's.
+void replace_confined_runner(const Locations& daemon, const ProcessSettings& wanted);
 /// Starts a runner that should be there and is not, as after a reboot. Every command calls it, so it is quick and
 /// silent.
 void resume_runner();

@@ -31,6 +31,7 @@ class JobStart {
     for (const RawText& word : recipe->command) command.push_back(with_task(word.bytes, id_));
     BookRequest request = booking_for(command, static_cast<const BookRequest&>(recipe->request));
     request.submitted = id_;
+    request.token = token_;
     request.wait = true;
     request.hold = 5min;
     const auto grant =
@@ -63,7 +64,9 @@ class JobStart {
 
   Result<> move_in(const JobRecipe& recipe) {
     if (auto opened = write_to_log(recipe); !opened) return opened;
-    recipe.settings.adopt();
+    if (!recipe.settings.adopt())
+      say("this job has a lower `ulimit` or priority than it was submitted with, since its runner was started with "
+          "those");
     if (::chdir(recipe.directory.bytes.c_str()) != 0) {
       const std::string cause = errno_text();
       say("job {} cannot enter {}: {}; put it back, and `gpuyard rerun {}`", id_, printable(recipe.directory.bytes),
@@ -89,6 +92,7 @@ class JobStart {
       log = open_file(own, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, 0600);
     } else if (const std::string chosen = boost::replace_all_copy(with_task(recipe.log->bytes, id_), "{id}", id_);
                ::symlink(chosen.c_str(), own.c_str()) == 0) {
+      if (chosen != recipe.log->bytes) (void)make_folder(parent_folder(chosen), 0700);
       log = open_file(chosen, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY, 0600);
     }
     if (!log && errno == EEXIST) return fail(Fault::kRefused, "it had been started before");

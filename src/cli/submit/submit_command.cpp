@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
+#include <map>
 
 #include "base/child.h"
 #include "base/log.h"
@@ -42,7 +43,7 @@ void check_recipe(const JobRecipe& recipe) {
   }
   if (!recipe.log) return;
   const std::string& log = recipe.log->bytes;
-  const bool is_pattern = log.find("{task}") != std::string::npos || log.find("{id}") != std::string::npos;
+  const bool is_pattern = is_log_pattern(log);
   const std::string folder = parent_folder(log.substr(0, is_pattern ? log.find('{') : log.size()));
   const bool can_write = is_pattern
                              ? ::access(folder.c_str(), W_OK | X_OK) == 0
@@ -88,12 +89,33 @@ std::optional<JobRecipe> recipe_to_rerun(Client& client, const std::string& id, 
                        name_of(job.state))};
   }
   JobRecipe recipe = JobFolders{client.locations()}.load(*job.token).or_throw();
-  recipe.request.after.clear();
   recipe.request.tasks = tasks_to_rerun(job, only_failed);
   const bool has_none = job.tasks.empty() ? job.state == JobState::kSucceeded : recipe.request.tasks.empty();
   if (only_failed && has_none) return std::nullopt;
   check_recipe(recipe);
   return recipe;
+}
+
+/// The reruns of the jobs that it came after, and those of them that have yet to end. `new_ids` has the reruns so far.
+std::vector<std::string> awaited_by_rerun(Client& client, const std::string& id, std::span<const std::string> before,
+                                          const std::map<std::string, std::string>& new_ids) {
+  std::vector<std::string> awaited;
+  for (const std::string& earlier : before) {
+    const std::size_t count = awaited.size();
+    for (const auto& [old_id, new_id] : new_ids) {
+      if (is_covered_by(old_id, earlier) || is_covered_by(earlier, old_id)) awaited.push_back(new_id);
+    }
+    const auto job = client.ask_for<Progress>(ProgressRequest{earlier});
+    if (awaited.size() > count || !job || job->state == JobState::kSucceeded) continue;
+    if (job->is_over()) {
+      say("job {0} came after {1}, which did not succeed, and now starts without waiting. `gpuyard rerun {1} {0}` "
+          "keeps their order",
+          id, earlier);
+    } else {
+      awaited.push_back(earlier);
+    }
+  }
+  return awaited;
 }
 
 }  // namespace
@@ -139,6 +161,7 @@ SubmittedJob submit_job(Client& client, JobRecipe recipe, StartGate* gate) {
   if (const auto saved = folders.save(recipe); !saved)
     throw Failure{fail(Fault::kUnavailable, "nothing was submitted: {}; make room there, or set XDG_STATE_HOME",
                        saved.error().message)};
+  replace_confined_runner(client.locations(), recipe.settings);
   const std::string& token = recipe.request.token;
   if (gate != nullptr) gate->shut(folders, token).or_throw();
   auto receipt = client.ask_for<Receipt>(recipe.request, 1min);
@@ -165,7 +188,8 @@ SubmittedJob submit_job(Client& client, JobRecipe recipe, StartGate* gate) {
   }
   const std::string job = recipe.request.tasks.empty() ? receipt->id : receipt->id + "_{task}";
   return {receipt->id, receipt->url, std::max<std::size_t>(recipe.request.tasks.size(), 1),
-          recipe.log ? boost::replace_all_copy(recipe.log->bytes, "{id}", job) : folders.log_path(token, job)};
+          recipe.log ? boost::replace_all_copy(recipe.log->bytes, "{id}", job) : folders.log_path(token, job),
+          recipe.request.after.empty() ? receipt->waits_because : ""};
 }
 
 int submit_command(Arguments& arguments) {
@@ -182,8 +206,10 @@ int submit_command(Arguments& arguments) {
   Client client;
   const SubmittedJob job = submit_job(client, flags.recipe(client, run_flags.request(), command));
   print((json ? to_json(job) : job.id) + "\n");
-  if (!json && !quiet && ::isatty(STDERR_FILENO) == 1)
+  if (!json && !quiet && ::isatty(STDERR_FILENO) == 1) {
     say("submitted {}: {}", counted(job.tasks, "job"), printable(job.url));
+    if (!job.waits_because.empty()) say("waiting: {}", printable(job.waits_because));
+  }
   if (const auto warning = logout_warning()) say("{}", *warning);
   return 0;
 }
@@ -204,9 +230,15 @@ int rerun_command(Arguments& arguments) {
     if (auto recipe = recipe_to_rerun(client, id, only_failed)) recipes.emplace_back(id, std::move(*recipe));
   }
   if (recipes.empty()) say("nothing has failed, so nothing is run again");
+  // A job can only come after older ones.
+  std::ranges::stable_sort(
+      recipes, {}, [](const auto& one) { return parse_submitted_id(one.first).value_or(SubmittedId{}).number; });
   SubmittedJobs submitted;
+  std::map<std::string, std::string> new_ids;
   for (auto& [id, recipe] : recipes) {
+    recipe.request.after = awaited_by_rerun(client, id, recipe.request.after, new_ids);
     SubmittedJob& job = submitted.jobs.emplace_back(submit_job(client, std::move(recipe)));
+    new_ids[id] = job.id;
     job.id += id.substr(whole_id(id).size());
     job.log = with_task(job.log, job.id);
     if (!json) print(job.id + "\n");

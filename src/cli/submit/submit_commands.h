@@ -40,7 +40,8 @@ struct SubmittedJob {
   std::string id;
   std::string url;
   std::size_t tasks = 1;
-  std::string log;  // For an array, with `{task}` in it.
+  std::string log;            // For an array, with `{task}` in it.
+  std::string waits_because;  // Not in its JSON.
 };
 
 void describe(Json& json, SubmittedJob& job);

@@ -20,14 +20,15 @@ Actions IdleNotices::due(const std::map<std::string, Waiter>& waiting_for, const
     const std::string text =
         fmt::format("{} is waiting for {}, and job {} has left its {} idle for {}", who, demand_text(waiter.demand),
                     job_id, idle->gpus.size() == 1 ? "GPU" : "GPUs", duration_text(*idle_for));
-    notices.push_back({{.time = sharing.node.time,
-                        .rule = Rule::kQueue,
-                        .action = Measure::kToldHolder,
-                        .uid = idle->uid,
-                        .user = idle->user,
-                        .job_id = job_id,
-                        .text = text},
-                       fmt::format("If you are done, run `gpuyard release {}`", job_id)});
+    notices.push_back(
+        {{.time = sharing.node.time,
+          .rule = Rule::kQueue,
+          .action = Measure::kToldHolder,
+          .uid = idle->uid,
+          .user = idle->user,
+          .job_id = job_id,
+          .text = text},
+         fmt::format("If you are done, run `gpuyard {} {}`", idle->is_run ? "cancel" : "release", job_id)});
   }
   return notices;
 }

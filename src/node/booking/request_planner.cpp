@@ -53,7 +53,7 @@ RequestPlan RequestPlanner::plan(const Context& context, const BookRequest& requ
     if (request.gpus > 0 && context.snapshot.driver->gpus.empty())
       throw Failure{fail(Fault::kUnavailable, "the driver lists no GPU just now, so the job keeps waiting")};
     created.id = request.submitted;
-    created.submitted = submissions_.release_for(asker.uid, *request.submitted);
+    created.submitted = submissions_.release_for(asker.uid, *request.submitted, request.token);
     created.parent.clear();
   }
   created.name = request.name;

@@ -7,7 +7,8 @@ namespace {
 
 // Several, so that a user gets their share when a large job frees many GPUs at once.
 constexpr std::size_t kMostStartersAlike = 4;
-constexpr std::size_t kMostStartersOfAUser = 12;
+constexpr std::size_t kStartersBeforeOneOfAKind = 8;
+constexpr std::size_t kMostStartersOfARunner = 40;
 constexpr Duration kLongestRunnerHold = 4s;
 constexpr std::size_t kMostRowsOfAUser = 100;
 
@@ -19,28 +20,27 @@ bool ask_alike(const BookRequest& one, const BookRequest& other) {
 
 }  // namespace
 
-void Starters::ask_next(const Caller& runner, const NextJobRequest& request, Reply reply) {
-  environments_.set_apart(runner.pid);
-  full_disks_.erase(runner.uid);
-  if (request.disk_is_full) full_disks_.insert(runner.uid);
-  const std::optional<std::string> next = next_to_start(runner.uid);
-  const bool has_one_parked =
-      std::ranges::any_of(parked_, [&](const auto& entry) { return entry.second.user == runner.uid; });
-  if (request.seen != version_for(next)) return reply(answer(runner.uid, next));
-  if (has_one_parked) {
-    // A user has one runner, so the earlier request is that of one that has gone.
-    std::erase_if(parked_, [&](const auto& entry) {
-      if (entry.second.user == runner.uid) entry.second.reply(answer(runner.uid, next));
-      return entry.second.user == runner.uid;
-    });
-  }
-  parked_[runner.pid] = {runner.uid, request.seen, host_.now(), std::move(reply)};
+void Starters::ask_next(const Caller& caller, const NextJobRequest& request, Reply reply) {
+  const RunnerKey runner{caller.uid, request.runner};
+  environments_.set_apart(caller.pid);
+  if (has_full_disk(runner)) full_disks_.erase(caller.uid);
+  if (request.disk_is_full) full_disks_[caller.uid] = request.runner;
+  const std::optional<std::string> next = next_to_start(runner);
+  if (request.seen != version_for(next)) return reply(answer(runner, next));
+  // It is that of an earlier process, which has gone.
+  if (const auto earlier = parked_.extract(runner)) earlier.mapped().reply(answer(runner, next));
+  parked_[runner] = {request.seen, host_.now(), std::move(reply)};
 }
 
-void Starters::admit(const Caller& starter, const std::string& id) {
+bool Starters::has_full_disk(const RunnerKey& runner) const {
+  const auto found = full_disks_.find(runner.first);
+  return found != full_disks_.end() && found->second == runner.second;
+}
+
+void Starters::admit(const Caller& starter, const std::string& id, const std::string& token) {
   const auto process = host_.processes()->process(starter.pid);
   const Submission* submission = submissions_.find(id);
-  if (!process || submission == nullptr || submission->uid != starter.uid) return;
+  if (!process || submission == nullptr || submission->uid != starter.uid || submission->request.token != token) return;
   Starter& known = starters_.try_emplace(id, Starter{process->id}).first->second;
   if (known.process != process->id && host_.processes()->is_alive(known.process))
     throw Failure{fail(Fault::kNotFound, "another process is waiting to start job {}", id)};
@@ -62,29 +62,30 @@ void Starters::catch_up() {
     entry = stays ? std::next(entry) : starters_.erase(entry);
   }
   for (auto entry = parked_.begin(); entry != parked_.end();) {
-    const Parked& parked = entry->second;
-    const std::optional<std::string> next = next_to_start(parked.user);
+    const auto& [runner, parked] = *entry;
+    const std::optional<std::string> next = next_to_start(runner);
     const bool is_due = parked.seen != version_for(next) || host_.now() - parked.since >= kLongestRunnerHold;
-    if (is_due) parked.reply(answer(parked.user, next));
+    if (is_due) parked.reply(answer(runner, next));
     entry = is_due ? parked_.erase(entry) : std::next(entry);
   }
 }
 
 /// The first job without a place in the queue. The next is named only once that has one, so they join in order.
-std::optional<std::string> Starters::next_to_start(Uid user) const {
-  if (is_near_a_limit(user)) return std::nullopt;
+std::optional<std::string> Starters::next_to_start(const RunnerKey& runner) const {
+  if (is_near_a_limit(runner.first)) return std::nullopt;
   std::vector<const BookRequest*> ahead;
   for (const auto& [number, submission] : submissions_.all()) {
     const SubmitRequest& request = submission.request;
-    if (submission.uid != user || !request.after.empty()) continue;
+    if (submission.uid != runner.first || request.runner != runner.second || !request.after.empty()) continue;
     std::size_t wanted = submission.waiting();
     if (request.most_at_once)
       wanted = std::min(
           wanted, *request.most_at_once - std::min<std::size_t>(*request.most_at_once, running_tasks(submission)));
     const auto is_alike = [&](const BookRequest* other) { return ask_alike(request, *other); };
     for (std::size_t place = 0; place < wanted; ++place) {
-      if (ahead.size() >= kMostStartersOfAUser) return std::nullopt;
-      if (std::cmp_greater_equal(std::ranges::count_if(ahead, is_alike), kMostStartersAlike)) break;
+      if (ahead.size() >= kMostStartersOfARunner) return std::nullopt;
+      const std::size_t most_alike = ahead.size() < kStartersBeforeOneOfAKind ? kMostStartersAlike : 1;
+      if (std::cmp_greater_equal(std::ranges::count_if(ahead, is_alike), most_alike)) break;
       if (std::string id = submission.waiting_id(place); !is_in_queue(id)) return id;
       ahead.push_back(&request);
     }
@@ -94,7 +95,7 @@ std::optional<std::string> Starters::next_to_start(Uid user) const {
 
 /// Past it, a starter would be refused, which fails its job.
 bool Starters::is_near_a_limit(Uid user) const {
-  constexpr auto kMargin = static_cast<std::ptrdiff_t>(4 * kMostStartersOfAUser);
+  constexpr auto kMargin = static_cast<std::ptrdiff_t>(2 * kMostStartersOfARunner);
   const auto environments =
       std::ranges::count_if(environments_.all(), [&](const auto& entry) { return entry.second.job().uid == user; });
   const auto waiters =
@@ -124,17 +125,17 @@ std::string Starters::version_for(const std::optional<std::string>& next) const 
   return fmt::format("{} {} {}", raw(host_.facts().pid), submissions_.changes(), next.value_or(""));
 }
 
-NextJob Starters::answer(Uid user, const std::optional<std::string>& next) const {
+NextJob Starters::answer(const RunnerKey& runner, const std::optional<std::string>& next) const {
   NextJob reply{.version = version_for(next), .id = next};
   if (next) reply.token = submissions_.find(*next)->request.token;
   std::set<std::string> unfinished;
   for (const auto& [number, submission] : submissions_.all()) {
-    if (submission.uid != user) continue;
-    reply.waiting += submission.waiting();
+    if (submission.uid != runner.first) continue;
+    if (submission.request.runner == runner.second) reply.waiting += submission.waiting();
     unfinished.insert(submission.id());
   }
   for (const auto& [key, environment] : environments_.all()) {
-    if (environment.job().uid == user) unfinished.insert(whole_id(environment.job().id));
+    if (environment.job().uid == runner.first) unfinished.insert(whole_id(environment.job().id));
   }
   reply.unfinished.assign(unfinished.begin(), unfinished.end());
   return reply;
@@ -145,13 +146,12 @@ std::optional<std::string> Starters::job_of(Pid waiter) const {
   return found == starters_.end() ? std::nullopt : std::optional{found->first};
 }
 
-bool Starters::has_runner(Uid user) const {
-  const auto is_users = [&](const auto& entry) {
+bool Starters::is_there(const RunnerKey& runner) const {
+  const auto is_its_starter = [&](const auto& entry) {
     const Submission* submission = submissions_.find(entry.first);
-    return submission != nullptr && submission->uid == user;
+    return submission != nullptr && runner_of(*submission) == runner;
   };
-  return std::ranges::any_of(starters_, is_users) ||
-         std::ranges::any_of(parked_, [&](const auto& entry) { return entry.second.user == user; });
+  return parked_.contains(runner) || std::ranges::any_of(starters_, is_its_starter);
 }
 
 std::string Starters::reason_to_wait(const Submission& submission) const {
@@ -159,10 +159,10 @@ std::string Starters::reason_to_wait(const Submission& submission) const {
   if (!request.after.empty()) return fmt::format("it starts when {} has succeeded", join(request.after, " and "));
   if (request.most_at_once && running_tasks(submission) + in_queue(submission) >= *request.most_at_once)
     return fmt::format("its array runs at most {} at a time", *request.most_at_once);
-  if (full_disks_.contains(submission.uid)) return "the disk that has its owner's logs is full: make room there";
+  if (has_full_disk(runner_of(submission))) return "the disk that has its owner's logs is full: make room there";
   if (request.gpus > 0 && host_.driver().has_started() && host_.driver().gpus.empty()) return "the driver lists no GPU";
   // A new runner takes a moment to ask.
-  if (has_runner(submission.uid) || host_.date() - submission.time < kLongestRunnerHold)
+  if (is_there(runner_of(submission)) || host_.date() - submission.time < kLongestRunnerHold)
     return "its owner's earlier jobs are ahead";
   return "it goes on with its owner's next gpuyard command on this machine";
 }
@@ -197,8 +197,8 @@ void Starters::complete(std::vector<QueueEntry>& queue, std::vector<WaitingRow>&
                     .demand = {static_cast<const GpuChoice&>(request), request.gpus, fraction, true},
                     .time = request.time,
                     .count = left,
-                    .cannot_tell = !request.after.empty() || request.most_at_once || !has_runner(submission.uid) ||
-                                   full_disks_.contains(submission.uid),
+                    .cannot_tell = !request.after.empty() || request.most_at_once || !is_there(runner_of(submission)) ||
+                                   has_full_disk(runner_of(submission)),
                     .quota = users_.assumed_quota_of(submission.uid)});
     queue.push_back({.place = queue.size() + 1,
                      .uid = submission.uid,

@@ -22,7 +22,7 @@ class Starters {
 
   void ask_next(const Caller& runner, const NextJobRequest& request, Reply reply);
   /// Call for each `book` of a submitted job. Throws Failure if that has another starter.
-  void admit(const Caller& starter, const std::string& id);
+  void admit(const Caller& starter, const std::string& id, const std::string& token);
   /// Call last in a step. Sends off the starters whose job was closed, and answers the runners that have news.
   void catch_up();
 
@@ -34,8 +34,12 @@ class Starters {
   [[nodiscard]] std::string reason_to_wait(const Submission& submission) const;
 
  private:
+  /// A user, and the name of one of their runners.
+  using RunnerKey = std::pair<Uid, std::string>;
+
+  static RunnerKey runner_of(const Submission& submission) { return {submission.uid, submission.request.runner}; }
+
   struct Parked {
-    Uid user{};
     std::string seen;
     Instant since;
     Reply reply;
@@ -46,14 +50,15 @@ class Starters {
     bool is_in_queue = false;
   };
 
-  [[nodiscard]] std::optional<std::string> next_to_start(Uid user) const;
+  [[nodiscard]] std::optional<std::string> next_to_start(const RunnerKey& runner) const;
   [[nodiscard]] std::size_t running_tasks(const Submission& array) const;
   [[nodiscard]] std::size_t in_queue(const Submission& submission) const;
+  [[nodiscard]] bool has_full_disk(const RunnerKey& runner) const;
   [[nodiscard]] bool is_near_a_limit(Uid user) const;
-  [[nodiscard]] bool has_runner(Uid user) const;
+  [[nodiscard]] bool is_there(const RunnerKey& runner) const;
   [[nodiscard]] bool is_in_queue(const std::string& id) const;
   [[nodiscard]] std::string version_for(const std::optional<std::string>& next) const;
-  [[nodiscard]] NextJob answer(Uid user, const std::optional<std::string>& next) const;
+  [[nodiscard]] NextJob answer(const RunnerKey& runner, const std::optional<std::string>& next) const;
 
   Host& host_;
   const Users& users_;
@@ -61,8 +66,8 @@ class Starters {
   Environments& environments_;
   WaitingRoom& waiting_room_;
   std::map<std::string, Starter> starters_;  // By their job's id.
-  std::map<Pid, Parked> parked_;
-  std::set<Uid> full_disks_;
+  std::map<RunnerKey, Parked> parked_;
+  std::map<Uid, std::string> full_disks_;  // With the runner that has said so.
 };
 
 }  // namespace gpuyard

@@ -17,6 +17,8 @@ void check_submission(const SubmitRequest& request) {
   const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '-'; };
   if (request.token.empty() || request.token.size() > kLongestToken || !std::ranges::all_of(request.token, is_plain))
     throw Failure{fail(Fault::kInvalid, "a token must have from 1 to {} letters, digits and hyphens", kLongestToken)};
+  if (request.runner.size() > kLongestToken)
+    throw Failure{fail(Fault::kInvalid, "a runner's name has at most {} bytes", kLongestToken)};
   if (request.after.size() > kMostAwaited)
     throw Failure{fail(Fault::kInvalid, "--after can name at most {} jobs: make an array of them", kMostAwaited)};
   if (request.most_at_once == 0U) throw Failure{fail(Fault::kInvalid, "an array must run at least one task at a time")};
@@ -35,11 +37,11 @@ SubmissionDesk::SubmissionDesk(Parts parts, Links links)
       cancellations_({parts.host, parts.environments, parts.commit, parts.waiting_room, parts.submissions, starters_}) {
 }
 
-void SubmissionDesk::submit(const BookingRequest& trial, SubmitRequest request, const Snapshot& snapshot, const Schedule& schedule,
-                            const std::function<void(Result<Receipt>)>& done) {
+void SubmissionDesk::submit(const BookingRequest& trial, SubmitRequest request, const Snapshot& snapshot,
+                            const Schedule& schedule, const std::function<void(Result<Receipt>)>& done) {
   const auto checked = outcome_of([&] {
     check_submission(request);
-    (void)parts_.planner.plan(trial, snapshot, parts_.waiting_room.queue(), schedule);
+    return parts_.planner.plan(trial, snapshot, parts_.waiting_room.queue(), schedule).reason_to_wait;
   });
   if (!checked) return done(checked.error());
   request.name = valid_utf8(request.name, kLongestSubmittedName);
@@ -48,11 +50,12 @@ void SubmissionDesk::submit(const BookingRequest& trial, SubmitRequest request, 
   request.after.erase(std::unique(request.after.begin(), request.after.end()), request.after.end());
   Submission submission{parts_.commit.new_number(), trial.caller.uid, snapshot.date, std::move(request)};
   Job job = parts_.submissions.job_of(submission, std::nullopt);
-  parts_.submissions.add(std::move(submission), [this, job, done](const Result<std::int64_t>& number) mutable {
-    if (!number) return done(number.error());
-    job.id = SubmittedId{*number}.text();
-    done(Receipt{job.id, links_.job(job)});
-  });
+  parts_.submissions.add(std::move(submission),
+                         [this, job, done, reason = *checked](const Result<std::int64_t>& number) mutable {
+                           if (!number) return done(number.error());
+                           job.id = SubmittedId{*number}.text();
+                           done(Receipt{job.id, links_.job(job), reason});
+                         });
 }
 
 void SubmissionDesk::check_owner(Uid caller, const CancelRequest& request,
@@ -100,7 +103,7 @@ void SubmissionDesk::admit(const BookingRequest& request) {
   if (request.terms() == nullptr || !request.terms()->wait) return;
   cancellations_.check_waiter(request.caller.pid);
   const auto* book = std::get_if<BookRequest>(&request.body);
-  if (book != nullptr && book->submitted) starters_.admit(request.caller, *book->submitted);
+  if (book != nullptr && book->submitted) starters_.admit(request.caller, *book->submitted, book->token);
 }
 
 void SubmissionDesk::catch_up(const Snapshot& snapshot) {

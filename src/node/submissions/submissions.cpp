@@ -138,10 +138,11 @@ const Submission* Submissions::find(std::string_view id) const {
                                                                                                  : nullptr;
 }
 
-SubmittedFacts Submissions::release_for(Uid user, const std::string& id) const {
+SubmittedFacts Submissions::release_for(Uid user, const std::string& id, const std::string& token) const {
   const Submission* submission = find(id);
-  const bool is_free = submission != nullptr && submission->uid == user && submission->request.after.empty() &&
-                       submission->is_array() == (id != whole_id(id)) && environments_.with_id(id) == nullptr;
+  const bool is_free = submission != nullptr && submission->uid == user && submission->request.token == token &&
+                       submission->request.after.empty() && submission->is_array() == (id != whole_id(id)) &&
+                       environments_.with_id(id) == nullptr;
   if (!is_free) throw Failure{fail(Fault::kNotFound, "no job {} of yours waits to start", quote(id))};
   return {submission->request.token, submission->time};
 }

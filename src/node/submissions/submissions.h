@@ -43,7 +43,7 @@ class Submissions {
   /// Null unless that job, or a task of that array, waits.
   [[nodiscard]] const Submission* find(std::string_view id) const;
   /// For the job's booking. Throws Failure unless it is the user's, and free to start.
-  [[nodiscard]] SubmittedFacts release_for(Uid user, const std::string& id) const;
+  [[nodiscard]] SubmittedFacts release_for(Uid user, const std::string& id, const std::string& token) const;
   /// The job or its array as it will be recorded.
   [[nodiscard]] Job job_of(const Submission& submission, std::optional<std::uint32_t> task) const;
   [[nodiscard]] const std::map<std::int64_t, Submission>& all() const { return waiting_; }

@@ -48,6 +48,7 @@ TEST(Notices, AnEndGivesOneWhateverItsKind) {
   EXPECT_THAT(due_at_the_end(notifying("on = 'end'"), JobState::kFailed), ElementsAre(end));
   EXPECT_THAT(due_at_the_end(notifying("on = 'fail'"), JobState::kSucceeded), IsEmpty());
   EXPECT_THAT(due_at_the_end(notifying("on = 'fail'"), JobState::kCancelled), IsEmpty());
+  EXPECT_THAT(due_at_the_end(notifying("on = 'fail'"), JobState::kEnded), testing::SizeIs(1));
 }
 
 TEST(Notices, AnArrayWithFailuresGivesOneWhenItHasEnded) {
@@ -90,6 +91,9 @@ TEST(Notices, ASubjectIsOneLine) {
   const JobReport job{
       .id = "e1", .name = "a\nBcc: x", .nodes = {"g1"}, .state = JobState::kFailed, .outcome = "exit 1"};
   EXPECT_EQ(notice_subject(NoticeEvent::kFail, job), "job e1 (a\\x0aBcc: x) on g1 failed: exit 1");
+  JobReport late = job;
+  late.state = JobState::kTimeout;
+  EXPECT_THAT(notice_subject(NoticeEvent::kFail, late), testing::EndsWith("reached its time limit"));
 }
 
 constexpr const char* kInASession = "0::/user.slice/user-1000.slice/session-4.scope\n";

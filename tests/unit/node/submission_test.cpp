@@ -12,7 +12,8 @@ class FakeRunner {
 
   /// The id, or else the refusal.
   std::string submit(std::string_view tasks = "", std::vector<std::string> after = {}, std::uint16_t gpus = 1) {
-    SubmitRequest request{{}, fmt::format("token-{}", ++tokens_)};
+    SubmitRequest request;
+    request.token = fmt::format("token-{}", ++tokens_);
     request.gpus = gpus;
     request.name = "sweep";
     request.after = std::move(after);
@@ -136,6 +137,26 @@ TEST(Submitting, AKeptGpuNamesTheJobThatItIsKeptFor) {
   EXPECT_EQ(node.node().status().gpus.at(1).kept_for.value_or(KeptFor{}).job_id, "e2");
 }
 
+TEST(Submitting, AJobThatFitsIsNotHeldUpByItsOwnersBlockedSweeps) {
+  FakeNode node{{.gpus = 8}};
+  FakeRunner ada{node, kAda};
+  node.run(kBen, {{}, 8});
+  for (std::uint16_t gpus = 1; gpus <= 8; ++gpus) ada.submit("1-10", {}, gpus);
+  const std::string free_of_gpus = ada.submit("", {}, 0);
+  ada.work();
+  EXPECT_THAT(ada.started, ElementsAre(free_of_gpus));
+}
+
+TEST(Submitting, AStarterWithAnotherJobsCommandIsRefused) {
+  FakeNode node{{}};
+  FakeRunner ada{node, kAda};
+  ada.submit();
+  BookRequest stale = waiting("sweep");
+  stale.submitted = "e1";
+  stale.token = "from-an-earlier-history";
+  EXPECT_THAT(node.run(kAda, stale).request->refusal(), HasSubstr("waits to start"));
+}
+
 TEST(Submitting, AJobStartsAfterSuccessAndIsClosedWhenThatCannotCome) {
   FakeNode node{{.gpus = 8}};
   FakeRunner ada{node, kAda};
@@ -167,10 +188,12 @@ TEST(Submitting, OnlyAJobOfOnesOwnThatExistsCanBeAwaited) {
 TEST(Submitting, ARequestThatIsSentAgainAddsNothing) {
   FakeNode node{{}};
   FakeRunner ada{node, kAda};
-  EXPECT_EQ(ada.submit(SubmitRequest{{}, "same"}), "e1");
+  SubmitRequest request;
+  request.token = "same";
+  EXPECT_EQ(ada.submit(request), "e1");
   node.restart();
   node.advance();
-  EXPECT_EQ(ada.submit(SubmitRequest{{}, "same"}), "e1");
+  EXPECT_EQ(ada.submit(request), "e1");
 }
 
 TEST(Submitting, OnlyItsOwnerStartsAJobAndOnlyOnce) {
