@@ -1,10 +1,12 @@
 import { render } from "preact";
 import { parse } from "./api/client";
+import { hasFigures } from "./api/jobs";
 import type { Report } from "./api/types";
 import { isWastePage, jobIdInPath } from "./app/address";
 import { Frame } from "./app/Frame";
 import { JobPage } from "./job/JobPage";
 import { JobReport } from "./job/JobReport";
+import { ReportWithoutCharts } from "./job/ReportWithoutCharts";
 import { OverviewPage } from "./overview/OverviewPage";
 import { WastePage } from "./waste/WastePage";
 import "./styles/index.css";
@@ -14,7 +16,14 @@ import "./waste/waste.css";
 const saved = document.getElementById("saved")?.textContent;
 
 function page() {
-  if (saved) return <JobReport report={parse(saved) as Report} saved />;
+  if (saved) {
+    const report = parse(saved) as Report;
+    return hasFigures(report.job) ? (
+      <JobReport report={report} saved />
+    ) : (
+      <ReportWithoutCharts job={report.job} saved />
+    );
+  }
   if (isWastePage) return <WastePage />;
   return jobIdInPath === undefined ? <OverviewPage /> : <JobPage id={jobIdInPath} />;
 }

@@ -63,6 +63,19 @@ describe("the overview of a thousand nodes", () => {
       PHONE,
     ));
 
+  it("calls no kept GPU free, though it knows neither the queue nor whom a GPU is kept for", async () => {
+    const { gpus, ...machine } = await daemon.api("node");
+    const kept = gpus.map((gpu) => ({ ...gpu, state: "kept", kept_for: undefined, bookable_bytes: undefined }));
+    const nodes = [THOUSAND[0], { ...THOUSAND[10], gpus: 2, free: 0, kept: 2 }];
+    await open({ nodes }, async (page) => {
+      await page.route(/\/node\?/, answer({ ...machine, gpus: kept, queue: undefined, reservations: undefined }));
+      await expectTexts(page.locator(".tile", { hasText: "Free" }).locator("p"), ["8", "of 10 GPUs, 2 kept"]);
+      await page.locator(".node", { has: page.locator(".bar.kept") }).click();
+      await expectTexts(page.locator(".node[aria-pressed=true] span"), ["0 of 2 free · 2 kept · load 0 %"]);
+      await expectTexts(page.locator(".gpu-foot"), Array(2).fill("Kept for a waiting job or a reservation."));
+    });
+  });
+
   it("gives no figures, rather than zeros, when every node is down", () =>
     open({ nodes: THOUSAND.slice(16, 17) }, (page) =>
       expectTexts(page.locator(".figure"), ["0", ...Array(5).fill("– no reading")]),

@@ -1,11 +1,12 @@
 import { link, param, type Params } from "../app/address";
 import { visible } from "../text/visible";
-import { jobKey } from "./jobs";
+import { hasFigures, isArray, jobKey } from "./jobs";
 import type { Job, JobAddress, JobList, Machine, NodeList, Owner, Profile, Report, Series } from "./types";
 
 const DEADLINE_MS = 20_000;
 /** The API's highest `limit`. */
 const MOST_JOBS = "10000";
+const NO_SERIES: Series = { expired: false, step_seconds: null, nodes: [], phases: [] };
 
 export class ApiError extends Error {
   /** `status` is 0 when no usable answer came. */
@@ -74,6 +75,8 @@ export const csvLink = (id: string) => jobApiLink(ownAddress(id), "/series.csv")
 export async function getReport(address: JobAddress): Promise<Report> {
   // In this order, a job that reads as ended comes with its last rows.
   const job = await get<Job>(jobApiLink(address, "", { owner: address.owner }));
+  // An array's series would be only its first task's.
+  if (!hasFigures(job)) return { job, series: NO_SERIES };
   return { job, series: await get<Series>(jobApiLink(address, "/series")) };
 }
 
@@ -98,10 +101,17 @@ export async function getJobs(filter: Params, batches: number): Promise<JobList>
 }
 
 /** The same, with every running job of the range, however many have started since it did. */
-export async function getJobsAndRunning(filter: Params, batches: number): Promise<JobList> {
+async function getJobsAndRunning(filter: Params, batches: number): Promise<JobList> {
   const list = await getJobs(filter, batches);
   if (list.next === null || !(filter.state?.split(",").includes("running") ?? true)) return list;
   const running = await getJobs({ ...filter, state: "running", limit: MOST_JOBS, cursor: list.next }, Infinity);
   const listed = new Set(list.jobs.map(jobKey));
   return { ...list, jobs: list.jobs.concat(running.jobs.filter((job) => !listed.has(jobKey(job)))) };
+}
+
+/** The same jobs twice: `folded` has one row for each submitted array, and `single` has its tasks instead. */
+export async function getFoldedAndSingle(filter: Params, batches: number) {
+  const folded = await getJobsAndRunning({ ...filter, arrays: "folded" }, batches);
+  const differs = folded.jobs.some((job) => isArray(job) && job.state !== "waiting");
+  return { folded, single: differs ? await getJobsAndRunning(filter, batches) : folded };
 }

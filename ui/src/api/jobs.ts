@@ -7,14 +7,29 @@ export const epoch = (time: string) => Date.parse(time) / 1000;
 export const isSimulated = (job: Job) => job.gpus.some((gpu) => gpu.simulated);
 
 /** Known to have ended without success. */
-export const hasFailed = ({ state }: Job) => !["waiting", "running", "succeeded", "ended"].includes(state);
+export const hasFailed = ({ state }: Pick<Job, "state">) =>
+  !["waiting", "running", "succeeded", "ended"].includes(state);
 
 export const stateWord = (state: string) => state.replaceAll("-", " ");
 
-/** A task of an array is `4_1`, as Slurm names it. */
+/** A task of a Slurm array is `4_1`, as Slurm names it. A submitted task has no name but its id, such as `e17_4`. */
 export function shownId({ id, array }: { id: string; array?: ArrayTask | null }): string {
-  return array ? `${array.job_id}_${array.task_id}` : id;
+  return array && !id.startsWith("e") ? `${array.job_id}_${array.task_id}` : id;
 }
+
+/** Whether this stands for all tasks of a submitted array. */
+export const isArray = (job: Job) => job.task_states !== undefined;
+
+/** Otherwise the job's `start` and `elapsed_seconds` are not those of a run. */
+export function hasStarted(job: Job): boolean {
+  if (job.array_summary) return job.array_summary.tasks > 0;
+  // A list does not say whether an array's cancelled tasks had started.
+  if (job.task_states) return job.task_states.some(({ state }) => state !== "waiting" && state !== "cancelled");
+  return job.state !== "waiting" && !job.never_started;
+}
+
+/** Whether the job has GPUs, figures and series of its own. */
+export const hasFigures = (job: Job) => hasStarted(job) && !isArray(job);
 
 export const isSeenInPart = (job: Job) => (job.node_count ?? 0) > job.nodes.length;
 
@@ -44,6 +59,9 @@ export function addressOf({ id, cluster, start }: NamedJob): JobAddress {
 }
 
 export const jobLink = (job: NamedJob) => jobPageLink(addressOf(job));
+
+/** The page of `id` in the cluster of `job`. It names no start, which a waiting job or an array has yet to settle. */
+export const unpinnedLink = (job: Job, id: string) => jobPageLink({ id, cluster: job.cluster ?? undefined });
 
 /** "2", or "2.1" for a MIG instance. */
 export function gpuNumber(gpu: GpuIdentity): string {

@@ -100,8 +100,35 @@ export interface Sampling {
   problem: string | null;
 }
 
+/** The tasks of a submitted array that are in one state. */
+export interface TaskGroup {
+  state: JobState;
+  count: number;
+  /** Such as "1-3,5,10-40:10", where 10 is a step. */
+  tasks: string;
+}
+
+/** Covers the tasks that have started. */
+export interface ArraySummary {
+  tasks: number;
+  running: number;
+  shortest: { id: string; elapsed_seconds: number };
+  longest: { id: string; elapsed_seconds: number };
+  median_elapsed_seconds: number;
+  cpu_seconds: Reading;
+  allocated_core_seconds: Reading;
+  peak_memory_bytes: Reading;
+  gpu_seconds: number;
+  mean_utilization_percent: Reading;
+  peak_gpu_memory_bytes: Reading;
+  energy_joules: Reading;
+  simulated: boolean;
+  /** Each is worded for the task that `example` names. */
+  findings: (Finding & { tasks: number; example: string })[];
+}
+
 export interface Job {
-  /** `null` while it waits, when it is only ever listed. */
+  /** `null` while a job that was not submitted waits, when it is only ever listed. */
   id: string;
   cluster: string | null;
   kind: string;
@@ -130,6 +157,14 @@ export interface Job {
   marks?: { time: string; text: string }[];
   findings: Finding[];
   stacks?: Sampling | null;
+  /** When `gpuyard submit` queued it. */
+  submitted?: string;
+  /** It was cancelled or refused while it waited. */
+  never_started?: boolean;
+  waits_because?: string;
+  /** Only a submitted array as a whole has these. Its own figures are then empty. */
+  task_states?: TaskGroup[];
+  array_summary?: ArraySummary;
 }
 
 export interface JobList {
@@ -213,11 +248,53 @@ export interface Owner {
   user: string;
 }
 
+/** Whom the unbooked part of a GPU is held back for. Where pages are private, another user's has only `open_until`. */
+export interface KeptFor {
+  user: string;
+  name: string;
+  job_id: string | null;
+  reservation_id: string | null;
+  /** A job whose time limit ends by then can have the GPU all the same. */
+  open_until: string | null;
+}
+
+/** Where pages are private, another user's entry has no id, user, name, reason, time limit or estimate. */
+export interface QueueEntry {
+  place: number;
+  /** Only a submitted job has one while it waits. */
+  id: string | null;
+  user: string;
+  name: string;
+  gpus: number;
+  fraction_bytes: Reading;
+  time_seconds: Reading;
+  /** How many jobs the entry stands for. */
+  tasks: number;
+  since: string;
+  reason: string;
+  estimated_start: string | null;
+  estimate_basis: "time-limits" | "earlier-runs" | null;
+}
+
+/** Where pages are private, another user's has an empty id, user and name. */
+export interface Reservation {
+  id: string;
+  user: string;
+  name: string;
+  gpus: number[];
+  uuids: string[];
+  from: string;
+  until: string;
+}
+
 export interface GpuNow extends GpuIdentity {
   name: string | null;
   simulated: boolean;
   /** A newer daemon may have more states than these pages know. */
   state: string;
+  kept_for?: KeptFor | null;
+  /** The largest fraction that can be booked now. */
+  bookable_bytes?: Reading;
   problem: string | null;
   age_seconds: Reading;
   utilization_percent: Reading;
@@ -254,6 +331,7 @@ export interface NodeSummary {
   up: boolean;
   gpus: number;
   free: number;
+  kept?: number;
   booked: number;
   idle: number;
   faulty: number;
@@ -280,4 +358,7 @@ export interface Machine {
   interval_seconds: number;
   driver: { version: string | null; simulated: boolean; problem: string | null };
   gpus: GpuNow[];
+  /** A cluster view may know neither of these. */
+  queue?: QueueEntry[];
+  reservations?: Reservation[];
 }

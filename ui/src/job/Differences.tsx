@@ -5,8 +5,8 @@ import type { Job, JobGpu, Reading } from "../api/types";
 import { known } from "../numbers";
 import { duration } from "../text/time";
 import { bytes, cores, energy, MISSING, percent, plain, rate, watts, type Format } from "../text/units";
+import { PairTable, type Pair } from "./PairTable";
 import { secondsIn } from "./Phases";
-import { RunName } from "./RunName";
 import type { Run } from "./runs";
 
 interface Figure {
@@ -90,43 +90,28 @@ function Value({ figure: { value, format, scope }, run }: { figure: Figure; run:
   );
 }
 
-function Group({ title, figures, earlier, later }: { title: string; figures: Figure[]; earlier: Run; later: Run }) {
+function Group({ title, figures, earlier, later }: Pair & { title: string; figures: Figure[] }) {
   const rows = figures
     .map((figure) => ({ figure, from: figure.value(earlier), to: figure.value(later) }))
     .filter(({ from, to }) => (from ?? to) !== null);
   if (rows.length === 0) return null;
   return (
-    <div class="card scroller" tabIndex={0} role="group" aria-label={title}>
-      <table>
-        <thead>
-          <tr>
-            <th>{title}</th>
-            {[earlier, later].map((run) => (
-              <th key={run.label} class="number">
-                <RunName run={run} />
-              </th>
-            ))}
-            <th class="number">Change</th>
-          </tr>
-        </thead>
-        <tbody>
-          {rows.map(({ figure, from, to }) => (
-            <tr key={figure.title}>
-              <th scope="row">{figure.title}</th>
-              <Value figure={figure} run={earlier} />
-              <Value figure={figure} run={later} />
-              <td class="number change">
-                <Change from={from} to={to} format={figure.format} />
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
+    <PairTable title={title} earlier={earlier} later={later}>
+      {rows.map(({ figure, from, to }) => (
+        <tr key={figure.title}>
+          <th scope="row">{figure.title}</th>
+          <Value figure={figure} run={earlier} />
+          <Value figure={figure} run={later} />
+          <td class="number change">
+            <Change from={from} to={to} format={figure.format} />
+          </td>
+        </tr>
+      ))}
+    </PairTable>
   );
 }
 
-export function Differences({ earlier, later }: { earlier: Run; later: Run }) {
+export function Differences({ earlier, later }: Pair) {
   return (
     <div class="pair differences">
       {Object.entries(GROUPS).map(([title, figures]) => (

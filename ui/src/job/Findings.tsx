@@ -1,4 +1,6 @@
 // Why a job was slow, and what to change.
+import type { ComponentChildren } from "preact";
+import type { Finding } from "../api/types";
 import { setParams, type Params } from "../app/address";
 import { CodeLines } from "../profile/CodeLines";
 import { timeSpentId } from "../profile/kinds";
@@ -38,18 +40,9 @@ function Where({ focus }: { focus: Focus }) {
   );
 }
 
-interface FindingProps {
-  focus: Focus;
-  chosen: boolean;
-  /** How it stands to the other job's findings. */
-  remark?: string;
-}
-
-function FindingCard({ focus, chosen, remark }: FindingProps) {
-  const { code, severity, title, evidence, advice, gpu_hours: hours } = focus.finding;
+export function FindingTitle({ finding: { title, severity }, remark }: { finding: Finding; remark?: string }) {
   const { tone, icon } = SEVERITIES[severity];
-  const scope = scopeOf(focus);
-  const head = (
+  return (
     <>
       <span class="finding-title">{title}</span>
       <Badge tone={tone} icon={icon}>
@@ -58,24 +51,25 @@ function FindingCard({ focus, chosen, remark }: FindingProps) {
       {remark && <span class="remark">{remark}</span>}
     </>
   );
+}
+
+interface FindingCardProps {
+  finding: Finding;
+  head: ComponentChildren;
+  /** What the evidence is about. */
+  scope: ComponentChildren;
+  /** Follows the evidence. */
+  children?: ComponentChildren;
+}
+
+export function FindingCard({ finding, head, scope, children }: FindingCardProps) {
+  const { code, severity, evidence, advice, gpu_hours: hours } = finding;
   return (
-    <li class={`card finding ${tone}`} data-code={code}>
-      <h3>
-        {focus.stretch ? (
-          <button aria-pressed={chosen} onClick={() => (chosen ? setParams({ finding: undefined }) : choose(focus))}>
-            {head}
-            <span class="button">
-              <Icon name="stretch" />
-              {chosen ? "Shown" : "Show"} on charts
-            </span>
-          </button>
-        ) : (
-          <span>{head}</span>
-        )}
-      </h3>
+    <li class={`card finding ${SEVERITIES[severity].tone}`} data-code={code}>
+      <h3>{head}</h3>
       <div class="evidence">
         <p>{evidence}</p>
-        <Where focus={focus} />
+        {children}
         {(Boolean(hours) || scope) && (
           <p class="detail">
             {Boolean(hours) && (
@@ -97,6 +91,33 @@ function FindingCard({ focus, chosen, remark }: FindingProps) {
   );
 }
 
+interface ChartedFindingProps {
+  focus: Focus;
+  chosen: boolean;
+  /** How it stands to the other job's findings. */
+  remark?: string;
+}
+
+function ChartedFinding({ focus, chosen, remark }: ChartedFindingProps) {
+  const title = <FindingTitle finding={focus.finding} remark={remark} />;
+  const head = focus.stretch ? (
+    <button aria-pressed={chosen} onClick={() => (chosen ? setParams({ finding: undefined }) : choose(focus))}>
+      {title}
+      <span class="button">
+        <Icon name="stretch" />
+        {chosen ? "Shown" : "Show"} on charts
+      </span>
+    </button>
+  ) : (
+    <span>{title}</span>
+  );
+  return (
+    <FindingCard finding={focus.finding} head={head} scope={scopeOf(focus)}>
+      <Where focus={focus} />
+    </FindingCard>
+  );
+}
+
 interface FindingsProps {
   focuses: Focus[];
   chosen?: Focus;
@@ -108,7 +129,12 @@ export function Findings({ focuses, chosen, label = "Findings", remarkOn }: Find
   return (
     <ul class="findings" aria-label={label}>
       {focuses.map((focus) => (
-        <FindingCard key={focus.key} focus={focus} chosen={focus === chosen} remark={remarkOn?.(focus.finding.code)} />
+        <ChartedFinding
+          key={focus.key}
+          focus={focus}
+          chosen={focus === chosen}
+          remark={remarkOn?.(focus.finding.code)}
+        />
       ))}
     </ul>
   );

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { csvLink } from "../api/client";
-import { epoch, isSeenInPart, isSimulated } from "../api/jobs";
+import { epoch, hasFigures, hasStarted, isArray, isSeenInPart, isSimulated, unpinnedLink, shownId } from "../api/jobs";
 import type { Job } from "../api/types";
 import { overviewLink, useParam } from "../app/address";
 import { duration, fullTime } from "../text/time";
@@ -48,6 +48,7 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
     return name && <Fact name={title}>{saved ? name : <a href={overviewLink({ [field]: name })}>{name}</a>}</Fact>;
   };
   const nodes = job.nodes.filter(Boolean);
+  const arrayId = job.submitted && job.array && `e${job.array.job_id}`;
   const isFile = job.kind === "file";
   const { read_bytes: read, written_bytes: written } = job.io;
 
@@ -72,18 +73,24 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
         </div>
       </div>
       <dl class="facts">
-        {job.array && <Fact name="Job id">{job.id}</Fact>}
+        {shownId(job) !== job.id && <Fact name="Job id">{job.id}</Fact>}
+        {arrayId && <Fact name="Array">{saved ? arrayId : <a href={unpinnedLink(job, arrayId)}>{arrayId}</a>}</Fact>}
         {owner("User", "user")}
         {owner("Partition", "partition")}
         {job.account && <Fact name="Account">{job.account}</Fact>}
         {nodes.length > 0 && <Fact name={nodes.length > 1 ? "Nodes" : "Node"}>{nodeList(nodes)}</Fact>}
-        {(!isFile || job.gpus.length > 0) && (
+        {hasFigures(job) && (!isFile || job.gpus.length > 0) && (
           <Fact name="GPUs">
             {hardware(job)} {isSimulated(job) && <Simulated />}
           </Fact>
         )}
-        <Fact name="Started">{fullTime(epoch(job.start))}</Fact>
-        <Fact name={job.end === null && !isFile ? "Running for" : "Ran for"}>{duration(job.elapsed_seconds)}</Fact>
+        {job.submitted && <Fact name="Submitted">{fullTime(epoch(job.submitted))}</Fact>}
+        {hasStarted(job) && (
+          <>
+            <Fact name={isArray(job) ? "First start" : "Started"}>{fullTime(epoch(job.start))}</Fact>
+            <Fact name={job.end === null && !isFile ? "Running for" : "Ran for"}>{duration(job.elapsed_seconds)}</Fact>
+          </>
+        )}
         {(read ?? written) !== null && (
           <Fact name="I/O">
             {bytes(read)} read, {bytes(written)} written

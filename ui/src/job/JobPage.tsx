@@ -1,7 +1,8 @@
 import { useRef, useState } from "preact/hooks";
 import { getReport, ownAddress } from "../api/client";
-import { jobKey } from "../api/jobs";
-import type { Report } from "../api/types";
+import { hasFigures, isArray, jobKey } from "../api/jobs";
+import { taskCount } from "../api/tasks";
+import type { Job, Report } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { useParam } from "../app/address";
 import { clamp } from "../numbers";
@@ -12,10 +13,20 @@ import { Failure, Loading, Outage, sentence } from "../widgets/Notice";
 import { useNodes, ViewProblem } from "../widgets/ViewProblem";
 import { compareWith, JobPicker } from "./JobPicker";
 import { JobReport } from "./JobReport";
+import { ReportWithoutCharts } from "./ReportWithoutCharts";
 
 /** There is nothing new to draw before the next row, but the summary should not look stuck either. */
 function period({ job, series }: Report): number | null {
-  return job.end === null ? clamp(series.step_seconds ?? 0, 2, 15) : null;
+  if (job.end !== null) return null;
+  // The daemon reads every task to sum an array up.
+  if (job.task_states) return clamp(taskCount(job.task_states) / 200, 2, 60);
+  return clamp(series.step_seconds ?? 0, 2, 15);
+}
+
+function whyNotComparable(own: Job, other: Job): string | undefined {
+  if (jobKey(other) === jobKey(own)) return "that is this job; choose another";
+  if (isArray(other)) return `${other.id} is an array; choose one of its tasks`;
+  return hasFigures(other) ? undefined : `${other.id} has not run`;
 }
 
 /** The job that the address lays over this one. */
@@ -42,9 +53,16 @@ export function JobPage({ id }: { id: string }) {
   const [picking, setPicking] = useState(false);
   const opener = useRef<HTMLButtonElement>(null);
   if (!data) return error ? <Failure error={error} /> : <Loading />;
+  if (!hasFigures(data.job)) {
+    return (
+      <>
+        <ReportWithoutCharts job={data.job} />
+        {error && <Outage error={error} />}
+      </>
+    );
+  }
 
-  const isItself = other.report && jobKey(other.report.job) === jobKey(data.job);
-  const refusal = isItself ? "that is this job; choose another" : !other.report && other.error?.message;
+  const refusal = other.report ? whyNotComparable(data.job, other.report.job) : other.error?.message;
   const outage = error ?? (other.report && other.error);
   const close = () => {
     setPicking(false);
@@ -70,7 +88,7 @@ export function JobPage({ id }: { id: string }) {
   );
   return (
     <>
-      <JobReport report={data} other={isItself ? undefined : other.report} actions={actions}>
+      <JobReport report={data} other={refusal ? undefined : other.report} actions={actions}>
         {[data, other.report].some((report) => report?.job.end === null) && <RunningJobProblem />}
         <OwnersLinkNote own={data.job} other={other.report?.job} />
         {picking && <JobPicker job={data.job} onClose={close} />}

@@ -2,7 +2,7 @@
 import type { TargetedSubmitEvent } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { getJobs } from "../api/client";
-import { addressOf, epoch, jobKey } from "../api/jobs";
+import { addressOf, epoch, hasFigures, jobKey } from "../api/jobs";
 import type { Job, JobAddress } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { jobIdIn, setParams } from "../app/address";
@@ -35,7 +35,9 @@ async function candidatesFor(job: Job) {
     getJobs({ user: job.user, limit: String(SEARCHED) }, 1),
     getJobs({ limit: String(SEARCHED / 10) }, 1),
   ]);
-  const [own = [], recent = []] = lists.map(({ jobs }) => jobs.filter((each) => jobKey(each) !== jobKey(job)));
+  const [own = [], recent = []] = lists.map(({ jobs }) =>
+    jobs.filter((each) => hasFigures(each) && jobKey(each) !== jobKey(job)),
+  );
   return [
     { title: "Same user and name", jobs: own.filter(({ name }) => name === job.name) },
     { title: "Same user", jobs: own.filter(({ name }) => name !== job.name) },

@@ -14,24 +14,26 @@ import { CLUSTER_PERIOD_SECONDS, ViewProblem } from "../widgets/ViewProblem";
 import { GpusNow } from "./GpusNow";
 import { Jobs } from "./Jobs";
 import { NodeMap } from "./NodeMap";
+import { Queue } from "./Queue";
 
 /** What a node that is down last said is left out. */
 function Totals({ nodes }: { nodes: NodeSummary[] }) {
   const up = nodes.filter((node) => node.up);
-  const total = (field: "gpus" | "free" | "booked" | "idle" | "faulty" | "measured") =>
+  const total = (field: "gpus" | "free" | "kept" | "booked" | "idle" | "faulty" | "measured") =>
     sum(up.map((node) => node[field]));
   const figure = (gpus: Reading) => (gpus === null ? MISSING : count(gpus));
   const of = (gpus: Reading) => (gpus === null ? "" : `of ${plural(gpus, "GPU")}`);
   const loads = up.map(({ measured, mean_utilization_percent: load }) => (load === null ? null : measured * load));
   const load = ratio(sum(loads), total("measured"));
   const ofAll = of(total("gpus"));
+  const kept = total("kept");
   const down = nodes.length - up.length;
   const failing = up.filter((node) => node.driver_failing).length;
   const faulty = figure(total("faulty"));
   return (
     <section class="summary" aria-label="The cluster now">
       <Tile title="Nodes" kind="up" value={count(up.length)} detail={down > 0 ? `${count(down)} down` : "none down"} />
-      <Tile title="Free" value={figure(total("free"))} detail={ofAll} />
+      <Tile title="Free" value={figure(total("free"))} detail={kept ? `${ofAll}, ${count(kept)} kept` : ofAll} />
       <Tile title="Booked" kind="or in use" value={figure(total("booked"))} detail={ofAll} />
       <Tile title="Idle" value={figure(total("idle"))} detail="booked, with no load" />
       {failing === 0 ? (
@@ -54,6 +56,7 @@ function ChosenNode({ name, down }: { name: string; down: boolean }) {
   return (
     <div class="part" aria-busy={outdated}>
       <GpusNow machine={data} inView down={down} />
+      <Queue machine={data} />
     </div>
   );
 }

@@ -10,6 +10,7 @@ import { JobName } from "../widgets/JobName";
 import { Meter } from "../widgets/Meter";
 import { Notice, sentence } from "../widgets/Notice";
 import { Prose } from "../widgets/Prose";
+import { Outlook } from "./Outlook";
 
 interface Look {
   tone: Tone;
@@ -21,7 +22,8 @@ interface Look {
 const FAULTY: Look = { tone: "bad", icon: "alert" };
 
 const STATES: Partial<Record<string, Look>> = {
-  free: { tone: "good", icon: "check", meaning: "Ready to book." },
+  free: { tone: "good", icon: "check" },
+  kept: { tone: "kept", icon: "clock" },
   booked: { tone: "active", icon: "lock" },
   "in-use": { tone: "warning", icon: "play", meaning: "Used without a booking." },
   excluded: { tone: "neutral", icon: "minus", meaning: "The admin keeps it out of bookings." },
@@ -136,6 +138,7 @@ function GpuCard({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
       <div class="gpu-foot">
         {meaning && <p class="muted">{meaning}</p>}
         <Users gpu={gpu} machine={machine} />
+        <Outlook gpu={gpu} machine={machine} />
       </div>
     </li>
   );
@@ -151,6 +154,7 @@ interface GpusNowProps {
 export function GpusNow({ machine, inView = false, down = false }: GpusNowProps) {
   const { gpus, driver } = machine;
   const free = gpus.filter(({ state }) => state === "free").length;
+  const kept = gpus.filter(({ state }) => state === "kept").length;
   const absence = driver.problem ? "No GPU driver" : "This machine has no GPUs";
   const units = gpus.filter(({ state }) => state !== "partitioned").length;
   return (
@@ -159,7 +163,7 @@ export function GpusNow({ machine, inView = false, down = false }: GpusNowProps)
         <h2 id="gpus-title">{inView ? `GPUs of ${machine.node}` : "GPUs now"}</h2>
         {gpus.length > 0 && (
           <p class="muted">
-            {free} of {units} free
+            {free} of {units} free{kept > 0 && `, ${kept} kept`}
           </p>
         )}
       </div>

@@ -4,7 +4,7 @@ import type { Job } from "../api/types";
 import { setParams, useCountParam, useParam } from "../app/address";
 import { count } from "../text/units";
 import { Icon, IconButton } from "../widgets/Icon";
-import { columnsFor, runningFirst, sorted, type Column } from "./columns";
+import { applies, columnsFor, runningFirst, sorted, type Column } from "./columns";
 
 const PAGE_ROWS = 50;
 
@@ -60,11 +60,10 @@ export function JobTable({ jobs }: { jobs: Job[] }) {
           </thead>
           <tbody>
             {rows.map((job, place) => (
-              <tr key={job.state === "waiting" ? place : jobKey(job)}>
-                {columns.map(({ id, numeric, value, cell = value }) => (
-                  <td key={id} class={numeric ? "number" : undefined} data-column={id}>
-                    {/* A job that waits has no figures yet. */}
-                    {!(numeric && job.state === "waiting") && cell(job)}
+              <tr key={job.id ? jobKey(job) : place}>
+                {columns.map((column) => (
+                  <td key={column.id} class={column.numeric ? "number" : undefined} data-column={column.id}>
+                    {applies(column, job) && (column.cell ?? column.value)(job)}
                   </td>
                 ))}
               </tr>

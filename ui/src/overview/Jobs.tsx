@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
-import { getJobsAndRunning, getOwners } from "../api/client";
-import type { JobList } from "../api/types";
+import { getFoldedAndSingle, getOwners } from "../api/client";
+import { hasFigures } from "../api/jobs";
+import type { JobList, Reservation } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { setParams, useCountParam, useParam } from "../app/address";
 import { clamp } from "../numbers";
@@ -15,7 +16,7 @@ import { Timeline } from "./Timeline";
 const OWNERS_PERIOD_SECONDS = 15;
 
 /** A long list costs the daemon more, so it is asked for less often. */
-const period = ({ jobs }: JobList) => clamp(jobs.length / 30, 3, 120);
+const period = ({ single }: { single: JobList }) => clamp(single.jobs.length / 30, 3, 120);
 
 function tally({ jobs, next }: JobList): string {
   const running = jobs.filter((job) => job.state === "running").length;
@@ -40,7 +41,7 @@ function NoJobs({ everRan }: { everRan: boolean }) {
 }
 
 /** `now` is the daemon's time, which the browser's clock may not match. */
-export function Jobs({ now }: { now: number }) {
+export function Jobs({ now, reservations = [] }: { now: number; reservations?: Reservation[] }) {
   const until = useParam("until");
   const since = useParam("since") ?? (until ? undefined : DEFAULT_SINCE);
   const filter: Filter = {
@@ -55,43 +56,52 @@ export function Jobs({ now }: { now: number }) {
   const { data: owners = [] } = usePolling("", getOwners, () => OWNERS_PERIOD_SECONDS);
   const { data, error, outdated } = usePolling(
     JSON.stringify([filter, batches]),
-    () => getJobsAndRunning(filter, batches),
+    () => getFoldedAndSingle(filter, batches),
     period,
   );
 
+  const end = Math.min(instant(until, now) ?? now, now);
+  // A range that lies in the past has no reservations, since those that have ended are not kept.
+  const reserved = end < now ? [] : reservations.filter(({ user }) => user === (filter.user ?? user));
+
   // Thousands of bars are laid out once for each answer, not at each tick of `now`.
   const views = useMemo(() => {
-    if (!data?.jobs.length) return null;
-    const started = data.jobs.filter((job) => job.state !== "waiting");
-    const span = shownSpan(started, instant(since, now), Math.min(instant(until, now) ?? now, now));
+    if (!data) return null;
+    const started = data.single.jobs.filter(hasFigures);
+    const span = shownSpan(started, instant(since, now), end);
     return (
       <>
-        {started.length > 0 && <Timeline jobs={started} span={span} />}
-        <JobTable jobs={data.jobs} />
+        {started.length + reserved.length > 0 && (
+          <Timeline jobs={started} span={span} reservations={reserved} now={now} />
+        )}
+        {data.folded.jobs.length > 0 && <JobTable jobs={data.folded.jobs} />}
       </>
     );
-  }, [data, theme]);
+  }, [data, theme, JSON.stringify(reserved)]);
 
   return (
     <section class="part" aria-labelledby="jobs-title">
       <div class="part-head">
         <h2 id="jobs-title">Jobs</h2>
-        {data && <p class="muted">{tally(data)}</p>}
+        {data && <p class="muted">{tally(data.folded)}</p>}
         <Filters filter={filter} owners={owners} now={now} />
       </div>
       {error && !data && <Failure error={error} />}
       {!error && !data && <Loading />}
       {data && (
         <div class="part" aria-busy={outdated}>
-          {data.next !== null && (
+          {(data.folded.next ?? data.single.next) !== null && (
             <p class="card more">
-              This range has older jobs too, which have ended. The timeline and the sorting cover only those loaded.
+              {data.folded.next === null
+                ? "This range has older jobs or tasks than the timeline shows, which have ended."
+                : "This range has older jobs too, which have ended. The timeline and the sorting cover only those loaded."}
               <button class="button" onClick={() => setParams({ batches: String(batches + 1) }, "replace")}>
                 Load older jobs
               </button>
             </p>
           )}
-          {views ?? <NoJobs everRan={owners.length > 0} />}
+          {views}
+          {data.folded.jobs.length === 0 && <NoJobs everRan={owners.length > 0} />}
         </div>
       )}
     </section>

@@ -17,6 +17,7 @@ const KINDS: { value: string; label: string; has: (node: NodeSummary) => boolean
 
 const SHADES = {
   free: "all GPUs free",
+  kept: "none in use, some kept for a waiting job or a reservation",
   ...LOAD_SHADES,
   "cpu-only": "no GPUs",
   faulty: "a faulty GPU or driver",
@@ -27,14 +28,17 @@ function shadeOf(node: NodeSummary): keyof typeof SHADES {
   if (!node.up) return "down";
   if (node.faulty > 0 || node.driver_failing) return "faulty";
   if (node.gpus === 0) return "cpu-only";
-  return node.free === node.gpus ? "free" : loadShade(node.mean_utilization_percent);
+  if (node.free === node.gpus) return "free";
+  return node.kept && node.booked === 0 ? "kept" : loadShade(node.mean_utilization_percent);
 }
 
-function state({ up, driver_failing, gpus, free, idle, faulty, mean_utilization_percent: load }: NodeSummary): string {
+function state(node: NodeSummary): string {
+  const { up, driver_failing, gpus, free, kept = 0, idle, faulty, mean_utilization_percent: load } = node;
   if (!up) return "down";
   if (driver_failing) return "its driver fails";
   if (gpus === 0) return "no GPUs";
   const notes = [
+    kept > 0 && `${kept} kept`,
     faulty > 0 && `${faulty} faulty`,
     idle > 0 && `${idle} idle`,
     load !== null && `load ${percent(load)}`,

@@ -10,6 +10,7 @@ import { useNodes } from "../widgets/ViewProblem";
 import { ClusterOverview } from "./ClusterOverview";
 import { GpusNow } from "./GpusNow";
 import { Jobs } from "./Jobs";
+import { Queue } from "./Queue";
 
 function software({ driver, version }: Machine): string {
   const name = driver.simulated ? "simulated driver" : "driver";
@@ -31,7 +32,8 @@ function MachineOverview() {
         <p class="muted">{software(machine)}</p>
       </header>
       <GpusNow machine={machine} />
-      <Jobs now={epoch(machine.time)} />
+      <Queue machine={machine} />
+      <Jobs now={epoch(machine.time)} reservations={machine.reservations} />
       {error && <Outage error={error} />}
     </>
   );

@@ -1,19 +1,17 @@
-import { useRef } from "preact/hooks";
 import { gpuLoad } from "../api/figures";
 import { epoch, hasCardFigures, hasFailed, isSimulated, jobKey, jobLink, shownId, stateWord } from "../api/jobs";
-import type { Job } from "../api/types";
+import type { Job, Reservation } from "../api/types";
 import type { Span } from "../chart/model";
-import { fractionOf, length } from "../chart/rows";
-import { cssPercent } from "../numbers";
+import { length } from "../chart/rows";
 import { duration, shortTime } from "../text/time";
 import { percent, plural } from "../text/units";
-import { useWidth } from "../widgets/useWidth";
-import { lanesOf, ticksOf, type Bar } from "./lanes";
+import { lanesOf, type Bar } from "./lanes";
+import { ReservedLanes } from "./ReservedLanes";
 import { LOAD_SHADES, loadShade } from "./shades";
+import { Axis, barPlace, Track, useScale } from "./Track";
 
 const SHORTEST_BAR_PIXELS = 5;
 const LABELLED_BAR_PIXELS = 36;
-const TICK_PIXELS = 80;
 /** With more rows than this, bars become thin and lose their labels. */
 const ROOMY_ROWS = 16;
 
@@ -43,11 +41,7 @@ function JobBar({ bar, span, labelled }: { bar: Bar; span: Span; labelled: boole
   return (
     <a
       class={`bar ${shadeOf(job)} ${job.end === null ? "running" : ""} ${isInTrouble(job) ? "trouble" : ""}`}
-      style={{
-        left: cssPercent(fractionOf(span, bar.from)),
-        width: cssPercent(length(bar) / length(span)),
-        "--row": bar.row,
-      }}
+      style={barPlace(bar, span, bar.row)}
       href={jobLink(job)}
       title={text}
       aria-label={text}
@@ -59,65 +53,65 @@ function JobBar({ bar, span, labelled }: { bar: Bar; span: Span; labelled: boole
   );
 }
 
-export function Timeline({ jobs, span }: { jobs: Job[]; span: Span }) {
-  const axis = useRef<HTMLDivElement>(null);
-  const width = useWidth(axis) || 1000;
-  const pixel = length(span) / width;
-  const lanes = lanesOf(jobs, span, SHORTEST_BAR_PIXELS * pixel);
+function JobLanes({ jobs, span }: { jobs: Job[]; span: Span }) {
+  const scale = useScale(span);
+  const lanes = lanesOf(jobs, span, SHORTEST_BAR_PIXELS * scale.pixel);
   const roomy = lanes.reduce((rows, lane) => rows + lane.rows, 0) <= ROOMY_ROWS;
-  const ticks = ticksOf(span, Math.max(width / TICK_PIXELS, 2));
-  const place = (time: number) => ({ left: cssPercent(fractionOf(span, time)) });
+  return (
+    <div class={`lanes ${roomy ? "" : "tight"}`} tabIndex={0} role="group" aria-label="Jobs, by user">
+      <Axis scale={scale} />
+      {lanes.map(({ user, rows, bars }) => (
+        <Track key={user} label={user} rows={rows} scale={scale}>
+          {bars.map((bar) => (
+            <JobBar
+              key={jobKey(bar.job)}
+              bar={bar}
+              span={span}
+              labelled={roomy && length(bar) >= LABELLED_BAR_PIXELS * scale.pixel}
+            />
+          ))}
+        </Track>
+      ))}
+    </div>
+  );
+}
+
+function JobLegend({ jobs }: { jobs: Job[] }) {
   const shades = Object.entries(SHADES).filter(
     ([shade]) => shade !== "unknown" || jobs.some((job) => shadeOf(job) === shade),
   );
-
   return (
-    <figure class={`card timeline ${roomy ? "" : "tight"}`} aria-label="Timeline of the jobs, by user">
-      <div class="lanes" tabIndex={0} role="group" aria-label="Lanes">
-        <div class="lane axis" aria-hidden="true">
-          <span />
-          <div class="track" ref={axis}>
-            {ticks.map(({ time, label }) => (
-              <span key={time} style={place(time)}>
-                {label}
-              </span>
-            ))}
-          </div>
-        </div>
-        {lanes.map(({ user, rows, bars }) => (
-          <div key={user} class="lane">
-            <span title={user}>{user}</span>
-            <div class="track" style={{ "--rows": rows }}>
-              {ticks.map(({ time }) => (
-                <i key={time} style={place(time)} />
-              ))}
-              {bars.map((bar) => (
-                <JobBar
-                  key={jobKey(bar.job)}
-                  bar={bar}
-                  span={span}
-                  labelled={roomy && length(bar) >= LABELLED_BAR_PIXELS * pixel}
-                />
-              ))}
-            </div>
-          </div>
-        ))}
-      </div>
-      <figcaption>
-        {shades.map(([shade, meaning]) => (
-          <span key={shade}>
-            <i class={`bar ${shade}`} /> {meaning}
-          </span>
-        ))}
-        <span>
-          <i class="bar middle running" /> still running
+    <figcaption>
+      {shades.map(([shade, meaning]) => (
+        <span key={shade}>
+          <i class={`bar ${shade}`} /> {meaning}
         </span>
-        {jobs.some(isInTrouble) && (
-          <span>
-            <i class="bar unknown trouble" /> did not succeed, hangs or has a critical finding
-          </span>
-        )}
-      </figcaption>
+      ))}
+      <span>
+        <i class="bar middle running" /> still running
+      </span>
+      {jobs.some(isInTrouble) && (
+        <span>
+          <i class="bar unknown trouble" /> did not succeed, hangs or has a critical finding
+        </span>
+      )}
+    </figcaption>
+  );
+}
+
+interface TimelineProps {
+  jobs: Job[];
+  span: Span;
+  reservations: Reservation[];
+  now: number;
+}
+
+export function Timeline({ jobs, span, reservations, now }: TimelineProps) {
+  return (
+    <figure class="card timeline" aria-label="Timeline">
+      {jobs.length > 0 && <JobLanes jobs={jobs} span={span} />}
+      {reservations.length > 0 && <ReservedLanes reservations={reservations} now={now} />}
+      {jobs.length > 0 && <JobLegend jobs={jobs} />}
     </figure>
   );
 }

@@ -1,7 +1,16 @@
 // The job table's columns, and its order.
 import type { ComponentChildren } from "preact";
 import { gpuLoad, gpuMemory } from "../api/figures";
-import { epoch, hasCardFigures, isSimulated, jobLink, whyNotMeasured } from "../api/jobs";
+import {
+  epoch,
+  hasCardFigures,
+  hasFigures,
+  hasStarted,
+  isSimulated,
+  jobLink,
+  unpinnedLink,
+  whyNotMeasured,
+} from "../api/jobs";
 import type { Job, Reading } from "../api/types";
 import { ratio } from "../numbers";
 import { duration, fullTime, shortTime } from "../text/time";
@@ -17,6 +26,8 @@ export interface Column {
   title: string;
   /** Set right, and sorted with the largest first. */
   numeric?: boolean;
+  /** The cell of a job that fails this test is empty, and sorts last. */
+  appliesTo?: (job: Job) => boolean;
   value: (job: Job) => string | Reading;
   /** The value itself, if absent. */
   cell?: (job: Job) => ComponentChildren;
@@ -39,12 +50,12 @@ const COLUMNS: Column[] = [
     title: "Job",
     value: (job) => job.name,
     cell: (job) =>
-      job.state === "waiting" ? (
-        <bdi>{job.name}</bdi>
-      ) : (
-        <a href={jobLink(job)} title={job.name}>
+      job.id ? (
+        <a href={hasFigures(job) ? jobLink(job) : unpinnedLink(job, job.id)} title={job.name}>
           <JobName job={job} />
         </a>
+      ) : (
+        <bdi>{job.name}</bdi>
       ),
   },
   { id: "state", title: "State", value: (job) => job.state, cell: (job) => <Outcome job={job} /> },
@@ -66,6 +77,7 @@ const COLUMNS: Column[] = [
     id: "start",
     title: "Started",
     numeric: true,
+    appliesTo: hasStarted,
     value: (job) => epoch(job.start),
     cell: ({ start }) => (
       <time dateTime={start} title={fullTime(epoch(start))}>
@@ -77,6 +89,7 @@ const COLUMNS: Column[] = [
     id: "elapsed",
     title: "Elapsed",
     numeric: true,
+    appliesTo: hasStarted,
     value: (job) => job.elapsed_seconds,
     cell: (job) => duration(job.elapsed_seconds),
   },
@@ -84,6 +97,7 @@ const COLUMNS: Column[] = [
     id: "gpus",
     title: "GPUs",
     numeric: true,
+    appliesTo: hasFigures,
     value: (job) => job.gpus.length,
     cell: (job) => (
       <>
@@ -95,6 +109,7 @@ const COLUMNS: Column[] = [
     id: "gpu-load",
     title: "GPU load",
     numeric: true,
+    appliesTo: hasFigures,
     value: gpuLoad,
     cell: withGpus((job) => (
       <>
@@ -108,6 +123,7 @@ const COLUMNS: Column[] = [
     id: "gpu-memory",
     title: "GPU memory",
     numeric: true,
+    appliesTo: hasFigures,
     value: gpuMemory,
     cell: withGpus((job) => (
       <>
@@ -120,6 +136,7 @@ const COLUMNS: Column[] = [
     id: "cpu",
     title: "CPU cores",
     numeric: true,
+    appliesTo: hasFigures,
     value: (job) => job.cpu.mean_cores,
     cell: ({ cpu }) => (
       <>
@@ -131,10 +148,13 @@ const COLUMNS: Column[] = [
     id: "ram",
     title: "RAM",
     numeric: true,
+    appliesTo: hasFigures,
     value: (job) => job.memory.peak_bytes,
     cell: (job) => bytes(job.memory.peak_bytes),
   },
 ];
+
+export const applies = (column: Column, job: Job) => column.appliesTo?.(job) ?? true;
 
 /** The nodes are named where they differ: each has an e17 of its own. */
 export function columnsFor(jobs: Job[]): Column[] {
@@ -149,7 +169,7 @@ const words = new Intl.Collator("en", { numeric: true });
 /** A job without the figure comes last either way: it is not a zero. */
 export function sorted(jobs: Job[], column: Column, descending: boolean): Job[] {
   return jobs
-    .map((job) => ({ job, value: column.value(job) }))
+    .map((job) => ({ job, value: applies(column, job) ? column.value(job) : null }))
     .sort(({ value: a }, { value: b }) => {
       if (a === null || b === null) return Number(a === null) - Number(b === null);
       const order = typeof a === "number" && typeof b === "number" ? a - b : words.compare(String(a), String(b));

@@ -3,18 +3,13 @@ import { useMemo } from "preact/hooks";
 import type { Reading } from "../api/types";
 import { Patch } from "../chart/Legend";
 import { Change } from "../job/Differences";
-import { RunName } from "../job/RunName";
+import { PairTable, type Pair } from "../job/PairTable";
 import type { Run } from "../job/runs";
 import { duration } from "../text/time";
 import { percent } from "../text/units";
 import { functionMoves, kindMoves, percentOf, type Move } from "./moves";
 
 const MOST_FUNCTIONS = 8;
-
-interface Pair {
-  earlier: Run;
-  later: Run;
-}
 
 function Share({ run, seconds }: { run: Run; seconds: Reading }) {
   return (
@@ -26,36 +21,21 @@ function Share({ run, seconds }: { run: Run; seconds: Reading }) {
 
 function Moves({ title, moves, earlier, later }: Pair & { title: string; moves: Move[] }) {
   return (
-    <div class="card scroller" tabIndex={0} role="group" aria-label={title}>
-      <table>
-        <thead>
-          <tr>
-            <th>{title}</th>
-            {[earlier, later].map((run) => (
-              <th key={run.label} class="number">
-                <RunName run={run} />
-              </th>
-            ))}
-            <th class="number">Change</th>
-          </tr>
-        </thead>
-        <tbody>
-          {moves.map(({ label, detail, colour, seconds: [before, after] }, i) => (
-            <tr key={i}>
-              <th scope="row">
-                {colour && <Patch colour={colour} />}
-                <bdi>{label}</bdi> {detail && <small>{detail}</small>}
-              </th>
-              <Share run={earlier} seconds={before} />
-              <Share run={later} seconds={after} />
-              <td class="number change">
-                <Change from={percentOf(earlier, before)} to={percentOf(later, after)} format={percent} />
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
+    <PairTable title={title} earlier={earlier} later={later}>
+      {moves.map(({ label, detail, colour, seconds: [before, after] }, i) => (
+        <tr key={i}>
+          <th scope="row">
+            {colour && <Patch colour={colour} />}
+            <bdi>{label}</bdi> {detail && <small>{detail}</small>}
+          </th>
+          <Share run={earlier} seconds={before} />
+          <Share run={later} seconds={after} />
+          <td class="number change">
+            <Change from={percentOf(earlier, before)} to={percentOf(later, after)} format={percent} />
+          </td>
+        </tr>
+      ))}
+    </PairTable>
   );
 }
 

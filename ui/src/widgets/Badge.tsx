@@ -1,9 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { hasFailed, stateWord } from "../api/jobs";
-import type { Job } from "../api/types";
+import { taskTally } from "../api/tasks";
+import type { Job, JobState } from "../api/types";
 import { Icon, type IconName } from "./Icon";
 
-export type Tone = "neutral" | "active" | "good" | "warning" | "bad";
+export type Tone = "neutral" | "kept" | "active" | "good" | "warning" | "bad";
 
 /** A state, told by its word and its shape as well as its colour. */
 export function Badge({ tone, icon, children }: { tone: Tone; icon: IconName; children: ComponentChildren }) {
@@ -28,25 +29,35 @@ export function CardFigures() {
   );
 }
 
-/** The job's state, and beside it whatever its outcome adds to that. */
+export function StateBadge({ state }: { state: JobState }) {
+  const [tone, icon] = stateLook(state);
+  return (
+    <Badge tone={tone} icon={icon}>
+      {stateWord(state)}
+    </Badge>
+  );
+}
+
+function remarkOn(job: Job): string | null {
+  if (job.task_states) return taskTally(job.task_states);
+  if (job.never_started) return "never started";
+  return job.state === "succeeded" || job.outcome === stateWord(job.state) ? null : job.outcome;
+}
+
+/** The job's state, and beside it whatever its outcome or its tasks add to that. */
 export function Outcome({ job }: { job: Job }) {
-  const [tone, icon] = stateLook(job);
-  const word = stateWord(job.state);
-  const addsToIt = job.outcome !== null && job.outcome !== word && job.state !== "succeeded";
+  const remark = remarkOn(job);
   return (
     <span class="outcome">
-      <Badge tone={tone} icon={icon}>
-        {word}
-      </Badge>{" "}
-      {addsToIt && <small class="muted">{job.outcome}</small>}
+      <StateBadge state={job.state} /> {remark && <small class="muted">{remark}</small>}
     </span>
   );
 }
 
-function stateLook(job: Job): [Tone, IconName] {
-  if (job.state === "waiting") return ["neutral", "clock"];
-  if (job.state === "running") return ["active", "play"];
-  if (job.state === "succeeded") return ["good", "check"];
-  if (["cancelled", "preempted", "requeued"].includes(job.state)) return ["warning", "blocked"];
-  return hasFailed(job) ? ["bad", "cross"] : ["neutral", "minus"];
+function stateLook(state: JobState): [Tone, IconName] {
+  if (state === "waiting") return ["neutral", "clock"];
+  if (state === "running") return ["active", "play"];
+  if (state === "succeeded") return ["good", "check"];
+  if (["cancelled", "preempted", "requeued"].includes(state)) return ["warning", "blocked"];
+  return hasFailed({ state }) ? ["bad", "cross"] : ["neutral", "minus"];
 }

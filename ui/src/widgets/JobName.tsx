@@ -4,7 +4,7 @@ import type { ArrayTask } from "../api/types";
 export function JobName({ job }: { job: { id: string; name: string | null; array?: ArrayTask | null } }) {
   return (
     <>
-      <span class="job-id" title={job.array ? `Job ${job.id}` : undefined}>
+      <span class="job-id" title={shownId(job) === job.id ? undefined : `Job ${job.id}`}>
         {shownId(job)}
       </span>{" "}
       <bdi>{job.name}</bdi>

@@ -45,19 +45,21 @@ function announcedUrl(daemon) {
 export async function startDaemon(gpus) {
   const folder = await mkdtemp(join(tmpdir(), "gpuyard-ui-"));
   const socket = join(folder, "s");
-  const options = { cwd: folder, env: { ...process.env, GPUYARD_SOCKET: socket } };
+  const options = { cwd: folder, env: { ...process.env, GPUYARD_SOCKET: socket, XDG_STATE_HOME: folder } };
   const places = ["--socket", socket, "--state-dir", join(folder, "state"), "--listen", "127.0.0.1:0"];
   const daemon = spawn(GPUYARD, ["daemon", ...places, "--interval", "200ms", "--simulate", gpus], {
     stdio: ["ignore", "ignore", "pipe"],
   });
   const url = await announcedUrl(daemon);
   const api = async (path) => (await fetch(`${url}api/v1/${path}`)).json();
+  const command = (...args) => promisify(execFile)(GPUYARD, args, options);
   const runs = [];
+  const submitted = [];
 
   /** Starts a job. `moreRows(n)` waits for n more rows, `ended()` for its own end, and `stop()` ends it. */
-  async function start(name, gpuCount, command, flags = []) {
+  async function start(name, gpuCount, program, flags = []) {
     const known = new Set((await api("jobs")).jobs.map(({ id }) => id));
-    const args = ["run", "--gpus", String(gpuCount), "--name", name, ...flags, "--", ...command];
+    const args = ["run", "--gpus", String(gpuCount), "--name", name, ...flags, "--", ...program];
     const run = spawn(GPUYARD, args, { ...options, stdio: "ignore" });
     runs.push(run);
     const { id } = await eventually(`job ${name}`, async () => (await api("jobs")).jobs.find((j) => !known.has(j.id)));
@@ -78,6 +80,15 @@ export async function startDaemon(gpus) {
     };
   }
 
+  async function cancelSubmitted() {
+    const isOver = async (id) => (await api(`jobs/${id}`)).end !== null;
+    // Newest first, so that no job takes the GPUs of one that has just ended.
+    for (const id of submitted.splice(0).reverse()) {
+      if (!(await isOver(id))) await command("cancel", "--kill", id);
+      await eventually(`the end of ${id}`, () => isOver(id));
+    }
+  }
+
   return {
     url,
     folder,
@@ -91,7 +102,15 @@ export async function startDaemon(gpus) {
       runs.push(run);
       return { stop: () => stop(run) };
     },
-    command: (...args) => promisify(execFile)(GPUYARD, args, options),
+    command,
+    /** Submits a job or an array, and gives its id. */
+    async submit(name, flags, program) {
+      const { stdout } = await command("submit", "--name", name, ...flags.split(" "), "--", ...program);
+      submitted.push(stdout.trim());
+      return stdout.trim();
+    },
+    /** Ends the submitted jobs, which would outlive the daemon. */
+    cancelSubmitted,
     /** Nothing is sampled meanwhile. */
     async freeze(milliseconds) {
       daemon.kill("SIGSTOP");
@@ -99,6 +118,7 @@ export async function startDaemon(gpus) {
       daemon.kill("SIGCONT");
     },
     async stop() {
+      await cancelSubmitted();
       await Promise.all(runs.map(stop));
       await stop(daemon);
       await rm(folder, { recursive: true, force: true });
