@@ -24,18 +24,18 @@ describe("the overview of a shared machine", () => {
     await started(await daemon.submit("first", "--gpus 1 --time 2h", SLEEP));
     const wide = await daemon.submit("<i>wide</i>", "--gpus 2", SLEEP);
     const sweep = await daemon.submit("sweep", "--gpus 2 --array 1-30 --time 3h", SLEEP);
-    const { queue } = await daemon.api("node");
     await open("", async (page) => {
       await expectTexts(page.locator(".gpu .badge"), ["booked", "kept"]);
       await expectTexts(page.locator(":is(#gpus-title, #queue-title) + p"), ["0 of 2 free, 1 kept", "31 jobs waiting"]);
       assert.match(
         await outlook(page, 1).innerText(),
-        /^Kept for .+’s waiting job .*<i>wide<\/i>\s+Open to a job that/,
+        /^Kept for .+’s waiting job .*<i>wide<\/i>\.\s+Open to a job that/,
       );
       assert.equal(await page.getByText("Ready to book").count(), 0);
 
       await expectTexts(cells(page, "job"), [`${wide} <i>wide</i>`, `${sweep} sweep 30 tasks`]);
       await expectTexts(cells(page, "wants"), ["2 GPUs", "2 GPUs for 3h 00m"]);
+      const { queue } = await daemon.api("node");
       await expectTexts(cells(page, "why").first(), [queue[0].reason.replaceAll("`", "")]);
       assert.match(await cells(page, "start").first().innerText(), /^within (1h 5\dm|2h 00m) by time limits$/);
       await expectTexts(cells(page, "start").last(), ["cannot tell"]);
@@ -47,7 +47,7 @@ describe("the overview of a shared machine", () => {
   it("says how much of a partly booked GPU is left, until the rest is kept", async () => {
     await started(await daemon.submit("part", "--gpus 1 --gpu-memory 4GiB", SLEEP));
     await open("", async (page) => {
-      await expectTexts(page.locator(".gpu .outlook"), ["12 GiB left to book.", "Ready to book."]);
+      await expectTexts(page.locator(".gpu .outlook"), ["11.8 GiB left to book.", "Ready to book."]);
       assert.equal(await page.locator(".queue").count(), 0);
       await daemon.submit("wide", "--gpus 2", SLEEP);
       await outlook(page, 0).getByText("The rest is kept for").waitFor();
@@ -68,7 +68,7 @@ describe("the overview of a shared machine", () => {
       await expectTexts(cells(page, "user"), Array(5).fill("another user"));
       await expectTexts(cells(page, "start"), Array(5).fill("–"));
       await expectTexts(page.locator(".gpu .outlook"), [
-        "Kept for another user",
+        "Kept for another user.",
         "Reserved for another user, until 1 Jan, 00:00.",
       ]);
       await expectTexts(reserved(page).locator(".bar"), ["another user"]);

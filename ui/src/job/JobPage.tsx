@@ -1,7 +1,6 @@
 import { useRef, useState } from "preact/hooks";
 import { getReport, ownAddress } from "../api/client";
 import { hasFigures, isArray, jobKey } from "../api/jobs";
-import { taskCount } from "../api/tasks";
 import type { Job, Report } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { useParam } from "../app/address";
@@ -18,8 +17,8 @@ import { ReportWithoutCharts } from "./ReportWithoutCharts";
 /** There is nothing new to draw before the next row, but the summary should not look stuck either. */
 function period({ job, series }: Report): number | null {
   if (job.end !== null) return null;
-  // The daemon reads every task to sum an array up.
-  if (job.task_states) return clamp(taskCount(job.task_states) / 200, 2, 60);
+  // The daemon reads every started task to sum an array up.
+  if (isArray(job)) return clamp((job.array_summary?.tasks ?? 0) / 200, 2, 60);
   return clamp(series.step_seconds ?? 0, 2, 15);
 }
 

@@ -44,7 +44,7 @@ export function Outlook({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
       {!kept && gpu.state === "kept" && <p class="kept">Kept for a waiting job or a reservation.</p>}
       {kept && !isReservedNow && (
         <p class="kept">
-          {gpu.state === "kept" ? "Kept" : "The rest is kept"} for <Waiter kept={kept} />
+          {gpu.state === "kept" ? "Kept" : "The rest is kept"} for <Waiter kept={kept} />.
         </p>
       )}
       {kept?.open_until && <p class="muted">Open to a job that ends by {shortTime(epoch(kept.open_until))}.</p>}

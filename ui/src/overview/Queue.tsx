@@ -5,6 +5,7 @@ import { duration, fullTime } from "../text/time";
 import { bytes, count, MISSING, plural } from "../text/units";
 import { JobName } from "../widgets/JobName";
 import { Prose } from "../widgets/Prose";
+import { foldArrays } from "./queueRows";
 import { ANOTHER_USER } from "./reservations";
 
 const FIRST_ROWS = 5;
@@ -21,12 +22,14 @@ function Start({ entry, now }: { entry: QueueEntry; now: number }) {
   if (!entry.user) return <>{MISSING}</>;
   if (entry.estimated_start === null) return <span class="muted">cannot tell</span>;
   const start = epoch(entry.estimated_start);
-  if (start <= now) return <>now</>;
+  const which = entry.tasks > 1 && "the first ";
+  if (start <= now) return <>{which}now</>;
   const [word, basis] =
     entry.estimate_basis === "earlier-runs" ? ["in about", "earlier runs"] : ["within", "time limits"];
   return (
     <>
       <time dateTime={entry.estimated_start} title={fullTime(start)}>
+        {which}
         {word} {duration(Math.ceil(start - now))}
       </time>{" "}
       <small class="muted">by {basis}</small>
@@ -67,7 +70,8 @@ function Row({ entry, now }: { entry: QueueEntry; now: number }) {
 }
 
 /** Shows nothing while nobody waits. */
-export function Queue({ machine: { queue = [], time } }: { machine: Machine }) {
+export function Queue({ machine }: { machine: Machine }) {
+  const queue = foldArrays(machine.queue ?? []);
   const [rows, setRows] = useState(FIRST_ROWS);
   if (queue.length === 0) return null;
   const jobs = queue.reduce((total, { tasks }) => total + tasks, 0);
@@ -91,7 +95,7 @@ export function Queue({ machine: { queue = [], time } }: { machine: Machine }) {
             </thead>
             <tbody>
               {shown.map((entry) => (
-                <Row key={entry.place} entry={entry} now={epoch(time)} />
+                <Row key={entry.place} entry={entry} now={epoch(machine.time)} />
               ))}
             </tbody>
           </table>
