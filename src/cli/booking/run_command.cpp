@@ -16,6 +16,7 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/reports/report_text.h"
+#include "cli/submit/runner.h"
 #include "stacks/memory_loan.h"
 
 namespace gpuyard {
@@ -173,8 +174,10 @@ int run_command(Arguments& arguments) {
     tell_failure(failure.error);
     return kRefusedStatus;
   }
+  if (const auto watched = have_owner_told(client.locations(), grant.id); !watched) say("{}", watched.error().message);
   if (!quiet && ::isatty(STDERR_FILENO) == 1) say("job {} starts: {}", grant.id, printable(grant.url));
-  RunManner manner;
+  // A submitted job may be waiting for this one.
+  RunManner manner{.at_the_end = resume_runner};
   if (quiet) manner.report = RunManner::Report::kNone;
   if (json) manner.report = RunManner::Report::kJson;
   run_booked(client, grant, command, own_tunnel_command(grant.url), manner);

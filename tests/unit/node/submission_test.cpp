@@ -127,6 +127,15 @@ TEST(Submitting, AnArrayKeepsToItsLimitAndLetsLaterJobsPass) {
   EXPECT_THAT(ada.started, ElementsAre("e1_1", "e1_2", "e2", "e1_3"));
 }
 
+TEST(Submitting, AKeptGpuNamesTheJobThatItIsKeptFor) {
+  FakeNode node{{}};
+  FakeRunner ada{node, kAda};
+  node.run(kBen);
+  ada.submit("", {}, 2);
+  ada.work();
+  EXPECT_EQ(node.node().status().gpus.at(1).kept_for.value_or(KeptFor{}).job_id, "e2");
+}
+
 TEST(Submitting, AJobStartsAfterSuccessAndIsClosedWhenThatCannotCome) {
   FakeNode node{{.gpus = 8}};
   FakeRunner ada{node, kAda};
@@ -188,6 +197,19 @@ TEST(Submitting, AJobWhoseBookingCannotBeSavedKeepsWaiting) {
   node.refuse_writes(false);
   ada.work();
   EXPECT_THAT(ada.started, ElementsAre("e1"));
+}
+
+TEST(Submitting, JobsKeepWaitingWhileTheDriverListsNoGpu) {
+  FakeNode node{{}};
+  FakeRunner ada{node, kAda};
+  ada.submit();
+  node.machine().gpus.clear();
+  node.restart();
+  node.advance(5s);
+  const auto answer = ada.book("e1").request->answer;
+  ASSERT_TRUE(answer && !*answer);
+  EXPECT_EQ(answer.value().error().fault, Fault::kUnavailable);
+  EXPECT_EQ(node.node().queue().at(0).reason, "the driver lists no GPU");
 }
 
 TEST(Cancelling, ARunningJobGetsSigtermAndThenSigkillOverARestart) {
