@@ -345,6 +345,8 @@ class Chooser {
     std::string_view state = free > 1 ? "are free" : "is free";
     if (demand_.fraction) state = free > 1 ? "have that much left to book" : "has that much left to book";
     if ((demand_.fraction && !obstacles.empty()) || (free > 0 && !asker_.lender.gpus.empty())) state = "can be had";
+    // They are kept for this request, and so are not free.
+    if (demand_.waits && free > 0) state = "can be had";
     std::string reason = free == 0 ? fmt::format("none {}", state) : fmt::format("only {} {}", free, state);
     if (working.size() < gpus_.size() && (demand_.gpu_type || demand_.min_memory || !demand_.indices.empty()))
       reason += " of those that you asked for";
