@@ -85,7 +85,8 @@ def test_a_job_runs_as_it_was_submitted(node):
     (node.folder / "a place").mkdir()
     first = submit(node, "--gpus", 2, "sh", "-c", HOLD, env={"ONLY_FIRST": "1"})
     show = 'pwd; umask; ulimit -n; nice; echo "${ONLY_FIRST-unset} $ODD|$1|$GPUYARD_JOB_URL"; cat; touch made'
-    line = "cd 'a place'; umask 027; ulimit -Sn 321; ODD=$(printf 'x\\n\\377') nice -n 3 gpuyard submit --json sh -c \"$0\" sh '{task} $x'"
+    line = "cd 'a place'; umask 027; ulimit -Sn 321; ODD=$(printf 'x\\n\\377') "
+    line += "nice -n 3 gpuyard submit --json sh -c \"$0\" sh '{task} $x'"
     job = json.loads(node.call("sh", "-c", line, show).stdout)
     assert node.report(job["id"])["state"] == "waiting"
     (node.folder / "go").touch()
@@ -308,7 +309,9 @@ def test_bad_input_gets_one_line(node):
         failed = node.gpuyard(*words, status=status)
         assert cause in failed.stderr
         assert (failed.stdout, failed.stderr.count("\n")) == ("", 1), failed.stderr
-        assert cause in json.loads(node.gpuyard(words[0], "--json", *words[1:], status=status).stdout)["error"]["message"]
+        assert (
+            cause in json.loads(node.gpuyard(words[0], "--json", *words[1:], status=status).stdout)["error"]["message"]
+        )
     assert "only 2 GPUs" in node.gpuyard("submit", "--gpus", 3, "true", status=1).stderr
     assert list(node.folder.glob(".local/state/gpuyard/*/submitted*/jobs/*")) == []
 
