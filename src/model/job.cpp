@@ -10,7 +10,7 @@ std::optional<ArrayTask> array_task_in(std::string_view id) {
   return ArrayTask{static_cast<std::uint32_t>(parsed->number), *parsed->task};
 }
 
-std::string Job::task_label() const { return array && kind == JobKind::kEnvironment ? id : array_label(array); }
+std::string Job::task_label() const { return array_task_in(id) ? id : array_label(array); }
 
 JobState Job::state() const {
   if (!end) return JobState::kRunning;
