@@ -102,6 +102,14 @@ std::size_t count_tasks(std::span<const TaskGroup> groups) {
   return count;
 }
 
+std::string task_counts_text(std::span<const TaskGroup> groups) {
+  std::vector<std::string> counts;
+  counts.reserve(groups.size());
+  for (const TaskGroup& group : groups)
+    counts.push_back(fmt::format("{} {}", group.tasks.size(), name_of(group.state)));
+  return join(counts, ", ");
+}
+
 void describe_tasks(Json& json, std::string_view key, TaskNumbers& tasks) {
   std::string text = tasks_text(tasks);
   json(key, text);

@@ -52,6 +52,8 @@ std::vector<TaskGroup> group_tasks(std::vector<std::pair<std::uint32_t, JobState
 /// An array runs until its last task has ended, and succeeds only if all did.
 JobState state_of_array(std::span<const TaskGroup> groups);
 std::size_t count_tasks(std::span<const TaskGroup> groups);
+/// `28 succeeded, 2 failed`
+std::string task_counts_text(std::span<const TaskGroup> groups);
 
 void describe(Json& json, TaskGroup& group);
 /// As the text that `tasks_text` gives, which is short for ten thousand tasks too.

@@ -145,6 +145,7 @@ def test_after_a_reboot_waiting_jobs_go_on_with_the_next_command(node):
     array = json.loads(node.gpuyard("wait", "e1", "--json", status=1).stdout)["jobs"][0]
     assert array["task_states"][0] == {"state": "succeeded", "count": 6, "tasks": "3-8"}
     assert node.report("e1_1")["outcome"] == "the machine restarted"
+    assert "the machine restarted" in node.gpuyard("logs", "e1_1").stderr
     assert len(ran(node)) == 8
 
 

@@ -45,7 +45,7 @@ std::string queue_text(const Sharing& sharing) {
 /// A job's id, or else Genv's, which may be any word and so outranks `last`.
 Target target_named(const std::optional<std::string>& id) {
   Client client;
-  const Target typed{id, id};
+  Target typed{id, id};
   if (!id || lower_case(trim(*id)) != kLastJob || client.ask(EnvironmentRequest{typed})) return typed;
   return {job_id(client, *id)};
 }

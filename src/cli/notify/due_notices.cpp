@@ -39,10 +39,7 @@ std::vector<DueNotice> notices_of_tasks(const NotifySettings& settings, const Pr
 }
 
 std::string ending_in_a_subject(const JobReport& job) {
-  std::vector<std::string> counts;
-  for (const TaskGroup& group : job.task_states)
-    counts.push_back(fmt::format("{} {}", group.tasks.size(), name_of(group.state)));
-  if (!counts.empty()) return "ended: " + join(counts, ", ");
+  if (!job.task_states.empty()) return "ended: " + task_counts_text(job.task_states);
   if (job.state == JobState::kSucceeded) return "succeeded";
   if (job.never_started) return "never started: " + job.outcome.value_or("");
   if (job.state == JobState::kTimeout) return "reached its time limit";

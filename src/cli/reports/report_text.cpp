@@ -168,10 +168,7 @@ bool is_shown_in_brief(std::span<const Event> events, const Event& event) {
 }  // namespace
 
 std::string outcome_words(const JobReport& job) {
-  std::vector<std::string> counts;
-  for (const TaskGroup& group : job.task_states)
-    counts.push_back(fmt::format("{} {}", group.tasks.size(), name_of(group.state)));
-  if (!counts.empty()) return join(counts, ", ");
+  if (!job.task_states.empty()) return task_counts_text(job.task_states);
   std::string state{name_of(job.state)};
   if (job.never_started) return state + ", never started";
   if (!job.outcome) return state;

@@ -226,6 +226,9 @@ int logs_command(Arguments& arguments) {
   }
   if (has_log) {
     printer.finish(id);
+    // Its starter did not live to write the report, so the log would look like that of a job which still runs.
+    if (job.state == JobState::kEnded || job.state == JobState::kNodeFailure)
+      say("{}", printable(state_line(client.ask_for<JobReport>(ReportRequest{{.id = id}}).or_throw())));
     return 0;
   }
   const Error error = why_no_log(client, job, folders.log_path(token, id));

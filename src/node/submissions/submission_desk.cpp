@@ -48,14 +48,13 @@ void SubmissionDesk::submit(const BookingRequest& trial, SubmitRequest request, 
   request.command = valid_utf8(request.command, kLongestWaitingCommand);
   std::ranges::sort(request.after);
   request.after.erase(std::unique(request.after.begin(), request.after.end()), request.after.end());
-  Submission submission{parts_.commit.new_number(), trial.caller.uid, snapshot.date, std::move(request)};
+  const Submission submission{parts_.commit.new_number(), trial.caller.uid, snapshot.date, std::move(request)};
   Job job = parts_.submissions.job_of(submission, std::nullopt);
-  parts_.submissions.add(std::move(submission),
-                         [this, job, done, reason = *checked](const Result<std::int64_t>& number) mutable {
-                           if (!number) return done(number.error());
-                           job.id = SubmittedId{*number}.text();
-                           done(Receipt{job.id, links_.job(job), reason});
-                         });
+  parts_.submissions.add(submission, [this, job, done, reason = *checked](const Result<std::int64_t>& number) mutable {
+    if (!number) return done(number.error());
+    job.id = SubmittedId{*number}.text();
+    done(Receipt{job.id, links_.job(job), reason});
+  });
 }
 
 void SubmissionDesk::check_owner(Uid caller, const CancelRequest& request,

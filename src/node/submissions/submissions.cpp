@@ -81,7 +81,7 @@ Submissions::Submissions(const Host& host, const Users& users, const Environment
   keeper_.when_job_ends([this](const Job& job) { notice_end(job.id, job.state()); });
 }
 
-void Submissions::add(Submission submission, std::function<void(Result<std::int64_t>)> done) {
+void Submissions::add(const Submission& submission, std::function<void(Result<std::int64_t>)> done) {
   const std::string token = submission.request.token;
   std::size_t count = submission.waiting();
   for (const auto& [number, other] : waiting_) {
@@ -97,6 +97,7 @@ void Submissions::add(Submission submission, std::function<void(Result<std::int6
                      kMostWaitingJobs));
   }
   std::vector<std::pair<std::string, std::optional<Submission>>> awaited;
+  awaited.reserve(submission.request.after.size());
   for (const std::string& id : submission.request.after)
     awaited.emplace_back(id, find(id) != nullptr ? std::optional{*find(id)} : std::nullopt);
   being_saved_[token] = {submission.uid, submission.waiting()};

@@ -32,8 +32,8 @@ class Submissions {
   Submissions(const Host& host, const Users& users, const Environments& environments, JobKeeper& keeper,
               std::vector<Submission> saved, EventLoop::Task wake);
 
-  /// Checks the jobs that it is to come after, and saves it. `number` is the highest that any job has.
-  void add(Submission submission, std::function<void(Result<std::int64_t>)> done);
+  /// Checks the jobs that it is to come after, and saves it. Its number must be the highest that any job has.
+  void add(const Submission& submission, std::function<void(Result<std::int64_t>)> done);
   /// Call in each step in which no booking is being saved.
   void catch_up();
   /// Records as ended, without having run, those of the waiting jobs that `id` covers. Returns how many those were.

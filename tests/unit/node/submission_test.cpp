@@ -300,6 +300,24 @@ TEST(Cancelling, ItEndsARunThatWaits) {
   EXPECT_THAT(node.queue(), IsEmpty());
 }
 
+/// Submits, restarts the daemon, cancels, or from 4 on lets a job end.
+void make_a_move(std::size_t move, FakeNode& node, FakeRunner& user, std::vector<std::string>& ids,
+                 std::mt19937& chance) {
+  const auto any_id = [&] { return ids[chance() % ids.size()]; };
+  if (ids.empty() || move <= 1) {
+    const bool waits = !ids.empty() && chance() % 3 == 0;
+    const std::string id =
+        user.submit(move == 0 ? "1-4%3" : "", waits ? std::vector{any_id()} : std::vector<std::string>{});
+    if (parse_submitted_id(id)) ids.push_back(id);
+  } else if (move == 2) {
+    node.restart();
+  } else if (move == 3 && chance() % 3 == 0) {
+    EXPECT_TRUE(user.cancel({.ids = {any_id()}}));
+  } else if (!user.running.empty()) {
+    user.finish(std::string{user.running.begin()->first}, chance() % 8 == 0 ? 1 : 0);
+  }
+}
+
 TEST(Submitting, WhateverHappensNoJobRunsTwiceAndEachHasARecord) {
   for (unsigned seed = 1; seed <= 6; ++seed) {
     SCOPED_TRACE(seed);
@@ -307,22 +325,9 @@ TEST(Submitting, WhateverHappensNoJobRunsTwiceAndEachHasARecord) {
     FakeNode node{{}};
     FakeRunner ada{node, kAda};
     std::vector<std::string> ids;
-    const auto any_id = [&] { return ids[chance() % ids.size()]; };
     for (int step = 0; step < 50 || !ada.running.empty() || !node.node().submissions().all().empty(); ++step) {
       ASSERT_LT(step, 400);
-      const auto move = step < 50 ? chance() % 6 : 5;
-      if (ids.empty() || move <= 1) {
-        const bool waits = !ids.empty() && chance() % 3 == 0;
-        const std::string id =
-            ada.submit(move == 0 ? "1-4%3" : "", waits ? std::vector{any_id()} : std::vector<std::string>{});
-        if (parse_submitted_id(id)) ids.push_back(id);
-      } else if (move == 2) {
-        node.restart();
-      } else if (move == 3 && chance() % 3 == 0) {
-        EXPECT_TRUE(ada.cancel({.ids = {any_id()}}));
-      } else if (!ada.running.empty()) {
-        ada.finish(std::string{ada.running.begin()->first}, chance() % 8 == 0 ? 1 : 0);
-      }
+      make_a_move(step < 50 ? chance() % 6 : 5, node, ada, ids, chance);
       ada.work();
     }
     EXPECT_EQ(std::set<std::string>(ada.started.begin(), ada.started.end()).size(), ada.started.size());
