@@ -56,6 +56,7 @@ std::string cancelled_text(const Cancelled& cancelled, std::size_t reservations)
   if (cancelled.waiting > 0) parts.push_back(counted(cancelled.waiting, "waiting job"));
   if (reservations > 0) parts.push_back(counted(reservations, "reservation"));
   if (parts.empty()) return "Nothing to cancel: no such job waits or runs.\n";
+  if (parts.size() == 3) parts = {parts[0] + ", " + parts[1], parts[2]};
   const bool names_them = !cancelled.ids.empty() && cancelled.ids.size() <= kMostNamed;
   return fmt::format("Cancelled {}{}.\n", join(parts, " and "), names_them ? ": " + join(cancelled.ids, ", ") : "");
 }
