@@ -49,6 +49,10 @@ struct EnvironmentBooking {
   void forget_kernel(const std::string& id);
 
   [[nodiscard]] bool is_run() const { return wrapper != ProcessId{}; }
+  /// The wrapper's helper, which must outlive the command.
+  [[nodiscard]] bool is_signal_witness(const Process& member) const {
+    return member.name == "signal-witness" && member.parent == wrapper.pid;
+  }
   [[nodiscard]] bool is_held_by(ProcessId process) const;
   [[nodiscard]] std::vector<std::string> kernel_ids() const;
   [[nodiscard]] std::vector<std::string> missing_kernels() const;

@@ -61,6 +61,8 @@ class Host {
   [[nodiscard]] const std::shared_ptr<const ProcessReader>& processes() const { return processes_; }
   /// Runs `task` once the process has ended. False if it has already, or cannot be watched.
   virtual bool when_ended(ProcessId process, EventLoop::Task task) = 0;
+  /// Whether the daemon may signal this user's processes, and write to their terminals.
+  [[nodiscard]] bool has_power_over(Uid user) const { return facts_.uid == kRoot || facts_.uid == user; }
   /// Reaches that very process or none. False if it has ended.
   virtual Result<bool> signal(ProcessId process, int number) = 0;
   /// Writes a line to a terminal if that is the user's, and never waits. Returns whether it took the line.

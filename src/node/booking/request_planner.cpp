@@ -235,7 +235,7 @@ RequestPlan RequestPlanner::apply_for(const Context& context, const Applicant& a
             .reason_to_wait = postponed->reason};
   }
   auto& change = std::get<BookingChange>(planned);
-  if (const Uid daemon = host_.facts().uid; application.time && daemon != kRoot && daemon != applicant.owner)
+  if (application.time && !host_.has_power_over(applicant.owner))
     change.notes.emplace_back(
         "this daemon is not root's, so it cannot signal your processes: when --time is over, it only takes the booking "
         "back");

@@ -86,8 +86,7 @@ void Executor::announce(Incident incident, std::string_view remedy, const Termin
                                        remedy.empty() ? "" : fmt::format(" {}.", remedy));
   for (const std::uint32_t terminal : terminals)
     incident.on_terminal |= host_.write_to_terminal(terminal, incident.uid, line);
-  const Uid daemon = host_.facts().uid;
-  if (!incident.on_terminal && daemon != kRoot && daemon != incident.uid)
+  if (!incident.on_terminal && !host_.has_power_over(incident.uid))
     incident.text += " (not shown on a terminal: the daemon runs without root)";
   note(incident.job_id.value_or(""), incident);
   say("{}, {} {}: {}", name_of(incident.rule), printable(incident.user), name_of(incident.action),

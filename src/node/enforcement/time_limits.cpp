@@ -30,7 +30,7 @@ void TimeLimits::patrol(const Sharing& sharing, Instant now, Actions& actions) {
       continue;
     }
     std::string_view fate = environment->is_run ? "it will be stopped" : "the processes on its GPUs will be stopped";
-    if (!can_signal(environment->uid)) fate = "it will lose its booking";
+    if (!host_.has_power_over(environment->uid)) fate = "it will lose its booking";
     const std::string text = fmt::format("job {} has {} left of its --time, and then {}", environment->id,
                                          duration_text(*environment->time_left), fate);
     actions.push_back({time_incident(sharing, *environment, text),
@@ -50,7 +50,7 @@ void TimeLimits::end(const Sharing& sharing, const EnvironmentStatus& environmen
     action.incident.text = fmt::format("ended the booking: {}{}", cause.text, more);
     actions.push_back(std::move(action));
   };
-  if (!can_signal(environment.uid)) return release("; the daemon runs without root, so its processes go on");
+  if (!host_.has_power_over(environment.uid)) return release("; the daemon runs without root, so its processes go on");
   const std::vector<Offender> processes = processes_to_stop(sharing, environment);
   if (!environment.is_run) {
     terminations_.signal(Measure::kTerminated, processes, cause, now, actions);
@@ -95,8 +95,8 @@ std::map<ProcessId, std::string> TimeLimits::in_session_of_command(const Environ
   std::map<ProcessId, std::string> names;
   for (const Environment* environment : family_of(run)) {
     for (const Process& member : environments_.living_members(*environment)) {
-      const bool is_witness = member.name == "signal-witness" && member.parent == environment->booking().wrapper.pid;
-      if (sessions.contains(member.session) && !is_witness) names[member.id] = member.name;
+      if (sessions.contains(member.session) && !environment->booking().is_signal_witness(member))
+        names[member.id] = member.name;
     }
   }
   return names;

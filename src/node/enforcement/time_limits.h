@@ -15,7 +15,6 @@ class TimeLimits {
   void patrol(const Sharing& sharing, Instant now, Actions& actions);
 
  private:
-  [[nodiscard]] bool can_signal(Uid user) const { return host_.facts().uid == kRoot || host_.facts().uid == user; }
   void end(const Sharing& sharing, const EnvironmentStatus& environment, Deadlines::Step::Kind stage, Instant now,
            Actions& actions);
   [[nodiscard]] std::vector<Offender> processes_to_stop(const Sharing& sharing,

@@ -60,7 +60,7 @@ Cancelled Cancellations::cancel(Uid caller, const CancelRequest& request, const 
       if (request.kill) order.kill_at = std::min(order.kill_at, now);
       parts_.commit.impose({.job_id = job.id, .cancellation = order}, snapshot);
       ++result.running;
-      if (!can_signal(job.uid))
+      if (!parts_.host.has_power_over(job.uid))
         std::ranges::copy(processes_of(environment, snapshot), std::back_inserter(result.unsignalled));
     }
     if (result.waiting + result.running > before) result.ids.push_back(id);
@@ -90,10 +90,6 @@ void Cancellations::check_waiter(Pid waiter) {
   throw Failure{fail(Fault::kRefused, "the request was cancelled")};
 }
 
-bool Cancellations::can_signal(Uid user) const {
-  return parts_.host.facts().uid == kRoot || parts_.host.facts().uid == user;
-}
-
 /// Its members, and those of the runs inside it. The wrappers are left out, since they report on the rest.
 std::vector<ProcessId> Cancellations::processes_of(const Environment& job, const Snapshot& snapshot) const {
   const auto is_on_its_gpus = [&](Pid pid) {
@@ -119,9 +115,8 @@ std::vector<ProcessId> Cancellations::processes_of(const Environment& job, const
     if (&environment != &job && !is_inside) continue;
     family.insert(environment.job().id);
     for (const Process& member : parts_.environments.living_members(environment)) {
-      const bool is_witness = member.name == "signal-witness" && member.parent == environment.booking().wrapper.pid;
       const bool is_spared = is_beneath_a_terminal_server(member) && (is_inside || !is_on_its_gpus(member.id.pid));
-      if (!is_witness && !is_spared) processes.push_back(member.id);
+      if (!environment.booking().is_signal_witness(member) && !is_spared) processes.push_back(member.id);
     }
   }
   return processes;
@@ -146,7 +141,7 @@ void Cancellations::follow(const Environment& job, const Cancellation& order, co
       parts_.commit.impose({.job_id = job.job().id, .release = "cancelled"}, snapshot);
     return;
   }
-  if (!can_signal(job.job().uid)) return;
+  if (!parts_.host.has_power_over(job.job().uid)) return;
   // What a command starts in order to clean up after itself has until the end of the grace.
   const bool is_first = terminated_.insert(job.job().key).second;
   if (!is_first && overdue < 0s) return;

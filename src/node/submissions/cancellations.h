@@ -29,7 +29,6 @@ class Cancellations {
  private:
   [[nodiscard]] std::vector<std::string> chosen_by(Uid caller, const CancelRequest& request) const;
   std::size_t dismiss_waiting_runs(Uid caller, const CancelRequest& request);
-  [[nodiscard]] bool can_signal(Uid user) const;
   [[nodiscard]] std::vector<ProcessId> processes_of(const Environment& job, const Snapshot& snapshot) const;
   void follow(const Environment& job, const Cancellation& order, const Snapshot& snapshot);
 
