@@ -53,7 +53,7 @@ struct Progress {
   std::optional<std::string> token;  // If it was submitted.
   std::vector<TaskGroup> tasks;      // If it is an array.
 
-  [[nodiscard]] bool is_over() const { return state != JobState::kWaiting && state != JobState::kRunning; }
+  [[nodiscard]] bool is_over() const { return has_ended(state); }
 };
 
 /// Ends the caller's jobs: those in `ids`, or those of a name, or all. If an id is wrong, it ends none.

@@ -33,6 +33,7 @@ constexpr auto names(JobState /*unused*/) {
                                          {JobState::kEnded, "ended"}});
 }
 
+constexpr bool has_ended(JobState state) { return state > JobState::kRunning; }
 /// Whether the job is known to have ended without success.
 constexpr bool is_failure(JobState state) { return state > JobState::kSucceeded && state != JobState::kEnded; }
 

@@ -78,7 +78,7 @@ JobReport array_report(const std::optional<StoredJobs>& stored, const WaitingJob
   report.waits_because = unless_empty(left.reason);
   if (!stored) return report;
   report.elapsed = std::chrono::round<std::chrono::milliseconds>(stored->last_activity - whole.start);
-  if (report.state <= JobState::kRunning) return report;
+  if (!has_ended(report.state)) return report;
   report.end = stored->last_activity;
   report.outcome = name_of(report.state);
   return report;

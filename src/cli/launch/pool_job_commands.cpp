@@ -16,6 +16,7 @@
 #include "cli/launch/session.h"
 #include "cli/remote/host_job.h"
 #include "cli/reports/report_text.h"
+#include "cli/submit/submit_commands.h"
 
 namespace gpuyard {
 namespace {
@@ -24,7 +25,6 @@ namespace {
 constexpr Duration kOneRoundOfWaiting = 1min;
 constexpr Duration kLongestOutageOfAHost = 10min;
 constexpr Duration kBetweenTriesOfAHost = 5s;
-constexpr int kWaitTimedOut = 124;
 
 Patience longer_by(Patience patience, Duration more) {
   patience.deadline += more;
@@ -82,7 +82,7 @@ class PoolWait {
     std::vector<Question> questions;
     std::vector<std::size_t> asked;
     for (std::size_t at = 0; at < named_.size(); ++at) {
-      if (!reports_[at].empty() && std::ranges::all_of(reports_[at], has_ended)) continue;
+      if (!reports_[at].empty() && std::ranges::all_of(reports_[at], has_ended, &JobReport::state)) continue;
       std::vector<std::string> words{fmt::format("--timeout={}ms", std::max<std::int64_t>(length / 1ms, 1)), "--"};
       words.insert(words.end(), named_[at].ids.begin(), named_[at].ids.end());
       questions.push_back(question_as_user(named_[at].host, "wait", words));
@@ -116,15 +116,11 @@ class PoolWait {
   /// As that of `wait`, were it to end now.
   [[nodiscard]] int status() const {
     int status = 0;
-    for (const HostJob& one : jobs()) {
-      if (one.job.state != JobState::kSucceeded) status = std::max(status, has_ended(one.job) ? 1 : kWaitTimedOut);
-    }
+    for (const HostJob& one : jobs()) status = std::max(status, wait_status(one.job.state));
     return status;
   }
 
  private:
-  static bool has_ended(const JobReport& job) { return Progress{.state = job.state}.is_over(); }
-
   /// A laptop changes networks while it waits.
   void sit_out(const std::optional<Error>& outage, Duration longest_pause) {
     if (!outage) {

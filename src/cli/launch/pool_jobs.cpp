@@ -5,6 +5,7 @@
 #include "api/messages.h"
 #include "base/text.h"
 #include "cli/launch/search.h"
+#include "cli/reports/job_ids.h"
 
 namespace gpuyard {
 namespace {
@@ -41,11 +42,9 @@ JobsOnHost job_named(const Pool& pool, const std::string& word) {
 }  // namespace
 
 std::vector<JobsOnHost> jobs_named(const Pool& pool, std::span<const std::string> words) {
-  std::string all = join(words, ",");
-  std::ranges::replace_if(all, [](unsigned char letter) { return std::isspace(letter) != 0; }, ',');
   std::vector<JobsOnHost> named;
-  for (const std::string_view word : split(all, ',')) {
-    JobsOnHost one = job_named(pool, std::string{word});
+  for (const std::string& word : split_ids(words)) {
+    JobsOnHost one = job_named(pool, word);
     if (const auto known = std::ranges::find(named, one.host, &JobsOnHost::host); known != named.end()) {
       known->ids.push_back(one.ids.front());
     } else {

@@ -4,16 +4,21 @@
 
 namespace gpuyard {
 
+std::vector<std::string> split_ids(std::span<const std::string> words) {
+  std::string all = join(words, ",");
+  std::ranges::replace_if(all, [](unsigned char letter) { return std::isspace(letter) != 0; }, ',');
+  const std::vector<std::string_view> ids = split(all, ',');
+  return {ids.begin(), ids.end()};
+}
+
 std::string job_id(Client& client, std::string_view word) {
   std::string id = lower_case(trim(word));
   return id == kLastJob ? client.ask_for<JobReport>(ReportRequest{{.id = id}}, 1min).or_throw().id : id;
 }
 
 std::vector<std::string> job_ids(Client& client, std::span<const std::string> words) {
-  std::string all = join(words, ",");
-  std::ranges::replace_if(all, [](unsigned char letter) { return std::isspace(letter) != 0; }, ',');
   std::vector<std::string> ids;
-  for (const std::string_view word : split(all, ',')) {
+  for (const std::string& word : split_ids(words)) {
     if (std::string id = job_id(client, word); std::ranges::count(ids, id) == 0) ids.push_back(std::move(id));
   }
   return ids;

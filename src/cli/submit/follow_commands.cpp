@@ -21,7 +21,6 @@ namespace {
 
 constexpr Duration kLongestOutageWhileFollowing = 10min;
 constexpr Duration kLongestWaitForTheReport = 5s;
-constexpr int kTimedOutStatus = 124;
 
 /// Follows a job's state. It outlasts a restart of the daemon, and asks ever more rarely.
 class JobFollower {
@@ -149,8 +148,7 @@ std::string token_for_logs(const Progress& job) {
                      job.id)};
 }
 
-}  // namespace
-
+/// Returns once the job has ended and its log is complete, or at the deadline.
 Progress await_job(Client& client, const std::string& id, std::optional<Instant> deadline) {
   JobFollower follower{client, id};
   while (!follower.progress().is_over() && (!deadline || instant_now() < *deadline))
@@ -162,6 +160,8 @@ Progress await_job(Client& client, const std::string& id, std::optional<Instant>
   }
   return job;
 }
+
+}  // namespace
 
 int wait_command(Arguments& arguments) {
   std::vector<std::string> words;
@@ -180,8 +180,7 @@ int wait_command(Arguments& arguments) {
   int status = 0;
   JobList reports;
   for (const std::string& id : ids) {
-    const Progress job = await_job(client, id, deadline);
-    if (job.state != JobState::kSucceeded) status = std::max(status, job.is_over() ? 1 : kTimedOutStatus);
+    status = std::max(status, wait_status(await_job(client, id, deadline).state));
     const auto& report =
         reports.jobs.emplace_back(client.ask_for<JobReport>(ReportRequest{{.id = id}}, 1min).or_throw());
     if (!json) print(printable(state_line(report)) + "\n");

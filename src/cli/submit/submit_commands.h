@@ -12,6 +12,13 @@ int cancel_command(Arguments& arguments);
 int wait_command(Arguments& arguments);
 int logs_command(Arguments& arguments);
 
+constexpr int kWaitTimedOut = 124;
+/// How `wait` exits if it leaves a job in this state. Of several jobs' statuses, the highest counts.
+constexpr int wait_status(JobState state) {
+  if (!has_ended(state)) return kWaitTimedOut;
+  return state == JobState::kSucceeded ? 0 : 1;
+}
+
 /// `--after`, `--array` and `--log`.
 class SubmitFlags {
  public:
@@ -53,7 +60,5 @@ void describe(Json& json, SubmittedJob& job);
 SubmittedJob submit_job(Client& client, JobRecipe recipe, StartGate* gate = nullptr);
 /// Returns once the jobs are cancelled and their processes have been sent SIGTERM, or SIGKILL.
 Cancelled cancel_jobs(Client& client, const CancelRequest& request);
-/// Returns once the job has ended and its log is complete, or at the deadline.
-Progress await_job(Client& client, const std::string& id, std::optional<Instant> deadline = std::nullopt);
 
 }  // namespace gpuyard
