@@ -85,6 +85,8 @@ class Node {
   [[nodiscard]] Sharing sharing() const;
   [[nodiscard]] std::vector<QueueEntry> queue() const { return status().queue; }
   [[nodiscard]] std::vector<WaitingJobs> waiting_jobs(const std::optional<std::string>& id) const {
+    // Every report asks, mostly of a job that has started, and the queue can be long.
+    if (id && submissions_.find(*id) == nullptr) return {};
     return desk_.waiting_jobs(waiting_room_.listing(), id);
   }
   [[nodiscard]] const Submissions& submissions() const { return submissions_; }

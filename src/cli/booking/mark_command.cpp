@@ -17,7 +17,10 @@ int mark_command(Arguments& arguments) {
   MarkRequest request{.text = valid_utf8(join(words, " "), kLongestMark), .time = instant_now()};
   if (trim(request.text).empty())
     throw Failure{fail(Fault::kInvalid, "TEXT is required, as in `gpuyard mark epoch 3`")};
-  if (Client client; job) request.ids = {job_id(client, *job)};
+  if (job) {
+    Client client;
+    request.ids = {job_id(client, *job)};
+  }
   for (const char* variable : {kJobVariable, "SLURM_JOB_ID"}) {
     if (auto id = job ? std::nullopt : environment_variable(variable)) request.ids.push_back(std::move(*id));
   }
