@@ -20,23 +20,16 @@ struct ListedCommand {
   std::string summary;
 };
 
-struct ListedCommands {
-  std::vector<ListedCommand> all;
-};
-
 void describe(Json& json, ListedCommand& command) {
   json("name", command.name);
   json("summary", command.summary);
 }
 
-void describe(Json& json, ListedCommands& commands) { json("commands", commands.all); }
-
 void print_overview(std::string_view program, std::span<const Command> commands) {
   if (!wants_json()) return print(overview(program, commands));
-  ListedCommands listed;
-  for (const Command& command : commands)
-    listed.all.push_back({std::string{command.name}, std::string{command.summary}});
-  print_json(listed);
+  std::vector<ListedCommand> listed;
+  for (const Command& command : commands) listed.push_back({std::string{command.name}, std::string{command.summary}});
+  print_json(JsonField{"commands", std::move(listed)});
 }
 
 int choose_and_run(std::string_view program, std::span<const Command> commands, std::span<const std::string> words) {

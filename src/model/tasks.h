@@ -17,8 +17,6 @@ struct SubmittedId {
   std::optional<std::uint32_t> task;
 
   [[nodiscard]] std::string text() const;
-  /// Without the task.
-  [[nodiscard]] std::string whole() const { return SubmittedId{number}.text(); }
 };
 
 /// Nothing for the id of a Slurm job, or for text that is no id.

@@ -110,19 +110,14 @@ std::vector<Job> NodeRequests::charged_now() const {
 }
 
 void NodeRequests::add_submitting() {
-  const auto reply_to = [](const Exchange& exchange) {
-    return [reply = exchange.reply](auto answer) {
-      reply(answer ? to_json(std::move(*answer)) : error_line(answer.error()));
-    };
-  };
-  service_.on<SubmitRequest>([this, reply_to](const Exchange& exchange, const SubmitRequest& request) {
-    node_.submit(exchange.caller, request, reply_to(exchange));
+  service_.on<SubmitRequest>([this](const Exchange& exchange, const SubmitRequest& request) {
+    node_.submit(exchange.caller, request, reply_to<Receipt>(exchange));
   });
-  service_.on<CancelRequest>([this, reply_to](const Exchange& exchange, const CancelRequest& request) {
-    node_.cancel(exchange.caller.uid, request, reply_to(exchange));
+  service_.on<CancelRequest>([this](const Exchange& exchange, const CancelRequest& request) {
+    node_.cancel(exchange.caller.uid, request, reply_to<Cancelled>(exchange));
   });
-  service_.on<ProgressRequest>([this, reply_to](const Exchange& exchange, const ProgressRequest& request) {
-    node_.submissions().progress(exchange.caller.uid, request.id, reply_to(exchange));
+  service_.on<ProgressRequest>([this](const Exchange& exchange, const ProgressRequest& request) {
+    node_.submissions().progress(exchange.caller.uid, request.id, reply_to<Progress>(exchange));
   });
   service_.on<NextJobRequest>([this](const Exchange& exchange, const NextJobRequest& request) {
     node_.starters().ask_next(exchange.caller, request,

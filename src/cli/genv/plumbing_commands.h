@@ -10,8 +10,8 @@ namespace gpuyard {
 int envs_command(Arguments& arguments);
 int devices_command(Arguments& arguments);
 int usage_command(Arguments& arguments);
-/// `version`, under the name `genv`.
 void print_version(std::string_view version);
+/// `version`, under the name `genv`.
 int genv_version_command(Arguments& arguments);
 
 MonitorFlags parse_monitor_flags(Arguments& arguments);

@@ -11,6 +11,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/booking/run_command.h"
+#include "cli/json_output.h"
 #include "cli/notify/logout_warning.h"
 #include "cli/notify/owner_notices.h"
 #include "cli/output.h"
@@ -20,12 +21,6 @@
 
 namespace gpuyard {
 namespace {
-
-struct SubmittedJobs {
-  std::vector<SubmittedJob> jobs;
-};
-
-void describe(Json& json, SubmittedJobs& all) { json("jobs", all.jobs); }
 
 std::string current_directory() {
   std::error_code gone;
@@ -105,8 +100,9 @@ std::vector<std::string> awaited_by_rerun(Client& client, const std::string& id,
     for (const auto& [old_id, new_id] : new_ids) {
       if (is_covered_by(old_id, earlier) || is_covered_by(earlier, old_id)) awaited.push_back(new_id);
     }
+    if (awaited.size() > count) continue;
     const auto job = client.ask_for<Progress>(ProgressRequest{earlier});
-    if (awaited.size() > count || !job || job->state == JobState::kSucceeded) continue;
+    if (!job || job->state == JobState::kSucceeded) continue;
     if (job->is_over()) {
       say("job {0} came after {1}, which did not succeed, and now starts without waiting. `gpuyard rerun {1} {0}` "
           "keeps their order",
@@ -233,17 +229,17 @@ int rerun_command(Arguments& arguments) {
   // A job can only come after older ones.
   std::ranges::stable_sort(
       recipes, {}, [](const auto& one) { return parse_submitted_id(one.first).value_or(SubmittedId{}).number; });
-  SubmittedJobs submitted;
+  std::vector<SubmittedJob> submitted;
   std::map<std::string, std::string> new_ids;
   for (auto& [id, recipe] : recipes) {
     recipe.request.after = awaited_by_rerun(client, id, recipe.request.after, new_ids);
-    SubmittedJob& job = submitted.jobs.emplace_back(submit_job(client, std::move(recipe)));
+    SubmittedJob& job = submitted.emplace_back(submit_job(client, std::move(recipe)));
     new_ids[id] = job.id;
     job.id += id.substr(whole_id(id).size());
     job.log = with_task(job.log, job.id);
     if (!json) print(job.id + "\n");
   }
-  if (json) print(to_json(submitted) + "\n");
+  if (json) print_json(JsonField{"jobs", std::move(submitted)});
   if (const auto warning = recipes.empty() ? std::nullopt : logout_warning()) say("{}", *warning);
   return 0;
 }

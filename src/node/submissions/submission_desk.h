@@ -37,7 +37,6 @@ class SubmissionDesk {
 
   Starters& starters() { return starters_; }
   [[nodiscard]] const Starters& starters() const { return starters_; }
-  [[nodiscard]] const Submissions& submissions() const { return parts_.submissions; }
   /// All that wait, newest first, or only what `id` covers.
   [[nodiscard]] std::vector<WaitingJobs> waiting_jobs(std::span<const QueueEntry> queue,
                                                       const std::optional<std::string>& id) const;

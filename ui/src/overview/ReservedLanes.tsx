@@ -4,9 +4,7 @@ import type { Reservation } from "../api/types";
 import { most } from "../numbers";
 import { MINUTE } from "../text/time";
 import { reservedFor, reservedWhen } from "./reservations";
-import { Axis, barPlace, Track, useScale } from "./Track";
-
-const SHORTEST_BAR_PIXELS = 5;
+import { Axis, barPlace, SHORTEST_BAR_PIXELS, Track, useScale } from "./Track";
 
 export function ReservedLanes({ reservations, now }: { reservations: Reservation[]; now: number }) {
   const span = { from: now, to: most([now + MINUTE, ...reservations.map(({ until }) => epoch(until))]) ?? now };

@@ -8,9 +8,8 @@ import { percent, plural } from "../text/units";
 import { lanesOf, type Bar } from "./lanes";
 import { ReservedLanes } from "./ReservedLanes";
 import { LOAD_SHADES, loadShade } from "./shades";
-import { Axis, barPlace, Track, useScale } from "./Track";
+import { Axis, barPlace, SHORTEST_BAR_PIXELS, Track, useScale } from "./Track";
 
-const SHORTEST_BAR_PIXELS = 5;
 const LABELLED_BAR_PIXELS = 36;
 /** With more rows than this, bars become thin and lose their labels. */
 const ROOMY_ROWS = 16;

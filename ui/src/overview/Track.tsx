@@ -7,6 +7,7 @@ import { cssPercent } from "../numbers";
 import { useWidth } from "../widgets/useWidth";
 import { ticksOf } from "./lanes";
 
+export const SHORTEST_BAR_PIXELS = 5;
 const TICK_PIXELS = 80;
 
 /** Fits `span` to the width of the `Axis` that is given the result. `pixel` is the seconds in one pixel. */
