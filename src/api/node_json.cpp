@@ -88,6 +88,9 @@ static void describe(Json& json, GpuStatus& gpu) {
   json("memory_used_bytes", gpu.memory_used);
   json("memory_limit_bytes", gpu.memory_limit);
   json("memory_total_bytes", gpu.memory_total);
+  json("memory_kind", gpu.memory_kind);
+  json("compute_mode", gpu.compute_mode);
+  json.unless_default("takes_one_process", gpu.takes_one_process);
   json("power_watts", gpu.power_watts);
   json("power_limit_watts", gpu.power_limit_watts);
   json("temperature_celsius", gpu.temperature_celsius);

@@ -25,17 +25,17 @@ void each_field(MaybeConst<MigInstance> auto& instance, auto& visit) {
 }
 
 void each_field(MaybeConst<GpuIdentity> auto& identity, auto& visit) {
-  auto& [uuid, name, index, minor, bus_id, mig, partitioned, unified_memory] = identity;
-  visit(uuid, name, index, minor, bus_id, mig, partitioned, unified_memory);
+  auto& [uuid, name, index, minor, bus_id, mig, partitioned, memory_kind] = identity;
+  visit(uuid, name, index, minor, bus_id, mig, partitioned, memory_kind);
 }
 
 void each_field(MaybeConst<GpuReading> auto& reading, auto& visit) {
   auto& [taken, utilization, memory_busy, encoder, decoder, used, usable, total, power, power_limit, power_setting,
          energy, temperature, fan, sm_clock, graphics_clock, memory_clock, video_clock, throttling, sm, tensor, dram,
-         pcie, nvlink, nvlinks, processes, blind_spots, hardware] = reading;
+         pcie, nvlink, nvlinks, processes, blind_spots, hardware, compute_mode, has_display] = reading;
   visit(taken, utilization, memory_busy, encoder, decoder, used, usable, total, power, power_limit, power_setting,
         energy, temperature, fan, sm_clock, graphics_clock, memory_clock, video_clock, throttling, sm, tensor, dram,
-        pcie, nvlink, nvlinks, processes, blind_spots, hardware);
+        pcie, nvlink, nvlinks, processes, blind_spots, hardware, compute_mode, has_display);
 }
 
 void each_field(MaybeConst<Gpu> auto& gpu, auto& visit) {

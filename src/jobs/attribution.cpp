@@ -59,14 +59,13 @@ bool is_blind(const GpuReading& reading, std::span<const RelatedProcess> listed,
   // Once the list has shown the job's work, its PIDs are known to be good.
   if (sum_of(listed, Relation::kUnknown).count > 0) return !tenure.worked_here;
   const bool has_load = reading.utilization_percent && *reading.utilization_percent > 0;
-  return listed.empty() && (has_load || (!tenure.unified_memory && unlisted_memory(reading)));
+  return listed.empty() && (has_load || (!tenure.system_memory && unlisted_memory(reading)));
 }
 
 void take_cards_figures(const GpuReading& reading, Tenure tenure, Attribution& share) {
   share.source = Attribution::Load::kOfCard;
   share.load = reading.utilization_percent;
-  // Unified memory is the whole machine's RAM.
-  share.memory = tenure.unified_memory ? std::nullopt : real(reading.memory_used);
+  share.memory = tenure.system_memory ? std::nullopt : real(reading.memory_used);
 }
 
 /// Where the card's own reading is the job's, it is the better one: it has all that the job's contexts take.
@@ -74,13 +73,13 @@ void attribute_whole_card(const GpuReading& reading, std::span<const RelatedProc
                           Attribution& share) {
   const ProcessSum others = sum_where(
       listed, [](Relation relation) { return relation != Relation::kMember && relation != Relation::kMpsServer; });
-  const bool has_unlisted = !tenure.unified_memory && unlisted_memory(reading);
+  const bool has_unlisted = !tenure.system_memory && unlisted_memory(reading);
   // With neither figure of the job's processes, nothing shows that they are all that is on the card.
   const bool is_explained = share.load || (share.memory && !has_unlisted);
   if (others.is_idle() && is_explained) {
     share.source = Attribution::Load::kOfCardAlone;
     share.load = reading.utilization_percent;
-    if (others.count == 0 && !tenure.unified_memory && !has_unlisted) share.memory = real(reading.memory_used);
+    if (others.count == 0 && !tenure.system_memory && !has_unlisted) share.memory = real(reading.memory_used);
   } else if (!share.load && (reading.utilization_percent || !share.memory)) {
     take_cards_figures(reading, tenure, share);
   }

@@ -28,7 +28,7 @@ struct RelatedProcess {
 struct Tenure {
   bool is_part = false;  // The card's figures include other bookings', so they never stand in for the job's.
   bool worked_here = false;
-  bool unified_memory = false;
+  bool system_memory = false;  // It is unified or coherent, so what is in use need not be any listed process's.
 };
 
 /// A job's part in one reading of a GPU.

@@ -254,7 +254,7 @@ Attribution LiveJob::attribute_reading(const Snapshot& snapshot, const Gpu& gpu,
   const JobGpu& booked = job_.gpus[raw(source)];
   const Tenure tenure{.is_part = booked.holds.back().fraction || booked.holds.back().with_others,
                       .worked_here = booked.worked_here,
-                      .unified_memory = gpu.identity.unified_memory};
+                      .system_memory = gpu.identity.memory_kind != MemoryKind::kOwn};
   std::map<Pid, Relation>& now = tracks_[source].last_listed;
   const std::map<Pid, Relation> before = std::exchange(now, {});
   std::vector<RelatedProcess> listed;
@@ -280,7 +280,7 @@ Attribution LiveJob::attribute_reading(const Snapshot& snapshot, const Gpu& gpu,
       add(process, snapshot.relation ? snapshot.relation(job_, gpu, process) : Relation::kUnknown);
     }
   }
-  if (const auto hidden = has_member(now) && !tenure.unified_memory ? hidden_process(reading) : std::nullopt)
+  if (const auto hidden = has_member(now) && !tenure.system_memory ? hidden_process(reading) : std::nullopt)
     add(*hidden, Relation::kUnknown);
 
   Attribution share = attribute(reading, listed, tenure);

@@ -36,6 +36,7 @@ void gpu_info(const GpuSubject& subject, Samples samples) {
   if (!identity.bus_id.empty()) labels.add("bus_id", identity.bus_id);
   if (identity.minor) labels.add("minor", std::to_string(*identity.minor));
   if (identity.mig) labels.add("parent_uuid", identity.mig->parent_uuid);
+  if (identity.memory_kind != MemoryKind::kOwn) labels.add("memory_kind", name_of(identity.memory_kind));
   samples.add(labels);
 }
 
@@ -98,7 +99,7 @@ Value process_count(const GpuSubject& subject) {
 constexpr int kMega = 1'000'000;
 
 constexpr auto kGpuFamilies = std::to_array<Family<GpuSubject>>({
-    {"gpuyard_gpu_info", "Always 1. Only a MIG instance has a parent.", "model simulated bus_id minor parent_uuid",
+    {"gpuyard_gpu_info", "Always 1. Only a MIG instance has a parent, and only unified or coherent memory a kind.", "model simulated bus_id minor parent_uuid memory_kind",
      gpu_info},
     {"gpuyard_gpu_up", "1 if the GPU gives readings, and 0 if it is hung, lost or forbidden.",
      [](const GpuSubject& subject) -> Value { return subject.gpu->health == GpuHealth::kWorking; }},

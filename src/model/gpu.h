@@ -23,6 +23,13 @@ struct MigInstance {
   bool operator==(const MigInstance&) const = default;
 };
 
+/// Whose the memory is that a GPU's readings tell of.
+enum class MemoryKind {
+  kOwn,
+  kUnified,   // It shares the machine's RAM, as a GB10 does, so its memory readings are the machine's.
+  kCoherent,  // Linux manages it as a NUMA node, as on a GH200, and keeps pages in it after a process has ended.
+};
+
 /// What does not change while a GPU exists. A GPU that failed before it could be asked has only its index.
 struct GpuIdentity {
   std::string uuid;
@@ -31,8 +38,8 @@ struct GpuIdentity {
   std::optional<int> minor;
   std::string bus_id;  // As sysfs writes it: `0000:1b:00.0`.
   std::optional<MigInstance> mig;
-  bool partitioned = false;     // MIG is on: jobs use its instances, not the card.
-  bool unified_memory = false;  // It shares the machine's RAM, so its memory readings are the machine's.
+  bool partitioned = false;  // MIG is on: jobs use its instances, not the card.
+  MemoryKind memory_kind = MemoryKind::kOwn;
   bool operator==(const GpuIdentity&) const = default;
 };
 
@@ -81,6 +88,9 @@ struct Throttling {
   bool heat = false;
   bool hardware = false;  // A power brake or a hardware slowdown that is not thermal.
 };
+
+/// How many processes the admin lets compute on a card at once: any number, one, or none.
+enum class ComputeMode { kDefault, kExclusive, kProhibited };
 
 /// What the driver says that a card needs before it is sound again.
 enum class RecoveryAction { kNone, kReset, kReboot, kDrainPeers, kDrainAndReset, kUnknown };
@@ -137,7 +147,10 @@ struct GpuReading {
   std::vector<Traffic> nvlinks;
   std::optional<std::vector<GpuProcess>> processes;
   std::vector<BlindSpot> blind_spots;
-  HardwareReading hardware;  // Empty for a MIG instance.
+  // A MIG instance has none of the rest.
+  HardwareReading hardware;
+  std::optional<ComputeMode> compute_mode;
+  std::optional<bool> has_display;  // A monitor is plugged in, or a screen is set up on it.
 };
 
 struct Gpu {

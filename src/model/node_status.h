@@ -42,6 +42,17 @@ constexpr auto names(RecoveryAction /*unused*/) {
                                                {RecoveryAction::kUnknown, "unknown"}});
 }
 
+constexpr auto names(MemoryKind /*unused*/) {
+  return std::to_array<Named<MemoryKind>>(
+      {{MemoryKind::kOwn, "own"}, {MemoryKind::kUnified, "unified"}, {MemoryKind::kCoherent, "coherent"}});
+}
+
+constexpr auto names(ComputeMode /*unused*/) {
+  return std::to_array<Named<ComputeMode>>({{ComputeMode::kDefault, "default"},
+                                            {ComputeMode::kExclusive, "exclusive"},
+                                            {ComputeMode::kProhibited, "prohibited"}});
+}
+
 /// A job's booking of one GPU.
 struct Booking {
   std::string job_id;
@@ -105,8 +116,11 @@ struct GpuStatus {
   std::optional<double> power_limit_watts;
   std::optional<double> temperature_celsius;
   Traffic pcie;
+  MemoryKind memory_kind = MemoryKind::kOwn;
+  std::optional<ComputeMode> compute_mode;
+  bool takes_one_process = false;  // It is in exclusive mode, and no MPS server is that one process for others.
   bool drives_display = false;
-  bool excluded = false;
+  bool excluded = false;          // By `[gpus] exclude`, or by its compute mode.
   bool booked_elsewhere = false;  // Through another daemon. `unbooked` says by whom.
   std::vector<Booking> bookings;
   std::vector<UnbookedUse> unbooked;
@@ -118,6 +132,11 @@ struct GpuStatus {
   std::optional<KeptFor> kept_for;
   std::optional<Bytes> bookable;          // What a new fraction could get.
   std::optional<WallTime> reserved_from;  // The start of its next reservation.
+
+  /// Its name, and the kind of its memory where the figures would mislead without that.
+  [[nodiscard]] std::string model_text() const {
+    return memory_kind == MemoryKind::kOwn ? name : fmt::format("{} ({} memory)", name, name_of(memory_kind));
+  }
 };
 
 /// The machine now. docs/api.md explains the fields.

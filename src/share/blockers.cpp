@@ -16,7 +16,7 @@ bool has_room_beside(const GpuStatus& gpu, const Demand& demand, const Asker& as
   Bytes room = usable;
   for (const Booking& booking : gpu.bookings) {
     if (is_around(booking, asker) || !stays(booking)) continue;
-    if (!demand.fraction) return false;
+    if (!demand.fraction || gpu.takes_one_process) return false;
     room = room - std::max(booking.fraction.value_or(usable), booking.used.value_or(Bytes{}));
   }
   return demand.fraction.value_or(usable) <= room;

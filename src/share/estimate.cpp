@@ -141,7 +141,9 @@ class Forecast {
   /// Once the holds whose limit is `time` or earlier have gone.
   [[nodiscard]] Bytes room_after(std::size_t gpu, WallTime time = WallTime::min()) const {
     Bytes room = size_of(gpu);
-    for (const Hold& hold : holds_[gpu]) room = hold.limit > time ? room - hold.size : room;
+    for (const Hold& hold : holds_[gpu]) {
+      if (hold.limit > time) room = gpus_[gpu].takes_one_process ? Bytes{} : room - hold.size;
+    }
     return room;
   }
 

@@ -46,6 +46,7 @@ struct Standing {
   bool within_loan = false;  // The demand is no more than the lender has booked of it.
   bool lendable = false;     // And the lender has that much to spare now.
   bool runs_lender = false;
+  bool is_taken = false;  // It takes one process, and has that or is booked for it.
 };
 
 class Chooser {
@@ -151,6 +152,12 @@ class Chooser {
     standing.runs_its_job = std::ranges::count(gpu.processes, asker_.job_id, &GpuUse::job_id) > 0;
     const std::optional<Bytes> own_use = weigh_strays(gpu, standing);
     weigh_loan(gpu, own_use.value_or(Bytes{}), standing);
+    if (gpu.takes_one_process) {
+      standing.is_taken = standing.bookings > 0 || standing.others_strays || own_use;
+      standing.lendable &= standing.bookings == 1 && !standing.runs_lender && !own_use;
+      standing.taken_by_own_strays |= own_use.has_value();
+      if (standing.bookings > 0) standing.room = {};
+    }
     return standing;
   }
 
@@ -191,7 +198,7 @@ class Chooser {
     const GpuStatus& gpu = gpus_[at];
     if (standings_[at].within_loan || demand_.over_subscribe || !has_uuid(asker_.lender.gpus, gpu)) return false;
     const Bytes usable = gpu.memory_limit.value_or(Bytes{});
-    return !demand_.fraction || *demand_.fraction > usable - asker_.lender.fraction.value_or(usable);
+    return !demand_.fraction || gpu.takes_one_process || *demand_.fraction > usable - asker_.lender.fraction.value_or(usable);
   }
 
   /// Whether it would do if nobody else were there. Nothing is known of a card that has never answered.
@@ -227,7 +234,7 @@ class Chooser {
   }
 
   [[nodiscard]] bool may_crowd(std::size_t at) const {
-    return demand_.over_subscribe && !only_borrows_ && !gpus_[at].booked_elsewhere &&
+    return demand_.over_subscribe && !only_borrows_ && !gpus_[at].booked_elsewhere && !standings_[at].is_taken &&
            (asker_.may_crowd_others || !(standings_[at].others_bookings || standings_[at].others_strays));
   }
 
@@ -254,6 +261,7 @@ class Chooser {
                         !standing.runs_its_job,
                         standing.own_strays,
                         packs && standing.bookings == 0,
+                        packs && gpus_[at].takes_one_process,
                         packs ? standing.room : Bytes{},
                         gpus_[at].mig_slot.has_value(),
                         gpus_[at].drives_display};
@@ -325,6 +333,9 @@ class Chooser {
     };
     name_those("in use without a booking", [&](std::size_t at) {
       return standings_[at].others_strays && !gpus_[at].booked_elsewhere && is_unbooked_enough(at);
+    });
+    name_those("in exclusive mode, which admits one process", [&](std::size_t at) {
+      return standings_[at].is_taken && (demand_.fraction || demand_.over_subscribe);
     });
     name_those("booked through another daemon", [&](std::size_t at) { return gpus_[at].booked_elsewhere; });
     name_those(

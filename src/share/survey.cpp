@@ -19,12 +19,19 @@ bool tells_whose(const GpuReading& reading) {
   return reading.processes && std::ranges::none_of(*reading.processes, is_host_pid, &GpuProcess::pid);
 }
 
+/// Linux uses unified and coherent memory too. On the latter, a load that no listed process explains still tells.
+bool memory_shows_processes(const Gpu& gpu) {
+  if (gpu.identity.memory_kind != MemoryKind::kCoherent) return gpu.identity.memory_kind == MemoryKind::kOwn;
+  return gpu.reading->utilization_percent.value_or(0) > 0 && listed_on(gpu).empty();
+}
+
 void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
   std::vector<Booking>& holders = status.bookings;
   const GpuReading& reading = *gpu.reading;
   const bool just_vacated = input.just_vacated(gpu);
   const bool in_doubt = std::ranges::count(reading.blind_spots, BlindSpot::kPids) > 0;
-  std::optional<Bytes> unexplained = gpu.identity.unified_memory ? std::nullopt : reading.memory_used;
+  std::optional<Bytes> unexplained = memory_shows_processes(gpu) ? reading.memory_used : std::nullopt;
+  status.takes_one_process = reading.compute_mode == ComputeMode::kExclusive;
   for (const GpuProcess& process : listed_on(gpu)) {
     unexplained = unexplained && process.memory ? std::optional{*unexplained - *process.memory} : std::nullopt;
     const Occupant occupant = input.occupant(process.pid);
@@ -36,7 +43,10 @@ void find_use(const SurveyInput& input, const Gpu& gpu, GpuStatus& status) {
                                   process.utilization_percent, job_id, occupant.in_slurm_job,
                                   displays || is_mps_server(occupant), occupant.container, in_doubt});
     }
-    if (is_mps_server(occupant)) continue;
+    if (is_mps_server(occupant)) {
+      status.takes_one_process = false;
+      continue;
+    }
     if (const auto holder = std::ranges::find(holders, job_id, &Booking::job_id); holder != holders.end()) {
       charge(*holder, process);
     } else if (displays) {
@@ -67,6 +77,8 @@ void copy_reading(const GpuReading& reading, Instant now, GpuStatus& status) {
   status.pcie = reading.pcie;
   status.blind_spots = reading.blind_spots;
   status.hardware = reading.hardware;
+  status.compute_mode = reading.compute_mode;
+  status.excluded |= reading.compute_mode == ComputeMode::kProhibited;
 }
 
 GpuState state_of(const Gpu& gpu, const GpuStatus& status) {
@@ -87,7 +99,8 @@ GpuStatus survey_gpu(const SurveyInput& input, const Gpu& gpu) {
                    .mig = gpu.identity.mig,
                    .uuid = gpu.identity.uuid,
                    .name = gpu.identity.name,
-                   .simulated = input.driver->simulated};
+                   .simulated = input.driver->simulated,
+                   .memory_kind = gpu.identity.memory_kind};
   status.excluded =
       std::ranges::any_of(input.excluded, [&](const std::string& name) { return names_gpu(name, gpu.identity); });
   for (const Job* job : input.jobs) {

@@ -1,5 +1,7 @@
 #include "sim/settings.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -49,9 +51,18 @@ constexpr std::array<Word<nvml::Recovery>, 5> kRecoveries{{
     {"drain-and-reset", nvml::Recovery::kDrainAndReset},
 }};
 
+constexpr std::array<Word<nvml::Computing>, 3> kComputeModes{{
+    {"default", nvml::Computing::kDefault},
+    {"exclusive", nvml::Computing::kExclusiveProcess},
+    {"prohibited", nvml::Computing::kProhibited},
+}};
+
 constexpr std::array<Word<bool>, 2> kYesOrNo{{{"yes", true}, {"no", false}}};
 
-constexpr std::array<Word<bool GpuSettings::*>, 12> kSwitches{{
+constexpr std::array<Word<bool GpuSettings::*>, 15> kSwitches{{
+    {"numa_node", &GpuSettings::numa_node},
+    {"monitor", &GpuSettings::monitor},
+    {"headless", &GpuSettings::headless},
     {"remap_pending", &GpuSettings::remap_pending},
     {"remap_failed", &GpuSettings::remap_failed},
     {"retirement_pending", &GpuSettings::retirement_pending},
@@ -154,6 +165,7 @@ bool set_on_gpu(GpuSettings& gpu, std::string_view key, std::string_view value) 
     return !value.empty() && value.size() <= kLongestName && assign<std::string>(gpu.name, std::string{value});
   if (key == "state") return assign(gpu.state, look_up(kConditions, value));
   if (key == "recovery_action") return assign(gpu.recovery_action, look_up(kRecoveries, value));
+  if (key == "compute_mode") return assign(gpu.compute_mode, look_up(kComputeModes, value));
   if (key == "forbidden_slots") return assign_list(gpu.forbidden_slots, value, to_number<int>);
   if (key == "nvlinks") return assign(gpu.nvlinks, number_up_to(value, kMostNvlinks));
   if (key == "throttle") return set_throttle(gpu, value);
@@ -163,6 +175,7 @@ bool set_on_gpu(GpuSettings& gpu, std::string_view key, std::string_view value) 
   if (key == "host_pids") return assign_list(gpu.host_pids, value, parse_host_pid);
   if (key == "errors") return assign_list(gpu.errors, value, parse_error);
   const auto size = parse_size(value);
+  if (key == "leftover_pages") return size && assign(gpu.leftover_pages, std::optional{*size});
   return key == "memory" && size && assign(gpu.memory, std::optional{*size});
 }
 
@@ -212,6 +225,10 @@ std::optional<std::string> simulation_folder() { return environment_variable("GP
 
 std::string read_settings(const std::string& folder) {
   return read_file(folder + "/machine").value_or("") + "\n" + read_file(folder + "/settings").value_or("");
+}
+
+bool is_walled_off(const std::string& folder, const GpuSettings& gpu) {
+  return ::access(fmt::format("{}/nvidia{}", folder, gpu.minor).c_str(), R_OK | W_OK) != 0 && errno == EPERM;
 }
 
 Settings parse_settings(std::string_view text) {

@@ -54,6 +54,11 @@ struct GpuSettings {
   bool retirement_pending = false;
   bool gpm = true;
   bool unified_memory = false;
+  bool numa_node = false;
+  Bytes leftover_pages;
+  nvml::Computing compute_mode = nvml::Computing::kDefault;
+  bool monitor = false;
+  bool headless = false;
   bool unknown_process_memory = false;
   bool garbage_samples = false;
   bool growing_lists = false;
@@ -92,5 +97,8 @@ std::optional<std::string> simulation_folder();
 std::string read_settings(const std::string& folder);
 
 Settings parse_settings(std::string_view text);
+
+/// Whether a device filter keeps this process from the card's file in the machine's folder, if there is one.
+bool is_walled_off(const std::string& folder, const GpuSettings& gpu);
 
 }  // namespace gpuyard::sim

@@ -63,7 +63,8 @@ std::vector<Use> visible_gpus(const std::vector<GpuSettings>& gpus, std::optiona
   return instance == uses.end() ? uses : std::vector{*instance};
 }
 
-std::vector<Use> gpus_visible_here(const std::vector<GpuSettings>& gpus) {
+std::vector<Use> gpus_visible_here(const std::string& folder, std::vector<GpuSettings> gpus) {
+  std::erase_if(gpus, [&](const GpuSettings& gpu) { return is_walled_off(folder, gpu); });
   const char* variable = std::getenv("CUDA_VISIBLE_DEVICES");  // Empty is not the same as unset.
   return visible_gpus(gpus, variable == nullptr ? std::nullopt : std::optional<std::string_view>{variable});
 }

@@ -25,7 +25,7 @@ std::string gpus_text(const NodeStatus& node) {
     return fmt::format("No GPUs: {}\n", printable(node.driver.problem.value_or("the driver lists none")));
   Table table{{"GPU", "NAME", ">LOAD", ">MEMORY", "STATE"}};
   for (const GpuStatus& gpu : node.gpus) {
-    table.add({gpu_label(gpu.index, gpu.mig_slot), gpu.name, percent_text(gpu.utilization_percent),
+    table.add({gpu_label(gpu.index, gpu.mig_slot), gpu.model_text(), percent_text(gpu.utilization_percent),
                gpu.memory_used && gpu.memory_limit ? share_text(*gpu.memory_used, *gpu.memory_limit) : "-",
                standing_text(gpu, node.time)});
   }

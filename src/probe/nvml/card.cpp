@@ -105,11 +105,13 @@ Status Card::identify() {
     if (events_ != nullptr) library_.free_events(std::exchange(events_, nullptr));
     identity_ = {.uuid = std::move(uuid), .index = identity_.index};
     device_ = device;
+    is_numa_node_ = false;
     surroundings_.names.add(device_, identity_.uuid);
   }
   read_text(identity_.name, library_.name, device_);
   if (unsigned minor = 0; library_.minor_number(device_, &minor) == Status::kSuccess) identity_.minor = minor;
   if (PciInfo pci{}; library_.pci(device_, &pci) == Status::kSuccess) identity_.bus_id = sysfs_bus_id(pci);
+  if (unsigned node = 0; library_.numa_node(device_, &node) == Status::kSuccess) is_numa_node_ = true;
   nvlink_.reset();
   gpm_.reset();
   instance_gpm_.clear();
@@ -170,8 +172,9 @@ Round Card::read() {
   if (failure_) return failed_round(identity_, *failure_);
   HardwareReading& hardware = round.gpus.front().reading->hardware;
   // A GPU that shares the machine's RAM gives figures of a link that its data does not cross.
-  hardware = hardware_->read(!identity_.unified_memory && std::ranges::any_of(round.gpus, is_under_load));
-  if (identity_.unified_memory) hardware.max_link_width = hardware.max_link_generation = std::nullopt;
+  const bool has_link = identity_.memory_kind != MemoryKind::kUnified;
+  hardware = hardware_->read(has_link && std::ranges::any_of(round.gpus, is_under_load));
+  if (!has_link) hardware.max_link_width = hardware.max_link_generation = std::nullopt;
   hardware.unreadable_instances = unreadable_instances;
   round.erring = answers.error && !is_refusal(*answers.error);
   return round;
@@ -192,24 +195,33 @@ void Card::read_processes(Device device, Answers& answers, GpuReading& reading) 
   auto found = ask_for_processes(library_, device, since, answers);
   if (!found) return;
   for (ListedProcess& process : found->listed) pid_check_.examine(process);
+  // Pages that Linux has kept are no sign of a process that the lists hide.
+  const std::optional<Bytes> used = reading.memory_used;
+  if (is_numa_node_ && reading.utilization_percent.value_or(0) == 0) reading.memory_used.reset();
   set_processes(*found, surroundings_.translation, reading);
+  reading.memory_used = used;
 }
 
 GpuReading Card::read_card(Answers& answers) {
   GpuReading reading{.taken = instant_now()};
   const bool has_memory = read_memory(library_, device_, answers, reading);
-  if (reading.memory_total || !has_memory) identity_.unified_memory = !has_memory && !identity_.partitioned;
+  if (!has_memory && !identity_.partitioned) {
+    identity_.memory_kind = MemoryKind::kUnified;
+  } else if (reading.memory_total || !has_memory) {
+    identity_.memory_kind = is_numa_node_ ? MemoryKind::kCoherent : MemoryKind::kOwn;
+  }
+  const bool is_unified = identity_.memory_kind == MemoryKind::kUnified;
   read_gauges(library_, device_, answers, reading);
   read_processes(device_, answers, reading);
   // Only now, since the machine's RAM in use is no sign of a process on the GPU.
-  if (identity_.unified_memory) read_unified_memory(reading);
+  if (is_unified) read_unified_memory(reading);
   nvlink_->read(reading);
   if (gpm_) {
     const GpmActivity& activity = gpm_->read(device_);
     add_activity(activity, reading);
     if (nvlink_->has_links() && !reading.nvlink.to_gpu) reading.nvlink = activity.nvlink;
   }
-  if (identity_.unified_memory) {
+  if (is_unified) {
     reading.pcie = {};  // Its data crosses no PCIe link, whatever the driver says.
   } else if (!reading.pcie.to_gpu || !reading.pcie.from_gpu) {
     reading.pcie = measure_pcie(library_, device_, answers);
@@ -253,6 +265,7 @@ int Card::read_instances(Answers& answers, std::vector<Gpu>& gpus) {
 
 std::optional<GpuIdentity> Card::identify_instance(Device instance, int slot, Answers& answers) const {
   GpuIdentity identity{.index = identity_.index, .minor = identity_.minor, .bus_id = identity_.bus_id};
+  if (is_numa_node_) identity.memory_kind = MemoryKind::kCoherent;
   if (!answers.ok(read_text(identity.uuid, library_.uuid, instance))) return std::nullopt;
   if (read_text(identity.name, library_.name, instance) != Status::kSuccess) identity.name = identity_.name;
   auto gpu_instance = static_cast<unsigned>(slot);  // Shared with no other, unless the driver says so.

@@ -69,6 +69,7 @@ class Card {
   GpuIdentity identity_;
   Device device_ = nullptr;
   std::optional<Status> failure_ = Status::kUninitialized;  // Why it is not attached.
+  bool is_numa_node_ = false;
   int rounds_of_errors_ = 0;
   EventSet events_ = nullptr;
   std::optional<NvlinkMeter> nvlink_;

@@ -48,6 +48,29 @@ std::optional<Throttling> read_throttling(const Library& library, Device device,
                     .hardware = any(kPowerBrake) || (any(kHardwareSlowdown) && !any(kHardwareThermal))};
 }
 
+std::optional<ComputeMode> read_compute_mode(const Library& library, Device device, Answers& answers) {
+  Computing mode{};
+  if (!answers.ok(library.compute_mode(device, &mode))) return std::nullopt;
+  switch (mode) {
+    case Computing::kDefault:
+      return ComputeMode::kDefault;
+    case Computing::kProhibited:
+      return ComputeMode::kProhibited;
+    case Computing::kExclusiveThread:
+    case Computing::kExclusiveProcess:
+      return ComputeMode::kExclusive;
+  }
+  return std::nullopt;
+}
+
+std::optional<bool> read_display(const Library& library, Device device, Answers& answers) {
+  Enabled active{};
+  if (!answers.ok(library.display_active(device, &active))) return std::nullopt;
+  Enabled attached{};
+  return active == Enabled::kYes ||
+         (answers.ok(library.display_attached(device, &attached)) && attached == Enabled::kYes);
+}
+
 }  // namespace
 
 bool read_memory(const Library& library, Device device, Answers& answers, GpuReading& reading) {
@@ -100,6 +123,8 @@ void read_gauges(const Library& library, Device device, Answers& answers, GpuRea
   reading.memory_clock_megahertz = meter.read(1, library.clock, Clock::kMemory);
   reading.video_clock_megahertz = meter.read(1, library.clock, Clock::kVideo);
   reading.throttling = read_throttling(library, device, answers);
+  reading.compute_mode = read_compute_mode(library, device, answers);
+  reading.has_display = read_display(library, device, answers);
 }
 
 Traffic measure_pcie(const Library& library, Device device, Answers& answers) {

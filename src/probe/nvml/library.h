@@ -49,6 +49,10 @@ struct Library {
   Call<Device, char*, unsigned> name{handle, "nvmlDeviceGetName"};
   Call<Device, unsigned*> minor_number{handle, "nvmlDeviceGetMinorNumber"};
   Call<Device, PciInfo*> pci{handle, "nvmlDeviceGetPciInfo_v3"};
+  Call<Device, unsigned*> numa_node{handle, "nvmlDeviceGetNumaNodeId"};
+  Call<Device, Computing*> compute_mode{handle, "nvmlDeviceGetComputeMode"};
+  Call<Device, Enabled*> display_attached{handle, "nvmlDeviceGetDisplayMode"};
+  Call<Device, Enabled*> display_active{handle, "nvmlDeviceGetDisplayActive"};
 
   Call<Device, MemoryV1*> memory_v1{handle, "nvmlDeviceGetMemoryInfo"};
   Call<Device, MemoryV2*> memory_v2{handle, "nvmlDeviceGetMemoryInfo_v2"};

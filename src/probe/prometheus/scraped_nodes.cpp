@@ -49,6 +49,7 @@ void read_gpu_series(const TimeSeries& series, GpuStatus& gpu) {
   const Bytes size = size_of(series.value());
   if (family == "gpuyard_gpu_info") {
     gpu.name = series.label("model");
+    gpu.memory_kind = from_name<MemoryKind>(series.label("memory_kind")).value_or(gpu.memory_kind);
     gpu.simulated = series.label("simulated") == "true";
   }
   if (family == "gpuyard_gpu_state") read_state(series.label("state"), gpu);
@@ -135,7 +136,7 @@ void finish_node(NodeStatus& node) {
 }  // namespace
 
 NodeStatuses read_nodes(const Prometheus& prometheus, Window window) {
-  constexpr std::string_view kLabels = "node, uuid, gpu, model, simulated, version, state, problem, text";
+  constexpr std::string_view kLabels = "node, uuid, gpu, model, memory_kind, simulated, version, state, problem, text";
   const Duration span = window.to - window.from;
   NodeStatuses nodes;
   read_into(prometheus, last_values(kNodeFamilies, "", span, kLabels), window.to, nodes);

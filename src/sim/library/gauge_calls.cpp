@@ -22,7 +22,7 @@ nvml::MemoryV2 memory_of(Target target) {
     total = gpu.usable_memory(true);
     reserved = {};
   }
-  Bytes used;
+  Bytes used = gpu.leftover_pages;
   for (const auto& [pid, use] : target.card.processes) {
     if (target.card.is_within(use, target.gpu_instance())) used += Bytes{use.memory_bytes};
   }

@@ -80,7 +80,9 @@ void Machine::apply(Settings settings) {
   for (const std::string& complaint : settings.complaints) say("{}", complaint);
   init = settings.init;
   cards.resize(settings.gpus.size());
+  listed.clear();
   for (GpuSettings& gpu : settings.gpus) {
+    if (!is_walled_off(folder_.value_or(""), gpu)) listed.push_back(gpu.index);
     Card& card = cards[static_cast<std::size_t>(gpu.index)];
     if (gpu.energy_resets != card.settings.energy_resets) card.joules = 0;
     for (const auto& instance : gpu.mig) {

@@ -63,6 +63,7 @@ class Machine {
   int users = 0;
   Instant refreshed;
   std::vector<Card> cards;
+  std::vector<int> listed;  // The cards that this process may open, which the driver counts from 0 again.
 
  private:
   Machine();

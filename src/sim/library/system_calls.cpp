@@ -22,7 +22,8 @@ Status find_handle(std::string_view call, Device* device, const auto& matches) {
   std::optional<Place> found;
   {
     const auto held = Machine::instance().visit();
-    for (const Card& card : Machine::instance().cards) {
+    for (const int index : Machine::instance().listed) {
+      const Card& card = Machine::instance().cards[static_cast<std::size_t>(index)];
       if (matches(card, std::nullopt)) found = Place{card.settings.index};
       for (int slot = 0; slot < kMigSlots; ++slot) {
         if (card.settings.gpu_instance(slot) && matches(card, slot)) found = Place{card.settings.index, slot};
@@ -79,11 +80,14 @@ NVML_EXPORT Status nvmlSystemGetCudaDriverVersion_v2(int* version) { return nvml
 NVML_EXPORT Status nvmlDeviceGetCount_v2(unsigned* count) {
   Machine& machine = Machine::instance();
   const auto held = machine.visit();
-  return machine.users == 0 ? Status::kUninitialized : give(count, machine.cards.size());
+  return machine.users == 0 ? Status::kUninitialized : give(count, machine.listed.size());
 }
 
 NVML_EXPORT Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Device* device) {
-  return give_handle(__func__, {static_cast<int>(index)}, device);
+  int place = kMostGpus;
+  if (const auto held = Machine::instance().visit(); index < Machine::instance().listed.size())
+    place = Machine::instance().listed[index];
+  return give_handle(__func__, {place}, device);
 }
 
 NVML_EXPORT Status nvmlDeviceGetHandleByUUID(const char* uuid, Device* device) {
@@ -99,8 +103,10 @@ NVML_EXPORT Status nvmlDeviceGetHandleByPciBusId_v2(const char* id, Device* devi
 }
 
 NVML_EXPORT Status nvmlDeviceGetIndex(Device device, unsigned* index) {
-  return on_device(__func__, device,
-                   [&](Target target) { return give(index, target.slot.value_or(target.card.settings.index)); });
+  return on_device(__func__, device, [&](Target target) {
+    const std::vector<int>& listed = Machine::instance().listed;
+    return give(index, target.slot.value_or(std::ranges::find(listed, target.card.settings.index) - listed.begin()));
+  });
 }
 
 NVML_EXPORT Status nvmlDeviceGetUUID(Device device, char* uuid, unsigned size) {
@@ -124,6 +130,27 @@ NVML_EXPORT Status nvmlDeviceGetPciInfo_v3(Device device, nvml::PciInfo* pci) {
     give_text(info.bus_id.data(), info.bus_id.size(), bus_id(card));
     give_text(info.legacy_bus_id.data(), info.legacy_bus_id.size(), bus_id(card).substr(4));
     return give(pci, info);
+  });
+}
+
+NVML_EXPORT Status nvmlDeviceGetNumaNodeId(Device device, unsigned* node) {
+  return on_card(__func__, device, [&](const Card& card) {
+    return card.settings.numa_node ? give(node, card.settings.index + 1) : Status::kNotSupported;
+  });
+}
+
+NVML_EXPORT Status nvmlDeviceGetComputeMode(Device device, nvml::Computing* mode) {
+  return on_card(__func__, device, [&](const Card& card) { return give(mode, card.settings.compute_mode); });
+}
+
+NVML_EXPORT Status nvmlDeviceGetDisplayMode(Device device, nvml::Enabled* attached) {
+  return on_card(__func__, device, [&](const Card& card) { return give(attached, card.settings.monitor); });
+}
+
+NVML_EXPORT Status nvmlDeviceGetDisplayActive(Device device, nvml::Enabled* active) {
+  return on_card(__func__, device, [&](const Card& card) {
+    const auto draws = [](const Declared& process) { return process.use.lists == kGraphicsList; };
+    return give(active, !card.settings.headless && std::ranges::any_of(card.processes, draws));
   });
 }
 

@@ -129,7 +129,7 @@ StreamStatus open_stream(int ordinal) {
   const auto folder = simulation_folder();
   if (!folder) return StreamStatus::kNoDevice;
   const std::vector<GpuSettings> gpus = parse_settings(read_settings(*folder)).gpus;
-  const std::vector<Use> visible = gpus_visible_here(gpus);
+  const std::vector<Use> visible = gpus_visible_here(*folder, gpus);
   if (visible.empty()) return StreamStatus::kNoDevice;
   if (ordinal < 0 || ordinal >= std::ssize(visible)) return StreamStatus::kInvalidDevice;
   Use use = visible[static_cast<std::size_t>(ordinal)];

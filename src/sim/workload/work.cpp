@@ -91,7 +91,7 @@ void start_threads(const Plan& plan, const Stopwatch& watch) {
 }
 
 Result<std::vector<Use>> find_gpus(const std::string& folder) {
-  std::vector<Use> uses = gpus_visible_here(parse_settings(read_settings(folder)).gpus);
+  std::vector<Use> uses = gpus_visible_here(folder, parse_settings(read_settings(folder)).gpus);
   if (uses.empty()) return fail(Fault::kUnavailable, "no GPU is visible: check CUDA_VISIBLE_DEVICES");
   return uses;
 }

@@ -81,7 +81,7 @@ TEST_F(Readings, NeedNoSymbolButInitCountAndHandle) {
   const Gpu gpu = read_rates(1).gpus.at(0);
   EXPECT_EQ(gpu.health, GpuHealth::kWorking);
   EXPECT_EQ(gpu.identity.uuid, "index-1");
-  EXPECT_FALSE(gpu.identity.unified_memory || gpu.reading->memory_total || gpu.reading->utilization_percent);
+  EXPECT_FALSE(gpu.identity.memory_kind != MemoryKind::kOwn || gpu.reading->memory_total || gpu.reading->utilization_percent);
   EXPECT_THAT(card(1).take_xids(), testing::IsEmpty());
 }
 
@@ -151,7 +151,7 @@ TEST_F(Readings, AreOfTheMachinesRamOnUnifiedMemory) {
   set("unified_memory = yes");
   start("0", "--gpu-load 70 --gpu-memory 1GiB --pcie-to-gpu 1GB");
   const Gpu gpu = read_rates(0).gpus.at(0);
-  EXPECT_TRUE(gpu.identity.unified_memory);
+  EXPECT_EQ(gpu.identity.memory_kind, MemoryKind::kUnified);
   EXPECT_EQ(gpu.reading->memory_total.value().count, ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   EXPECT_EQ(gpu.reading->processes.value().at(0).memory, 1_GiB);
   EXPECT_FALSE(gpu.reading->pcie.to_gpu);
@@ -160,7 +160,7 @@ TEST_F(Readings, AreOfTheMachinesRamOnUnifiedMemory) {
 TEST_F(Readings, AreNotOfTheMachinesRamAfterAnyOtherError) {
   set("errors = nvmlDeviceGetMemoryInfo_v2:999, nvmlDeviceGetMemoryInfo:3");
   const nvml::Round round = read(0);
-  EXPECT_FALSE(round.gpus.at(0).identity.unified_memory || round.gpus.at(0).reading->memory_total);
+  EXPECT_FALSE(round.gpus.at(0).identity.memory_kind != MemoryKind::kOwn || round.gpus.at(0).reading->memory_total);
   EXPECT_TRUE(round.erring);
 }
 
@@ -235,7 +235,7 @@ TEST_F(Mig, WorksWithoutPrivilegeAndWithoutGpm) {
   set("mig = 1\ngpm = no\nerrors = nvmlDeviceGetMemoryInfo:4, nvmlDeviceGetComputeRunningProcesses:4");
   const nvml::Round round = read_rates(0);
   ASSERT_EQ(round.gpus.size(), 2);
-  EXPECT_FALSE(round.erring || round.gpus[0].reading->memory_total || round.gpus[0].identity.unified_memory);
+  EXPECT_FALSE(round.erring || round.gpus[0].reading->memory_total || round.gpus[0].identity.memory_kind != MemoryKind::kOwn);
   EXPECT_TRUE(round.gpus[1].reading->memory_total);
   EXPECT_FALSE(round.gpus[1].reading->utilization_percent);
 }

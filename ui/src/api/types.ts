@@ -315,6 +315,7 @@ export interface GpuNow extends GpuIdentity {
   utilization_percent: Reading;
   memory_used_bytes: Reading;
   memory_limit_bytes: Reading;
+  memory_kind?: string;
   power_watts: Reading;
   power_limit_watts: Reading;
   temperature_celsius: Reading;

@@ -130,6 +130,7 @@ function GpuCard({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
   const age = gpu.age_seconds ?? 0;
   const traits = [
     gpu.memory_limit_bytes !== null && bytes(gpu.memory_limit_bytes),
+    gpu.memory_kind !== undefined && gpu.memory_kind !== "own" && `${gpu.memory_kind} memory`,
     gpu.temperature_celsius !== null && celsius(gpu.temperature_celsius),
     !gpu.problem && age > Math.max(STALE_INTERVALS * machine.interval_seconds, 3) && `read ${duration(age)} ago`,
   ];

@@ -129,6 +129,7 @@ constexpr unsigned kAllLinks = ~0U;
 enum class Recovery : unsigned { kNone = 0, kReset = 1, kReboot = 2, kDrainPeers = 3, kDrainAndReset = 4 };
 
 enum class Enabled : unsigned { kNo = 0, kYes = 1 };
+enum class Computing : unsigned { kDefault = 0, kExclusiveThread = 1, kProhibited = 2, kExclusiveProcess = 3 };
 enum class MemoryError : unsigned { kCorrected = 0, kUncorrected = 1 };
 enum class EccSpan : unsigned { kSinceLoad = 0 };
 enum class Retirement : unsigned { kForCorrected = 0, kForUncorrected = 1 };
