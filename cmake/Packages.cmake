@@ -31,6 +31,6 @@ set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none\n%define __brp_comp
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
     /usr/lib/systemd /usr/lib/systemd/system /usr/libexec /usr/share/man /usr/share/man/man1 /usr/share/bash-completion
     /usr/share/bash-completion/completions /usr/share/zsh /usr/share/zsh/site-functions /usr/share/fish
-    /usr/share/fish/vendor_completions.d)
+    /usr/share/fish/vendor_completions.d /usr/share/fish/vendor_conf.d)
 set(CPACK_VERBATIM_VARIABLES ON)
 include(CPack)

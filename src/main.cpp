@@ -23,6 +23,7 @@
 #include "exporter/bare_exporter.h"
 #include "exporter/genv_monitor.h"
 #include "node/host/claim_keeper.h"
+#include "node/wall/filter_handover.h"
 #include "server/idle_history.h"
 #include "shim/nvidia_smi.h"
 #include "stacks/sampler_process.h"
@@ -141,6 +142,7 @@ int run(std::string_view program, std::span<const std::string> words) {
   if (!words.empty() && words[0] == "internal-runner") return runner_main();
   if (!words.empty() && words[0] == "internal-starter") return starter_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-stacks") return stack_sampler_main(words.subspan(1));
+  if (!words.empty() && words[0] == "internal-wall") return wall_loader_main(words.subspan(1));
   if (!words.empty() && words[0] == "internal-web") return web_process_main();
   if (program == kNvitopExporter)
     return run_alone({program, "Serve the metrics of the GPUs, their processes and the host", exporter_command}, words);

@@ -11,6 +11,10 @@ from ._errors import CudaInitialised, Error, Invalid, NotFound, Refused, Unavail
 from ._job import Job, activate, mark
 from ._reports import Report, devices, jobs, report, series
 from ._submit import cancel, submit, wait
+from ._variables import limit_pytorch as _limit_pytorch
+
+# For a program that was started inside a fraction.
+_limit_pytorch()
 
 __version__ = "0.1.0"
 __all__ = [

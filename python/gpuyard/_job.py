@@ -218,7 +218,8 @@ def activate(
     """Books GPUs for this process and its later children, with the flags of `gpuyard run`.
 
     Call it before the first use of CUDA. Sizes are text such as "4GiB", or bytes; `time` is text such as "2h", or
-    seconds. It raises Refused if the GPUs cannot be had.
+    seconds. `gpu_memory` limits memory, not compute: fractions on one card slow each other. It raises Refused if
+    the GPUs cannot be had.
     """
     if (held := Job.held()) is not None:
         raise Error(f"this process holds job {held.id} already: release that first", "refused")

@@ -63,6 +63,8 @@ class _Kernel:
         %gpuyard report [ID]    shows this kernel's job, or another, with its charts
         %gpuyard mark TEXT      puts a labelled line on those charts
         %gpuyard release        gives the booking up
+
+        --gpu-memory limits memory, not compute: fractions on one card slow each other.
         """
         verb, _, rest = line.strip().partition(" ")
         try:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from . import _torch
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -14,6 +16,7 @@ DEFAULTS = "GPUYARD_DEFAULTS"
 SLURM_GPUS = "GPUYARD_SLURM_GPUS"
 # `SET:INHERITED`: the CUDA_VISIBLE_DEVICES that gpuyard has set, and the GPUs that it named before.
 DEVICES = "GPUYARD_DEVICES"
+UUIDS = "GPUYARD_GPU_UUIDS"
 
 
 def slurm_gpus() -> list[str] | None:
@@ -50,9 +53,22 @@ def _default_changes(defaults: list[str]) -> dict[str, str | None]:
     # JAX fails when it finds both spellings.
     if "XLA_CLIENT_MEM_FRACTION" in own:
         own.add("XLA_PYTHON_CLIENT_MEM_FRACTION")
+    own.discard(_torch.VARIABLE)
     ours = {name: value for name, value in _settings(defaults).items() if name not in own}
     recorded = " ".join(f"{name}={value}" for name, value in ours.items())
-    return {**dict.fromkeys(earlier.keys() - own), **ours, DEFAULTS: recorded or None}
+    torch = _torch.variable_changes(earlier.get(_torch.VARIABLE), ours.get(_torch.VARIABLE))
+    return {**dict.fromkeys(earlier.keys() - own), **ours, **torch, DEFAULTS: recorded or None}
+
+
+def limit_pytorch() -> None:
+    """To the fraction that this process's variables tell of, if any."""
+    _torch.LIMITER.follow(_settings(os.environ.get(DEFAULTS, "").split()).get(_torch.VARIABLE))
+
+
+def booked_uuids() -> dict[str, str]:
+    """By the names that gpuyard gave them in CUDA_VISIBLE_DEVICES, which need not be the machine's indices."""
+    names = os.environ.get(DEVICES, "").partition(":")[0].split(",")
+    return {name: uuid for name, uuid in zip(names, os.environ.get(UUIDS, "").split(",")) if uuid}
 
 
 def _set(name: str, value: str | None) -> None:
@@ -81,6 +97,7 @@ class Variables:
         self.change({DEVICES: f"{variables['CUDA_VISIBLE_DEVICES']}:{','.join(inherited_gpus())}"})
         self.change({**variables, **dict.fromkeys(grant["unset"])})
         self.change(_default_changes(grant["defaults"]))
+        limit_pytorch()
 
     def add_shims(self, program: str) -> None:
         """So that `nvidia-smi` and `docker`, run from here, keep to the booking."""

@@ -43,6 +43,7 @@ void describe(Json& json, EnvironmentStatus& environment) {
   json("until", environment.until);
   json("seconds_left", environment.time_left);
   json.unless_default("exempt", environment.exempt);
+  json.unless_default("behind_wall", environment.behind_wall);
 }
 
 static void describe(Json& json, Waiting& waiting) {
@@ -119,6 +120,7 @@ void describe(Json& json, ExtendRequest& request) {
 void describe(Json& json, ContainerRequest& request) {
   describe(json, static_cast<Target&>(request));
   json("holds", request.holds);
+  json.unless_default("rootless", request.rootless);
   json.if_set("ticket", request.ticket);
   json.if_set("container", request.container);
 }

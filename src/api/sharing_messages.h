@@ -7,6 +7,10 @@
 
 namespace gpuyard {
 
+/// The booked GPUs, in the order of CUDA_VISIBLE_DEVICES, under names that hold wherever they are numbered anew.
+constexpr const char* kUuidsVariable = "GPUYARD_GPU_UUIDS";
+constexpr const char* kOllamaVulkanVariable = "OLLAMA_VULKAN";
+
 /// What `book` and `activate` share.
 struct Terms : GpuChoice {
   std::optional<Duration> time;
@@ -77,7 +81,8 @@ struct ExtendRequest : Target {
 /// A container is about to be started for the environment. The grant has its ticket.
 struct ContainerRequest : Target {
   static constexpr std::string_view kOp = "container";
-  bool holds = false;  // The environment lasts for as long as the container.
+  bool holds = false;     // The environment lasts for as long as the container.
+  bool rootless = false;  // It can run only as the owner, or as one of their subordinate users.
   // To say which container has a ticket, where the grant has asked for that.
   std::optional<std::string> ticket;
   std::optional<std::string> container;

@@ -84,16 +84,19 @@ struct Start {
   UniqueFd listener;
 };
 
-SystemHost::Setup host_setup(const Config& config, const Locations& locations) {
-  SystemHost::Setup host{.name = config.slurm.node.value_or(host_name()),
-                         .driver = driver_options(config, locations),
-                         .notify = config.policy.notify};
+void set_up_host(const Config& config, const Locations& locations, SystemHost::Setup& host) {
+  host.name = config.slurm.node.value_or(host_name());
+  host.driver = driver_options(config, locations);
+  host.notify = config.policy.notify;
+  host.wall.settings = config.wall;
+  host.wall.socket = locations.socket;
+  if (config.simulate && config.wall.enabled)
+    host.wall.device_files = make_simulated_device_files(locations.state_dir + "/simulation");
   host.claims = {
       .socket = locations.socket,
       .simulation = config.simulate ? locations.state_dir + "/simulation" : environment_variable("GPUYARD_SIMULATION"),
       .slurm_job = locations.personal ? environment_variable("SLURM_JOB_ID") : std::nullopt,
       .outlast_daemon = locations.personal || own_uid() != kRoot};
-  return host;
 }
 
 class Daemon {
@@ -264,12 +267,13 @@ bool start_and_run(const DaemonFlags& flags, const DaemonProcess& process) {
   });
   if (!locations.personal) start.shared->slurm.set(read_slurm_facts(locations.socket, *start.history));
   complete_config(config, locations.personal, start.shared->slurm.get());
-  start.host = host_setup(config, locations);
+  set_up_host(config, locations, start.host);
   Inheritance inheritance = Inheritance::read(*start.history, locations.state_dir);
   start.site = open_site(config, locations.personal, *start.history).or_throw();
   if (const WebSettings& web = start.site.settings; web.uid && web.gid) start.host.unprivileged = {*web.uid, *web.gid};
   start.node = {std::move(config), locations.personal, std::move(inheritance),
                 locations.socket,  start.site.links,   start.host.driver.variables};
+  start.node.is_slurm_node = start.shared->slurm.get().node.has_value();
   start.listener = listen_on_path(locations.socket, locations.personal ? 0600 : 0666).or_throw();
 
   Daemon daemon{std::move(start)};

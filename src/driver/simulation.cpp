@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <array>
@@ -65,6 +66,16 @@ Result<Simulation> prepare_simulation(std::string_view spec, const std::string& 
   return Simulation{.library = library, .variables = {"GPUYARD_SIMULATION=" + path}};
 } catch (const Failure& failure) {
   return failure.error;
+}
+
+std::string make_simulated_device_files(const std::string& folder) {
+  constexpr unsigned kNvidiaMajor = 195;
+  const std::string stem = folder + "/nvidia";
+  for (unsigned minor = 0; minor < kMostGpus; ++minor) {
+    const std::string path = stem + std::to_string(minor);
+    if (::mknod(path.c_str(), S_IFCHR, makedev(kNvidiaMajor, minor)) == 0) ::chmod(path.c_str(), 0666);
+  }
+  return stem;
 }
 
 std::string simulated_device_file() {

@@ -20,4 +20,8 @@ Result<Simulation> prepare_simulation(std::string_view spec, const std::string& 
 /// The file that the simulated driver's users keep open, as a real one's keep /dev/nvidiactl.
 std::string simulated_device_file();
 
+/// Gives a prepared machine real device files, if this is root, by which the wall can keep programs from its cards.
+/// Returns their path, but for the minor.
+std::string make_simulated_device_files(const std::string& folder);
+
 }  // namespace gpuyard

@@ -142,6 +142,9 @@ std::vector<std::string> keep_what_needs_a_restart(Config& next, const Config& s
   keep("web.proxy_socket", next.proxy_socket, started_with.proxy_socket);
   keep("web.user", next.web_user, started_with.web_user);
   keep("gpus.simulate", next.simulate, started_with.simulate);
+  // Opening it takes no privilege.
+  if (next.wall.enabled) keep("wall.enabled", next.wall.enabled, started_with.wall.enabled);
+  keep("wall.cgroup", next.wall.cgroup, started_with.wall.cgroup);
   keep("slurm.watch", next.slurm.watch, started_with.slurm.watch);
   keep("slurm.node", next.slurm.node, started_with.slurm.node);
   keep("slurm.cgroup_root", next.slurm.cgroup_root, started_with.slurm.cgroup_root);

@@ -11,6 +11,7 @@
 #include "model/retention.h"
 #include "model/site_settings.h"
 #include "model/thresholds.h"
+#include "model/wall.h"
 
 namespace gpuyard {
 
@@ -66,6 +67,7 @@ struct Config {
   Limits limits;
   Policy policy;
   bool chose_policy = false;  // `[enforce]` has a key.
+  WallSettings wall;
   Thresholds thresholds;
   bool samples_stacks = true;
   ViewSettings view;

@@ -120,6 +120,17 @@ void add_to_notify(Config& config, const std::string& value) {
   command.push_back(value);
 }
 
+void set_wall_cgroup(Config& config, const std::string& value) {
+  require(value.starts_with('/'), "write a cgroup's folder in full, such as /sys/fs/cgroup, not {}", quote(value));
+  config.wall.cgroup = value.substr(0, std::max<std::size_t>(value.find_last_not_of('/') + 1, 1));
+}
+
+void set_wall_open_after(Config& config, const std::string& value) {
+  config.wall.open_after = parse_duration(value).or_throw();
+  require(config.wall.open_after >= 3s && config.wall.open_after <= 1h, "open_after must be from 3s to 1h, not {}",
+          quote(value));
+}
+
 template <double Thresholds::* Setting>
 void set_percent(Config& config, const std::string& value) {
   const std::string_view text = trim(value);
@@ -230,6 +241,9 @@ constexpr auto kKeys = std::to_array<ConfigKey>({
     {"enforce.exempt_groups", add_exempt<&Policy::exempt_groups>, true},
     {"enforce.exempt_programs", add_exempt_programs, true},
     {"enforce.notify", add_to_notify, true},
+    {"wall.enabled", [](Config& config, const std::string& value) { config.wall.enabled = parse_switch(value); }},
+    {"wall.cgroup", set_wall_cgroup},
+    {"wall.open_after", set_wall_open_after},
     {"stacks.enabled", [](Config& config, const std::string& value) { config.samples_stacks = parse_switch(value); }},
     {"findings.high_load", set_percent<&Thresholds::high_load_percent>},
     {"findings.low_load", set_percent<&Thresholds::low_load_percent>},

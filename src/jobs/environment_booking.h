@@ -23,6 +23,7 @@ struct EnvironmentBooking {
   std::optional<std::vector<std::string>> among;  // The GPUs that its processes can see at all.
   std::vector<std::string> visible;
   std::vector<Card> cards;
+  bool behind_wall = false;          // The wall stood before its owner when it got the first of these.
   std::optional<WallTime> deadline;  // By `--time`.
   bool went_ahead = false;           // Of the queue, since it would end by then.
   std::optional<WallTime> booked_since;

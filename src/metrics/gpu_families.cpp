@@ -99,8 +99,8 @@ Value process_count(const GpuSubject& subject) {
 constexpr int kMega = 1'000'000;
 
 constexpr auto kGpuFamilies = std::to_array<Family<GpuSubject>>({
-    {"gpuyard_gpu_info", "Always 1. Only a MIG instance has a parent, and only unified or coherent memory a kind.", "model simulated bus_id minor parent_uuid memory_kind",
-     gpu_info},
+    {"gpuyard_gpu_info", "Always 1. Only a MIG instance has a parent, and only unified or coherent memory a kind.",
+     "model simulated bus_id minor parent_uuid memory_kind", gpu_info},
     {"gpuyard_gpu_up", "1 if the GPU gives readings, and 0 if it is hung, lost or forbidden.",
      [](const GpuSubject& subject) -> Value { return subject.gpu->health == GpuHealth::kWorking; }},
     {"gpuyard_gpu_state",

@@ -17,9 +17,10 @@ struct Holder {
 struct ContainerTicket {
   std::string secret;
   std::uint64_t issued_ticks = 0;
-  std::string container;       // Empty until one has shown it.
-  std::string named_id;        // What a daemon that cannot read its variables goes by.
-  bool awaits_holder = false;  // The container's first process is to keep the environment alive.
+  std::string container;            // Empty until one has shown it.
+  std::string named_id;             // What a daemon that cannot read its variables goes by.
+  bool awaits_holder = false;       // The container's first process is to keep the environment alive.
+  std::optional<ProcessId> client;  // Which asks an engine of root's for it. That is not stored.
 };
 
 struct NewEnvironment {

@@ -46,6 +46,7 @@ struct EnvironmentStatus {
   std::optional<WallTime> until;                  // By its `--time`, or else by its owner's quota.
   std::optional<Duration> time_left;              // Of its `--time` alone. Below zero once that is over.
   bool exempt = false;                            // Its owner is, from the rules. Only the reply to `sharing` tells.
+  bool behind_wall = false;                       // So its programs may number the GPUs otherwise than we do.
   std::optional<std::vector<std::string>> among;  // These two are as at its start, and are not sent.
   std::vector<std::string> visible;
   bool went_ahead = false;  // Of the queue, on the strength of its --time. It is not sent either.

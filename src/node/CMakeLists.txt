@@ -1,1 +1,1 @@
-gpuyard_part(node USES exporter share stacks WITH booking enforcement environments host slurm stacks submissions)
+gpuyard_part(node USES exporter share stacks WITH booking enforcement environments host slurm stacks submissions wall)

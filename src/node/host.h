@@ -5,6 +5,7 @@
 #include "model/enforcement.h"
 #include "model/gpu.h"
 #include "node/stacks/stack_sampler.h"
+#include "node/wall/device_wall.h"
 #include "probe/process_reader.h"
 #include "server/event_loop.h"
 
@@ -79,6 +80,7 @@ class Host {
   /// Runs `task` once, when there may be something new to read.
   virtual void when_driver_speaks(EventLoop::Task task) = 0;
   virtual CardClaims& claims() = 0;
+  virtual DeviceWall& wall() = 0;
   virtual std::unique_ptr<StackSampler> sample_stacks(StackSampler::Setup setup) = 0;
 
  private:

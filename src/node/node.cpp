@@ -19,8 +19,8 @@ std::unique_ptr<SlurmJobs> watch_slurm(Host& host, Accounts& accounts, JobKeeper
   return std::make_unique<SlurmJobs>(host, accounts, keeper, processes, std::move(setup), wake);
 }
 
-GrantSettings grant_settings(const Node::Setup& setup, const Links& links) {
-  GrantSettings settings{links, setup.job_variables};
+GrantSettings grant_settings(const Node::Setup& setup, const Links& links, SlurmJobs* slurm) {
+  GrantSettings settings{links, setup.job_variables, slurm};
   settings.variables.push_back(fmt::format("{}={}", kDaemonVariable, setup.socket));
   return settings;
 }
@@ -66,12 +66,16 @@ Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
               config_.excluded_gpus),
       submissions_(host, users_, environments_, keeper_, std::move(setup.inheritance.submissions), wake_),
       planner_(host, users_, environments_, survey_, submissions_, config_.privacy),
-      commit_(host, users_, environments_, keeper_, setup.inheritance.last_environment, wake_),
+      wall_({host, accounts, config_, environments_, survey_, gpu_processes_,
+             [this, is_named = setup.is_slurm_node] { return is_named || (slurm_ && slurm_->rules_here()); }},
+            wake_),
+      commit_(host, users_, environments_, keeper_, wall_, setup.inheritance.last_environment, wake_),
       waiting_room_(host, exits_, archive),
       reservations_(host, users_, archive, setup.inheritance.reservations, setup.inheritance.last_reservation),
       run_times_(archive),
       idle_notices_(config_.privacy),
-      bookings_({host, environments_, survey_, planner_, commit_, waiting_room_}, grant_settings(setup, links_), wake_),
+      bookings_({host, environments_, survey_, planner_, commit_, waiting_room_},
+                grant_settings(setup, links_, slurm_.get()), wake_),
       desk_({host, users_, environments_, planner_, commit_, waiting_room_, submissions_, archive}, links_),
       enforcer_(host, users_, environments_, config_.policy, personal_),
       executor_(host, environments_, commit_, archive),
@@ -100,6 +104,8 @@ Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
   take_snapshot();
   environments_.resume_loans(snapshot_);
   if (slurm_) slurm_->write_notice(snapshot_);
+  // The wall goes up in the step that finds the driver started.
+  if (config_.wall.enabled) when_driver_is_ready(true, [] {});
 }
 
 void Node::reconfigure(const Config& config, const Links& links) {

@@ -39,6 +39,7 @@ class Node {
     std::string socket;
     Links links;
     std::vector<std::string> job_variables;  // `NAME=value`, besides those of the booking.
+    bool is_slurm_node = false;              // By slurm.conf, whether or not Slurm has run a job here yet.
   };
 
   Node(Host& host, Accounts& accounts, Archive& archive, Setup setup);
@@ -88,6 +89,7 @@ class Node {
   /// Cheaper, as it does not list the queue.
   [[nodiscard]] NodeStatus status_of_gpus() const;
   [[nodiscard]] Sharing sharing() const;
+  [[nodiscard]] WallStatus wall(Uid asker) const { return wall_.status(snapshot_, asker); }
   [[nodiscard]] std::vector<QueueEntry> queue() const { return status().queue; }
   [[nodiscard]] std::vector<WaitingJobs> waiting_jobs(const std::optional<std::string>& id) const {
     // Every report asks, mostly of a job that has started, and the queue can be long.
@@ -142,6 +144,7 @@ class Node {
   GpuSurvey survey_;
   Submissions submissions_;
   RequestPlanner planner_;
+  WallKeeper wall_;
   BookingCommit commit_;
   WaitingRoom waiting_room_;
   ReservationBook reservations_;

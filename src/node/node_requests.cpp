@@ -1,5 +1,6 @@
 #include "node/node_requests.h"
 
+#include "api/wall_messages.h"
 #include "base/text.h"
 #include "insight/charging.h"
 #include "node/job_usage.h"
@@ -52,6 +53,10 @@ NodeRequests::NodeRequests(Service& service, Node& node, Archive& archive, const
                          quote(own), quote(*request.node))};
     node_.look();
     return to_json(node_.status());
+  });
+  add_question<WallRequest>([this](const Caller& caller, WallRequest /*request*/) {
+    node_.keep_time();
+    return to_json(node_.wall(caller.uid));
   });
   service.on<UsageRequest>([this](const Exchange& exchange, UsageRequest /*request*/) {
     exchange.reply(to_json(latest_usage(node_.live_jobs())));

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 namespace gpuyard {
@@ -11,17 +12,75 @@ namespace {
 constexpr Duration kPatience = 300ms;
 constexpr Duration kFreshness = 10min;
 
+bool directory_has_answered() { return errno == 0 || errno == ENOENT; }
+
+std::vector<IdRange> subordinate_uids_of(std::string_view user, Uid uid) {
+  constexpr std::size_t kLongestFile = 16U << 20U;
+  return subordinate_uids_in(read_file("/etc/subuid", kLongestFile).value_or(""), user, uid);
+}
+
+/// A group's entry leaves out those whose primary group it is.
+void add_primary_members(const std::set<gid_t>& groups, std::vector<Uid>& uids) {
+  ::setpwent();
+  while (const passwd* user = ::getpwent()) {
+    if (groups.contains(user->pw_gid)) uids.push_back(Uid{user->pw_uid});
+  }
+  ::endpwent();
+}
+
 }  // namespace
+
+std::vector<IdRange> subordinate_uids_in(std::string_view text, std::string_view user, Uid uid) {
+  std::vector<IdRange> ranges;
+  const std::string number = std::to_string(raw(uid));
+  for (const std::string_view line : split(text, '\n')) {
+    const auto fields = split(trim(line), ':');
+    if (fields.size() != 3 || (fields[0] != user && fields[0] != number)) continue;
+    const auto first = to_number<std::uint32_t>(fields[1]);
+    const auto count = to_number<std::uint32_t>(fields[2]);
+    if (first && count && *count > 0) ranges.push_back({*first, *first + std::min(*count - 1, UINT32_MAX - *first)});
+  }
+  return ranges;
+}
+
+std::optional<std::vector<Uid>> look_up_roll(const Roll& roll) {
+  std::vector<std::string> names = roll.users;
+  std::set<gid_t> groups;
+  for (const std::string& name : roll.groups) {
+    const auto number = to_number<gid_t>(name);
+    errno = 0;
+    const group* found = number ? ::getgrgid(*number) : ::getgrnam(name.c_str());
+    if (found == nullptr && !directory_has_answered()) return std::nullopt;
+    if (number) groups.insert(*number);
+    if (found == nullptr) continue;
+    groups.insert(found->gr_gid);
+    for (char* const* member = found->gr_mem; *member != nullptr; ++member) names.emplace_back(*member);
+  }
+  std::vector<Uid> uids;
+  for (const std::string& name : names) {
+    if (const auto number = to_number<std::uint32_t>(name)) {
+      uids.push_back(Uid{*number});
+      continue;
+    }
+    errno = 0;
+    const passwd* user = ::getpwnam(name.c_str());
+    if (user == nullptr && !directory_has_answered()) return std::nullopt;
+    if (user != nullptr) uids.push_back(Uid{user->pw_uid});
+  }
+  if (!groups.empty()) add_primary_members(groups, uids);
+  return uids;
+}
 
 std::optional<Account> look_up_account(Uid uid) {
   errno = 0;
   const passwd* user = ::getpwuid(raw(uid));
-  const bool no_such_user = errno == 0 || errno == ENOENT;
+  if (user == nullptr && !directory_has_answered()) return std::nullopt;
   if (user == nullptr)
-    return no_such_user ? std::optional{Account{.user = std::to_string(raw(uid)), .known = true}} : std::nullopt;
+    return Account{.user = std::to_string(raw(uid)), .subordinate_uids = subordinate_uids_of("", uid), .known = true};
   Account account{.user = valid_utf8(user->pw_name), .known = true};
   const gid_t primary = user->pw_gid;
   const std::string name = user->pw_name;
+  account.subordinate_uids = subordinate_uids_of(name, uid);
   std::vector<gid_t> ids(64);
   int count = static_cast<int>(ids.size());
   while (::getgrouplist(name.c_str(), primary, ids.data(), &count) < 0) ids.resize(static_cast<std::size_t>(count));

@@ -6,6 +6,7 @@
 #include "api/submit_messages.h"
 #include "api/upkeep_messages.h"
 #include "api/usage_messages.h"
+#include "api/wall_messages.h"
 #include "api/waste_messages.h"
 
 namespace gpuyard {
@@ -21,6 +22,7 @@ constexpr auto kOperations = std::to_array<Operation>({
     {UsageRequest::kOp,       false,  false,  own_usage},
     {SharingRequest::kOp,     false,  false,  hide_others_in<Sharing>},
     {EnvironmentRequest::kOp, false,  false,  as_peer},
+    {WallRequest::kOp,        false,  false,  as_peer},
     {JobsRequest::kOp,        false,  true,   narrow_to_user<JobsRequest>},
     {WasteRequest::kOp,       false,  true,   narrow_to_user<WasteRequest>},
     {ReportRequest::kOp,      false,  true,   among_own_jobs<ReportRequest>},

@@ -39,7 +39,8 @@ std::optional<std::string> remainder_text(const GpuStatus& gpu) {
   if (gpu.state == GpuState::kFree) return "free" + until;
   if (!gpu.kept_for && gpu.bookable > Bytes{})
     return fmt::format("{} left{}", size_text(gpu.bookable.value_or(Bytes{})), until);
-  const bool is_part_booked = std::ranges::any_of(gpu.bookings, [](const Booking& one) { return one.fraction.has_value(); });
+  const bool is_part_booked =
+      std::ranges::any_of(gpu.bookings, [](const Booking& one) { return one.fraction.has_value(); });
   if (gpu.takes_one_process && is_part_booked) return "in exclusive mode, so the rest cannot be booked";
   if (!gpu.kept_for) return std::nullopt;
   const std::optional<WallTime> open = gpu.kept_for->open_until;
@@ -73,7 +74,9 @@ std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view s
   constexpr std::size_t kMostUses = 3;
   std::vector<std::string> parts;
   if (gpu.problem) parts.push_back(fmt::format("{}: {}", name_of(gpu.state), *gpu.problem));
-  if (gpu.state == GpuState::kExcluded) parts.emplace_back(gpu.compute_mode == ComputeMode::kProhibited ? "excluded: its compute mode is prohibited" : "excluded by the admin");
+  if (gpu.state == GpuState::kExcluded)
+    parts.emplace_back(gpu.compute_mode == ComputeMode::kProhibited ? "excluded: its compute mode is prohibited"
+                                                                    : "excluded by the admin");
   if (gpu.state == GpuState::kPartitioned) {
     parts.emplace_back("split into MIG instances");
     if (const auto cause = unfitness_text(gpu.health_problems)) parts.push_back("unfit: " + *cause);

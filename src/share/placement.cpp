@@ -198,7 +198,8 @@ class Chooser {
     const GpuStatus& gpu = gpus_[at];
     if (standings_[at].within_loan || demand_.over_subscribe || !has_uuid(asker_.lender.gpus, gpu)) return false;
     const Bytes usable = gpu.memory_limit.value_or(Bytes{});
-    return !demand_.fraction || gpu.takes_one_process || *demand_.fraction > usable - asker_.lender.fraction.value_or(usable);
+    return !demand_.fraction || gpu.takes_one_process ||
+           *demand_.fraction > usable - asker_.lender.fraction.value_or(usable);
   }
 
   /// Whether it would do if nobody else were there. Nothing is known of a card that has never answered.
@@ -334,9 +335,8 @@ class Chooser {
     name_those("in use without a booking", [&](std::size_t at) {
       return standings_[at].others_strays && !gpus_[at].booked_elsewhere && is_unbooked_enough(at);
     });
-    name_those("in exclusive mode, which admits one process", [&](std::size_t at) {
-      return standings_[at].is_taken && (demand_.fraction || demand_.over_subscribe);
-    });
+    name_those("in exclusive mode, which admits one process",
+               [&](std::size_t at) { return standings_[at].is_taken && (demand_.fraction || demand_.over_subscribe); });
     name_those("booked through another daemon", [&](std::size_t at) { return gpus_[at].booked_elsewhere; });
     name_those(
         "in use by processes of yours that have no booking (without --wait, --index takes such a GPU all the same)",

@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <boost/tokenizer.hpp>
+#include <cstdlib>
+#include <numeric>
+#include <set>
 
+#include "api/sharing_messages.h"
+#include "base/file.h"
 #include "base/text.h"
 
 namespace gpuyard::shim {
@@ -42,6 +47,7 @@ constexpr auto kRunSwitches = std::to_array<std::string_view>({"--detach",
                                                                "--unsetenv-all",
                                                                "--use-api-socket"});
 
+constexpr const char* kCudaVariable = "CUDA_VISIBLE_DEVICES";
 constexpr std::string_view kCdiPrefix = "nvidia.com/gpu=";
 constexpr std::string_view kToolkitPrefix = "NVIDIA_VISIBLE_DEVICES=";
 
@@ -119,55 +125,128 @@ std::optional<Wish> read_gpus_value(const std::string& value) {
   return wish;
 }
 
-Result<std::vector<std::string>> granted(const std::optional<Wish>& wish, std::span<const OfferedGpu> gpus,
-                                         const EngineOption& option) {
-  std::vector<std::string> all;
-  std::ranges::transform(gpus, std::back_inserter(all), &OfferedGpu::name);
-  const Error unsupported =
-      fail(Fault::kRefused,
-           "Unsupported value for '{}' ({})\ngpuyard: ask for all, a number, or GPUs of this environment, which has {}",
-           option.name, printable(*option.value), all.empty() ? "none" : join(all, ","));
-  if (!wish) return unsupported;
-  const std::string named = wish->devices.value_or(wish->count);
-  if (named == "all" || named == "-1") return all;
-  if (!wish->devices) {
-    const auto count = to_number<std::size_t>(wish->count);
-    if (!count) return unsupported;
-    if (*count > all.size())
-      return fail(Fault::kRefused, "Requested {} devices but only {} are attached to environment", *count, all.size());
-    all.resize(*count);
-    return all;
-  }
-  std::vector<std::string> chosen;
-  for (const std::string_view name : split(named == "none" || named == "void" ? std::string_view{} : named, ',')) {
-    const auto gpu = std::ranges::find_if(
-        gpus, [&](const OfferedGpu& one) { return std::ranges::count(one.aliases, trim(name)) > 0; });
-    if (gpu == gpus.end()) return unsupported;
-    chosen.push_back(gpu->name);
-  }
-  return chosen;
+using Places = std::vector<std::size_t>;
+
+Places first_places(std::size_t count) {
+  Places places(count);
+  std::iota(places.begin(), places.end(), 0);
+  return places;
 }
 
-Result<> confine(EngineOption& option, Engine engine, std::span<const OfferedGpu> gpus) {
+std::vector<std::string> names_at(const Places& places, std::span<const OfferedGpu> gpus,
+                                  std::string OfferedGpu::* name) {
+  std::vector<std::string> names;
+  for (const std::size_t place : places) names.push_back(gpus[place].*name);
+  return names;
+}
+
+/// Nothing unless `place_of` knows every name of the list.
+std::optional<Places> places_in(std::string_view list, const auto& place_of) {
+  Places places;
+  for (const std::string_view name : split(list, ',')) {
+    const std::optional<std::size_t> place = place_of(trim(name));
+    if (!place) return std::nullopt;
+    places.push_back(*place);
+  }
+  return places;
+}
+
+std::optional<std::size_t> place_where(std::span<const OfferedGpu> gpus, const auto& is_it) {
+  const auto found = std::ranges::find_if(gpus, is_it);
+  return found == gpus.end() ? std::nullopt : std::optional{static_cast<std::size_t>(found - gpus.begin())};
+}
+
+std::optional<Places> places_by_alias(std::string_view list, std::span<const OfferedGpu> gpus) {
+  return places_in(list, [&](std::string_view name) {
+    return place_where(gpus, [&](const OfferedGpu& one) { return std::ranges::count(one.aliases, name) > 0; });
+  });
+}
+
+Error unsupported(std::string_view option, std::string_view value, std::span<const OfferedGpu> gpus) {
+  return fail(
+      Fault::kRefused,
+      "Unsupported value for '{}' ({})\ngpuyard: ask for all, a number, or GPUs of this environment, which has {}",
+      option, printable(value),
+      gpus.empty() ? "none" : join(names_at(first_places(gpus.size()), gpus, &OfferedGpu::cdi_name), ","));
+}
+
+Result<Places> granted(const std::optional<Wish>& wish, std::span<const OfferedGpu> gpus, const EngineOption& option) {
+  const Error refusal = unsupported(option.name, option.value.value_or(""), gpus);
+  if (!wish) return refusal;
+  const std::string named = wish->devices.value_or(wish->count);
+  if (named == "all" || named == "-1") return first_places(gpus.size());
+  if (!wish->devices) {
+    const auto count = to_number<std::size_t>(wish->count);
+    if (!count) return refusal;
+    if (*count > gpus.size())
+      return fail(Fault::kRefused, "Requested {} devices but only {} are attached to environment", *count, gpus.size());
+    return first_places(*count);
+  }
+  auto chosen = places_by_alias(named == "none" || named == "void" ? "" : named, gpus);
+  if (!chosen) return refusal;
+  return std::move(*chosen);
+}
+
+Result<Places> confine(EngineOption& option, Engine engine, std::span<const OfferedGpu> gpus) {
   const Asking asking = asking_of(option);
   const std::string& value = *option.value;
   auto wish = asking == Asking::kByFlag ? read_gpus_value(value) : Wish{.devices = value.substr(value.find('=') + 1)};
-  const auto names = granted(wish, gpus, option);
-  if (!names) return names.error();
+  auto places = granted(wish, gpus, option);
+  if (!places) return places;
+  const std::string names = join(names_at(*places, gpus, &OfferedGpu::name), ",");
   if (asking == Asking::kByVariable) {
-    change_value(option, fmt::format("{}{}", kToolkitPrefix, names->empty() ? "void" : join(*names, ",")));
-    return {};
-  }
-  // podman before 5.0 takes `--gpus` and does nothing with it.
-  if (asking == Asking::kByCdi || engine == Engine::kPodman) {
+    change_value(option, fmt::format("{}{}", kToolkitPrefix, names.empty() ? "void" : names));
+  } else if (asking == Asking::kByCdi || engine == Engine::kPodman) {
+    // podman before 5.0 takes `--gpus` and does nothing with it.
     option.words.clear();
-    for (const std::string& name : *names) append(option.words, {{"--device", fmt::format("{}{}", kCdiPrefix, name)}});
+    for (const std::string& name : names_at(*places, gpus, &OfferedGpu::cdi_name))
+      append(option.words, {{"--device", fmt::format("{}{}", kCdiPrefix, name)}});
   } else {
     std::vector<std::string>& fields = wish->other_fields;
-    fields.insert(fields.begin(), names->empty() ? "0" : fmt::format("\"device={}\"", join(*names, ",")));
+    fields.insert(fields.begin(), names.empty() ? "0" : fmt::format("\"device={}\"", names));
     change_value(option, join(fields, ","));
   }
+  return places;
+}
+
+/// The shell's own value means the environment's GPUs. Any other counts the container's from 0, if it can.
+std::optional<Places> places_meant(const std::string& value, std::span<const OfferedGpu> gpus, const Places& given) {
+  if (value.empty() || value == "-1") return Places{};
+  if (value == environment_variable(kCudaVariable)) {
+    auto own = places_in(value, [&](std::string_view name) {
+      return place_where(gpus, [&](const OfferedGpu& one) { return one.in_shell == name; });
+    });
+    if (own) return own;
+  }
+  const auto counted = places_in(value, [&](std::string_view name) {
+    const auto number = to_number<std::size_t>(name);
+    return number && *number < given.size() ? std::optional{given[*number]} : std::nullopt;
+  });
+  return counted ? counted : places_by_alias(value, gpus);
+}
+
+/// A container counts its GPUs from 0, unless it is privileged: then only this variable keeps it off the others.
+Result<> steer_cuda(ContainerCommand& command, std::span<const OfferedGpu> gpus, const Places& given) {
+  const bool sees_all = command.is_on("--privileged");
+  std::optional<std::string> value = command.variable(kCudaVariable);
+  if (!value && command.is_on("--env-host")) value = environment_variable(kCudaVariable);
+  if (!value && !sees_all) return {};
+  const std::optional<Places> meant = value ? places_meant(*value, gpus, given) : given;
+  if (!meant) return sees_all ? unsupported(kCudaVariable, value.value_or(""), gpus) : Result<>{};
+  std::vector<std::string> names;
+  for (const std::size_t place : *meant) {
+    const auto found = std::ranges::find(given, place);
+    if (found != given.end())
+      names.push_back(sees_all ? gpus[place].unconfined : std::to_string(found - given.begin()));
+  }
+  command.drop_variable(kCudaVariable);
+  command.add({"-e", fmt::format("{}={}", kCudaVariable, join(names, ",")), "-e", "CUDA_DEVICE_ORDER=PCI_BUS_ID"});
+  if (sees_all) command.add({"-e", fmt::format("{}=0", kOllamaVulkanVariable)});
   return {};
+}
+
+bool is_setting_of(const EngineOption& option, std::string_view name) {
+  return option.name == "--env" && option.value && option.value->substr(0, option.value->find('=')) == name;
 }
 
 }  // namespace
@@ -195,9 +274,37 @@ std::optional<std::string> ContainerCommand::value_of(std::string_view option) c
 }
 
 bool ContainerCommand::sets_variable(std::string_view name) const {
-  return std::ranges::any_of(options, [&](const EngineOption& option) {
-    return option.name == "--env" && option.value && option.value->substr(0, option.value->find('=')) == name;
-  });
+  return std::ranges::any_of(options, [&](const EngineOption& option) { return is_setting_of(option, name); });
+}
+
+bool ContainerCommand::is_on(std::string_view option) const {
+  const auto last = std::ranges::find(options.rbegin(), options.rend(), option, &EngineOption::name);
+  if (last == options.rend()) return false;
+  const std::string value = lower_case(last->value.value_or("true"));
+  return value != "false" && value != "f" && value != "0";
+}
+
+std::optional<std::string> ContainerCommand::variable(const char* name) const {
+  const auto sets_it = [&](const EngineOption& option) { return is_setting_of(option, name); };
+  const auto last = std::find_if(options.rbegin(), options.rend(), sets_it);
+  if (last == options.rend()) return std::nullopt;
+  const std::string setting = last->value.value_or("");
+  if (setting != name) return setting.substr(setting.find('=') + 1);
+  const char* own = std::getenv(name);
+  return own == nullptr ? std::nullopt : std::optional<std::string>{own};
+}
+
+void ContainerCommand::drop_variable(std::string_view name) {
+  std::vector<EngineOption> kept;
+  for (EngineOption& option : options) {
+    if (!is_setting_of(option, name)) {
+      kept.push_back(std::move(option));
+    } else if (const std::string& word = option.words.front(); !word.starts_with("--") && !word.starts_with("-e")) {
+      // The switches of a word such as `-ite`.
+      kept.push_back({{word.substr(0, word.find('e'))}});
+    }
+  }
+  options = std::move(kept);
 }
 
 bool ContainerCommand::asks_for_gpus() const {
@@ -212,8 +319,8 @@ std::vector<std::string> ContainerCommand::words() const {
   return all;
 }
 
-Result<ContainerCommand> confined_to(ContainerCommand command, Engine engine, std::span<const OfferedGpu> gpus,
-                                     const std::vector<std::string>& added) {
+Result<ConfinedCommand> confined_to(ContainerCommand command, Engine engine, std::span<const OfferedGpu> gpus,
+                                    const std::vector<std::string>& added) {
   const auto asks = [](const EngineOption& option) { return asking_of(option) != Asking::kNo; };
   const auto toolkit_option = [](std::string_view devices) {
     const std::string setting = fmt::format("{}{}", kToolkitPrefix, devices);
@@ -223,14 +330,19 @@ Result<ContainerCommand> confined_to(ContainerCommand command, Engine engine, st
   if (std::ranges::none_of(command.options, asks))
     command.options.insert(command.options.begin(), toolkit_option("all"));
   const auto first = std::ranges::find_if(command.options, asks) - command.options.begin();
+  std::set<std::size_t> places;
   for (EngineOption& option : command.options) {
-    if (const auto done = asks(option) ? confine(option, engine, gpus) : Result<>{}; !done) return done.error();
+    const auto chosen = asks(option) ? confine(option, engine, gpus) : Places{};
+    if (!chosen) return chosen.error();
+    places.insert(chosen->begin(), chosen->end());
   }
   EngineOption more{added};
-  const bool names_none = gpus.empty() || command.value_of("--gpus").value_or("").starts_with('0');
-  if (names_none && !command.sets_variable("NVIDIA_VISIBLE_DEVICES")) append(more.words, toolkit_option("void").words);
+  if (places.empty() && !command.sets_variable("NVIDIA_VISIBLE_DEVICES"))
+    append(more.words, toolkit_option("void").words);
   command.options.insert(command.options.begin() + first + 1, std::move(more));
-  return command;
+  Places given{places.begin(), places.end()};
+  if (const auto steered = steer_cuda(command, gpus, given); !steered) return steered.error();
+  return ConfinedCommand{std::move(command), std::move(given)};
 }
 
 }  // namespace gpuyard::shim

@@ -7,7 +7,7 @@
 
 #include "base/result.h"
 
-// The command line of `docker run` and `podman run`. Pure.
+// The command line of `docker run` and `podman run`.
 
 namespace gpuyard::shim {
 
@@ -32,19 +32,35 @@ struct ContainerCommand {
 
   /// The last, if it is given several times.
   [[nodiscard]] std::optional<std::string> value_of(std::string_view option) const;
+  [[nodiscard]] bool is_on(std::string_view option) const;
   [[nodiscard]] bool sets_variable(std::string_view name) const;
+  /// What the last `-e` gives it. For a bare name, that is this process's value.
+  [[nodiscard]] std::optional<std::string> variable(const char* name) const;
+  void drop_variable(std::string_view name);
+  void add(std::vector<std::string> more) { options.push_back({std::move(more)}); }
   [[nodiscard]] bool asks_for_gpus() const;
+  /// A privileged container gets the device files of all cards, whatever it asks for.
+  [[nodiscard]] bool reaches_gpus() const { return asks_for_gpus() || is_on("--privileged"); }
   [[nodiscard]] std::vector<std::string> words() const;
 };
 
 /// A GPU that a container may have.
 struct OfferedGpu {
-  std::string name;                  // As the engine is to be told.
+  std::string name;                  // As NVIDIA's toolkit is to be told.
   std::vector<std::string> aliases;  // Its index and its UUID.
+  std::string cdi_name = name;
+  std::string in_shell = name;    // In the CUDA_VISIBLE_DEVICES that gpuyard has set.
+  std::string unconfined = name;  // For CUDA in a container that has the device files of all cards.
 };
 
-/// Narrows every request for GPUs to those offered, and puts `added` after the first. Refusals are in Genv's words.
-Result<ContainerCommand> confined_to(ContainerCommand command, Engine engine, std::span<const OfferedGpu> gpus,
-                                     const std::vector<std::string>& added);
+struct ConfinedCommand {
+  ContainerCommand command;
+  std::vector<std::size_t> gpus;  // The places among those offered that it gets, ascending.
+};
+
+/// Narrows every request for GPUs to those offered, and puts `added` after the first. A CUDA_VISIBLE_DEVICES that goes
+/// in gets the container's names for them. Refusals are in Genv's words.
+Result<ConfinedCommand> confined_to(ContainerCommand command, Engine engine, std::span<const OfferedGpu> gpus,
+                                    const std::vector<std::string>& added);
 
 }  // namespace gpuyard::shim

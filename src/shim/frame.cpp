@@ -20,7 +20,11 @@ struct Setback {
   RealTool::Output output;
 };
 
-View locate(const RealTool& tool, const Holding& holding) {
+/// The numbers that a program may mean by `--id`, each with nvidia-smi's index of that card.
+using Numbering = std::map<int, int>;
+
+/// Fills `machines` with gpuyard's numbers.
+View locate(const RealTool& tool, const Holding& holding, Numbering& machines) {
   std::map<std::string, Place> places;
   RealTool::Output list;
   if (!std::ranges::all_of(holding.gpus, [](const Holding::Gpu& gpu) { return gpu.index.has_value(); })) {
@@ -34,6 +38,7 @@ View locate(const RealTool& tool, const Holding& holding) {
     } else if (const auto found = places.lower_bound(gpu.uuid);
                found != places.end() && found->first.starts_with(gpu.uuid)) {
       view.fractions[found->second] = gpu.fraction;
+      if (gpu.machines_index) machines[*gpu.machines_index] = found->second.index;
     } else if (list.status != 0) {
       throw Setback{list};
     }
@@ -42,21 +47,42 @@ View locate(const RealTool& tool, const Holding& holding) {
   return view;
 }
 
+/// Programs ask for GPU 0 when they mean CUDA's first. The numbers that the view shows come first all the same.
+std::vector<int> cards_meant(const std::vector<int>& numbers, const View& view, const Numbering& machines) {
+  Numbering shown;
+  Numbering cudas;
+  for (const int index : view.cards()) {
+    shown[index] = index;
+    cudas.emplace(static_cast<int>(cudas.size()), index);
+  }
+  for (const Numbering& numbering : {shown, machines, cudas}) {
+    if (!std::ranges::all_of(numbers, [&](int number) { return numbering.contains(number); })) continue;
+    std::vector<int> cards;
+    std::ranges::transform(numbers, std::back_inserter(cards), [&](int number) { return numbering.at(number); });
+    return cards;
+  }
+  return numbers;
+}
+
+std::vector<int> numbers_in(std::string_view list, char separator) {
+  std::vector<int> numbers;
+  for (const std::string_view word : split(list, separator)) numbers.push_back(to_number<int>(word).value_or(-1));
+  return numbers;
+}
+
 /// Keeps the cards that the user's `--id` names.
-void narrow(View& view, const RealTool& tool, const std::string& ids) {
-  std::string indices = ids;
+void narrow(View& view, const RealTool& tool, const std::string& ids, const Numbering& machines) {
+  std::vector<int> named;
   const auto is_index = [](std::string_view id) { return id.size() <= 3 && to_number<unsigned>(id); };
-  if (!std::ranges::all_of(split(ids, ','), is_index)) {
+  if (std::ranges::all_of(split(ids, ','), is_index)) {
+    named = cards_meant(numbers_in(ids, ','), view, machines);
+  } else {
     // Only the real tool knows serial numbers and every spelling of a bus ID.
     auto found = tool.run(std::to_array<std::string>({"--query-gpu=index", "--format=csv,noheader", "--id=" + ids}));
     if (found.status != 0) throw Setback{found};
-    indices = std::move(found.text);
-    std::ranges::replace(indices, '\n', ',');
+    named = numbers_in(found.text, '\n');
   }
-  const auto named = split(indices, ',');
-  std::erase_if(view.fractions, [&](const auto& held) {
-    return std::ranges::count(named, std::optional{held.first.index}, to_number<int>) == 0;
-  });
+  std::erase_if(view.fractions, [&](const auto& held) { return std::ranges::count(named, held.first.index) == 0; });
 }
 
 std::string id_option(const View& view) {
@@ -99,15 +125,16 @@ std::string rewritten(const Question& question, const RealTool::Output& real, co
 
 ViewFrame make_frame(const RealTool& tool, const Question& question, const Holding& holding,
                      const HoldingSource& source) try {
-  View view = locate(tool, holding);
+  Numbering machines;
+  View view = locate(tool, holding, machines);
   view.owns = [&](Pid pid) {
     return !view.lists_host_pids && (std::ranges::count(holding.members, pid) > 0 || source.is_marked(pid));
   };
   if (view.fractions.empty()) return {no_devices()};
   const std::string all = id_option(view);
-  if (question.ids) narrow(view, tool, *question.ids);
+  if (question.ids) narrow(view, tool, *question.ids, machines);
   if (view.fractions.empty()) {
-    return {no_devices(), fmt::format("this environment has no GPU {}: use {}, or see every GPU with GENV_BYPASS=1",
+    return {no_devices(), fmt::format("this environment has no GPU {}: use {}, or see every GPU with `gpuyard gpus`",
                                       quote(*question.ids), all)};
   }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "api/connection.h"
+#include "api/gpu_locks.h"
 #include "api/locations.h"
+#include "api/wall_notice.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -16,18 +18,18 @@ constexpr Duration kPatienceWhileAway = 50ms;
 Holding holding_of(const EnvironmentStatus& environment, std::vector<Pid> members) {
   Holding holding{.members = std::move(members)};
   for (const Attachment& gpu : environment.gpus) {
-    // Indices start again at 0 inside a Slurm job's cgroup.
-    const bool by_uuid = gpu.mig_slot || environment.slurm_job;
-    holding.gpus.push_back({by_uuid ? std::nullopt : std::optional{gpu.index}, gpu.uuid, gpu.fraction});
+    // Indices start again at 0 inside a Slurm job's cgroup, and behind the wall.
+    const bool by_uuid = gpu.mig_slot || environment.slurm_job || environment.behind_wall;
+    holding.gpus.push_back({by_uuid ? std::nullopt : std::optional{gpu.index}, gpu.uuid, gpu.fraction, gpu.index});
     if (gpu.fraction) holding.capacity = environment.config.gpu_memory.value_or(size_text(*gpu.fraction));
   }
   return holding;
 }
 
-Holding holding_in_variables() {
+Holding holding_in(const char* variable) {
   Holding holding{.capacity = environment_variable("GENV_GPU_MEMORY").value_or("")};
   const auto size = parse_size(holding.capacity);
-  const std::string visible = environment_variable("CUDA_VISIBLE_DEVICES").value_or("");
+  const std::string visible = environment_variable(variable).value_or("");
   for (const std::string_view name : split(visible, ',')) {
     const auto index = to_number<int>(trim(name));
     if (index && *index < 0) break;  // As CUDA reads it.
@@ -43,6 +45,8 @@ HoldingSource::HoldingSource()
       job_daemon_(id_ ? environment_variable(kDaemonVariable) : std::nullopt) {}
 
 std::optional<Holding> HoldingSource::ask() {
+  // No daemon is in reach from there.
+  if (is_in_genv_container()) return holding_in(kUuidsVariable);
   const auto grant = ask_daemon();
   const bool was_away = std::exchange(is_away_, false);
   if (grant && grant->environment) {
@@ -51,21 +55,30 @@ std::optional<Holding> HoldingSource::ask() {
   }
   if (!id_) return std::nullopt;
   if (grant || grant.error().fault == Fault::kNotFound) {
-    say("the booking {} has ended: book again, or see every GPU with GENV_BYPASS=1 nvidia-smi", printable(*id_));
+    say("the booking {} has ended: book again, or see every GPU with `gpuyard gpus`", printable(*id_));
     return Holding{};
   }
   is_away_ = true;
   if (!was_away) say("{}; showing the booking as it was last known", grant.error().message);
-  return last_ ? *last_ : holding_in_variables();
+  return last_ ? *last_ : holding_in("CUDA_VISIBLE_DEVICES");
+}
+
+void HoldingSource::tell_of_wall(bool in_environment) const {
+  const std::string socket =
+      job_daemon_.value_or(environment_variable("GPUYARD_SOCKET").value_or(system_locations().socket));
+  if (const auto wall = WallNotice::read(socket); !wall || !wall->shuts_this_process_out()) return;
+  say("a GPU of this machine opens only to whoever has booked it: {}. `gpuyard gpus` and `gpuyard top` show them all",
+      in_environment ? "`gpuyard attach --count 1`" : "`gpuyard run -- COMMAND`, or `gpuyard activate --gpus 1`");
 }
 
 bool HoldingSource::is_marked(Pid pid) const {
-  if (!id_) return false;
+  if (!id_ && !is_in_genv_container()) return false;
   const std::string variables = read_file(fmt::format("/proc/{}/environ", raw(pid))).value_or("");
   const auto settings = split(variables, '\0');
   const auto has = [&](const char* name, const std::string& value) {
     return std::ranges::count(settings, fmt::format("{}={}", name, value)) > 0;
   };
+  if (!id_) return has("GENV_ENVIRONMENT_ID", environment_variable("GENV_ENVIRONMENT_ID").value_or(""));
   return has(kJobVariable, *id_) && (!job_daemon_ || has(kDaemonVariable, *job_daemon_));
 }
 

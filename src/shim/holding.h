@@ -10,6 +10,7 @@ struct Holding {
     std::optional<int> index;  // Only where nvidia-smi is sure to number it so, and it is a card.
     std::string uuid;          // Or the start of it.
     std::optional<Bytes> fraction;
+    std::optional<int> machines_index;  // As gpuyard calls its card.
   };
   std::vector<Gpu> gpus;
   std::vector<Pid> members;
@@ -24,6 +25,9 @@ class HoldingSource {
 
   /// Nothing outside an environment. Says on stderr when the booking has ended or the daemon is away.
   std::optional<Holding> ask();
+
+  /// Says on stderr how to get a GPU, if the wall keeps the caller from any.
+  void tell_of_wall(bool in_environment) const;
 
   /// Whether a process started with this environment's id. That finds members without the daemon, and those that it
   /// has not seen yet or knows by another namespace's PID.

@@ -72,6 +72,7 @@ int nvidia_smi_main(std::span<const std::string> words) {
   const auto question = bypass ? std::nullopt : shim::read_question(words);
   shim::HoldingSource source;
   auto holding = question ? source.ask() : std::nullopt;
+  if (question && (!holding || holding->gpus.empty())) source.tell_of_wall(holding.has_value());
   if (!holding) return tool->become(words);
   return shim::show_frames(*tool, *question, source, std::move(*holding));
 }

@@ -81,8 +81,8 @@ def cluster(programs):
 
 
 def pytest_collection_modifyitems(items):
-    # The slowest starts first, beside the rest.
-    items.sort(key=lambda item: item.path.name != "test_slurm_v2.py")
+    # The slowest start first, beside the rest.
+    items.sort(key=lambda item: item.path.name not in ("test_slurm_v2.py", "test_wall_unit.py"))
 
 
 def pytest_configure(config):

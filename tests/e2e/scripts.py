@@ -43,6 +43,6 @@ def run_script(machine, text, python=OLDEST_PYTHON, **options):
     return machine.call(python, "-c", PRELUDE + textwrap.dedent(text), **options)
 
 
-def start_script(machine, text, **options):
+def start_script(machine, text, python=OLDEST_PYTHON, **options):
     install_package(machine)
-    return machine.start(OLDEST_PYTHON, "-uc", PRELUDE + textwrap.dedent(text), stdin=subprocess.PIPE, **options)
+    return machine.start(python, "-uc", PRELUDE + textwrap.dedent(text), stdin=subprocess.PIPE, **options)

@@ -44,7 +44,7 @@ def test_jobs_under_cgroup_v2(machine, programs):
     (box / "slurm.conf.extra").write_text(hook_lines(Path("/run/sandbox/gpuyard/bin")))
     (box / "test.sh").write_text(SCRIPT)
     command = [REPOSITORY / "tools/slurm-sandbox-vm", box, "--", "sh", "/run/sandbox/test.sh"]
-    subprocess.run(command, env={"PATH": "/usr/bin:/bin", "SLURM_SANDBOX_TIMEOUT": "500"}, cwd="/usr", check=True)
+    subprocess.run(command, env={"PATH": "/usr/bin:/bin", "EMULATED_MACHINE_TIMEOUT": "500"}, cwd="/usr", check=True)
 
     job = json.loads((box / "1.json").read_text())
     assert (job["user"], job["partition"], job["name"], job["outcome"]) == ("alice", "gpu", "full", "out of memory")

@@ -249,6 +249,6 @@ def test_a_personal_daemon_under_yama(machine, programs):
     (box / "test.sh").write_text(UNDER_YAMA)
     script = "echo 1 >/proc/sys/kernel/yama/ptrace_scope && as-user alice sh /run/sandbox/test.sh"
     command = [REPOSITORY / "tools/slurm-sandbox-vm", box, "--", "sh", "-c", script]
-    subprocess.run(command, env={"PATH": "/usr/bin:/bin", "SLURM_SANDBOX_TIMEOUT": "400"}, cwd="/usr", check=True)
+    subprocess.run(command, env={"PATH": "/usr/bin:/bin", "EMULATED_MACHINE_TIMEOUT": "400"}, cwd="/usr", check=True)
     assert "waits.py:4, calling sleep" in (box / "home/alice/under-run.txt").read_text()
     assert "start the program with `gpuyard run`" in (box / "home/alice/under-activate.txt").read_text()

@@ -12,12 +12,13 @@ from typing import Any
 import ray
 
 import gpuyard
+from gpuyard._variables import booked_uuids
 
 from . import sdk
 
 
 def _environment(share: float) -> AbstractContextManager[None]:
-    indices = [str(gpu) for gpu in ray.get_gpu_ids()]
+    indices = [booked_uuids().get(str(gpu), str(gpu)) for gpu in ray.get_gpu_ids()]
     config: dict[str, Any] = {"name": f"ray/{os.getpid()}", "gpus": math.ceil(share)}
     if 0 < share < 1:
         card = next(gpu for gpu in gpuyard.devices() if indices[0] in (str(gpu["index"]), gpu["uuid"]))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from gpuyard._errors import Error, NotFound, Refused
 from gpuyard._job import Job, await_grant, gpus_that_cuda_sees, say
 from gpuyard._variables import Variables
 
+LOCK_FOLDER = Path("/var/tmp/gpuyard-locks")
+CONTAINERS_LOCKS = Path("/var/tmp/genv/devices")
 FILES = {"name": "name", "gpu_memory": "gpu-memory", "gpus": "gpus"}
 VARIABLES = {"name": "GENV_ENVIRONMENT_NAME", "gpu_memory": "GENV_GPU_MEMORY", "gpus": "GENV_GPUS"}
 
@@ -181,9 +184,12 @@ def detach(index: int | None = None) -> list[int]:
 
 def attached() -> list[int]:
     _require_environment()
+    if "GENV_CONTAINER" in os.environ:
+        return [int(file.stem) for file in _mounted_locks()]
     names = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name not in ("", "-1")]
-    # MIG instances go by UUID.
-    return [int(name) for name in names] if all(map(str.isdecimal, names)) else refresh_attached()
+    # A Slurm job has indices of its own.
+    are_the_machines = all(map(str.isdecimal, names)) and "SLURM_JOB_ID" not in os.environ
+    return [int(name) for name in names] if are_the_machines else refresh_attached()
 
 
 def refresh_attached() -> list[int]:
@@ -205,10 +211,46 @@ def _take_lock(uuid: str) -> socket.socket:
             return lock
 
 
+def _mounted_locks() -> list[Path]:
+    files = sorted(CONTAINERS_LOCKS.glob("[0-9]*.lock"), key=lambda file: int(file.stem))
+    if not files and os.environ.get("GPUYARD_GPU_UUIDS"):
+        raise Error("this container has no locks: start it with `genv-docker run --device-locks`", "not-found")
+    return files
+
+
+def _open_lock_file(uuid: str) -> int:
+    """The same file as `gpuyard lock` takes, for containers' sake. Anybody may have put a link there first."""
+    with suppress(FileExistsError):
+        LOCK_FOLDER.mkdir()
+        LOCK_FOLDER.chmod(0o1777)
+    folder = os.open(LOCK_FOLDER, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    try:
+        with suppress(FileExistsError):
+            file = os.open(uuid, flags | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
+            os.fchmod(file, 0o666)
+            return file
+        return os.open(uuid, flags, dir_fd=folder)
+    finally:
+        os.close(folder)
+
+
+def _lock_file(file: int, locks: ExitStack) -> None:
+    locks.callback(os.close, file)
+    fcntl.flock(file, fcntl.LOCK_EX)
+
+
 @contextmanager
 def lock() -> Iterator[None]:
+    # All take them by ascending index, so no two can wait for each other.
     with ExitStack() as locks:
-        # All take them by ascending index, so no two can wait for each other.
-        for gpu in _ask("environment")["environment"]["gpus"] if active() else []:
-            locks.enter_context(_take_lock(gpu["uuid"]))
+        if "GENV_CONTAINER" in os.environ:
+            for path in _mounted_locks():
+                _lock_file(os.open(path, os.O_RDONLY), locks)
+        elif active():
+            for gpu in _ask("environment")["environment"]["gpus"]:
+                locks.enter_context(_take_lock(gpu["uuid"]))
+                # Where the file cannot be had, no container has it either.
+                with suppress(OSError):
+                    _lock_file(_open_lock_file(gpu["uuid"]), locks)
         yield

@@ -24,28 +24,6 @@ constexpr Duration kPatience = 10s;
 
 std::string name_in(std::string_view assignment) { return std::string{assignment.substr(0, assignment.find('='))}; }
 
-void add_defaults(const Grant& grant, std::vector<std::string>& changes) {
-  const std::string recorded = environment_variable(kDefaultsVariable).value_or("");
-  const std::vector<std::string_view> earlier = split(recorded, ' ');
-  const auto is_users_own = [&](const std::string& name) {
-    const auto value = environment_variable(name.c_str());
-    return value && std::ranges::count(earlier, name + "=" + *value) == 0;
-  };
-  std::vector<std::string> ours;
-  for (const std::string& setting : grant.defaults) {
-    const std::string name = name_in(setting);
-    // JAX fails when it finds both spellings.
-    const bool clashes = name == "XLA_PYTHON_CLIENT_MEM_FRACTION" && is_users_own("XLA_CLIENT_MEM_FRACTION");
-    if (!is_users_own(name) && !clashes) ours.push_back(setting);
-  }
-  for (const std::string_view setting : earlier) {
-    const std::string name = name_in(setting);
-    if (!is_users_own(name) && std::ranges::count(ours, name, name_in) == 0) changes.push_back(name);
-  }
-  changes.insert(changes.end(), ours.begin(), ours.end());
-  changes.push_back(ours.empty() ? kDefaultsVariable : fmt::format("{}={}", kDefaultsVariable, join(ours, " ")));
-}
-
 /// `JOB:0,1`, so that it is not taken for another job's.
 std::string slurm_gpus_prefix() { return environment_variable("SLURM_JOB_ID").value_or("") + ":"; }
 
@@ -174,10 +152,10 @@ Result<Grant> await_grant(Client& client, const std::string& request_line,
   }
 }
 
-std::vector<std::string> variable_changes(const Grant& grant) {
+std::vector<std::string> variable_changes(const Grant& grant, const std::string& program) {
   std::vector<std::string> changes = grant.variables;
   changes.insert(changes.end(), grant.unset.begin(), grant.unset.end());
-  add_defaults(grant, changes);
+  std::ranges::move(framework_changes(grant.defaults, program), std::back_inserter(changes));
   for (const std::string& variable : grant.variables) {
     if (name_in(variable) != "CUDA_VISIBLE_DEVICES") continue;
     changes.push_back(fmt::format("{}={}:{}", kDevicesVariable, variable.substr(variable.find('=') + 1),

@@ -4,13 +4,13 @@
 
 #include "api/client.h"
 #include "cli/arguments.h"
+#include "cli/booking/framework_settings.h"
 
 // What every command that books GPUs has in common.
 
 namespace gpuyard {
 
-/// The defaults that gpuyard has set, as `NAME=value` words: that tells them from the user's own.
-constexpr const char* kDefaultsVariable = "GPUYARD_DEFAULTS";
+constexpr const char* kFractionHelp = "Book only this much of each, such as 4GiB. That limits memory, not compute";
 
 /// `SET:INHERITED`: the CUDA_VISIBLE_DEVICES that gpuyard has set, and the GPUs that it named before.
 constexpr const char* kDevicesVariable = "GPUYARD_DEVICES";
@@ -67,8 +67,9 @@ Result<Grant> await_grant(Client& client, const std::string& request_line,
 void say_what_is_left(const std::string& job_id, std::span<const Pid> members);
 
 /// What a grant changes in this process's variables: `NAME=value` sets and `NAME` unsets. It puts the shims first on
-/// the PATH, and leaves alone a framework's setting that is the user's own.
-std::vector<std::string> variable_changes(const Grant& grant);
+/// the PATH, and leaves alone a framework's setting that is the user's own. `program` is the one that is about to be
+/// run.
+std::vector<std::string> variable_changes(const Grant& grant, const std::string& program = "");
 
 /// The folder of the programs that stand in for `nvidia-smi` and the like inside an environment.
 std::string shim_folder();

@@ -94,7 +94,7 @@ RunFlags::RunFlags(Arguments& arguments, Usual usual, Naming naming) : usual_(us
   arguments.option("--gpus", "N", gpus_,
                    usual == Usual::kOneGpu ? "How many GPUs to book; 1 by default, and 0 only watches"
                                            : "How many GPUs to book; none, unless another flag asks for one");
-  arguments.option("--gpu-memory", "SIZE", gpu_memory_, "Book only this much of each, such as 4GiB");
+  arguments.option("--gpu-memory", "SIZE", gpu_memory_, kFractionHelp);
   if (naming == Naming::kByFlag)
     arguments.option("--name", "NAME", name_, "What to call the job; by default its script or program");
   terms_.emplace(arguments);
@@ -129,7 +129,8 @@ BookRequest booking_for(const std::vector<std::string>& command, BookRequest req
 void run_booked(Client& client, const Grant& grant, const std::vector<std::string>& command,
                 const std::optional<std::string>& tunnel, const RunManner& manner) {
   const CommandOutcome outcome = supervise(
-      command, variable_changes(grant), [&] { client.tell(StartRequest{grant.id}, kPatienceAtTheStart); },
+      command, variable_changes(grant, command.front()),
+      [&] { client.tell(StartRequest{grant.id}, kPatienceAtTheStart); },
       [&] {
         if (yama_admits_only_ancestors()) lend_memory_to(client.locations().socket);
       });

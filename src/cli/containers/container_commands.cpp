@@ -1,5 +1,6 @@
 #include "cli/containers/container_commands.h"
 
+#include "api/gpu_locks.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/booking/booking.h"
@@ -17,16 +18,17 @@ constexpr std::string_view kGenvDockerHelp = R"(Books GPUs for as long as a cont
 Usage: genv-docker run [OPTIONS] [DOCKER'S OPTIONS] IMAGE [COMMAND]
 
   --gpus N            How many GPUs to book; none by default, or 1 with --gpu-memory
-  --gpu-memory SIZE   Book only this much of each, such as 4GiB
+  --gpu-memory SIZE   Book only this much of each, such as 4GiB. That limits memory, not compute
   --eid ID            Join your environment of this id, or give the new one this id
   --wait              Wait in line for the GPUs, rather than be refused
   --time DURATION     End the booking after this long
   --over-subscribe    If too few are free, share GPUs that are booked already
   --no-attach         Only configure, and book nothing
   --no-activate       Book nothing, and use the GPUs of --eid or of this shell's environment
+  --shims             Give it an nvidia-smi that shows the booking, and `genv lock`; the image needs glibc
+  --device-locks      Mount its GPUs' locks, so that `lock` inside and outside take turns
   --dry-run           Print the engine's command, and neither book nor run
 
---shims, --device-locks and their --no- forms are accepted, and change nothing.
 Any other command goes to the engine as it is. GENV_DOCKER names the engine: docker by default, or podman.
 )";
 
@@ -75,6 +77,8 @@ class GenvDockerFlags {
     return usual;
   }
 
+  [[nodiscard]] ContainerMounts mounts() const { return {is_on("shims"), is_on("device-locks")}; }
+
   [[nodiscard]] ActivateRequest request() const {
     ActivateRequest request{.eid = given_.value_of("--eid")};
     request.over_subscribe = is_on("over-subscribe");
@@ -102,7 +106,11 @@ void ask_engine_for(shim::ContainerCommand& command, const std::string& gpus) {
 }
 
 /// Which GPUs they will be is known only once they are booked.
-void print_dry_run(const std::string& engine, shim::ContainerCommand command, const ActivateRequest& request) {
+void print_dry_run(const std::string& engine, shim::ContainerCommand command, const ActivateRequest& request,
+                   ContainerMounts mounts) {
+  if (mounts.shims) command.add(shim_mounts());
+  if (mounts.device_locks && request.gpus > 0)
+    command.add({"-v", fmt::format("{}:{}/INDEX.lock", lock_file_path("UUID"), kContainersLocks)});
   if (request.eid) command.options.insert(command.options.begin(), {{"-e", "GENV_ENVIRONMENT_ID=" + *request.eid}});
   if (request.gpus > 0) ask_engine_for(command, std::to_string(request.gpus));
   std::vector<std::string> words{shell_word(engine)};
@@ -110,14 +118,15 @@ void print_dry_run(const std::string& engine, shim::ContainerCommand command, co
   print(printable(join(words, " ")) + "\n");
 }
 
-int run_in_environment(const std::string& engine, shim::ContainerCommand command, const ActivateRequest& request) {
+int run_in_environment(const std::string& engine, shim::ContainerCommand command, const ActivateRequest& request,
+                       ContainerMounts mounts) {
   const auto environment = request.eid ? Target{.eid = request.eid} : named_environment();
   if (!environment && request.gpus > 0)
     throw Failure{
         fail(Fault::kInvalid, "--no-activate books nothing: leave it out, or name an environment with --eid")};
   if (!environment) return become_engine(engine, command.words());
   ask_engine_for(command, request.gpus > 0 ? std::to_string(request.gpus) : "all");
-  return start_container(engine, command, *environment, Keeping::kAsAHolder);
+  return start_container(engine, command, *environment, Keeping::kAsAHolder, mounts);
 }
 
 }  // namespace
@@ -126,7 +135,7 @@ int engine_wrapper_main(const std::string& engine, std::span<const std::string> 
   const auto environment = shim::is_bypassed() ? std::nullopt : named_environment();
   const std::string program = find_engine(engine);
   const auto command = environment ? shim::ContainerCommand::read(words) : std::nullopt;
-  if (!command || !command->asks_for_gpus()) return become_engine(program, words);
+  if (!command || !command->reaches_gpus()) return become_engine(program, words);
   return start_container(program, *command, *environment, Keeping::kAsAMember);
 }
 
@@ -146,17 +155,17 @@ int genv_docker_main(std::span<const std::string> words) {
   if (command->rest.empty()) throw Failure{fail(Fault::kInvalid, "an IMAGE is required: see `genv-docker --help`")};
   const ActivateRequest request = flags.request();
   if (flags.is_on("dry-run")) {
-    print_dry_run(name, *command, request);
+    print_dry_run(name, *command, request, flags.mounts());
     return 0;
   }
   const std::string engine = find_engine(name);
-  if (!flags.is_on("activate", true)) return run_in_environment(engine, *command, request);
+  if (!flags.is_on("activate", true)) return run_in_environment(engine, *command, request, flags.mounts());
   Client client;
   const auto grant = await_grant(client, request_line(request));
   if (!grant) end_refused(grant.error(), request);
   // Without a request for GPUs, it also runs where the engine knows none.
   if (!grant->environment->gpus.empty()) ask_engine_for(*command, "all");
-  return start_container(engine, *command, {.id = grant->id}, Keeping::kAsAHolder);
+  return start_container(engine, *command, {.id = grant->id}, Keeping::kAsAHolder, flags.mounts());
 }
 
 }  // namespace gpuyard

@@ -6,40 +6,79 @@
 
 #include "base/child.h"
 #include "base/log.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/genv/refusal.h"
+#include "model/torch_options.h"
 #include "shim/wrapped.h"
 
 namespace gpuyard {
 namespace {
 
-std::vector<shim::OfferedGpu> offered_by(const EnvironmentStatus& environment) {
-  // Indices start again at 0 inside a Slurm job's cgroup, which the engine is outside of.
-  const bool by_uuid = environment.slurm_job || environment_variable("SLURM_JOB_ID");
+std::vector<std::string> names_in(const std::string& list) {
+  const auto names = split(list, ',');
+  return {names.begin(), names.end()};
+}
+
+/// Indices start again at 0 inside a Slurm job's cgroup, which the engine is outside of, and behind the wall, which a
+/// rootless engine is behind too. CDI's files are root's work, and so have the machine's.
+std::vector<shim::OfferedGpu> offered_by(const Grant& grant) {
+  constexpr std::string_view kVisible = "CUDA_VISIBLE_DEVICES=";
+  const EnvironmentStatus& environment = grant.environment.value();
+  const bool in_slurm_job = environment.slurm_job || environment_variable("SLURM_JOB_ID");
+  std::vector<std::string> in_shell;
+  for (const std::string& variable : grant.variables) {
+    if (variable.starts_with(kVisible)) in_shell = names_in(variable.substr(kVisible.size()));
+  }
+  in_shell.resize(environment.gpus.size());
   std::vector<shim::OfferedGpu> gpus;
   for (const Attachment& gpu : environment.gpus) {
     const std::string label = gpu_label(gpu.index, gpu.mig_slot);
-    gpus.push_back({by_uuid ? gpu.uuid : label, {label, gpu.uuid}});
+    const std::string& own = in_shell[gpus.size()];
+    gpus.push_back({.name = in_slurm_job || environment.behind_wall ? gpu.uuid : label,
+                    .aliases = {label, gpu.uuid},
+                    .cdi_name = in_slurm_job ? gpu.uuid : label,
+                    .in_shell = own,
+                    .unconfined = in_slurm_job || own != label ? gpu.uuid : label});
   }
   return gpus;
 }
 
 std::vector<shim::OfferedGpu> offered_by_variables() {
+  const std::vector<std::string> visible = names_in(environment_variable("CUDA_VISIBLE_DEVICES").value_or(""));
+  const std::vector<std::string> uuids = names_in(environment_variable(kUuidsVariable).value_or(""));
+  const bool by_uuid = environment_variable("SLURM_JOB_ID") && uuids.size() == visible.size();
   std::vector<shim::OfferedGpu> gpus;
-  const std::string visible = environment_variable("CUDA_VISIBLE_DEVICES").value_or("");
-  for (const std::string_view name : split(visible, ',')) {
-    if (name != "-1") gpus.push_back({std::string{name}, {std::string{name}}});
+  for (std::size_t at = 0; at < visible.size() && visible[at] != "-1"; ++at) {
+    const std::string& name = by_uuid ? uuids[at] : visible[at];
+    gpus.push_back({.name = name, .aliases = {name}, .in_shell = visible[at]});
   }
   return gpus;
 }
 
+/// The limit joins the options that the user passes in, under either of PyTorch's names for them.
+std::string torch_setting(const std::string& limit, shim::ContainerCommand& command) {
+  std::string options = command.variable(kTorchVariable).value_or("");
+  // A bare older name finds nothing if the booking has moved this shell's options to the newer one.
+  if (command.sets_variable(kOlderTorchVariable))
+    options += "," + command.variable(kOlderTorchVariable).value_or(environment_variable(kTorchVariable).value_or(""));
+  command.drop_variable(kTorchVariable);
+  command.drop_variable(kOlderTorchVariable);
+  return fmt::format("{}={}", kTorchVariable, with_torch_limit(options, limit));
+}
+
 /// The ticket goes by name alone, since everybody can read a process's arguments.
-std::vector<std::string> variables_for(const Grant& grant, const shim::ContainerCommand& command) {
+std::vector<std::string> variables_for(const Grant& grant, shim::ContainerCommand& command) {
   ::setenv(kTicketVariable, grant.ticket.value().c_str(), 1);
   std::vector<std::string> words{"-e", "GENV_ENVIRONMENT_ID=" + grant.environment->eid, "-e", kTicketVariable};
   for (const std::string& setting : grant.defaults) {
-    if (!command.sets_variable(setting.substr(0, setting.find('=')))) words.insert(words.end(), {"-e", setting});
+    const std::string name = setting.substr(0, setting.find('='));
+    if (name == kTorchVariable) {
+      words.insert(words.end(), {"-e", torch_setting(setting.substr(name.size() + 1), command)});
+    } else if (!command.sets_variable(name)) {
+      words.insert(words.end(), {"-e", setting});
+    }
   }
   return words;
 }
@@ -62,17 +101,19 @@ std::vector<std::string> report_container_id(Client& client, const Grant& grant,
     std::this_thread::sleep_for(10ms);
     engine_runs = ::getppid() == engine;
   }
-  if (!id.empty()) (void)client.ask(ContainerRequest{{.id = grant.id}, false, grant.ticket, id});
+  if (!id.empty()) (void)client.ask(ContainerRequest{{.id = grant.id}, false, false, grant.ticket, id});
   if (!own_file && (::unlink(file.c_str()) == 0 || errno == ENOENT)) ::rmdir(folder.c_str());
   ::_exit(0);
 }
 
 }  // namespace
 
-int start_container(const std::string& program, const shim::ContainerCommand& command, const Target& environment,
-                    Keeping keeping) {
+int start_container(const std::string& program, shim::ContainerCommand command, const Target& environment,
+                    Keeping keeping, ContainerMounts mounts) {
+  const auto engine = program.ends_with("podman") ? shim::Engine::kPodman : shim::Engine::kDocker;
+  const bool is_rootless = engine == shim::Engine::kPodman && own_uid() != kRoot;
   Client client;
-  const auto grant = client.ask_for<Grant>(ContainerRequest{environment, keeping == Keeping::kAsAHolder});
+  const auto grant = client.ask_for<Grant>(ContainerRequest{environment, keeping == Keeping::kAsAHolder, is_rootless});
   if (!grant && grant.error().fault == Fault::kNotFound) {
     throw Failure{fail(Fault::kNotFound, "the environment {} has ended: book again, or use `genv-docker run --gpus 1`",
                        quote(environment.id.value_or(environment.eid.value_or(""))))};
@@ -83,13 +124,13 @@ int start_container(const std::string& program, const shim::ContainerCommand& co
   if (!grant)
     say("{}. The container gets this shell's GPUs, but will not be charged to its job", grant.error().message);
 
-  const auto engine = program.ends_with("podman") ? shim::Engine::kPodman : shim::Engine::kDocker;
-  auto confined = grant ? confined_to(command, engine, offered_by(*grant->environment), variables_for(*grant, command))
-                        : confined_to(command, engine, offered_by_variables(), {});
+  const std::vector<std::string> added = grant ? variables_for(*grant, command) : std::vector<std::string>{};
+  auto confined = confined_to(command, engine, grant ? offered_by(*grant) : offered_by_variables(), added);
   if (!confined) end_with_line(confined.error().fault, confined.error().message);
+  if (grant) add_mounts(confined->command, program, mounts, grant->environment.value(), confined->gpus);
   if (grant && grant->wants_container_id)
-    confined->options.push_back({report_container_id(client, *grant, command.value_of("--cidfile"))});
-  return become_engine(program, confined->words());
+    confined->command.add(report_container_id(client, *grant, command.value_of("--cidfile")));
+  return become_engine(program, confined->command.words());
 }
 
 int become_engine(const std::string& program, std::span<const std::string> words) {

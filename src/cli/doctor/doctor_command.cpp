@@ -13,6 +13,7 @@
 #include "cli/doctor/driver_checks.h"
 #include "cli/doctor/gres_checks.h"
 #include "cli/doctor/slurm_checks.h"
+#include "cli/doctor/wall_checks.h"
 #include "cli/doctor/web_checks.h"
 #include "cli/json_output.h"
 #include "cli/output.h"
@@ -144,6 +145,7 @@ DaemonFacts check_daemon(const std::optional<SlurmSite>& site, Checks& checks) {
   }
   const NodeStatus node = client.ask_for<NodeStatus>(NodeRequest{}).or_throw();
   check_driver(node, on_slurm, checks);
+  check_wall(client, checks);
   const auto notice = on_slurm && daemon->watches_slurm ? await_notice(locations.socket, node) : std::nullopt;
   check_web(*daemon, {on_slurm, hides_jobs, notice && notice->chose_public}, checks);
   return {.notice = notice};

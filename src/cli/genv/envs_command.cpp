@@ -155,9 +155,11 @@ int envs_config(Arguments& arguments, Plumbing& plumbing) {
     if (size) parse_size(*size).or_throw();
     return configure("gpu_memory", {.gpu_memory = size});
   };
-  return run_subcommand(arguments, {{"gpus", "How many GPUs `devices attach` books", gpus},
-                                    {"name", "The environment's name", name},
-                                    {"gpu-memory", "How much of each GPU it books, now and later", memory}});
+  return run_subcommand(
+      arguments,
+      {{"gpus", "How many GPUs `devices attach` books", gpus},
+       {"name", "The environment's name", name},
+       {"gpu-memory", "How much of each GPU it books, now and later. That limits memory, not compute", memory}});
 }
 
 int envs_find(Arguments& arguments, Plumbing& plumbing) {

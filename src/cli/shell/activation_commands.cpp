@@ -66,7 +66,7 @@ int activate_command(Arguments& arguments) {
   bool no_attach = false;
   bool no_load = false;
   arguments.option("--gpus", "N", gpus, "How many GPUs to book");
-  arguments.option("--gpu-memory", "SIZE", config.gpu_memory, "Book only this much of each, such as 4GiB");
+  arguments.option("--gpu-memory", "SIZE", config.gpu_memory, kFractionHelp);
   arguments.option("--name", "NAME", config.name, "What to call the environment");
   arguments.option("--eid,--id", "ID", request.eid, "Join your environment of this id, or give the new one this id");
   const TermsFlags terms{arguments};

@@ -37,7 +37,8 @@ ConfigWords parse_config_words(Arguments& arguments) {
   arguments.flag("--save", words.save, "Afterwards write the settings to the .genv folder");
   arguments.footer(
       "Fields:\n"
-      "  gpu-memory  How much of each GPU is booked; a new size books again, or is refused\n"
+      "  gpu-memory  How much of each GPU is booked; a new size books again, or is refused.\n"
+      "              That limits memory, not compute\n"
       "  gpus        How many GPUs `attach` books\n"
       "  name        What the environment and its job are called");
   arguments.parse();

@@ -71,9 +71,10 @@ void catch_up_at_the_prompt(const std::string& seen, ShellCode& code) {
     if (outer != target->id) catch_up_at_the_prompt("", code);
     return;
   }
-  const std::string devices = environment_variable("CUDA_VISIBLE_DEVICES").value_or("-1");
+  const std::string devices = environment_variable("CUDA_VISIBLE_DEVICES").value_or("");
   say("job {} has ended, so {}; `gpuyard activate --gpus 1` books again", id,
-      devices == "-1" ? "this shell sees no GPU" : "CUDA_VISIBLE_DEVICES is back to " + quote(devices));
+      devices.empty() || devices == "-1" ? "this shell sees no GPU"
+                                         : "CUDA_VISIBLE_DEVICES is back to " + quote(devices));
 }
 
 void print_shell_code(const std::string& code) {

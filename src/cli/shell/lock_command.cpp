@@ -1,11 +1,14 @@
 // A GPU's lock is a name in the abstract socket namespace: every user can take it, no file is involved, and the kernel
-// frees it when the last process that has the socket ends.
+// frees it when the last process that has the socket ends. Containers cannot see that name, so a file is locked too.
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 
 #include <thread>
 
+#include "api/gpu_locks.h"
 #include "base/abstract_socket.h"
 #include "base/child.h"
 #include "base/log.h"
@@ -38,20 +41,52 @@ UniqueFd lock_gpu(const Attachment& gpu) {
   }
 }
 
+UniqueFd locked_file(UniqueFd file, const std::string& label) {
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (::isatty(STDERR_FILENO) == 1) say("waiting for the lock on GPU {}", label);
+  if (TEMP_FAILURE_RETRY(::flock(file.get(), LOCK_EX)) != 0) throw Failure{fail_errno("cannot lock GPU {}", label)};
+  return file;
+}
+
+// All take their locks by ascending index, so no two can wait for each other.
+
+std::size_t lock_in_container(std::vector<UniqueFd>& locks) {
+  std::map<int, std::string> files;
+  for (const std::string& name : list_folder(std::string{kContainersLocks})) {
+    if (const auto index = to_number<int>(name.substr(0, name.find('.'))))
+      files[*index] = fmt::format("{}/{}", kContainersLocks, name);
+  }
+  if (files.empty() && environment_variable(kUuidsVariable))
+    throw Failure{
+        fail(Fault::kNotFound, "this container has no locks: start it with `genv-docker run --device-locks`")};
+  for (const auto& [index, path] : files)
+    locks.push_back(locked_file(UniqueFd{::open(path.c_str(), O_RDONLY)}, std::to_string(index)));
+  return files.size();
+}
+
+std::size_t lock_in_environment(std::vector<UniqueFd>& locks) {
+  Client client;
+  const auto grant = live_environment(client);
+  if (!grant) return 0;
+  for (const Attachment& gpu : grant->environment->gpus) {
+    locks.push_back(lock_gpu(gpu));
+    // Where the file cannot be had, no container has it either.
+    if (auto file = open_lock_file(gpu.uuid))
+      locks.push_back(locked_file(std::move(*file), gpu_label(gpu.index, gpu.mig_slot)));
+  }
+  return grant->environment->gpus.size();
+}
+
 }  // namespace
 
 int lock_command(Arguments& arguments) {
   std::vector<std::string> command;
   arguments.rest(command, "COMMAND [ARGUMENTS]");
   arguments.parse();
-  Client client;
   std::vector<UniqueFd> locks;
-  if (const auto grant = live_environment(client)) {
-    // All take them by ascending index, so no two can wait for each other.
-    for (const Attachment& gpu : grant->environment->gpus) locks.push_back(lock_gpu(gpu));
-  }
+  const std::size_t gpus = is_in_genv_container() ? lock_in_container(locks) : lock_in_environment(locks);
   if (!command.empty()) return become_command(command);
-  if (wants_json()) print_json(JsonField{"locked", locks.size()});
+  if (wants_json()) print_json(JsonField{"locked", gpus});
   return 0;
 }
 

@@ -45,14 +45,11 @@ struct UndoRecord {
 
   /// All that any grant sets, for a shell that has no record.
   static UndoRecord assumed() {
-    UndoRecord record{
-        .shims = shim_folder(),
-        .changes = {kJobVariable, kJobUrlVariable, kDaemonVariable, kShellsDevices, kDefaultsVariable, kDevicesVariable,
-                    "GENV_SHELL", "GENV_ENVIRONMENT_ID", "GENV_ENVIRONMENT_NAME", "GENV_GPUS", "GENV_GPU_MEMORY"}};
-    const std::string defaults = environment_variable(kDefaultsVariable).value_or("");
-    for (const std::string_view setting : split(defaults, ' ')) {
-      if (change_back(changed_name(setting)) == setting) record.changes.push_back(changed_name(setting));
-    }
+    UndoRecord record{.shims = shim_folder(),
+                      .changes = {kJobVariable, kJobUrlVariable, kDaemonVariable, kShellsDevices, kDevicesVariable,
+                                  kUuidsVariable, kOllamaVulkanVariable, "GENV_SHELL", "GENV_ENVIRONMENT_ID",
+                                  "GENV_ENVIRONMENT_NAME", "GENV_GPUS", "GENV_GPU_MEMORY"}};
+    std::ranges::move(framework_changes({}), std::back_inserter(record.changes));
     if (const auto gpus = slurm_gpus()) record.changes.push_back(kShellsDevices + ("=" + join(*gpus, ",")));
     if (const auto gpus = inherited_gpus(); !gpus.empty())
       record.changes.push_back(kShellsDevices + ("=" + join(gpus, ",")));
@@ -162,7 +159,7 @@ void leave_environment(Leaving how, ShellCode& code) {
   for (const char* engine : {"", "/for-docker", "/for-podman"}) {
     if (!record.shims.empty()) drop_from_path(record.shims + engine);
   }
-  if (how == Leaving::kUnawares || !kept) ::setenv(kShellsDevices, "-1", /*replace=*/0);
+  if (how == Leaving::kUnawares || !kept) ::setenv(kShellsDevices, "", /*replace=*/0);
   code.keep("_gpuyard_seen", "");
   code.call("_gpuyard_unmark");
 }

@@ -41,6 +41,8 @@ JobKey BookingCommit::add(const BookingChange& change, const Snapshot& snapshot)
     undo.before = environment.booking();
     rebooking.before = environment.take_update();
   }
+  if (environment.booking().cards.empty())
+    environment.booking().behind_wall = !change.attach.empty() && wall_.stands_before(environment.job().uid);
   environments_.pin(job);
   environments_.apply(job, change, snapshot);
   rebooking.after = environment.take_update();
@@ -66,6 +68,7 @@ void BookingCommit::save() {
 std::optional<Result<>> BookingCommit::conclude(const Snapshot& snapshot) {
   if (!outcome_) return std::nullopt;
   saving_ = false;
+  last_save_succeeded_ = static_cast<bool>(*outcome_);
   auto applied = std::exchange(applied_, {});
   const std::vector<BookingChange> imposed = std::exchange(imposed_, {});
   if (*outcome_) {
@@ -103,10 +106,16 @@ void BookingCommit::impose(const BookingChange& change, const Snapshot& snapshot
   wake_();
 }
 
-void BookingCommit::renew_claims(const Snapshot& snapshot) {
+void BookingCommit::publish(const Snapshot& snapshot) {
+  // What an undo would give back must stay claimed and open.
+  if (saving_) return;
+  wall_.follow(snapshot, last_save_succeeded_.value_or(true), last_save_succeeded_.has_value());
+  // A claim's name is known only from the driver.
+  if (!snapshot.driver->gpus.empty()) renew_claims();
+}
+
+void BookingCommit::renew_claims() {
   constexpr std::size_t kMostProcessesOfAJob = 4;
-  // What an undo would give back must stay claimed, and a claim's name is known only from the driver.
-  if (saving_ || snapshot.driver->gpus.empty()) return;
   std::map<std::string, OwnClaim> by_gpu;
   for (const auto& [key, environment] : environments_.all()) {
     for (const EnvironmentBooking::Card& card : environment.booking().cards) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "node/environments/environments.h"
+#include "node/wall/wall_keeper.h"
 
 namespace gpuyard {
 
@@ -12,12 +13,13 @@ class BookingCommit {
  public:
   static constexpr const char* kLastIdSetting = "last_environment";
 
-  BookingCommit(Host& host, const Users& users, Environments& environments, JobKeeper& keeper,
+  BookingCommit(Host& host, const Users& users, Environments& environments, JobKeeper& keeper, WallKeeper& wall,
                 std::int64_t last_environment, EventLoop::Task wake)
       : host_(host),
         users_(users),
         environments_(environments),
         keeper_(keeper),
+        wall_(wall),
         last_environment_(last_environment),
         wake_(std::move(wake)) {}
 
@@ -37,10 +39,11 @@ class BookingCommit {
   /// Applies a change that only gives something up, for a rule or a time limit. It stands whatever the disk does, and
   /// is saved before any later booking. Does nothing if the job has ended.
   void impose(const BookingChange& change, const Snapshot& snapshot);
-  /// Makes this daemon's claims match its bookings.
-  void renew_claims(const Snapshot& snapshot);
+  /// Makes this daemon's claims and the wall match its bookings. Call it before any of them is acknowledged.
+  void publish(const Snapshot& snapshot);
 
  private:
+  void renew_claims();
   JobKey create(const NewEnvironment& wanted, const Snapshot& snapshot);
   void displace_others(JobKey job, const BookingChange& change);
 
@@ -48,6 +51,7 @@ class BookingCommit {
   const Users& users_;
   Environments& environments_;
   JobKeeper& keeper_;
+  WallKeeper& wall_;
   std::int64_t last_environment_;  // The 17 of `e17`.
   EventLoop::Task wake_;
 
@@ -56,6 +60,7 @@ class BookingCommit {
   std::vector<BookingChange> imposed_;  // During the save.
   bool saving_ = false;
   std::optional<Result<>> outcome_;
+  std::optional<bool> last_save_succeeded_;
 };
 
 }  // namespace gpuyard

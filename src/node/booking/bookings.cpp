@@ -35,7 +35,7 @@ void Bookings::serve(const Snapshot& snapshot, const Schedule& schedule) {
     }
   }
   parts_.commit.save();
-  parts_.commit.renew_claims(snapshot);
+  parts_.commit.publish(snapshot);
 }
 
 void Bookings::serve_one(BookingRequest request, const Snapshot& snapshot, const Schedule& schedule) {
@@ -105,7 +105,7 @@ void Bookings::accept(BookingRequest request, const RequestPlan& plan, const Sna
 void Bookings::conclude(const Snapshot& snapshot) {
   const std::optional<Result<>> saved = parts_.commit.conclude(snapshot);
   if (!saved) return;
-  parts_.commit.renew_claims(snapshot);
+  parts_.commit.publish(snapshot);
   for (auto& [done, answer] : std::exchange(accepted_, {})) {
     const auto* departures = std::get_if<Departures>(&answer);
     if (!*saved) {

@@ -1,8 +1,23 @@
 #include "node/booking/grants.h"
 
+#include "base/text.h"
 #include "share/steering.h"
 
 namespace gpuyard {
+namespace {
+
+DeviceSight sight_of(const EnvironmentBooking& booking, SlurmJobs* slurm) {
+  DeviceSight sight{booking.behind_wall, booking.among};
+  if (slurm == nullptr || booking.slurm_job.empty()) return sight;
+  sight.confinement = slurm->site().confinement();
+  for (const LiveJob* live : slurm->jobs()) {
+    if (live->job().id == booking.slurm_job)
+      std::ranges::transform(live->job().gpus, std::back_inserter(sight.slurm_gpus), &JobGpu::uuid);
+  }
+  return sight;
+}
+
+}  // namespace
 
 Grant grant_of(const Environment& environment, const Snapshot& snapshot, const GrantSettings& settings) {
   const Job& job = environment.job();
@@ -22,10 +37,11 @@ Grant grant_of(const Environment& environment, const Snapshot& snapshot, const G
     if (value) return grant.variables.push_back(fmt::format("{}={}", name, *value));
     grant.unset.emplace_back(name);
   };
-  // A caller that is kept to some GPUs may number them differently from us.
-  const bool numbered_alike = !booking.among || booking.among->size() >= snapshot.driver->gpus.size();
   set("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
-  set("CUDA_VISIBLE_DEVICES", visible_devices(numbered_alike ? snapshot.driver->gpus : std::span<const Gpu>{}, uuids));
+  set("CUDA_VISIBLE_DEVICES", visible_devices(snapshot.driver->gpus, uuids, sight_of(booking, settings.slurm)));
+  set(kUuidsVariable, unless_empty(join(uuids, ",")));
+  // Ollama would find every card through Vulkan, which knows nothing of CUDA's variable.
+  set(kOllamaVulkanVariable, "0");
   set(kJobVariable, job.id);
   set(kJobUrlVariable, grant.url);
   set("GENV_ENVIRONMENT_ID", booking.eid);

@@ -2,6 +2,7 @@
 
 #include "api/sharing_messages.h"
 #include "jobs/environment.h"
+#include "node/slurm/slurm_jobs.h"
 #include "server/links.h"
 
 namespace gpuyard {
@@ -10,6 +11,7 @@ namespace gpuyard {
 struct GrantSettings {
   const Links& links;
   std::vector<std::string> variables;  // `NAME=value`
+  SlurmJobs* slurm = nullptr;
 };
 
 /// What the environment's processes need to know of its booking.

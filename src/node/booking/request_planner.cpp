@@ -176,6 +176,8 @@ RequestPlan RequestPlanner::plan(const Context& context, const ContainerRequest&
   }
   change.ticket = {
       .secret = random_secret(), .issued_ticks = host_.processes()->ticks(), .awaits_holder = request.holds};
+  if (const auto client = request.rootless ? std::nullopt : host_.processes()->process(context.caller.pid))
+    change.ticket->client = client->id;
   if (tickets.size() < kMostTickets) return {{change}};
   const auto spent =
       std::ranges::find_if(tickets, [&](const auto& one) { return !environments_.guests().is_running(one.container); });

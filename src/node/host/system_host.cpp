@@ -12,6 +12,7 @@ namespace gpuyard {
 
 SystemHost::SystemHost(const EventLoop& loop, Setup setup)
     : Host(loop, {std::move(setup.name), boot_id(), own_uid(), Pid{::getpid()}, machine_cores()}, system_processes()),
+      wall_(std::move(setup.wall)),
       gpus_(std::move(setup.driver)),
       claims_(gpus_.view(), std::move(setup.claims)),
       notifier_(std::move(setup.notify)),

@@ -4,6 +4,7 @@
 #include "node/host/notifier.h"
 #include "node/host/socket_claims.h"
 #include "node/host/system_stack_sampler.h"
+#include "node/wall/system_wall.h"
 #include "probe/signals.h"
 
 namespace gpuyard {
@@ -16,6 +17,7 @@ class SystemHost : public Host {
     GpuWatch::Options driver;
     std::vector<std::string> notify;
     SocketClaims::Setup claims;
+    SystemWall::Setup wall;
     std::optional<std::pair<Uid, Gid>> unprivileged;  // Who reads jobs' stacks, if this is root.
   };
 
@@ -35,11 +37,13 @@ class SystemHost : public Host {
   void rest_driver() override { gpus_.rest(); }
   void when_driver_speaks(EventLoop::Task task) override;
   CardClaims& claims() override { return claims_; }
+  DeviceWall& wall() override { return wall_; }
   std::unique_ptr<StackSampler> sample_stacks(StackSampler::Setup setup) override {
     return std::make_unique<SystemStackSampler>(*processes(), samplers_, setup);
   }
 
  private:
+  SystemWall wall_;
   GpuWatch gpus_;
   SocketClaims claims_;
   Notifier notifier_;

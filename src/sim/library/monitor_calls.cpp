@@ -19,27 +19,11 @@ NVML_EXPORT Status nvmlDeviceGetPersistenceMode(Device device, unsigned* enabled
   return on_card(__func__, device, [&](const Card&) { return give(enabled, true); });
 }
 
-NVML_EXPORT Status nvmlDeviceGetComputeMode(Device device, unsigned* mode) {
-  return on_card(__func__, device, [&](const Card&) { return give(mode, 0); });
-}
-
-NVML_EXPORT Status nvmlDeviceGetDisplayActive(Device device, unsigned* active) {
-  return on_card(__func__, device, [&](const Card& card) {
-    return give(active, std::ranges::any_of(card.processes, [](const Declared& process) {
-                  return process.use.lists == kGraphicsList;
-                }));
-  });
-}
-
 NVML_EXPORT Status nvmlDeviceGetCudaComputeCapability(Device device, int* major, int* minor) {
   return on_card(__func__, device, [&](const Card& card) {
     give(minor, 0);
     return give(major, card.settings.gpm ? 9 : 8);
   });
-}
-
-NVML_EXPORT Status nvmlDeviceGetDisplayMode(Device device, unsigned* connected) {
-  return nvmlDeviceGetDisplayActive(device, connected);
 }
 
 NVML_EXPORT Status nvmlDeviceGetDriverModel(Device device, unsigned* /*current*/, unsigned* /*pending*/) {

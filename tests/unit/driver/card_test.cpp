@@ -81,7 +81,8 @@ TEST_F(Readings, NeedNoSymbolButInitCountAndHandle) {
   const Gpu gpu = read_rates(1).gpus.at(0);
   EXPECT_EQ(gpu.health, GpuHealth::kWorking);
   EXPECT_EQ(gpu.identity.uuid, "index-1");
-  EXPECT_FALSE(gpu.identity.memory_kind != MemoryKind::kOwn || gpu.reading->memory_total || gpu.reading->utilization_percent);
+  EXPECT_FALSE(gpu.identity.memory_kind != MemoryKind::kOwn || gpu.reading->memory_total ||
+               gpu.reading->utilization_percent);
   EXPECT_THAT(card(1).take_xids(), testing::IsEmpty());
 }
 
@@ -155,6 +156,25 @@ TEST_F(Readings, AreOfTheMachinesRamOnUnifiedMemory) {
   EXPECT_EQ(gpu.reading->memory_total.value().count, ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   EXPECT_EQ(gpu.reading->processes.value().at(0).memory, 1_GiB);
   EXPECT_FALSE(gpu.reading->pcie.to_gpu);
+}
+
+TEST_F(Readings, TakeLeftoverPagesForAHiddenProcessOnlyWhereLinuxKeepsNone) {
+  set("leftover_pages = 5GiB\ngpu0.numa_node = yes");
+  const Gpu coherent = read(0).gpus.at(0);
+  EXPECT_EQ(coherent.identity.memory_kind, MemoryKind::kCoherent);
+  EXPECT_EQ(coherent.reading->memory_used, 5_GiB);
+  EXPECT_TRUE(coherent.reading->processes && coherent.reading->blind_spots.empty());
+  EXPECT_FALSE(read(1).gpus.at(0).reading->processes);
+}
+
+TEST_F(Readings, TellTheComputeModeAndADisplayOrNothing) {
+  EXPECT_EQ(reading(0).compute_mode, ComputeMode::kDefault);
+  EXPECT_EQ(reading(0).has_display, false);
+  set("compute_mode = exclusive\nmonitor = yes");
+  EXPECT_EQ(reading(0).compute_mode, ComputeMode::kExclusive);
+  EXPECT_EQ(reading(0).has_display, true);
+  set("errors = nvmlDeviceGetComputeMode:3, nvmlDeviceGetDisplay:3");
+  EXPECT_FALSE(reading(0).compute_mode || reading(0).has_display);
 }
 
 TEST_F(Readings, AreNotOfTheMachinesRamAfterAnyOtherError) {
@@ -235,7 +255,8 @@ TEST_F(Mig, WorksWithoutPrivilegeAndWithoutGpm) {
   set("mig = 1\ngpm = no\nerrors = nvmlDeviceGetMemoryInfo:4, nvmlDeviceGetComputeRunningProcesses:4");
   const nvml::Round round = read_rates(0);
   ASSERT_EQ(round.gpus.size(), 2);
-  EXPECT_FALSE(round.erring || round.gpus[0].reading->memory_total || round.gpus[0].identity.memory_kind != MemoryKind::kOwn);
+  EXPECT_FALSE(round.erring || round.gpus[0].reading->memory_total ||
+               round.gpus[0].identity.memory_kind != MemoryKind::kOwn);
   EXPECT_TRUE(round.gpus[1].reading->memory_total);
   EXPECT_FALSE(round.gpus[1].reading->utilization_percent);
 }

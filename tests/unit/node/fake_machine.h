@@ -26,6 +26,7 @@ struct FakeMachine {
   explicit FakeMachine(int count) : gpus(static_cast<std::size_t>(count)) {}
 
   static std::string uuid_of(int index) { return fmt::format("GPU-fake-{}", index); }
+  static int minor_of(int index) { return index ^ 1; }  // As on many machines, it is not the index.
   [[nodiscard]] WallTime date() const { return WallTime{std::chrono::days{20'000} + clock.time_since_epoch()}; }
 
   /// Runs one task: of a loop if there is one, or any that `chance` picks. False if there is none.
@@ -66,6 +67,12 @@ struct FakeMachine {
   std::map<Uid, std::vector<std::string>> terminals;  // Each user has one, whose device number is their uid.
   std::vector<std::pair<Pid, int>> signals;
   std::vector<FakeEngine*> engines;
+  // The wall outlasts its daemon, as under systemd.
+  WallPlan wall;
+  Instant wall_holds_until;
+  DeviceWall::Facts wall_facts{.cgroup = "/sys/fs/cgroup", .device_files = "/dev/nvidia", .knows_processes = true};
+  std::map<std::string, std::uint32_t> cgroups;
+  std::map<int, bool> displays;            // By index. Of the other cards the driver does not tell.
   std::map<Uid, StackOrder> stack_orders;  // Of the samplers that exist, by their job's owner.
 };
 
@@ -89,6 +96,28 @@ class FakeStackSampler : public StackSampler {
  private:
   FakeMachine& machine_;
   Uid owner_;
+};
+
+class FakeWall : public DeviceWall {
+ public:
+  explicit FakeWall(FakeMachine& machine) : machine_(machine) {}
+
+  [[nodiscard]] const Facts& facts() const override { return machine_.wall_facts; }
+  Result<> hold(const WallPlan& plan, Duration time) override {
+    machine_.wall = plan;
+    machine_.wall_holds_until = machine_.clock + time;
+    return {};
+  }
+  [[nodiscard]] std::vector<std::uint32_t> cgroup_ids(const std::string& path) const override {
+    std::vector<std::uint32_t> ids;
+    for (const auto& [name, id] : machine_.cgroups) {
+      if (name.starts_with(path)) ids.push_back(id);
+    }
+    return ids;
+  }
+
+ private:
+  FakeMachine& machine_;
 };
 
 /// One daemon's view of a FakeMachine.
@@ -135,9 +164,13 @@ class FakeHost : public Host, private CardClaims {
     driver_ = {.settled = true};
     for (const auto& uses : machine_.gpus) {
       const auto index = static_cast<int>(driver_.gpus.size());
-      Gpu gpu{.identity = {.uuid = FakeMachine::uuid_of(index), .name = "Fake", .index = index},
+      Gpu gpu{.identity = {.uuid = FakeMachine::uuid_of(index),
+                           .name = "Fake",
+                           .index = index,
+                           .minor = FakeMachine::minor_of(index)},
               .reading = reading_of(uses)};
       gpu.reading->hardware = machine_.hardware[index];
+      if (machine_.displays.contains(index)) gpu.reading->has_display = machine_.displays[index];
       for (const int code : std::span{machine_.xids[index]}.subspan(xids_before_[index].size())) ++gpu.xid_counts[code];
       if (machine_.driver_hangs)
         gpu = {.identity = gpu.identity, .health = GpuHealth::kHung, .problem = "it has stopped answering"};
@@ -148,6 +181,7 @@ class FakeHost : public Host, private CardClaims {
   void rest_driver() override { driver_ = {}; }
   void when_driver_speaks(EventLoop::Task task) override { loop().after(1s, std::move(task)); }
   CardClaims& claims() override { return *this; }
+  DeviceWall& wall() override { return wall_; }
   std::unique_ptr<StackSampler> sample_stacks(StackSampler::Setup setup) override {
     return std::make_unique<FakeStackSampler>(machine_, setup.owner);
   }
@@ -189,6 +223,7 @@ class FakeHost : public Host, private CardClaims {
   }
 
   FakeMachine& machine_;
+  FakeWall wall_{machine_};
   std::weak_ptr<FakeEngine> engine_;
   std::string socket_;
   DriverView driver_;

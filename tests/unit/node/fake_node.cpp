@@ -12,7 +12,17 @@ std::optional<Account> look_up_fake(Uid user) {
                  .group = name,
                  .groups = {name, "lab"},
                  .group_numbers = {std::to_string(raw(user))},
+                 .subordinate_uids = {{100 * raw(user), 100 * raw(user) + 99}},
                  .known = true};
+}
+
+std::optional<std::vector<Uid>> list_fakes(const Roll& roll) {
+  std::vector<Uid> users{kAda, kBen};
+  std::erase_if(users, [&](Uid user) {
+    const std::string name = look_up_fake(user)->user;
+    return std::ranges::count(roll.users, name) + std::ranges::count(roll.groups, name) == 0;
+  });
+  return users;
 }
 
 Accounts::Directory fake_directory(std::optional<Uid> unnamed_at_first) {
@@ -44,7 +54,7 @@ BookRequest part(std::string gpu_memory) { return {.gpu_memory = std::move(gpu_m
 FakeNode::Daemon::Daemon(FakeNode& owner, std::unique_ptr<History> history, Node::Setup setup)
     : engine(std::make_shared<FakeEngine>(owner.machine_->clock)),
       host(*owner.machine_, engine, owner.options.user, setup.socket),
-      accounts(host.loop(), fake_directory(owner.options.unnamed_at_first)),
+      accounts(host.loop(), fake_directory(owner.options.unnamed_at_first), list_fakes),
       archive(host.loop(), std::move(history)),
       node(host, accounts, archive, std::move(setup)) {}
 
@@ -69,6 +79,7 @@ void FakeNode::start() {
   setup.config.interval = options.interval;
   setup.config.policy = options.policy;
   setup.config.privacy = options.privacy;
+  setup.config.wall.enabled = options.wall;
   setup.config.limits = options.limits;
   setup.config.slurm.watch = options.cgroup_root.has_value();
   setup.config.slurm.cgroup_root = options.cgroup_root.value_or("");

@@ -48,6 +48,7 @@ class FakeNode {
     Privacy privacy;
     std::optional<std::string> cgroup_root;  // It watches Slurm there.
     std::optional<Uid> unnamed_at_first;     // The user directory is down when it is first asked for this user.
+    bool wall = false;
   };
 
   /// With `beside`, it is a second daemon on that one's machine.

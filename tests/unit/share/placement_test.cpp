@@ -226,12 +226,45 @@ TEST(Quotas, AreTheUsersOwnThenTheBestOfTheirGroupsThenEveryones) {
   EXPECT_EQ(quota_for(limits, "ben", {}).max_time, 8h);
 }
 
-TEST_F(Placing, NamesCardsByIndexOnlyWhereCudaNumbersThemAlike) {
-  EXPECT_EQ(visible_devices(driver.gpus, Uuids{"GPU-0000", "GPU-2222"}), "0,2");
-  EXPECT_EQ(visible_devices(driver.gpus, {}), "-1");
-  driver.gpus[1].health = GpuHealth::kForbidden;
-  EXPECT_EQ(visible_devices(driver.gpus, Uuids{"GPU-0000"}), "0");
-  EXPECT_EQ(visible_devices(driver.gpus, Uuids{"GPU-2222"}), "GPU-2222");
+TEST_F(Placing, GivesACardInExclusiveModeToOneBookingAtATime) {
+  driver.gpus.resize(2);
+  driver.gpus[0].reading->compute_mode = ComputeMode::kExclusive;
+  EXPECT_THAT(*ask_for(1, 4_GiB), ElementsAre(1));
+  hold(kAda, 1);
+  EXPECT_THAT(*ask_for(1, 4_GiB), ElementsAre(0));
+  hold(kBen, 0, 4_GiB);
+  EXPECT_THAT(ask_for(1, 4_GiB).error().message, HasSubstr("GPU 0 is in exclusive mode"));
+  EXPECT_EQ(obstacle, Obstacle::kBusy);
+  EXPECT_FALSE(ask_for(1, 4_GiB, {.over_subscribe = true}));
+  EXPECT_EQ(room_for_fractions(node().gpus)[0], Bytes{});
+
+  occupy(0, {.pid = Pid{9}, .computes = true, .memory = 30_MiB}, {Sight::kAlive, "root", std::string{kMpsServerName}});
+  EXPECT_THAT(*ask_for(1, 4_GiB), ElementsAre(0));
+}
+
+TEST_F(Placing, KeepsOffACardInExclusiveModeThatHasTheAskersOwnProcess) {
+  driver.gpus.resize(1);
+  occupy(0, {.pid = Pid{9}, .computes = true, .memory = 1_GiB}, {.sight = Sight::kAlive, .user = "ben", .uid = kBen});
+  EXPECT_TRUE(ask_for(1));
+  driver.gpus[0].reading->compute_mode = ComputeMode::kExclusive;
+  EXPECT_FALSE(ask_for(1));
+  EXPECT_FALSE(ask_for(1, 4_GiB));
+}
+
+TEST_F(Placing, NeverGivesAProhibitedCard) {
+  driver.gpus[0].reading->compute_mode = ComputeMode::kProhibited;
+  EXPECT_THAT(*ask_for(2), ElementsAre(1, 2));
+  EXPECT_THAT(ask_for(3).error().message, HasSubstr("GPU 0: excluded: its compute mode is prohibited"));
+}
+
+TEST_F(Placing, TakesCoherentMemoryForUseOnlyUnderLoad) {
+  for (Gpu& gpu : driver.gpus) {
+    gpu.identity.memory_kind = MemoryKind::kCoherent;
+    gpu.reading->memory_used = 5_GiB;
+  }
+  driver.gpus[0].reading->utilization_percent = 80;
+  EXPECT_THAT(*ask_for(2), ElementsAre(1, 2));
+  EXPECT_FALSE(ask_for(3));
 }
 
 }  // namespace

@@ -13,9 +13,9 @@ std::string confined(std::string_view line, std::span<const OfferedGpu> gpus = k
                      Engine engine = Engine::kDocker) {
   const auto pieces = split(line, ' ');
   const auto command = ContainerCommand::read(std::vector<std::string>{pieces.begin(), pieces.end()});
-  if (!command || !command->asks_for_gpus()) return "unchanged";
+  if (!command || !command->reaches_gpus()) return "unchanged";
   const auto result = confined_to(*command, engine, gpus, {"+"});
-  return result ? join(result->words(), " ") : result.error().message;
+  return result ? join(result->command.words(), " ") : result.error().message;
 }
 
 TEST(ContainerCommand, NarrowsEveryFormOfDockersFlag) {
@@ -50,6 +50,42 @@ TEST(ContainerCommand, LeavesTheContainerisedCommandAndOtherOptionsValuesAlone) 
         "run -d=true img --gpus 1", "exec box run --gpus 1", "container", "run --gpus"})
     EXPECT_EQ(confined(line), "unchanged") << line;
   EXPECT_EQ(confined("run -itv a:b --gpus 1 img --gpus 9"), R"(run -itv a:b --gpus "device=1" + img --gpus 9)");
+}
+
+/// What CUDA in the container is told, in a shell that has both GPUs.
+std::string cudas(const std::string& options) {
+  ::setenv("CUDA_VISIBLE_DEVICES", "1,3", 1);
+  const std::string line = confined(fmt::format("run {} img", options));
+  ::unsetenv("CUDA_VISIBLE_DEVICES");
+  std::vector<std::string> settings;
+  for (const std::string_view word : split(line, ' ')) {
+    if (word.find("CUDA_VISIBLE_DEVICES") != std::string_view::npos) settings.emplace_back(word.substr(20));
+  }
+  return line.starts_with("run") ? join(settings, " ") : line.substr(0, line.find('\n'));
+}
+
+TEST(ContainerCommand, CountsCudasDevicesAsTheContainerDoes) {
+  EXPECT_EQ(cudas("--gpus all"), "");
+  EXPECT_EQ(cudas("--gpus all -e CUDA_VISIBLE_DEVICES"), "=0,1");
+  EXPECT_EQ(cudas("--gpus all --env=CUDA_VISIBLE_DEVICES=1,3"), "=0,1");
+  EXPECT_EQ(cudas("--gpus all --env-host"), "=0,1");
+  EXPECT_EQ(cudas("--gpus device=3 -e CUDA_VISIBLE_DEVICES"), "=0");
+  EXPECT_EQ(cudas("--gpus all -e CUDA_VISIBLE_DEVICES=3"), "=1");
+  EXPECT_EQ(cudas("--gpus all -e CUDA_VISIBLE_DEVICES=1,0"), "=1,0");
+  EXPECT_EQ(cudas("--gpus all -e CUDA_VISIBLE_DEVICES="), "=");
+  EXPECT_THAT(confined("run --gpus all -ite CUDA_VISIBLE_DEVICES=3 img"), testing::HasSubstr("+ -it -e CUDA_VIS"));
+}
+
+TEST(ContainerCommand, KeepsAPrivilegedContainerToTheEnvironmentsGpus) {
+  EXPECT_EQ(cudas("--privileged --gpus all"), "=1,3");
+  EXPECT_EQ(cudas("--privileged"), "=1,3");
+  EXPECT_EQ(cudas("--privileged --gpus 1 -e CUDA_VISIBLE_DEVICES"), "=1");
+  EXPECT_EQ(cudas("--privileged --gpus all -e CUDA_VISIBLE_DEVICES=0"), "=1");
+  EXPECT_EQ(cudas("--privileged --gpus 0"), "=");
+  EXPECT_EQ(cudas("--privileged --gpus all -e CUDA_VISIBLE_DEVICES=2"),
+            "Unsupported value for 'CUDA_VISIBLE_DEVICES' (2)");
+  EXPECT_EQ(cudas("--privileged=false"), "unchanged");
+  EXPECT_THAT(confined("run --privileged img"), testing::HasSubstr("-e OLLAMA_VULKAN=0"));
 }
 
 TEST(ContainerCommand, RefusesWhatTheEnvironmentLacks) {

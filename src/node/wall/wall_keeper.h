@@ -1,0 +1,65 @@
+#pragma once
+
+#include "formats/config.h"
+#include "node/environments/environments.h"
+#include "node/gpu_survey.h"
+#include "share/wall_plan.h"
+
+namespace gpuyard {
+
+/// Makes the wall follow the bookings.
+class WallKeeper {
+ public:
+  struct Parts {
+    Host& host;
+    Accounts& accounts;
+    const Config& config;
+    const Environments& environments;
+    const GpuSurvey& survey;
+    const GpuProcesses& gpu_processes;
+    std::function<bool()> is_slurm_node;
+  };
+
+  WallKeeper(Parts parts, EventLoop::Task wake)
+      : parts_(std::move(parts)), wake_(std::move(wake)), started_(parts_.host.now()) {}
+
+  /// Whether the cards that this user books now may be numbered anew for them.
+  [[nodiscard]] bool stands_before(Uid user) const;
+  /// Call before a grant is acknowledged, and at least once a second. With `for_grant`, it does not wait to learn more.
+  void follow(const Snapshot& snapshot, bool can_book, bool for_grant);
+  [[nodiscard]] WallStatus status(const Snapshot& snapshot, Uid asker) const;
+
+ private:
+  /// A container that has been announced, and not found yet.
+  struct Arrival {
+    std::uint32_t newest_cgroup = 0;  // Before it.
+    Instant announced;
+    Instant client_last_seen;
+  };
+
+  [[nodiscard]] bool can_stand() const;
+  [[nodiscard]] bool knows_enough(const Snapshot& snapshot) const;
+  [[nodiscard]] std::optional<std::string> problem() const;
+  [[nodiscard]] std::vector<IdRange> spared_users() const;
+  [[nodiscard]] WallScene scene(const Snapshot& snapshot) const;
+  [[nodiscard]] WallHolder holder_of(const Environment& environment, Instant now) const;
+  void look_up_exempt_users(Instant now);
+  void notice_displays(const Snapshot& snapshot);
+  void notice_arrivals(Instant now);
+  void log_changes();
+
+  Parts parts_;
+  EventLoop::Task wake_;
+  Instant started_;
+  bool has_followed_ = false;
+  bool can_book_ = true;
+  std::optional<std::vector<Uid>> exempt_users_;  // Absent until the user directory has answered.
+  Roll exempt_names_;
+  std::optional<Instant> next_look_up_;
+  std::map<std::string, Instant> displays_;  // When each was last seen, by UUID.
+  std::map<std::string, Arrival> arrivals_;  // By ticket.
+  std::optional<std::string> failure_;       // Of the last plan.
+  std::string last_said_;
+};
+
+}  // namespace gpuyard
