@@ -8,13 +8,13 @@ SHOW = ("sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES $CUDA_DEVICE_ORDER"')
 
 
 def visible(node, *flags, **options):
-    return node.gpuyard("run", *flags, "--", *SHOW, **options).stdout.split()[0]
+    return node.gpuyard("run", *flags, "--", *SHOW, **options).stdout.partition(" ")[0]
 
 
 def test_the_command_sees_its_own_gpus(node):
     assert node.gpuyard("run", "--", *SHOW).stdout == "0 PCI_BUS_ID\n"
     assert visible(node, "--gpus", "2") == "0,1"
-    assert visible(node, "--gpus", "0") == "-1"
+    assert visible(node, "--gpus", "0") == ""
 
 
 def test_gpus_are_chosen_among_inherited_ones_unless_gpuyard_set_those_or_they_name_none(machine):

@@ -51,6 +51,36 @@ def test_a_fractions_settings_go_into_the_container_unless_the_user_has_their_ow
     assert "GROWTH=true" not in words
 
 
+@pytest.mark.parametrize("name", ["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"])
+@pytest.mark.parametrize("value", ["", "=expandable_segments:True"])
+def test_pytorchs_limit_joins_the_options_that_go_into_the_container(lab, name, value):
+    command = ["docker", "run", "-e", name + value, "--gpus", "all", "img"]
+    words = told(inside(lab, *command, flags=["--gpu-memory", "4GiB"], env={name: "expandable_segments:True"}))
+    assert re.findall(r"PYTORCH\S+", words) == [
+        "PYTORCH_ALLOC_CONF=expandable_segments:True,per_process_memory_fraction:0.214"
+    ]
+
+
+def test_cuda_in_a_container_is_told_the_containers_names_for_the_gpus(lab):
+    def cudas(*options):
+        return re.findall(r"CUDA_VISIBLE_DEVICES\S*", told(inside(lab, "docker", "run", *options, "img")))
+
+    assert cudas("--gpus", "all", "-e", "CUDA_VISIBLE_DEVICES") == ["CUDA_VISIBLE_DEVICES=0"]
+    assert cudas("--gpus", "all", "--privileged") == cudas("--privileged") == ["CUDA_VISIBLE_DEVICES=1"]
+
+
+def test_shims_go_before_the_path_of_an_image_that_is_fetched_first(lab):
+    (lab.folder / "bin/docker").write_text(
+        "#!/bin/sh\ncase $1 in\n"
+        "image) test -e fetched && echo A=1 && echo PATH=/opt/conda/bin:/bin || { echo no such image >&2; exit 1; } ;;\n"
+        'pull) test "$3" = img && touch fetched || { echo denied >&2; exit 1; } ;;\n*) echo "$@" ;;\nesac'
+    )
+    assert "engine says: denied" in lab.call("genv-docker", "run", "--shims", "other", status=1).stderr
+    assert " PATH=/opt/genv/shims:/opt/conda/bin:/bin " in lab.call("genv-docker", "run", "--shims", "img").stdout
+    own = lab.call("genv-docker", "run", "--shims", "-e", "PATH=/own", "img").stdout
+    assert re.findall(r"PATH\S+", own) == ["PATH=/opt/genv/shims:/own"]
+
+
 def test_everything_else_passes_unchanged(lab):
     for words in ("run img python train.py --gpus 1", "ps --all", "exec box train --gpus all", "--version"):
         assert told(inside(lab, "docker", *words.split())) == words

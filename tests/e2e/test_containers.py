@@ -1,13 +1,18 @@
 """Whose a container is, with a real runtime: root's processes, under another parent, in cgroups of their own."""
 
 import json
+import os
+import re
 import shlex
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
 from engine import Engine
 from harness import ADA, BEN, GIB, eventually
 from offenders import incidents
+from scripts import install_package
 
 pytestmark = pytest.mark.root
 
@@ -149,3 +154,61 @@ def test_genv_docker_frees_its_gpus_with_the_container_or_with_its_failure(machi
     machine.call(*run, "no-such-program", user=BEN, status=127)
     machine.call(*run, "true", user=ADA)
     eventually(lambda: machine.gpu_states() == ["free"])
+
+
+def test_shims_show_a_container_its_fraction(machine, engine):
+    machine.start_daemon("--simulate", "2x16GiB")
+    machine.start_job("gpuyard-workload", "--gpu-memory", "3GiB", gpus=1, flags=["--gpu-memory", "4GiB"], user=BEN)
+    # Where NVIDIA's toolkit would put the real one.
+    tool = engine.home / "image/real/nvidia-smi"
+    tool.parent.mkdir()
+    tool.write_text('#!/bin/sh\nexec /simulator/nvidia-smi "$@"')
+    tool.chmod(0o755)
+    mounts = [
+        "-v",
+        f"{machine.programs.parent}/lib/gpuyard:/simulator",
+        "-e",
+        f"PATH=/real:{machine.programs}:/usr/bin",
+    ]
+    ask = "nvidia-smi -i 0 --query-gpu=memory.used,memory.total --format=csv,noheader,nounits"
+    script = f"gpuyard-workload --gpu-memory 1GiB & until {ask} | grep -v -e ^0, -e ^3072,; do sleep 0.1; done"
+
+    def seen(flag):
+        words = ["--rm", "--gpu-memory", "2GiB", flag, *mounts, *engine.image, "sh", "-c", script]
+        return machine.call("genv-docker", "run", *words, user=ADA).stdout
+
+    assert (seen("--no-shims").split()[1], seen("--shims")) == ("16384", "1024, 2048\n")
+
+
+@pytest.mark.parametrize("locker", ["genv lock", "python3 -c"])
+def test_a_lock_in_a_container_and_one_outside_take_turns(machine, engine, locker):
+    # Its own serial number, since a GPU's lock is the whole machine's.
+    machine.simulate(f"serial = {os.getpid() % 1_000_000}")
+    machine.start_daemon("--simulate", "2x16GiB")
+    install_package(machine)
+    turns = machine.state / "simulation/turns"
+    outside = f"genv lock sh -c 'echo held; read -r _; echo outside >>{turns}'"
+    job = machine.start_job("sh", "-c", outside, gpus=1, flags=["--index", "1"], stdin=subprocess.PIPE)
+    assert job.stdout.readline() == "held\n"
+    program = f"from genv import sdk\nwith sdk.lock(): print('inside', file=open('{turns}', 'a')); assert sdk.attached() == [1]"
+    inside = [program] if "python" in locker else ["sh", "-c", f"echo inside >>{turns}"]
+    package = machine.env["PYTHONPATH"]
+    words = [
+        "--rm",
+        "--shims",
+        "-v",
+        f"{package}:{package}",
+        "-e",
+        "PYTHONPATH",
+        *engine.image,
+        *locker.split(),
+        *inside,
+    ]
+    run = ["genv-docker", "run", "--no-activate", "--eid", job.pid]
+    assert "--device-locks" in machine.call(*run, *words, status=1).stdout
+    waiter = machine.start(*run, "--device-locks", *words)
+    lock = Path("/var/tmp/gpuyard-locks", machine.json("gpus")["gpus"][1]["uuid"])
+    eventually(lambda: re.search(rf"-> FLOCK .*:{lock.stat().st_ino} ", Path("/proc/locks").read_text()))
+    job.communicate("\n")
+    assert (waiter.wait(30), turns.read_text()) == (0, "outside\ninside\n")
+    lock.unlink()

@@ -195,7 +195,7 @@ def test_the_login_snippet_hides_gpus_only_outside_jobs(machine, shell, snippet)
         ran = machine.call(*shell.split(), *flags, "-c", text, env=variables)
         return [line for line in ran.stdout.splitlines() if line.startswith("CUDA_")], "gpuyard run" in ran.stderr
 
-    assert login() == (["CUDA_VISIBLE_DEVICES=-1"], False)
-    assert login("-i") == (["CUDA_VISIBLE_DEVICES=-1"], True)
+    assert login() == (["CUDA_VISIBLE_DEVICES="], False)
+    assert login("-i") == (["CUDA_VISIBLE_DEVICES="], True)
     assert login("-i", CUDA_VISIBLE_DEVICES="1", GPUYARD_JOB_ID="e99999") == (["CUDA_VISIBLE_DEVICES=1"], False)
     assert login("-i", SLURM_JOB_ID="7") == ([], False)

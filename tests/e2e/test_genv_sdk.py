@@ -32,7 +32,7 @@ def test_attaching_configuring_and_the_genv_folder(node):
         from genv import sdk
         before = dict(os.environ)
         with sdk.activate(eid="mine"):
-            assert (sdk.eid(), sdk.attached(), os.environ["CUDA_VISIBLE_DEVICES"]) == ("mine", [], "-1")
+            assert (sdk.eid(), sdk.attached(), os.environ["CUDA_VISIBLE_DEVICES"]) == ("mine", [], "")
             assert sdk.attach(index=1) == [1]
             assert (sdk.attach(gpus=2), sdk.detach(1), sdk.attached(), sdk.detach()) == ([0, 1], [0], [0], [])
             assert sdk.load_configuration() == sdk.configuration() == sdk.Env.Config(gpus=2)

@@ -201,3 +201,28 @@ def test_after_a_driver_upgrade_nothing_is_booked_and_running_jobs_are_still_mea
     eventually(lambda: node.gpu_states() == ["booked", "free"], 60)
     assert node.json("gpus")["driver"]["problem"] is None
     assert "the NVIDIA driver answers now" in node.log.read_text()
+
+
+def test_a_cards_compute_mode_decides_who_can_book_it(machine):
+    machine.simulate("gpu0.compute_mode = prohibited", "gpu1.compute_mode = exclusive")
+    machine.start_daemon("--simulate", "2x16GiB")
+    first = machine.start_job("sleep", "100", gpus=1, flags=["--gpu-memory", "4GiB"])
+    second = machine.start("gpuyard", "run", "--wait", "--gpu-memory", "4GiB", "--", "printenv", "CUDA_VISIBLE_DEVICES")
+    assert "exclusive mode" in second.stderr.readline()
+    gpus = [(gpu["state"], gpu["compute_mode"], gpu["bookable_bytes"]) for gpu in machine.json("gpus")["gpus"]]
+    assert gpus == [("excluded", "prohibited", 0), ("booked", "exclusive", 0)]
+    first.terminate()
+    assert second.stdout.readline() == "1\n"
+
+
+def test_memory_that_linux_uses_too_is_marked_and_its_leftovers_are_nobodys(machine):
+    machine.simulate("gpu0.numa_node = yes", "gpu0.leftover_pages = 5GiB", "gpu1.unified_memory = yes")
+    machine.start_daemon("--simulate", "3x16GiB")
+    gpus = [(gpu["state"], gpu["memory_kind"]) for gpu in machine.json("gpus")["gpus"]]
+    assert gpus == [("free", "coherent"), ("free", "unified"), ("free", "own")]
+    for command in "gpus", "top":
+        shown = machine.gpuyard(command).stdout
+        assert "coherent" in shown and "unified" in shown
+    report = machine.run_job("gpuyard-workload", "--gpu-load", "90", "--gpu-memory", "2GiB", "--seconds", "1.5", gpus=1)
+    assert (report["gpus"][0]["index"], report["gpus"][0]["peak_memory_bytes"]) == (0, 2 << 30)
+    assert "gpu-contended" not in str(report["findings"])

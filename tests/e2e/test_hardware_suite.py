@@ -73,6 +73,17 @@ def test_a_pytorch_script_gets_no_false_figure_in_a_container_on_r550(tmp_path):
     assert "peak GPU memory, MiB" in [check["figure"] for check in run["checks"] if check["verdict"] == "skipped"]
 
 
+@pytest.mark.root
+def test_the_cases_of_the_wall_and_the_limit_pass_their_rehearsal_and_would_notice_a_leak(tmp_path):
+    saved = tmp_path / "run.json"
+    run = rehearse(saved, "--only=wall", "--only=fraction-limit")
+    assert [check["verdict"] for check in run["checks"]] == ["pass"] * 9
+    run["loads"]["wall"]["unbooked"] = run["loads"]["wall"]["card"]
+    run["loads"]["fraction-limit"]["taken_mib"] *= 2
+    saved.write_text(json.dumps(run))
+    assert [line.split()[0] for line in failed_lines(saved)] == ["wall", "fraction-limit"]
+
+
 @pytest.mark.parametrize("saved", RECORDED, ids=lambda path: path.stem)
 def test_a_recorded_run_still_passes(saved):
     judged = hardware_suite("--judge", saved)

@@ -33,6 +33,12 @@ def lab(node):
     return node
 
 
+@pytest.mark.parametrize("start", ["llm serve m --gpus 1", "llm serve m", "run -- ollama serve"])
+def test_ollama_is_kept_from_vulkan_which_would_give_it_every_card(lab, start):
+    (lab.folder / "bin/ollama").write_text("#!/bin/sh\necho $OLLAMA_VULKAN")
+    assert lab.gpuyard(*start.split(), env={"OLLAMA_VULKAN": "1"}).stdout == "0\n"
+
+
 def test_a_model_is_served_listed_and_reached(lab):
     lab.start_job("sleep", "100", gpus=1)
     server = lab.start("genv", "llm", "serve", MODEL, "--gpus", "1", "--gpu-memory", "2g")

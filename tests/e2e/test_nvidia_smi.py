@@ -137,9 +137,17 @@ def test_id_picks_among_the_environments_gpus(node, debugging):
     rows = outside(node, "--query-gpu=index,uuid,pci.bus_id", BARE).splitlines()
     for theirs, ours in zip(*(row.split(", ") for row in rows), strict=True):
         assert debugging.smi("-i", ours, MEMORY, BARE) == "1, 0, 3814, 3814\n"
-        refused = debugging.call(f"--id={theirs}", status=6)
+        refused = debugging.call(f"--id={'2' if theirs == '0' else theirs}", status=6)
         assert refused.stdout == "No devices were found\n"
         assert "--id=1" in refused.stderr
+
+
+def test_a_number_that_is_not_shown_counts_the_environments_gpus_as_cuda_does(machine):
+    machine.start_daemon("--simulate", "4x16GiB")
+    shell = Terminal(machine, "--index", "1,3", gpus=2)
+    # Triton asks for the first of these.
+    for ids, meant in ("0", "1"), ("0,1", "1 3"), ("1", "1"), ("3", "3"), ("1,2", "1"):
+        assert shell.smi("-i", ids, "--query-gpu=index", BARE).split() == meant.split()
 
 
 def test_a_mig_instance_hides_its_neighbours(machine):

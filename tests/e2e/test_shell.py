@@ -48,7 +48,7 @@ def test_deactivate_restores_every_variable(node, shell, own):
     }
     assert expected.items() <= active.items()
     assert active["PATH"].endswith(f"/shims:{before['PATH']}")
-    assert (grown["CUDA_VISIBLE_DEVICES"], detached["CUDA_VISIBLE_DEVICES"]) == ("0,1", "-1")
+    assert (grown["CUDA_VISIBLE_DEVICES"], detached["CUDA_VISIBLE_DEVICES"]) == ("0,1", "")
     assert "TF_FORCE_GPU_ALLOW_GROWTH" not in detached
     assert after == before
     assert node.report("e1")["end"]
@@ -149,8 +149,8 @@ def test_what_the_editor_plugins_type(node):
         ("--index 0,1", "0,1"),
         ("--min-memory 8g", "0"),
         ("--wait", "0"),
-        ("--gpu-memory 4g", "-1"),
-        ("--gpus 1 --no-attach", "-1"),
+        ("--gpu-memory 4g", ""),
+        ("--gpus 1 --no-attach", ""),
     ],
 )
 def test_how_many_gpus_the_flags_mean(node, flags, devices):
@@ -204,8 +204,8 @@ def test_a_child_shell_activates_and_comes_back(node, outer):
     assert own == "e2 1"
     assert variables(back) == variables(before)
     left = variables(outside)
-    assert not [name for name in left if name.startswith(("GENV", "GPUYARD_JOB", "TF_", "XLA_"))]
-    assert left.get("CUDA_VISIBLE_DEVICES") == ("-1" if outer == "run" else None)
+    assert not [name for name in left if name.startswith(("GENV", "GPUYARD_JOB", "TF_", "XLA_", "PYTORCH", "OLLAMA"))]
+    assert left.get("CUDA_VISIBLE_DEVICES") == ("" if outer == "run" else None)
     assert left["PATH"] == node.env["PATH"]
 
 
@@ -252,7 +252,7 @@ def test_fifty_parallel_activations(machine, flags, each):
 def test_another_users_id_is_not_theirs_to_join_or_change(node):
     ada = hold(node, "--id 82 --name train --gpus 1", user=ADA)
     text = 'genv activate --id 82; echo "$CUDA_VISIBLE_DEVICES"; genv config gpu-memory 1m; genv deactivate'
-    assert lines(node, text, user=BEN) == ["-1"]
+    assert lines(node, text, user=BEN) == [""]
     for stolen in (node.naming(ada.id), {"GENV_ENVIRONMENT_ID": "82"}):
         text = "genv status; genv detach; genv config gpu-memory 1m; genv deactivate"
         assert lines(node, text, user=BEN, env=stolen) == ["Environment is not active"]

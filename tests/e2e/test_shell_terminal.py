@@ -33,7 +33,7 @@ def test_the_prompt_notices_a_change_and_the_end_once(node, shell):
         node.gpuyard("release", "e1")
         assert "job e1 has ended, so this shell sees no GPU" in terminal.type("true")
         assert "(genv)" not in terminal.prompt
-        assert terminal.type(SHOW) == "<|-1>"
+        assert terminal.type(SHOW) == "<|>"
         terminal.type("genv activate --id 6 --gpus 1")
         assert terminal.type(SHOW) == "<6|0>"
 
@@ -52,7 +52,7 @@ def test_a_shell_inside_run(node):
         assert "job e2 has ended, so this shell is back in job e1" in terminal.type("gpuyard release e2")
         assert terminal.type(SHOW).endswith("|0>")
         assert "sees no GPU" in terminal.type("gpuyard release e1")
-        assert terminal.type("(exit 3); " + SHOW) == "<|-1>"
+        assert terminal.type("(exit 3); " + SHOW) == "<|>"
 
 
 def test_a_slurm_job_started_from_an_environment_keeps_slurms_gpus(node):

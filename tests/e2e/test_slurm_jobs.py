@@ -194,6 +194,13 @@ def test_run_books_only_inside_a_job_and_from_its_gpus(cluster):
     assert cluster.report(cluster.report("e1")["slurm_job"])["kind"] == "slurm"
 
 
+def test_a_run_in_a_part_of_the_node_gets_an_index_as_slurm_gives_one(cluster):
+    show = "echo $CUDA_VISIBLE_DEVICES"
+    script = f"{show}; gpuyard run -- sh -c '{show}'"
+    slurms, ours = cluster.call("srun", "--gres=gpu:1", "sh", "-c", script, user="alice").stdout.split()
+    assert ours == slurms == "0"
+
+
 def test_a_pools_quota_is_not_shown_what_is_booked_inside_a_job(cluster):
     for flags, count in (([], 1), (["--under-quota"], 0)):
         snapshot = ["gpuyard", "run", "--", "gpuyard", "usage", "snapshot", "--type", "envs", *flags]

@@ -116,7 +116,9 @@ def test_a_container_of_another_user_opens_its_jobs_card_from_its_start_to_its_e
         go = machine.state / "simulation/go"
         script = f'"$@"; until test -e {go}; do sleep 0.1; done; "$@"'
         container = [f"--user={CY}", "--privileged", *engine.image, "sh", "-c", script, "sh", *wall.opening()]
-        job = machine.start_job("docker", "run", "--gpus", "all", *container, gpus=1, flags=["--index", "1"], user=ADA)
+        job = machine.start_job(
+            "docker", "run", "--device=nvidia.com/gpu=all", *container, gpus=1, flags=["--index", "1"], user=ADA
+        )
         eventually(lambda: engine.podman("ps", "-q").stdout or job.poll() is not None)
         assert job.poll() is None, job.communicate()
         assert wall.open_to(CY) == []
@@ -136,7 +138,7 @@ def test_a_container_of_another_user_opens_its_jobs_card_from_its_start_to_its_e
 def test_subordinate_users_exempt_users_and_displays_pass(machine, wall):
     (machine.folder / "subuid").write_text(f"{ADA}:700000:1000\n")
     (machine.folder / "group").write_text("root:x:0:\nnogroup:x:65534:\nadmins:x:61200:nobody\n")
-    own_files = "mount --bind subuid /etc/subuid && mount --bind group /etc/group && exec \"$@\""
+    own_files = 'mount --bind subuid /etc/subuid && mount --bind group /etc/group && exec "$@"'
     machine.simulate("gpu1.headless = yes")
     config = wall.config(f'[enforce]\nexempt_users = ["{CY}"]\nexempt_groups = ["admins"]')
     machine.start_daemon("--simulate", "3x16GiB", config=config, prefix=["unshare", "-m", "sh", "-c", own_files, "sh"])

@@ -40,7 +40,9 @@ class Wall:
 
         def start_inside(*words, user=None, **options):
             identity = [] if user is None else ["setpriv", "--reuid", user, "--regid", user, "--clear-groups"]
-            return start("sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', self.cgroup, *identity, *words, **options)
+            return start(
+                "sh", "-c", 'echo 0 >"$0/cgroup.procs" && exec "$@"', self.cgroup, *identity, *words, **options
+            )
 
         machine.start = start_inside
 
@@ -64,7 +66,9 @@ class Wall:
         def is_removed():
             with contextlib.suppress(FileNotFoundError):
                 (self.cgroup / "cgroup.kill").write_text("1")
-            subprocess.run(["find", self.cgroup, "-depth", "-type", "d", "-delete"], stderr=subprocess.DEVNULL, check=False)
+            subprocess.run(
+                ["find", self.cgroup, "-depth", "-type", "d", "-delete"], stderr=subprocess.DEVNULL, check=False
+            )
             return not os.path.exists(self.cgroup)
 
         eventually(is_removed)

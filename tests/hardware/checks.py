@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import isolation
 from comparing import MIB, SMI, Check, Job, mean, number, scaled
 from health_checks import health
 from plan import LOAD_NAMES, LOADER_WORKERS, TRAINING_CASES
@@ -94,6 +95,9 @@ def judge(run: dict[str, Any]) -> list[Check]:
     for name, record in run["loads"].items():
         if "error" in record:
             checks.append(Check(name, "it ran", None, None, "", "", "FAIL"))
+            continue
+        if name in isolation.RECORDERS:
+            checks.extend(isolation.judge(name, record))
             continue
         job = Job(name, record, run["cards"])
         # Without this, an nvidia-smi that fails would leave most checks skipped, and the suite passing.

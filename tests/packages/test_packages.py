@@ -66,6 +66,15 @@ def test_the_deb_is_installed_used_upgraded_and_removed(debian):
     assert "exit 0" in debian.run("gpuyard report e1", "ada")
 
 
+def test_a_login_runs_the_walls_script_while_the_package_is_there(debian):
+    debian.run(f"dpkg -i /dist/*.deb; {CONFIGURE}\nsystemctl start gpuyard")
+    assert "for-login" not in debian.run("echo $PATH", "ada")
+    # A container cannot load a filter, so this stands for a daemon that has.
+    debian.run("printf '/usr/libexec/gpuyard/shims/for-login\\n/dev/nvidia\\n' >/run/gpuyard/gpuyard.sock.wall")
+    assert debian.run("command -v nvidia-smi", "ada") == "/usr/libexec/gpuyard/shims/for-login/nvidia-smi\n"
+    assert "gpuyard" not in debian.run("dpkg --remove gpuyard >/dev/null 2>&1; ls /etc/profile.d")
+
+
 def test_the_view_starts_every_time_unless_its_file_is_wrong(debian):
     debian.run(f"dpkg -i /dist/*.deb; {CONFIGURE_VIEW}")
     debian.run("for try in $(seq 100); do systemctl restart gpuyard-view || exit; done")

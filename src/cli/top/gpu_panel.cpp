@@ -60,7 +60,7 @@ struct GpuPainter {
     const Style border = is_faulty(gpu) ? Style{Ink::kRed} : kFaint;
     const Text sensors = (gpu.temperature_celsius ? temperature_text(gpu) : Text{}) +
                          (gpu.power_watts ? Text{{"  "}} + power_text(gpu) : Text{});
-    canvas.box(area, label_text(gpu) + Text{{gpu.name.empty() ? "" : " " + gpu.model_text()}}, sensors, border);
+    canvas.box(area, label_text(gpu) + Text{{gpu.name.empty() ? "" : " " + gpu.name}}, sensors, border);
     const Area inner{area.x + 2, area.y + 1, area.width - 4, area.height - 2};
     canvas.put(inner.x, inner.y, inner.width, holders_text(gpu, picture.node.time, Length::kFull));
     if (gpu.problem) {
@@ -85,7 +85,7 @@ struct GpuPainter {
   void row(int y, const std::array<Column, 11>& columns) const {
     const auto& [label, name, holders, load, load_bar, load_past, used, used_bar, used_past, heat, power] = columns;
     label.put(canvas, y, label_text(gpu));
-    name.put(canvas, y, {{gpu.model_text(), kFaint}});
+    name.put(canvas, y, {{gpu.name, kFaint}});
     holders.put(canvas, y, holders_text(gpu, picture.node.time, holders.width >= 24 ? Length::kFull : Length::kBrief));
     if (gpu.problem) return canvas.put(load.x, y, power.x + power.width - load.x - 1, {{*gpu.problem, {Ink::kRed}}});
     load.put(canvas, y, load_figure(gpu.utilization_percent));
@@ -109,7 +109,7 @@ struct GpuPainter {
 };
 
 bool all_alike(std::span<const GpuStatus> gpus) {
-  return std::ranges::count(gpus, gpus.front().model_text(), &GpuStatus::model_text) == std::ssize(gpus);
+  return std::ranges::count(gpus, gpus.front().name, &GpuStatus::name) == std::ssize(gpus);
 }
 
 std::array<Column, 11> row_columns(const Picture& picture, Area area, Duration span) {
@@ -118,7 +118,7 @@ std::array<Column, 11> row_columns(const Picture& picture, Area area, Duration s
   int holders = 12;
   for (const GpuStatus& gpu : picture.node.gpus) {
     label = std::max(label, width_of(label_text(gpu)));
-    name = std::max(name, width_of({{gpu.model_text()}}));
+    name = std::max(name, width_of({{gpu.name}}));
     holders = std::max(holders, width_of(holders_text(gpu, picture.node.time, Length::kFull)));
   }
   constexpr int kWidestGraph = 120;
@@ -145,7 +145,7 @@ std::array<Column, 11> row_columns(const Picture& picture, Area area, Duration s
 void draw_rows(Canvas& canvas, Area area, const Picture& picture, int columns, Duration span) {
   const std::vector<GpuStatus>& gpus = picture.node.gpus;
 
-  canvas.box(area, {{"GPUs", kAccent}}, {{all_alike(gpus) ? gpus.front().model_text() : "", kFaint}});
+  canvas.box(area, {{"GPUs", kAccent}}, {{all_alike(gpus) ? gpus.front().name : "", kFaint}});
   const int count = static_cast<int>(gpus.size());
   const int rows = rows_for(gpus.size(), columns);
   for (int place = 0; place < columns && place * rows < count; ++place) {

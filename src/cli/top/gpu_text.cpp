@@ -84,6 +84,8 @@ Text holders_text(const GpuStatus& gpu, WallTime now, Length length) {
     if (gpu.bookings.size() == 1 && length == Length::kFull) text.push_back({"  " + gpu.bookings.front().job_name});
   }
   if (const Text remainder = remainder_of(gpu, now, length); !remainder.empty()) add(remainder);
+  if (gpu.memory_kind != MemoryKind::kOwn)
+    add({{fmt::format("{}{}", name_of(gpu.memory_kind), length == Length::kFull ? " memory" : ""), kFaint}});
   for (const HealthProblem& problem : gpu.health_problems) {
     if (problem.makes_unfit() || gpu.mig_slot || length != Length::kFull) continue;
     const bool is_accepted = problem.kind == HealthProblem::Kind::kAccepted;

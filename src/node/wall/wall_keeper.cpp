@@ -137,8 +137,9 @@ WallHolder WallKeeper::holder_of(const Environment& environment, Instant now) co
   std::ranges::transform(booking.cards, std::back_inserter(holder.uuids), &EnvironmentBooking::Card::uuid);
   for (const ContainerTicket& ticket : booking.tickets) {
     if (!ticket.container.empty()) {
-      std::ranges::transform(parts_.host.wall().cgroup_ids(ticket.container), std::back_inserter(holder.cgroups),
-                             IdRange::of);
+      // It is named by a line of /proc/PID/cgroup, and has the same path in every hierarchy.
+      const std::string path = ticket.container.substr(std::min(ticket.container.find('/'), ticket.container.size()));
+      std::ranges::transform(parts_.host.wall().cgroup_ids(path), std::back_inserter(holder.cgroups), IdRange::of);
     } else if (const auto arrival = arrivals_.find(ticket.secret);
                arrival != arrivals_.end() && now - arrival->second.client_last_seen < kArrivalAfterTheClient) {
       holder.cgroups.push_back({arrival->second.newest_cgroup + 1, UINT32_MAX});
