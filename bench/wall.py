@@ -49,7 +49,7 @@ def main() -> None:
         plain, walled = undo.enter_context(staged()), undo.enter_context(staged())
         config = walled.folder / "gpuyard.toml"
         config.write_text(f'[wall]\nenabled = true\ncgroup = "{cgroup}"\n')
-        for stage, flags in (plain, []), (walled, ["--config", str(config)]):
+        for stage, flags in [(plain, ["--config", "/dev/null"]), (walled, ["--config", str(config)])]:
             stage.start_daemon(PROGRAMS / "gpuyard", "--simulate", f"{GPUS}x80GiB", *flags)
             for _ in range(HOLDERS):
                 stage.start(["gpuyard", "run", "--", "gpuyard-workload", "--gpu-load", "90"])
@@ -62,7 +62,7 @@ def main() -> None:
 
         walled.folder.chmod(0o755)
         files = ["/dev/null", str(walled.folder / "state/simulation/nvidia0")]
-        for place, prefix in ("outside the wall", []), ("behind it", inside):
+        for place, prefix in [("outside the wall", ["env"]), ("behind it", inside)]:
             times = subprocess.check_output([*prefix, "/usr/bin/python3", "-c", OPENINGS, *files]).split()
             for name, microseconds in zip(("/dev/null", "another's card"), times, strict=True):
                 show(f"asking for {name}, {place}", float(microseconds), "us", None)

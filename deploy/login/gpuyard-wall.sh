@@ -9,7 +9,7 @@ _gpuyard_tell_of_wall() {
   case $- in *i*) ;; *) return 0 ;; esac
   # The notice can outlast the wall, so the files are tried.
   for _gpuyard_minor in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15; do
-    [ -c "$_gpuyard_files$_gpuyard_minor" ] && [ ! -r "$_gpuyard_files$_gpuyard_minor" ] || continue
+    if [ ! -c "$_gpuyard_files$_gpuyard_minor" ] || [ -r "$_gpuyard_files$_gpuyard_minor" ]; then continue; fi
     echo "A GPU here opens only once you book it: 'gpuyard run -- COMMAND', or 'gpuyard activate --gpus 1'. 'gpuyard gpus' shows them all." >&2
     return 0
   done

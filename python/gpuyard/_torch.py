@@ -36,21 +36,33 @@ def _is_too_old_for_the_variable() -> bool:
         return False
 
 
-def variable_changes(earlier: str | None, limit: str | None) -> dict[str, str | None]:
-    """Puts one limit in the place of another among the user's options. A lower limit of the user's own stays."""
-    if earlier is None and limit is None:
-        return {}
-    changes: dict[str, str | None] = {}
-    pieces = [piece for piece in _pieces(os.environ.get(VARIABLE, "")) if piece != earlier]
+def variable_changes(earlier: dict[str, str], limit: str | None) -> tuple[dict[str, str | None], dict[str, str]]:
+    """Puts one limit in the place of another among the user's options. A lower limit of the user's own stays.
+
+    It also gives the record of that, which is the next call's `earlier`: the limit, and the options that it has moved.
+    """
+    if VARIABLE not in earlier and limit is None:
+        return {}, {}
+    added = _pieces(f"{earlier.get(VARIABLE, '')},{earlier.get(OLDER_VARIABLE, '')}")
+    pieces = [piece for piece in _pieces(os.environ.get(VARIABLE, "")) if piece not in added]
+    older = os.environ.get(OLDER_VARIABLE, earlier.get(OLDER_VARIABLE))
+    record = {}
     if limit is not None:
-        if OLDER_VARIABLE in os.environ and not _is_too_old_for_the_variable():
-            changes[OLDER_VARIABLE] = None
-            if pieces != _pieces(os.environ[OLDER_VARIABLE]):
-                pieces += _pieces(os.environ[OLDER_VARIABLE])
+        if older is not None and not _is_too_old_for_the_variable():
+            pieces = [piece for piece in pieces if piece not in _pieces(older)] + _pieces(older)
+            record[OLDER_VARIABLE], older = ",".join(_pieces(older)), None
         pieces = [piece for piece in pieces if (_share_in(piece) or 0) <= (_share_in(limit) or 1)]
         if all(_share_in(piece) is None for piece in pieces):
             pieces.append(limit)
-    return {**changes, VARIABLE: ",".join(pieces) or None}
+        record[VARIABLE] = limit
+    return {OLDER_VARIABLE: older, VARIABLE: ",".join(pieces) or None}, record
+
+
+def take_up(record: dict[str, str]) -> None:
+    """Limits this process as the record says. Only here is it certain whether its PyTorch finds the moved options."""
+    if OLDER_VARIABLE in record and _is_too_old_for_the_variable():
+        os.environ.setdefault(OLDER_VARIABLE, record[OLDER_VARIABLE])
+    _LIMITER.follow(record.get(VARIABLE))
 
 
 class Limiter:
@@ -102,9 +114,13 @@ class Limiter:
         devices = range(cuda.device_count())
         # Older versions make a context on each GPU that they limit, so a rank keeps to its own.
         rank = os.environ.get("LOCAL_RANK", "")
-        for device in [int(rank)] if rank.isdecimal() and int(rank) in devices else devices:
-            with cuda.device(device):
-                cuda.set_per_process_memory_fraction(self._share or 1.0, device)
+        try:
+            for device in [int(rank)] if rank.isdecimal() and int(rank) in devices else devices:
+                with cuda.device(device):
+                    cuda.set_per_process_memory_fraction(self._share or 1.0, device)
+        except (AttributeError, RuntimeError) as error:
+            # It would otherwise end the program's first use of CUDA.
+            print(f"gpuyard: PyTorch cannot be kept to its fraction: {error}", file=sys.stderr)
 
 
-LIMITER = Limiter()
+_LIMITER = Limiter()

@@ -53,16 +53,16 @@ def _default_changes(defaults: list[str]) -> dict[str, str | None]:
     # JAX fails when it finds both spellings.
     if "XLA_CLIENT_MEM_FRACTION" in own:
         own.add("XLA_PYTHON_CLIENT_MEM_FRACTION")
-    own.discard(_torch.VARIABLE)
-    ours = {name: value for name, value in _settings(defaults).items() if name not in own}
-    recorded = " ".join(f"{name}={value}" for name, value in ours.items())
-    torch = _torch.variable_changes(earlier.get(_torch.VARIABLE), ours.get(_torch.VARIABLE))
-    return {**dict.fromkeys(earlier.keys() - own), **ours, **torch, DEFAULTS: recorded or None}
+    wanted = _settings(defaults)
+    torch_changes, torch_record = _torch.variable_changes(earlier, wanted.pop(_torch.VARIABLE, None))
+    ours = {name: value for name, value in wanted.items() if name not in own}
+    recorded = " ".join(f"{name}={value}" for name, value in {**ours, **torch_record}.items())
+    return {**dict.fromkeys(earlier.keys() - own), **ours, **torch_changes, DEFAULTS: recorded or None}
 
 
 def limit_pytorch() -> None:
     """To the fraction that this process's variables tell of, if any."""
-    _torch.LIMITER.follow(_settings(os.environ.get(DEFAULTS, "").split()).get(_torch.VARIABLE))
+    _torch.take_up(_settings(os.environ.get(DEFAULTS, "").split()))
 
 
 def booked_uuids() -> dict[str, str]:

@@ -143,6 +143,7 @@ std::vector<std::string> keep_what_needs_a_restart(Config& next, const Config& s
   keep("web.user", next.web_user, started_with.web_user);
   keep("gpus.simulate", next.simulate, started_with.simulate);
   // Opening it takes no privilege.
+  next.wall.awaits_restart = next.wall.enabled && !started_with.wall.enabled;
   if (next.wall.enabled) keep("wall.enabled", next.wall.enabled, started_with.wall.enabled);
   keep("wall.cgroup", next.wall.cgroup, started_with.wall.cgroup);
   keep("slurm.watch", next.slurm.watch, started_with.slurm.watch);

@@ -269,7 +269,7 @@ EnvironmentStatus Environment::status(Instant now) const {
                            .config = booked.config,
                            .kernel_ids = booked.kernel_ids(),
                            .until = job().until,
-                           .behind_wall = booked.behind_wall,
+                           .behind_wall = booked.is_behind_wall(),
                            .among = booked.among,
                            .visible = booked.visible,
                            .went_ahead = booked.went_ahead};

@@ -13,6 +13,7 @@ struct EnvironmentBooking {
     std::string uuid;
     WallTime since;
     bool borrowed = false;
+    bool behind_wall = false;  // The wall stood before its owner when it was booked.
   };
 
   std::string eid;
@@ -23,7 +24,6 @@ struct EnvironmentBooking {
   std::optional<std::vector<std::string>> among;  // The GPUs that its processes can see at all.
   std::vector<std::string> visible;
   std::vector<Card> cards;
-  bool behind_wall = false;          // The wall stood before its owner when it got the first of these.
   std::optional<WallTime> deadline;  // By `--time`.
   bool went_ahead = false;           // Of the queue, since it would end by then.
   std::optional<WallTime> booked_since;
@@ -54,6 +54,7 @@ struct EnvironmentBooking {
   [[nodiscard]] bool is_signal_witness(const Process& member) const {
     return member.name == "signal-witness" && member.parent == wrapper.pid;
   }
+  [[nodiscard]] bool is_behind_wall() const { return std::ranges::any_of(cards, &Card::behind_wall); }
   [[nodiscard]] bool is_held_by(ProcessId process) const;
   [[nodiscard]] std::vector<std::string> kernel_ids() const;
   [[nodiscard]] std::vector<std::string> missing_kernels() const;

@@ -35,6 +35,7 @@ static void describe(Json& json, EnvironmentBooking::Card& card) {
   json("uuid", card.uuid);
   json("since", card.since);
   json.unless_default("borrowed", card.borrowed);
+  json.unless_default("behind_wall", card.behind_wall);
 }
 
 static void describe(Json& json, Cancellation& order) {
@@ -51,7 +52,6 @@ static void describe(Json& json, EnvironmentBooking& booking) {
   json.if_set("among", booking.among);
   json.unless_default("visible", booking.visible);
   json("cards", booking.cards);
-  json.unless_default("behind_wall", booking.behind_wall);
   json.if_set("deadline", booking.deadline);
   json.unless_default("went_ahead", booking.went_ahead);
   json.if_set("booked_since", booking.booked_since);

@@ -31,9 +31,9 @@ std::string with_torch_limit(std::string_view options, std::string_view limit) {
   return join(pieces, ",");
 }
 
-std::string without_torch_limit(std::string_view options, std::string_view limit) {
+std::string without_torch_options(std::string_view options, std::string_view unwanted) {
   std::vector<std::string> pieces = torch_option_pieces(options);
-  std::erase(pieces, limit);
+  for (const std::string& piece : torch_option_pieces(unwanted)) std::erase(pieces, piece);
   return join(pieces, ",");
 }
 

@@ -15,6 +15,7 @@ constexpr std::string_view kTorchLimitKey = "per_process_memory_fraction:";
 
 /// `limit` is that key and a share of the card. A lower limit among the options stays, and a higher one goes.
 std::string with_torch_limit(std::string_view options, std::string_view limit);
-std::string without_torch_limit(std::string_view options, std::string_view limit);
+/// Also takes the spaces out.
+std::string without_torch_options(std::string_view options, std::string_view unwanted);
 
 }  // namespace gpuyard

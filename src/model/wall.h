@@ -15,6 +15,7 @@ namespace gpuyard {
 
 struct WallSettings {
   bool enabled = false;
+  bool awaits_restart = false;  // A reload has found it turned on.
   std::optional<std::string> cgroup;
   Duration open_after = 2min;  // Without a word from the daemon.
 };

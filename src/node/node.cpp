@@ -34,7 +34,8 @@ Inheritance Inheritance::read(History& history, const std::string& state_dir) {
                       .queue = history.settings().in_folder(WaitingRoom::kSettingsFolder),
                       .submissions = Submissions::read(history),
                       .reservations = history.settings().in_folder(ReservationBook::kSettingsFolder),
-                      .card_records = history.settings().in_folder(HealthWatch::kSettingsFolder)};
+                      .card_records = history.settings().in_folder(HealthWatch::kSettingsFolder),
+                      .exemptions = history.settings().get(ExemptUsers::kSetting).value_or("")};
     found.last_reservation =
         to_number<std::int64_t>(history.settings().get(ReservationBook::kLastIdSetting).value_or("")).value_or(0);
     const auto last = to_number<std::int64_t>(history.settings().get(BookingCommit::kLastIdSetting).value_or(""));
@@ -68,7 +69,7 @@ Node::Node(Host& host, Accounts& accounts, Archive& archive, Setup setup)
       planner_(host, users_, environments_, survey_, submissions_, config_.privacy),
       wall_({host, accounts, config_, environments_, survey_, gpu_processes_,
              [this, is_named = setup.is_slurm_node] { return is_named || (slurm_ && slurm_->rules_here()); }},
-            wake_),
+            archive, setup.inheritance.exemptions, wake_),
       commit_(host, users_, environments_, keeper_, wall_, setup.inheritance.last_environment, wake_),
       waiting_room_(host, exits_, archive),
       reservations_(host, users_, archive, setup.inheritance.reservations, setup.inheritance.last_reservation),

@@ -22,6 +22,7 @@ struct Inheritance {
   std::vector<std::string> reservations;
   std::int64_t last_reservation = 0;
   std::vector<std::string> card_records;
+  std::string exemptions;
 
   static Inheritance read(History& history, const std::string& state_dir);
 };

@@ -12,11 +12,19 @@ namespace {
 constexpr Duration kPatience = 300ms;
 constexpr Duration kFreshness = 10min;
 
-bool directory_has_answered() { return errno == 0 || errno == ENOENT; }
-
 std::vector<IdRange> subordinate_uids_of(std::string_view user, Uid uid) {
   constexpr std::size_t kLongestFile = 16U << 20U;
   return subordinate_uids_in(read_file("/etc/subuid", kLongestFile).value_or(""), user, uid);
+}
+
+/// For calls such as getpwnam_r. Nothing if the directory fails, and false if it has no such entry.
+template <class Key, class Entry>
+std::optional<bool> find_entry(int (*call)(Key, Entry*, char*, std::size_t, Entry**), std::type_identity_t<Key> key,
+                               Entry& entry, std::vector<char>& buffer) {
+  Entry* found = nullptr;
+  int error = 0;
+  while ((error = call(key, &entry, buffer.data(), buffer.size(), &found)) == ERANGE) buffer.resize(2 * buffer.size());
+  return error == 0 || error == ENOENT ? std::optional{found != nullptr} : std::nullopt;
 }
 
 /// A group's entry leaves out those whose primary group it is.
@@ -46,26 +54,25 @@ std::vector<IdRange> subordinate_uids_in(std::string_view text, std::string_view
 std::optional<std::vector<Uid>> look_up_roll(const Roll& roll) {
   std::vector<std::string> names = roll.users;
   std::set<gid_t> groups;
+  std::vector<char> buffer(4096);
   for (const std::string& name : roll.groups) {
     const auto number = to_number<gid_t>(name);
-    errno = 0;
-    const group* found = number ? ::getgrgid(*number) : ::getgrnam(name.c_str());
-    if (found == nullptr && !directory_has_answered()) return std::nullopt;
+    group entry{};
+    const auto found = number ? find_entry(::getgrgid_r, *number, entry, buffer)
+                              : find_entry(::getgrnam_r, name.c_str(), entry, buffer);
+    if (!found) return std::nullopt;
     if (number) groups.insert(*number);
-    if (found == nullptr) continue;
-    groups.insert(found->gr_gid);
-    for (char* const* member = found->gr_mem; *member != nullptr; ++member) names.emplace_back(*member);
+    if (!*found) continue;
+    groups.insert(entry.gr_gid);
+    for (char* const* member = entry.gr_mem; *member != nullptr; ++member) names.emplace_back(*member);
   }
   std::vector<Uid> uids;
   for (const std::string& name : names) {
-    if (const auto number = to_number<std::uint32_t>(name)) {
-      uids.push_back(Uid{*number});
-      continue;
-    }
-    errno = 0;
-    const passwd* user = ::getpwnam(name.c_str());
-    if (user == nullptr && !directory_has_answered()) return std::nullopt;
-    if (user != nullptr) uids.push_back(Uid{user->pw_uid});
+    passwd entry{};
+    const auto number = to_number<std::uint32_t>(name);
+    const auto found = number ? true : find_entry(::getpwnam_r, name.c_str(), entry, buffer);
+    if (!found) return std::nullopt;
+    if (*found) uids.push_back(Uid{number.value_or(entry.pw_uid)});
   }
   if (!groups.empty()) add_primary_members(groups, uids);
   return uids;
@@ -74,7 +81,7 @@ std::optional<std::vector<Uid>> look_up_roll(const Roll& roll) {
 std::optional<Account> look_up_account(Uid uid) {
   errno = 0;
   const passwd* user = ::getpwuid(raw(uid));
-  if (user == nullptr && !directory_has_answered()) return std::nullopt;
+  if (user == nullptr && errno != 0 && errno != ENOENT) return std::nullopt;
   if (user == nullptr)
     return Account{.user = std::to_string(raw(uid)), .subordinate_uids = subordinate_uids_of("", uid), .known = true};
   Account account{.user = valid_utf8(user->pw_name), .known = true};

@@ -29,7 +29,8 @@ struct Roll {
   bool operator==(const Roll&) const = default;
 };
 
-/// Those users, and the members of those groups. A name that nobody has is passed over. For the same thread.
+/// Those users, and the members of those groups. A name that nobody has is passed over. It can take minutes,
+/// and so has another thread.
 std::optional<std::vector<Uid>> look_up_roll(const Roll& roll);
 
 /// The ranges that the text of /etc/subuid gives to a user.
@@ -43,7 +44,11 @@ class Accounts {
   using Lister = std::function<std::optional<std::vector<Uid>>(const Roll&)>;
 
   explicit Accounts(const EventLoop& loop, Directory directory = look_up_account, Lister lister = look_up_roll)
-      : loop_(loop), directory_(std::move(directory)), lister_(std::move(lister)), thread_(loop) {}
+      : loop_(loop),
+        directory_(std::move(directory)),
+        lister_(std::move(lister)),
+        thread_(loop),
+        listing_thread_(loop) {}
 
   /// Starts a look-up if one is due, and never waits for it. The number stands for the name until that is known.
   const Account& of(Uid uid) { return entry(uid).account; }
@@ -51,7 +56,7 @@ class Accounts {
   void when_known(Uid uid, EventLoop::Task task);
   /// Gives nothing if the directory fails.
   void list(Roll roll, std::function<void(const std::optional<std::vector<Uid>>&)> done) {
-    thread_.run([lister = lister_, roll = std::move(roll)] { return lister(roll); }, std::move(done));
+    listing_thread_.run([lister = lister_, roll = std::move(roll)] { return lister(roll); }, std::move(done));
   }
 
  private:
@@ -69,6 +74,7 @@ class Accounts {
   Directory directory_;
   Lister lister_;
   Background thread_;
+  Background listing_thread_;
   std::map<Uid, Entry> entries_;
 };
 

@@ -362,7 +362,8 @@ class Chooser {
     if (working.size() < gpus_.size() && (demand_.gpu_type || demand_.min_memory || !demand_.indices.empty()))
       reason += " of those that you asked for";
     if (!obstacles.empty()) reason += ", as " + join(obstacles, ", and ");
-    if (demand_.over_subscribe && !asker_.may_crowd_others)
+    if (demand_.over_subscribe && !asker_.may_crowd_others &&
+        !std::ranges::all_of(working, [&](std::size_t at) { return standings_[at].is_taken; }))
       reason += ", and sharing another user's card needs the admin's `[limits] over_subscribe = true`";
     return reason;
   }

@@ -5,13 +5,13 @@
 namespace gpuyard {
 namespace {
 
-/// The index of the last card of which the holder has any part.
-int last_card_of(const WallScene& scene, const WallHolder& holder) {
-  int last = -1;
+/// -1 if there is none.
+int highest_index(const WallScene& scene, std::span<const std::string> uuids) {
+  int highest = -1;
   for (const Gpu& gpu : scene.gpus) {
-    if (std::ranges::count(holder.uuids, gpu.identity.uuid) > 0) last = std::max(last, gpu.identity.index);
+    if (std::ranges::count(uuids, gpu.identity.uuid) > 0) highest = std::max(highest, gpu.identity.index);
   }
-  return last;
+  return highest;
 }
 
 bool is_held(const WallScene& scene, const Gpu& card) {
@@ -23,11 +23,13 @@ bool is_held(const WallScene& scene, const Gpu& card) {
 
 /// A MIG instance has its card's device file, so its holder gets the card.
 void admit_holder(const WallScene& scene, const WallHolder& holder, WallPlan& plan) {
-  const int last_counted = holder.counts_all_cards ? last_card_of(scene, holder) : -1;
+  const int last_counted = highest_index(scene, holder.counted_uuids);
   for (const Gpu& gpu : scene.gpus) {
     const GpuIdentity& card = gpu.identity;
-    if (!card.minor || (card.index > last_counted && std::ranges::count(holder.uuids, card.uuid) == 0)) continue;
+    const bool is_own = std::ranges::count(holder.uuids, card.uuid) > 0;
+    if (!card.minor || (!is_own && card.index > last_counted)) continue;
     for (const IdRange users : holder.users) plan.passes.insert({WallPass::By::kUser, users, card.minor});
+    if (!is_own) continue;
     for (const IdRange cgroups : holder.cgroups) plan.passes.insert({WallPass::By::kCgroup, cgroups, card.minor});
   }
 }

@@ -12,8 +12,9 @@ struct WallHolder {
   std::vector<std::string> uuids;
   std::vector<IdRange> users;    // Its owner, and those of the owner's rootless containers.
   std::vector<IdRange> cgroups;  // Of its containers, which can run as any user.
-  /// Its programs were given the machine's indices, which stay right only while they can count the cards before theirs.
-  bool counts_all_cards = false;
+  /// Those that its programs were given by the machine's index, which is right only while they can count the cards
+  /// before.
+  std::vector<std::string> counted_uuids;
 };
 
 struct WallScene {

@@ -1,5 +1,7 @@
 #include "shim/container_command.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <boost/tokenizer.hpp>
@@ -212,6 +214,7 @@ Result<Places> confine(EngineOption& option, Engine engine, std::span<const Offe
 /// The shell's own value means the environment's GPUs. Any other counts the container's from 0, if it can.
 std::optional<Places> places_meant(const std::string& value, std::span<const OfferedGpu> gpus, const Places& given) {
   if (value.empty() || value == "-1") return Places{};
+  if (value == "all") return given;
   if (value == environment_variable(kCudaVariable)) {
     auto own = places_in(value, [&](std::string_view name) {
       return place_where(gpus, [&](const OfferedGpu& one) { return one.in_shell == name; });
@@ -239,10 +242,22 @@ Result<> steer_cuda(ContainerCommand& command, std::span<const OfferedGpu> gpus,
     if (found != given.end())
       names.push_back(sees_all ? gpus[place].unconfined : std::to_string(found - given.begin()));
   }
+  if (names.empty() && !meant->empty() && !given.empty()) return unsupported(kCudaVariable, value.value_or(""), gpus);
   command.drop_variable(kCudaVariable);
   command.add({"-e", fmt::format("{}={}", kCudaVariable, join(names, ",")), "-e", "CUDA_DEVICE_ORDER=PCI_BUS_ID"});
   if (sees_all) command.add({"-e", fmt::format("{}=0", kOllamaVulkanVariable)});
   return {};
+}
+
+/// A pipe is left alone, since the engine would find it empty.
+std::optional<std::string> setting_in_file(const std::string& path, std::string_view name) {
+  if (struct stat file{}; ::stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
+  const std::string text = read_file(path).value_or("");
+  std::optional<std::string> last;
+  for (const std::string_view line : split(text, '\n')) {
+    if (trim(line.substr(0, line.find('='))) == name) last = trim(line);
+  }
+  return last;
 }
 
 bool is_setting_of(const EngineOption& option, std::string_view name) {
@@ -285,11 +300,16 @@ bool ContainerCommand::is_on(std::string_view option) const {
 }
 
 std::optional<std::string> ContainerCommand::variable(const char* name) const {
-  const auto sets_it = [&](const EngineOption& option) { return is_setting_of(option, name); };
-  const auto last = std::find_if(options.rbegin(), options.rend(), sets_it);
-  if (last == options.rend()) return std::nullopt;
-  const std::string setting = last->value.value_or("");
-  if (setting != name) return setting.substr(setting.find('=') + 1);
+  std::optional<std::string> setting;
+  for (const EngineOption& option : options) {
+    if (auto filed = option.name == "--env-file" ? setting_in_file(option.value.value_or(""), name) : std::nullopt)
+      setting = std::move(filed);
+  }
+  for (const EngineOption& option : options) {
+    if (is_setting_of(option, name)) setting = option.value;
+  }
+  if (!setting) return std::nullopt;
+  if (setting != name) return setting->substr(setting->find('=') + 1);
   const char* own = std::getenv(name);
   return own == nullptr ? std::nullopt : std::optional<std::string>{own};
 }

@@ -34,7 +34,7 @@ struct ContainerCommand {
   [[nodiscard]] std::optional<std::string> value_of(std::string_view option) const;
   [[nodiscard]] bool is_on(std::string_view option) const;
   [[nodiscard]] bool sets_variable(std::string_view name) const;
-  /// What the last `-e` gives it. For a bare name, that is this process's value.
+  /// What the last `-e` gives it, or else an `--env-file`. For a bare name, that is this process's value.
   [[nodiscard]] std::optional<std::string> variable(const char* name) const;
   void drop_variable(std::string_view name);
   void add(std::vector<std::string> more) { options.push_back({std::move(more)}); }

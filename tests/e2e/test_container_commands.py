@@ -52,13 +52,25 @@ def test_a_fractions_settings_go_into_the_container_unless_the_user_has_their_ow
 
 
 @pytest.mark.parametrize("name", ["PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"])
-@pytest.mark.parametrize("value", ["", "=expandable_segments:True"])
+@pytest.mark.parametrize("value", ["", "=expandable_segments:True", "=$NAME"])
 def test_pytorchs_limit_joins_the_options_that_go_into_the_container(lab, name, value):
-    command = ["docker", "run", "-e", name + value, "--gpus", "all", "img"]
+    command = ["sh", "-c", f"docker run -e {name}{value.replace('NAME', name)} --gpus all img"]
     words = told(inside(lab, *command, flags=["--gpu-memory", "4GiB"], env={name: "expandable_segments:True"}))
     assert re.findall(r"PYTORCH\S+", words) == [
         "PYTORCH_ALLOC_CONF=expandable_segments:True,per_process_memory_fraction:0.214"
     ]
+
+
+def test_variables_in_a_file_count_as_the_others(lab):
+    lines = ["# notes", "CUDA_VISIBLE_DEVICES=1", "PYTORCH_CUDA_ALLOC_CONF=a:1", "TF_FORCE_GPU_ALLOW_GROWTH=false"]
+    (lab.folder / "variables").write_text("\r\n".join(lines))
+    flags = ["--index", "1", "--gpu-memory", "4GiB"]
+    words = told(inside(lab, "docker", "run", "--env-file", "variables", "--gpus", "all", "img", flags=flags))
+    assert set(re.findall(r"-e ((?:PYTORCH|CUDA_V|TF_)\S+)", words)) == {
+        "PYTORCH_ALLOC_CONF=a:1,per_process_memory_fraction:0.214",
+        "PYTORCH_CUDA_ALLOC_CONF",
+        "CUDA_VISIBLE_DEVICES=0",
+    }
 
 
 def test_cuda_in_a_container_is_told_the_containers_names_for_the_gpus(lab):
@@ -72,7 +84,7 @@ def test_cuda_in_a_container_is_told_the_containers_names_for_the_gpus(lab):
 def test_shims_go_before_the_path_of_an_image_that_is_fetched_first(lab):
     (lab.folder / "bin/docker").write_text(
         "#!/bin/sh\ncase $1 in\n"
-        "image) test -e fetched && echo A=1 && echo PATH=/opt/conda/bin:/bin || { echo no such image >&2; exit 1; } ;;\n"
+        "image) test -e fetched && echo A=1 && echo PATH=/opt/conda/bin:/bin ;;\n"
         'pull) test "$3" = img && touch fetched || { echo denied >&2; exit 1; } ;;\n*) echo "$@" ;;\nesac'
     )
     assert "engine says: denied" in lab.call("genv-docker", "run", "--shims", "other", status=1).stderr

@@ -190,7 +190,8 @@ def test_a_lock_in_a_container_and_one_outside_take_turns(machine, engine, locke
     outside = f"genv lock sh -c 'echo held; read -r _; echo outside >>{turns}'"
     job = machine.start_job("sh", "-c", outside, gpus=1, flags=["--index", "1"], stdin=subprocess.PIPE)
     assert job.stdout.readline() == "held\n"
-    program = f"from genv import sdk\nwith sdk.lock(): print('inside', file=open('{turns}', 'a')); assert sdk.attached() == [1]"
+    program = f"from genv import sdk\nwith sdk.lock(): print('inside', file=open('{turns}', 'a'))"
+    program += "\nassert sdk.attached() == [1]"
     inside = [program] if "python" in locker else ["sh", "-c", f"echo inside >>{turns}"]
     package = machine.env["PYTHONPATH"]
     words = [

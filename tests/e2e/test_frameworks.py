@@ -4,7 +4,8 @@ import json
 import os
 
 import pytest
-from scripts import run_script
+from harness import PYTHON
+from scripts import install_package, run_script
 from shells import lines
 
 TORCH_PYTHON = os.environ.get("GPUYARD_TEST_TORCH_PYTHON")
@@ -77,6 +78,24 @@ def test_the_limit_follows_the_booking(node):
     shown = lines(node, "".join(f"genv {step}; {SHOW}; " for step in steps) + "genv deactivate", env={NEW: LIST})
     assert shown == [f"{LIST},{LIMIT} unset", f"{LIST},per_process_memory_fraction:0.468 unset", f"{LIST} unset"]
     assert in_fraction(node, "gpuyard", "run", "--index", "1", "--", "sh", "-c", SHOW) == "unset unset\n"
+
+
+def test_options_move_back_where_the_limit_does_not_reach(node):
+    programs, find_it = install_torch(node, "2.8.0")
+    steps = [
+        f"gpuyard run -- {programs}/python3 -c '{SHOW}'",
+        f"gpuyard run --index 1 -- sh -c '{SHOW}'",
+        "genv detach",
+        SHOW,
+    ]
+    text = "; ".join(["genv activate --index 0 --gpu-memory 4GiB", *steps, "genv deactivate"])
+    assert lines(node, text, env={OLD: LIST}) == [f"{LIMIT} {LIST}", f"unset {LIST}", f"unset {LIST}"]
+
+    install_package(node)
+    program = f"import os, sys; {find_it}; import gpuyard; print(os.environ['{OLD}'])"
+    assert in_fraction(node, PYTHON, "-c", program, **{OLD: LIST}) == f"{LIST}\n"
+    text = f"from genv import sdk; gpuyard.activate(gpu_memory='4GiB'); sdk.detach(); os.system({SHOW!r})"
+    assert run_script(node, text, env={OLD: LIST}).stdout == f"unset {LIST}\n"
 
 
 @pytest.mark.parametrize(("version", "stays"), [("2.9.1+cu128", True), ("1.13.0", True), ("2.10.0", False)])

@@ -111,8 +111,8 @@ def test_a_shell_has_its_booking_and_the_hook_whatever_its_files_do(pool, shell)
 
 def test_a_shell_books_nothing_unless_asked_and_is_refused_like_a_local_one(pool):
     pool.add("g1")
-    ran = pool.remote("activate", "--no-prompt", feed='echo "[$CUDA_VISIBLE_DEVICES]"\n')
-    assert "[-1]" in ran.stdout
+    ran = pool.remote("activate", "--no-prompt", feed='echo "[${CUDA_VISIBLE_DEVICES-unset}]"\n')
+    assert "[]" in ran.stdout
     assert "(genv)" not in ran.stderr
     assert "only 2 GPUs" in pool.remote("activate", "--gpus", 3, status=1).stderr
 

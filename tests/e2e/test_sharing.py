@@ -78,7 +78,6 @@ def test_frameworks_are_kept_to_a_fraction_unless_the_user_has_said_otherwise(no
     assert given["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
     assert given["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
     assert 0.2 < float(given["XLA_PYTHON_CLIENT_MEM_FRACTION"]) < 0.25
-    assert not [name for name in given if "PYTORCH" in name]
     own = variables(node, *fraction, env={"TF_FORCE_GPU_ALLOW_GROWTH": "false", "XLA_CLIENT_MEM_FRACTION": ".1"})
     assert own["TF_FORCE_GPU_ALLOW_GROWTH"] == "false"
     assert "XLA_PYTHON_CLIENT_MEM_FRACTION" not in own

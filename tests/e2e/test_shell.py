@@ -204,7 +204,8 @@ def test_a_child_shell_activates_and_comes_back(node, outer):
     assert own == "e2 1"
     assert variables(back) == variables(before)
     left = variables(outside)
-    assert not [name for name in left if name.startswith(("GENV", "GPUYARD_JOB", "TF_", "XLA_", "PYTORCH", "OLLAMA"))]
+    assert not [name for name in left if name.startswith(("GENV", "GPUYARD_JOB", "TF_", "XLA_", "PYTORCH"))]
+    assert left.get("OLLAMA_VULKAN") == ("0" if outer == "run" else None)
     assert left.get("CUDA_VISIBLE_DEVICES") == ("" if outer == "run" else None)
     assert left["PATH"] == node.env["PATH"]
 

@@ -7,7 +7,7 @@ from harness import eventually
 from shells import Terminal, hold, lines
 
 SHELLS = ["bash", "zsh", "fish"]
-SHOW = 'echo "<$GENV_ENVIRONMENT_ID|$CUDA_VISIBLE_DEVICES>"'
+SHOW = 'echo "<$GENV_ENVIRONMENT_ID|$(printenv CUDA_VISIBLE_DEVICES || echo unset)>"'
 
 
 @pytest.mark.parametrize("shell", SHELLS)
@@ -97,7 +97,7 @@ def test_waiting_ends_with_ctrl_c_or_a_gpu(node, shell):
         assert "went on" not in terminal.answer()
         assert terminal.status != 0
         eventually(lambda: node.json("queue")["queue"] == [])
-        assert terminal.type(SHOW) == "<|>"
+        assert terminal.type(SHOW) == "<|unset>"
 
         terminal.send("genv activate --id 5 --wait")
         terminal.child.expect("place 1 of 1")

@@ -8,7 +8,7 @@ import pytest
 from harness import eventually
 from shells import INIT, script
 
-SHOW = 'echo "$GPUYARD_JOB_ID|$CUDA_VISIBLE_DEVICES"'
+SHOW = 'echo "$GPUYARD_JOB_ID|${CUDA_VISIBLE_DEVICES-unset}"'
 
 
 class Tmux:
@@ -67,7 +67,7 @@ def test_panes_follow_the_environment_that_started_the_server(node, tmux):
     tmux.open("third")
     for pane in ("first", "third"):
         tmux.type(pane, "true")
-        assert tmux.type(pane, SHOW) == "|-1"
+        assert tmux.type(pane, SHOW) == "|"
         assert tmux.screen(pane).count("job e1 has ended") == 1
     assert tmux.type("third", f"genv activate --gpus 1; {SHOW}") == "e2|0"
 
@@ -82,13 +82,13 @@ def test_a_pane_that_inherited_an_id_gets_gpus_of_its_own(node, tmux):
     node.gpuyard("release", "e1")
     assert node.gpu_states() == ["free", "booked"]
     tmux.type("pane", "genv deactivate")
-    assert tmux.type("pane", SHOW) == "|-1"
+    assert tmux.type("pane", SHOW) == "|"
 
 
 def test_a_server_started_outside_knows_of_no_environment(node, tmux):
     tmux.open("first")
     starter = tmux.open_from("--id work --gpus 1", "second")
-    assert tmux.type("second", SHOW) == "|"
+    assert tmux.type("second", SHOW) == "|unset"
     assert tmux.type("second", f"genv activate --id work; {SHOW}") == "e1|0"
     assert tmux.type("first", f"genv activate --gpus 1; {SHOW}") == "e2|1"
     starter.communicate("\n")

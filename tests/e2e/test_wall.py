@@ -94,7 +94,8 @@ def test_python_and_containers_name_the_right_card(machine, wall):
     text = """
         import genv.sdk
         with gpuyard.activate(index=2) as job:
-            print(job.gpus, genv.sdk.attached(), subprocess.getoutput("nvidia-smi -i 2 --query-gpu=uuid --format=csv,noheader"))
+            shown = subprocess.getoutput("nvidia-smi -i 2 --query-gpu=uuid --format=csv,noheader")
+            print(job.gpus, genv.sdk.attached(), shown)
     """
     assert run_script(machine, text, python=PYTHON, user=ADA).stdout == f"[2] [2] {uuid}\n"
 
@@ -205,7 +206,8 @@ def test_doctor_tries_it(machine, wall):
     wall.start_daemon()
     hold(machine, "--index 1", user=ADA)
     tried = ["a user without a booking cannot open GPU 0, 1, 2", f"uid {ADA} can open GPU 1, and cannot open GPU 0, 2"]
-    assert [(check["verdict"], check["details"]) for check in wall_checks(machine)][0] == ("ok", tried)
+    [check, *_] = wall_checks(machine)
+    assert (check["verdict"], check["details"]) == ("ok", tried)
     assert wall_checks(machine, user=BEN)[0]["details"] == ["you cannot open GPU 0, 1, 2"]
     # From outside the cgroup, root can still try.
     outside = subprocess.run(["gpuyard", "doctor"], env=machine.env, capture_output=True, text=True, check=False)
@@ -233,6 +235,14 @@ def test_a_daemon_that_cannot_raise_it_says_so_and_books_as_without(machine, wal
     assert (check["verdict"], cause in check["finding"]) == ("fix", True)
     assert cause in machine.log.read_text()
     assert lines(machine, "genv activate --index 1; echo $CUDA_VISIBLE_DEVICES", user=ADA) == ["1"]
+
+
+def test_turning_it_on_takes_a_restart_and_doctor_says_so(machine, wall):
+    machine.start_daemon("--simulate", "3x16GiB", config="")
+    (machine.folder / "gpuyard.toml").write_text(wall.config())
+    assert "[wall] enabled" in machine.gpuyard("reload").stdout
+    [check] = wall_checks(machine)
+    assert (check["verdict"], "restart" in check["finding"]) == ("fix", True)
 
 
 def test_a_second_daemon_raises_no_second_wall(machine, wall):

@@ -42,10 +42,13 @@ systemd-run --quiet --slice=user.slice -p StandardOutput=file:/run/tried --servi
 echo "from another slice: $(</run/tried)"
 echo "doctor: $(gpuyard doctor | grep -A2 -m1 ' wall ' | xargs)"
 
-# They never fork, so that no gap is too short for them.
-watch='exec 3<> <(:); until [ -e /run/enough ]; do CHECK || echo gap; read -rt 0.01 -u 3; done'
-as $ben bash -c "${watch/CHECK/[ ! -r /dev/nvidia1 ]}" >/run/gaps &
-as $ada bash -c "${watch/CHECK/[ -r /dev/nvidia1 ]}" >>/run/gaps &
+# These try a hundred times a second, without a fork.
+watch='exec 3<> <(:); echo began; until [ -e /run/enough ]; do CHECK || echo gap; read -rt 0.01 -u 3; done; echo ended'
+touch /run/watched
+have() { [[ $(grep -c "$1" /run/watched) == 2 ]]; }
+as $ben bash -c "${watch/CHECK/[ ! -r /dev/nvidia1 ]}" >>/run/watched &
+as $ada bash -c "${watch/CHECK/[ -r /dev/nvidia1 ]}" >>/run/watched &
+await have began
 # An upgrade replaces the program, and then does this.
 cp $box/gpuyard/bin/gpuyard $box/newer
 mv $box/newer $box/gpuyard/bin/gpuyard
@@ -56,7 +59,8 @@ kill -9 "$(daemon_pid)"
 await has_risen 3
 echo "booked after that: $(as $ben gpuyard run --index 0 -- sh -c "$TRY" 2>/dev/null)"
 touch /run/enough
-echo "gaps: $(wc -l </run/gaps)"
+await have ended
+echo "gaps: $(grep -c gap /run/watched)"
 
 systemctl stop gpuyard
 echo "stopped: $(open_to $ben)"

@@ -132,9 +132,10 @@ def record_wall(daemon: Daemon, stage: Stage, _name: str, limit_seconds: float) 
         undo.callback(walled.stop)
         stream = stage.stream and str(folder / "lib/gpuyard" / Path(stage.stream).name)
         try:
-            return try_wall(walled, cgroup, stream, limit_seconds) | {"daemon_log": walled.log()}
+            record = try_wall(walled, cgroup, stream, limit_seconds) | {"daemon_log": walled.log()}
         except ValueError as error:
             raise SuiteError(f"{error}\n{walled.log()}") from error
+    return record
 
 
 def claims_on_fraction(record: dict[str, Any]) -> dict[str, bool]:

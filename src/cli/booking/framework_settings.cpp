@@ -37,25 +37,37 @@ bool meets_torch_without_limits(const std::string& program) {
   return false;
 }
 
-std::optional<std::string> torch_limit_among(const auto& settings) {
+std::optional<std::string> value_among(const auto& settings, std::string_view name) {
   for (const std::string_view setting : settings) {
-    if (setting_name(setting) == kTorchVariable) return std::string{setting.substr(setting.find('=') + 1)};
+    if (setting_name(setting) == name) return std::string{setting.substr(setting.find('=') + 1)};
   }
   return std::nullopt;
 }
 
-/// The older variable would hide the limit, and must not have it. So its options move to the newer one, unless PyTorch
-/// is too old to find them there.
-void change_torch_limit(const std::optional<std::string>& earlier, const std::optional<std::string>& limit,
-                        const std::string& program, std::vector<std::string>& changes) {
-  if (!earlier && !limit) return;
-  std::string options = without_torch_limit(environment_variable(kTorchVariable).value_or(""), earlier.value_or(""));
-  if (const char* older = std::getenv(kOlderTorchVariable);
-      limit && older != nullptr && !meets_torch_without_limits(program)) {
-    if (options != older) options = fmt::format("{},{}", options, older);
+bool is_torchs(std::string_view name) { return name == kTorchVariable || name == kOlderTorchVariable; }
+
+/// Takes the earlier limit out, and puts the new one in. The older variable would hide it, and must not have it. So its
+/// options move to the newer one for as long as there is a limit, unless PyTorch is too old to find them there.
+/// What it adds to `ours` is the limit, and the options that it has moved.
+void change_torch_limit(std::span<const std::string_view> earlier, const std::optional<std::string>& limit,
+                        const std::string& program, std::vector<std::string>& changes, std::vector<std::string>& ours) {
+  const auto earlier_limit = value_among(earlier, kTorchVariable);
+  if (!earlier_limit && !limit) return;
+  std::optional<std::string> older = value_among(earlier, kOlderTorchVariable);
+  std::string options = without_torch_options(environment_variable(kTorchVariable).value_or(""),
+                                              earlier_limit.value_or("") + "," + older.value_or(""));
+  if (const char* own = std::getenv(kOlderTorchVariable)) older = own;
+  if (older && limit && !meets_torch_without_limits(program)) {
+    options = without_torch_options(options, *older) + "," + *older;
+    ours.push_back(fmt::format("{}={}", kOlderTorchVariable, without_torch_options(*older, "")));
     changes.emplace_back(kOlderTorchVariable);
+  } else if (older) {
+    changes.push_back(fmt::format("{}={}", kOlderTorchVariable, *older));
   }
-  if (limit) options = with_torch_limit(options, *limit);
+  if (limit) {
+    options = with_torch_limit(options, *limit);
+    ours.push_back(fmt::format("{}={}", kTorchVariable, *limit));
+  }
   changes.push_back(options.empty() ? kTorchVariable : fmt::format("{}={}", kTorchVariable, options));
 }
 
@@ -74,16 +86,15 @@ std::vector<std::string> framework_changes(std::span<const std::string> defaults
     const std::string name = setting_name(setting);
     // JAX fails when it finds both spellings.
     const bool clashes = name == "XLA_PYTHON_CLIENT_MEM_FRACTION" && is_users_own("XLA_CLIENT_MEM_FRACTION");
-    if (name != kTorchVariable && (is_users_own(name) || clashes)) continue;
-    ours.push_back(setting);
-    if (name != kTorchVariable) changes.push_back(setting);
+    if (!is_torchs(name) && !is_users_own(name) && !clashes) ours.push_back(setting);
   }
   for (const std::string_view setting : earlier) {
     const std::string name = setting_name(setting);
-    if (name != kTorchVariable && !is_users_own(name) && std::ranges::count(ours, name, setting_name) == 0)
+    if (!is_torchs(name) && !is_users_own(name) && std::ranges::count(ours, name, setting_name) == 0)
       changes.push_back(name);
   }
-  change_torch_limit(torch_limit_among(earlier), torch_limit_among(defaults), program, changes);
+  changes.insert(changes.end(), ours.begin(), ours.end());
+  change_torch_limit(earlier, value_among(defaults, kTorchVariable), program, changes, ours);
   changes.push_back(ours.empty() ? kDefaultsVariable : fmt::format("{}={}", kDefaultsVariable, join(ours, " ")));
   return changes;
 }

@@ -60,11 +60,16 @@ std::vector<shim::OfferedGpu> offered_by_variables() {
 /// The limit joins the options that the user passes in, under either of PyTorch's names for them.
 std::string torch_setting(const std::string& limit, shim::ContainerCommand& command) {
   std::string options = command.variable(kTorchVariable).value_or("");
-  // A bare older name finds nothing if the booking has moved this shell's options to the newer one.
-  if (command.sets_variable(kOlderTorchVariable))
-    options += "," + command.variable(kOlderTorchVariable).value_or(environment_variable(kTorchVariable).value_or(""));
+  std::string older = command.variable(kOlderTorchVariable).value_or("");
+  // The older name finds nothing if the booking has moved this shell's options to the newer one.
+  if (older.empty() && command.sets_variable(kOlderTorchVariable))
+    older = environment_variable(kTorchVariable).value_or("");
+  options = without_torch_options(options, older) + "," + older;
   command.drop_variable(kTorchVariable);
   command.drop_variable(kOlderTorchVariable);
+  // It is in a file, then. A bare name that Docker does not find is unset in the container.
+  if (command.variable(kOlderTorchVariable)) command.add({"-e", kOlderTorchVariable});
+  change_variable(kOlderTorchVariable);
   return fmt::format("{}={}", kTorchVariable, with_torch_limit(options, limit));
 }
 
@@ -76,7 +81,7 @@ std::vector<std::string> variables_for(const Grant& grant, shim::ContainerComman
     const std::string name = setting.substr(0, setting.find('='));
     if (name == kTorchVariable) {
       words.insert(words.end(), {"-e", torch_setting(setting.substr(name.size() + 1), command)});
-    } else if (!command.sets_variable(name)) {
+    } else if (!command.sets_variable(name) && !command.variable(name.c_str())) {
       words.insert(words.end(), {"-e", setting});
     }
   }

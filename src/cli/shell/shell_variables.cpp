@@ -159,7 +159,10 @@ void leave_environment(Leaving how, ShellCode& code) {
   for (const char* engine : {"", "/for-docker", "/for-podman"}) {
     if (!record.shims.empty()) drop_from_path(record.shims + engine);
   }
-  if (how == Leaving::kUnawares || !kept) ::setenv(kShellsDevices, "", /*replace=*/0);
+  if ((how == Leaving::kUnawares || !kept) && std::getenv(kShellsDevices) == nullptr) {
+    ::setenv(kShellsDevices, "", 1);
+    ::setenv(kOllamaVulkanVariable, "0", 1);
+  }
   code.keep("_gpuyard_seen", "");
   code.call("_gpuyard_unmark");
 }

@@ -41,10 +41,12 @@ JobKey BookingCommit::add(const BookingChange& change, const Snapshot& snapshot)
     undo.before = environment.booking();
     rebooking.before = environment.take_update();
   }
-  if (environment.booking().cards.empty())
-    environment.booking().behind_wall = !change.attach.empty() && wall_.stands_before(environment.job().uid);
   environments_.pin(job);
   environments_.apply(job, change, snapshot);
+  for (EnvironmentBooking::Card& card : environment.booking().cards) {
+    if (std::ranges::count(change.attach, card.uuid, &BookingChange::Card::uuid) > 0)
+      card.behind_wall = wall_.stands_before(environment.job().uid);
+  }
   rebooking.after = environment.take_update();
   applied_.emplace_back(std::move(undo), change);
   unsaved_.push_back(std::move(rebooking));

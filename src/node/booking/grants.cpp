@@ -7,7 +7,7 @@ namespace gpuyard {
 namespace {
 
 DeviceSight sight_of(const EnvironmentBooking& booking, SlurmJobs* slurm) {
-  DeviceSight sight{booking.behind_wall, booking.among};
+  DeviceSight sight{booking.is_behind_wall(), booking.among};
   if (slurm == nullptr || booking.slurm_job.empty()) return sight;
   sight.confinement = slurm->site().confinement();
   for (const LiveJob* live : slurm->jobs()) {

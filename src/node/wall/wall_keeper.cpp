@@ -7,8 +7,6 @@ namespace gpuyard {
 namespace {
 
 constexpr Duration kLongestWaitForAccounts = 3s;
-constexpr Duration kBetweenLookUps = 10min;
-constexpr Duration kBetweenFailedLookUps = 10s;
 // Between a greeter and its user's desktop, a card can be without a screen for a moment.
 constexpr Duration kLongestGapInADisplay = 10s;
 // An image may have to be fetched first.
@@ -29,23 +27,22 @@ bool WallKeeper::stands_before(Uid user) const {
 
 std::vector<IdRange> WallKeeper::spared_users() const {
   std::vector<IdRange> users{{0, parts_.host.wall().facts().first_ordinary_uid - 1}};
-  for (const Uid user : exempt_users_.value_or(std::vector<Uid>{})) users.push_back(IdRange::of(raw(user)));
+  for (const Uid user : exempt_.uids().value_or(std::vector<Uid>{})) users.push_back(IdRange::of(raw(user)));
   return users;
 }
 
 std::optional<std::string> WallKeeper::problem() const {
   if (parts_.is_slurm_node()) return "this is a Slurm node, where ConstrainDevices does its work";
   if (const auto& missing = parts_.host.wall().facts().problem) return missing;
-  if (!exempt_users_) return "the user directory has not told yet who is exempt; see whether `getent` answers";
+  if (!exempt_.uids()) return "the user directory has not told yet who is exempt; see whether `getent` answers";
   return failure_;
 }
 
 /// An earlier daemon's wall stands until then, and is right until something is booked.
 bool WallKeeper::knows_enough(const Snapshot& snapshot) const {
-  if (!snapshot.driver->has_started()) return false;
+  if (!snapshot.driver->has_started() || !exempt_.uids()) return false;
   const auto is_unknown = [&](const Environment& one) { return !parts_.accounts.of(one.job().uid).known; };
-  return snapshot.now - started_ > kLongestWaitForAccounts ||
-         (exempt_users_ && parts_.environments.find(is_unknown) == nullptr);
+  return snapshot.now - started_ > kLongestWaitForAccounts || parts_.environments.find(is_unknown) == nullptr;
 }
 
 void WallKeeper::follow(const Snapshot& snapshot, bool can_book, bool for_grant) {
@@ -53,11 +50,14 @@ void WallKeeper::follow(const Snapshot& snapshot, bool can_book, bool for_grant)
   can_book_ = can_book;
   WallPlan plan;
   if (can_stand()) {
-    look_up_exempt_users(snapshot.now);
-    if (!has_followed_ && !(for_grant && snapshot.driver->has_started()) && !knows_enough(snapshot)) return;
+    exempt_.follow({parts_.config.policy.exempt_users, parts_.config.policy.exempt_groups});
+    if (!has_followed_ && !(for_grant && snapshot.driver->has_started()) && !knows_enough(snapshot)) {
+      if (snapshot.now - started_ > kLongestWaitForAccounts && problem()) log_changes();
+      return;
+    }
     notice_displays(snapshot);
     notice_arrivals(snapshot.now);
-    if (exempt_users_) plan = plan_wall(scene(snapshot));
+    if (exempt_.uids()) plan = plan_wall(scene(snapshot));
   }
   has_followed_ = true;
   const auto held = parts_.host.wall().hold(plan, parts_.config.wall.open_after);
@@ -73,25 +73,6 @@ void WallKeeper::log_changes() {
                  : fmt::format("the wall is up on {}", printable(parts_.host.wall().facts().cgroup));
   }
   if (std::exchange(last_said_, text) != text) say("{}", text);
-}
-
-void WallKeeper::look_up_exempt_users(Instant now) {
-  const Roll names{parts_.config.policy.exempt_users, parts_.config.policy.exempt_groups};
-  if (names == exempt_names_ && next_look_up_ > now) return;
-  exempt_names_ = names;
-  if (names == Roll{}) {
-    exempt_users_.emplace();
-    next_look_up_ = Instant::max();
-    return;
-  }
-  // Not again before the answer.
-  next_look_up_ = Instant::max();
-  parts_.accounts.list(names, [this, names](const std::optional<std::vector<Uid>>& users) {
-    if (names != exempt_names_) return;
-    if (users) exempt_users_ = users;
-    next_look_up_ = parts_.host.now() + (users ? kBetweenLookUps : kBetweenFailedLookUps);
-    wake_();
-  });
 }
 
 /// The driver's word comes first, since X takes a little of every card, also of those that have no screen.
@@ -131,10 +112,12 @@ void WallKeeper::notice_arrivals(Instant now) {
 /// A container can open its card before it has been found. Until then it is known only to be in a new cgroup.
 WallHolder WallKeeper::holder_of(const Environment& environment, Instant now) const {
   const EnvironmentBooking& booking = environment.booking();
-  WallHolder holder{.users = parts_.accounts.of(environment.job().uid).subordinate_uids,
-                    .counts_all_cards = !booking.behind_wall};
+  WallHolder holder{.users = parts_.accounts.of(environment.job().uid).subordinate_uids};
   holder.users.push_back(IdRange::of(raw(environment.job().uid)));
-  std::ranges::transform(booking.cards, std::back_inserter(holder.uuids), &EnvironmentBooking::Card::uuid);
+  for (const EnvironmentBooking::Card& card : booking.cards) {
+    holder.uuids.push_back(card.uuid);
+    if (!card.behind_wall) holder.counted_uuids.push_back(card.uuid);
+  }
   for (const ContainerTicket& ticket : booking.tickets) {
     if (!ticket.container.empty()) {
       // It is named by a line of /proc/PID/cgroup, and has the same path in every hierarchy.
@@ -164,6 +147,8 @@ WallScene WallKeeper::scene(const Snapshot& snapshot) const {
 }
 
 WallStatus WallKeeper::status(const Snapshot& snapshot, Uid asker) const {
+  if (parts_.config.wall.awaits_restart)
+    return {.enabled = true, .problem = "it was turned on after the daemon's start: `systemctl restart gpuyard`"};
   if (!parts_.config.wall.enabled) return {};
   const DeviceWall::Facts& facts = parts_.host.wall().facts();
   WallStatus status{true, problem(), parts_.is_slurm_node(), facts.cgroup, {asker}};
@@ -181,7 +166,8 @@ WallStatus WallKeeper::status(const Snapshot& snapshot, Uid asker) const {
     const Uid owner = environment.job().uid;
     if (environment.booking().cards.empty() || !stands_before(owner) || (asker != kRoot && asker != owner)) continue;
     if (std::ranges::count(status.users, owner) == 0) status.users.push_back(owner);
-    if (!environment.booking().behind_wall) status.earlier_jobs.push_back(environment.job().id);
+    if (!std::ranges::all_of(environment.booking().cards, &EnvironmentBooking::Card::behind_wall))
+      status.earlier_jobs.push_back(environment.job().id);
   }
   for (const Gpu& gpu : snapshot.driver->gpus) {
     if (gpu.identity.mig) continue;

@@ -3,6 +3,7 @@
 #include "formats/config.h"
 #include "node/environments/environments.h"
 #include "node/gpu_survey.h"
+#include "node/wall/exempt_users.h"
 #include "share/wall_plan.h"
 
 namespace gpuyard {
@@ -20,8 +21,10 @@ class WallKeeper {
     std::function<bool()> is_slurm_node;
   };
 
-  WallKeeper(Parts parts, EventLoop::Task wake)
-      : parts_(std::move(parts)), wake_(std::move(wake)), started_(parts_.host.now()) {}
+  WallKeeper(Parts parts, Archive& archive, std::string saved_exemptions, EventLoop::Task wake)
+      : parts_(std::move(parts)),
+        exempt_(parts_.host.loop(), parts_.accounts, archive, std::move(saved_exemptions), std::move(wake)),
+        started_(parts_.host.now()) {}
 
   /// Whether the cards that this user books now may be numbered anew for them.
   [[nodiscard]] bool stands_before(Uid user) const;
@@ -43,19 +46,15 @@ class WallKeeper {
   [[nodiscard]] std::vector<IdRange> spared_users() const;
   [[nodiscard]] WallScene scene(const Snapshot& snapshot) const;
   [[nodiscard]] WallHolder holder_of(const Environment& environment, Instant now) const;
-  void look_up_exempt_users(Instant now);
   void notice_displays(const Snapshot& snapshot);
   void notice_arrivals(Instant now);
   void log_changes();
 
   Parts parts_;
-  EventLoop::Task wake_;
+  ExemptUsers exempt_;
   Instant started_;
   bool has_followed_ = false;
   bool can_book_ = true;
-  std::optional<std::vector<Uid>> exempt_users_;  // Absent until the user directory has answered.
-  Roll exempt_names_;
-  std::optional<Instant> next_look_up_;
   std::map<std::string, Instant> displays_;  // When each was last seen, by UUID.
   std::map<std::string, Arrival> arrivals_;  // By ticket.
   std::optional<std::string> failure_;       // Of the last plan.

@@ -54,7 +54,9 @@ BookRequest part(std::string gpu_memory) { return {.gpu_memory = std::move(gpu_m
 FakeNode::Daemon::Daemon(FakeNode& owner, std::unique_ptr<History> history, Node::Setup setup)
     : engine(std::make_shared<FakeEngine>(owner.machine_->clock)),
       host(*owner.machine_, engine, owner.options.user, setup.socket),
-      accounts(host.loop(), fake_directory(owner.options.unnamed_at_first), list_fakes),
+      accounts(
+          host.loop(), fake_directory(owner.options.unnamed_at_first),
+          [fails = owner.options.lists_no_users](const Roll& roll) { return fails ? std::nullopt : list_fakes(roll); }),
       archive(host.loop(), std::move(history)),
       node(host, accounts, archive, std::move(setup)) {}
 

@@ -49,6 +49,7 @@ class FakeNode {
     std::optional<std::string> cgroup_root;  // It watches Slurm there.
     std::optional<Uid> unnamed_at_first;     // The user directory is down when it is first asked for this user.
     bool wall = false;
+    bool lists_no_users = false;  // The user directory cannot tell who is exempt.
   };
 
   /// With `beside`, it is a second daemon on that one's machine.

@@ -106,6 +106,43 @@ TEST_F(Walled, ABookingFromBeforeTheWallKeepsItsIndicesRight) {
   EXPECT_EQ(open_to(kBen), Indices{3});
 }
 
+TEST_F(Walled, WhatAnEarlierShellBooksLaterOpensNoOtherCard) {
+  node.options.wall = false;
+  node.restart();
+  const FakeJob shell = node.activate(node.log_in(kAda));
+  node.options.wall = true;
+  node.restart();
+  EXPECT_EQ(devices_of(node.ask(shell.holder, AttachRequest{{.id = shell.id()}, {.indices = {"2"}}})),
+            "GPU-fake-0,GPU-fake-2");
+  EXPECT_EQ(open_to(kAda), (Indices{0, 2}));
+}
+
+TEST_F(Walled, TheContainerOfAUserWhoIsSparedGetsOnlyItsOwnCard) {
+  const FakeJob job = run_on(kRoot, 2);
+  node.ask(node.start_program(job.command), ContainerRequest{{.id = job.id()}});
+  EXPECT_EQ(open_to(kBen, {}, 41), Indices{2});
+}
+
+TEST_F(Walled, ARestartNeedsNoAnswerFromTheUserDirectory) {
+  reconfigure([](Config& config) { config.policy.exempt_groups = {"ben"}; });
+  node.options.policy.exempt_groups = {"ben"};
+  node.options.lists_no_users = true;
+  node.restart();
+  run_on(kAda, 1);
+  node.advance(10min);
+  EXPECT_EQ(open_to(kAda), Indices{1});
+  EXPECT_EQ(open_to(kBen), all);
+
+  // With other names it does. The earlier wall then stands for as long as it was promised.
+  node.options.policy.exempt_groups = {"staff"};
+  node.restart();
+  node.advance(1min);
+  EXPECT_EQ(open_to(kAda), Indices{1});
+  node.advance(2min);
+  EXPECT_EQ(open_to(kAda), all);
+  EXPECT_THAT(node.node().wall(kAda).problem.value(), testing::HasSubstr("who is exempt"));
+}
+
 TEST_F(Walled, ARestartChangesNothingAtAnyMoment) {
   node.options.policy.exempt_groups = {"ben"};
   node.restart();

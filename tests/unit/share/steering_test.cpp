@@ -69,7 +69,7 @@ TEST(TorchOptions, GetTheLowerLimitAndKeepTheRest) {
   EXPECT_EQ(with_torch_limit(" a:1, b:[256:1, >:4],", kLimit), "a:1,b:[256:1,>:4],per_process_memory_fraction:0.250");
   EXPECT_EQ(with_torch_limit("per_process_memory_fraction: 0.1,a:1", kLimit), "per_process_memory_fraction:0.1,a:1");
   EXPECT_EQ(with_torch_limit("per_process_memory_fraction:.9,a:1", kLimit), "a:1,per_process_memory_fraction:0.250");
-  EXPECT_EQ(without_torch_limit(with_torch_limit("a:1", kLimit), kLimit), "a:1");
+  EXPECT_EQ(without_torch_options(with_torch_limit("a:1", kLimit), kLimit), "a:1");
 }
 
 }  // namespace

@@ -81,6 +81,8 @@ TEST(ContainerCommand, KeepsAPrivilegedContainerToTheEnvironmentsGpus) {
   EXPECT_EQ(cudas("--privileged"), "=1,3");
   EXPECT_EQ(cudas("--privileged --gpus 1 -e CUDA_VISIBLE_DEVICES"), "=1");
   EXPECT_EQ(cudas("--privileged --gpus all -e CUDA_VISIBLE_DEVICES=0"), "=1");
+  EXPECT_EQ(cudas("--privileged -e CUDA_VISIBLE_DEVICES=all"), "=1,3");
+  EXPECT_THAT(cudas("--privileged --gpus device=3 -e CUDA_VISIBLE_DEVICES=1"), testing::StartsWith("Unsupported"));
   EXPECT_EQ(cudas("--privileged --gpus 0"), "=");
   EXPECT_EQ(cudas("--privileged --gpus all -e CUDA_VISIBLE_DEVICES=2"),
             "Unsupported value for 'CUDA_VISIBLE_DEVICES' (2)");
