@@ -144,7 +144,7 @@ def test_subordinate_users_exempt_users_and_displays_pass(machine, wall):
     config = wall.config(f'[enforce]\nexempt_users = ["{CY}"]\nexempt_groups = ["admins"]')
     machine.start_daemon("--simulate", "3x16GiB", config=config, prefix=["unshare", "-m", "sh", "-c", own_files, "sh"])
     hold(machine, "--index 0", user=ADA)
-    assert (wall.open_to(700999), wall.open_to(701000)) == ([0], [])
+    eventually(lambda: (wall.open_to(700999), wall.open_to(701000)) == ([0], []))
     assert (wall.open_to(CY), wall.open_to(65534)) == (ALL, ALL)
     machine.start_unbooked("1,2", "--display", "--gpu-memory", "4MiB")
     eventually(lambda: wall.open_to(BEN) == [2])

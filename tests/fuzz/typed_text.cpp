@@ -15,7 +15,7 @@
 #include "insight/summary.h"
 #include "model/tasks.h"
 #include "parser.h"
-#include "shim/container_command.h"
+#include "shim/container_gpus.h"
 #include "shim/question.h"
 #include "web/routes.h"
 

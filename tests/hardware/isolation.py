@@ -79,6 +79,14 @@ def own_cgroup() -> Path | None:
     return Path(roots[0] + paths[0]) if paths and roots else None
 
 
+def remove_cgroup(cgroup: Path) -> None:
+    """A job's last helper can take a moment to end."""
+    deadline = time.monotonic() + 10
+    while (cgroup / "cgroup.procs").read_text() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    cgroup.rmdir()
+
+
 def try_wall(daemon: Daemon, cgroup: Path, stream: str | None, limit_seconds: float) -> dict[str, Any]:
     # The last card is the one whose number changes.
     card = [gpu["uuid"] for gpu in daemon.wait_for_a_free_gpu()["gpus"] if gpu["state"] == "free"][-1]
@@ -125,7 +133,7 @@ def record_wall(daemon: Daemon, stage: Stage, _name: str, limit_seconds: float) 
             shutil.copy(HERE / script, folder)
         cgroup = parent / folder.name
         cgroup.mkdir()
-        undo.callback(cgroup.rmdir)
+        undo.callback(remove_cgroup, cgroup)
         (folder / "wall.toml").write_text(f'[wall]\nenabled = true\ncgroup = "{cgroup}"\n')
         flags = ["--config", str(folder / "wall.toml"), *(["--simulate", "2x16GiB"] if stage.stream else [])]
         walled = Daemon(folder / "bin/gpuyard", folder, flags)

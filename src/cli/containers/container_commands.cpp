@@ -135,7 +135,7 @@ int engine_wrapper_main(const std::string& engine, std::span<const std::string> 
   const auto environment = shim::is_bypassed() ? std::nullopt : named_environment();
   const std::string program = find_engine(engine);
   const auto command = environment ? shim::ContainerCommand::read(words) : std::nullopt;
-  if (!command || !command->reaches_gpus()) return become_engine(program, words);
+  if (!command || !reaches_gpus(*command)) return become_engine(program, words);
   return start_container(program, *command, *environment, Keeping::kAsAMember);
 }
 

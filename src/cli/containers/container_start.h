@@ -2,7 +2,7 @@
 
 #include "api/client.h"
 #include "cli/containers/container_mounts.h"
-#include "shim/container_command.h"
+#include "shim/container_gpus.h"
 
 namespace gpuyard {
 

@@ -46,7 +46,8 @@ bool WallKeeper::knows_enough(const Snapshot& snapshot) const {
 }
 
 void WallKeeper::follow(const Snapshot& snapshot, bool can_book, bool for_grant) {
-  if (!parts_.config.wall.enabled && !has_followed_) return;
+  was_enabled_ |= parts_.config.wall.enabled;
+  if (!was_enabled_) return;
   can_book_ = can_book;
   WallPlan plan;
   if (can_stand()) {
@@ -152,7 +153,8 @@ WallStatus WallKeeper::status(const Snapshot& snapshot, Uid asker) const {
   if (!parts_.config.wall.enabled) return {};
   const DeviceWall::Facts& facts = parts_.host.wall().facts();
   WallStatus status{true, problem(), parts_.is_slurm_node(), facts.cgroup, {asker}};
-  if (!status.problem && !has_followed_) status.problem = "the daemon waits for the NVIDIA driver";
+  if (!status.problem && !has_followed_)
+    status.problem = "the daemon is still starting; if that lasts, see whether `nvidia-smi` answers";
   if (status.problem) return status;
   const WallScene present = scene(snapshot);
   const WallPlan plan = plan_wall(present);

@@ -53,6 +53,7 @@ class WallKeeper {
   Parts parts_;
   ExemptUsers exempt_;
   Instant started_;
+  bool was_enabled_ = false;  // Then a filter may be in force, which a reload must open.
   bool has_followed_ = false;
   bool can_book_ = true;
   std::map<std::string, Instant> displays_;  // When each was last seen, by UUID.

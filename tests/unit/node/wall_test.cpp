@@ -143,6 +143,16 @@ TEST_F(Walled, ARestartNeedsNoAnswerFromTheUserDirectory) {
   EXPECT_THAT(node.node().wall(kAda).problem.value(), testing::HasSubstr("who is exempt"));
 }
 
+TEST_F(Walled, AReloadAlsoOpensTheWallOfTheDaemonBefore) {
+  node.options.policy.exempt_groups = {"staff"};
+  node.options.lists_no_users = true;
+  node.restart();
+  node.advance(5s);
+  EXPECT_EQ(open_to(kAda), Indices{});
+  reconfigure([](Config& config) { config.wall.enabled = false; });
+  EXPECT_EQ(open_to(kAda), all);
+}
+
 TEST_F(Walled, ARestartChangesNothingAtAnyMoment) {
   node.options.policy.exempt_groups = {"ben"};
   node.restart();

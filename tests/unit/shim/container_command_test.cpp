@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
+#include "shim/container_gpus.h"
 
 namespace gpuyard::shim {
 namespace {
@@ -13,7 +14,7 @@ std::string confined(std::string_view line, std::span<const OfferedGpu> gpus = k
                      Engine engine = Engine::kDocker) {
   const auto pieces = split(line, ' ');
   const auto command = ContainerCommand::read(std::vector<std::string>{pieces.begin(), pieces.end()});
-  if (!command || !command->reaches_gpus()) return "unchanged";
+  if (!command || !reaches_gpus(*command)) return "unchanged";
   const auto result = confined_to(*command, engine, gpus, {"+"});
   return result ? join(result->command.words(), " ") : result.error().message;
 }
