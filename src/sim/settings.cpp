@@ -228,7 +228,8 @@ std::string read_settings(const std::string& folder) {
 }
 
 bool is_walled_off(const std::string& folder, const GpuSettings& gpu) {
-  return ::access(fmt::format("{}/nvidia{}", folder, gpu.minor).c_str(), R_OK | W_OK) != 0 && errno == EPERM;
+  const std::string stem = environment_variable("GPUYARD_SIMULATION_FILES").value_or(folder + "/nvidia");
+  return ::access(fmt::format("{}{}", stem, gpu.minor).c_str(), R_OK | W_OK) != 0 && errno == EPERM;
 }
 
 Settings parse_settings(std::string_view text) {

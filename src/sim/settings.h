@@ -98,7 +98,7 @@ std::string read_settings(const std::string& folder);
 
 Settings parse_settings(std::string_view text);
 
-/// Whether a device filter keeps this process from the card's file in the machine's folder, if there is one.
+/// Whether a device filter keeps this process from the card's device file, if it has one.
 bool is_walled_off(const std::string& folder, const GpuSettings& gpu);
 
 }  // namespace gpuyard::sim

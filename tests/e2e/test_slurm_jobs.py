@@ -199,6 +199,9 @@ def test_a_run_in_a_part_of_the_node_gets_an_index_as_slurm_gives_one(cluster):
     script = f"{show}; gpuyard run -- sh -c '{show}'"
     slurms, ours = cluster.call("srun", "--gres=gpu:1", "sh", "-c", script, user="alice").stdout.split()
     assert ours == slurms == "0"
+    listed = cluster.call("srun", "--gres=gpu:1", "gpuyard", "run", "--", "nvidia-smi", "-L", user="alice").stdout
+    uuid = cluster.json("gpus")["gpus"][NVML_INDEX_BY_SLURM_INDEX[0]]["uuid"]
+    assert listed == f"GPU 0: Simulated GPU (UUID: {uuid})\n"
 
 
 def test_a_pools_quota_is_not_shown_what_is_booked_inside_a_job(cluster):

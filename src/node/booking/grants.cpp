@@ -37,8 +37,12 @@ Grant grant_of(const Environment& environment, const Snapshot& snapshot, const G
     if (value) return grant.variables.push_back(fmt::format("{}={}", name, *value));
     grant.unset.emplace_back(name);
   };
+  const DeviceSight sight = sight_of(booking, settings.slurm);
+  // So that simulated programs count the cards as real ones do there.
+  if (snapshot.driver->simulated && sight.confinement == Confinement::kConfined)
+    set("GPUYARD_SIMULATION_FILES", "/dev/nvidia");
   set("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
-  set("CUDA_VISIBLE_DEVICES", visible_devices(snapshot.driver->gpus, uuids, sight_of(booking, settings.slurm)));
+  set("CUDA_VISIBLE_DEVICES", visible_devices(snapshot.driver->gpus, uuids, sight));
   set(kUuidsVariable, unless_empty(join(uuids, ",")));
   // Ollama would find every card through Vulkan, which knows nothing of CUDA's variable.
   set(kOllamaVulkanVariable, "0");
