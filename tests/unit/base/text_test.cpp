@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/json.h"
+#include "base/raw_text.h"
 
 namespace gpuyard {
 namespace {
@@ -64,6 +65,11 @@ TEST(JsonText, SkipsUnknownFieldsAndRefusesWrongTypes) {
   for (const char* line : {R"({"count":-1})", R"({"count":70000})", R"({"count":1.5})", R"({"text":3})", "[]", "{"}) {
     EXPECT_THROW(from_json<Note>(line), Failure) << line;
   }
+}
+
+TEST(RawText, RefusesDigitsThatAreNoBytes) {
+  EXPECT_EQ(from_json<RawText>(R"({"hex":"41ff"})").bytes, "A\xff");
+  for (const char* text : {R"({"hex":"4q"})", R"({"hex":"411"})"}) EXPECT_THROW(from_json<RawText>(text), Failure);
 }
 
 }  // namespace
