@@ -180,8 +180,10 @@ Actions ReservationBook::tend(const NodeStatus& node, std::span<const Waiter> wa
   for (Reservation& one : reservations_) {
     Detail& detail = details_.at(one.id);
     if (detail.ending) continue;
-    if (auto moved = moved_reservation(one, detail.choice, node.gpus, {node.time, reservations_},
-                                       users_.assumed_quota_of(one.uid))) {
+    // A driver that is starting lists only the cards that have answered so far.
+    if (auto moved = node.driver.starting ? std::nullopt
+                                          : moved_reservation(one, detail.choice, node.gpus, {node.time, reservations_},
+                                                              users_.assumed_quota_of(one.uid))) {
       one = std::move(*moved);
       changes.insert(setting_of(one));
     }

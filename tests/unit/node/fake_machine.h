@@ -61,6 +61,7 @@ struct FakeMachine {
   std::map<int, std::vector<int>> xids;
   std::string boot = "boot";
   bool driver_hangs = false;
+  bool first_card_is_slow = false;      // The driver is starting, and only the others have answered.
   std::map<std::string, Claim> claims;  // By UUID. They outlast their daemon, as with its keeper.
   /// Runs just before a daemon takes a claim, when another can still get in between.
   std::function<void(const std::string& uuid)> before_claiming;
@@ -176,6 +177,9 @@ class FakeHost : public Host, private CardClaims {
         gpu = {.identity = gpu.identity, .health = GpuHealth::kHung, .problem = "it has stopped answering"};
       driver_.gpus.push_back(std::move(gpu));
     }
+    if (!machine_.first_card_is_slow) return;
+    driver_.gpus.erase(driver_.gpus.begin());
+    driver_.settled = false;
   }
 
   void rest_driver() override { driver_ = {}; }

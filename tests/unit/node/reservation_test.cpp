@@ -152,5 +152,16 @@ TEST(Reservations, ARequestThatIsSentAgainMakesNoSecondOne) {
   EXPECT_THAT(ids, ElementsAre("r1", "r1"));
 }
 
+TEST(ARestart, MovesNoReservationOffACardThatIsSlowToAnswer) {
+  FakeNode node{{}};
+  ASSERT_TRUE(node.reserve(kAda, 1, 0s, 1h));
+  node.machine().first_card_is_slow = true;
+  node.restart();
+  node.advance(1s);
+  node.machine().first_card_is_slow = false;
+  node.advance(1s);
+  EXPECT_EQ(node.states(), (std::vector<std::string>{"kept", "free"}));
+}
+
 }  // namespace
 }  // namespace gpuyard
