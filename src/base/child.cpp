@@ -19,8 +19,6 @@
 namespace gpuyard {
 namespace {
 
-std::string_view variable_name(std::string_view assignment) { return assignment.substr(0, assignment.find('=')); }
-
 std::vector<std::string> child_variables(const std::vector<std::string>& changes) {
   std::vector<std::string> result;
   for (char** inherited = environ; *inherited != nullptr; ++inherited) {

@@ -30,6 +30,11 @@ struct ChildSpec {
   bool dies_with_parent = false;
 };
 
+/// Of `NAME=value`, or of a bare `NAME`.
+inline std::string_view variable_name(std::string_view assignment) {
+  return assignment.substr(0, assignment.find('='));
+}
+
 /// Starts a program. The fault is kNotFound if it cannot be run. A child that finds that out in the background exits
 /// with 127.
 Result<Pid> start_child(const ChildSpec& spec);

@@ -33,6 +33,8 @@ Asking asking_of(const EngineOption& option) {
   return option.name == "--env" && option.value->starts_with(kToolkitPrefix) ? Asking::kByVariable : Asking::kNo;
 }
 
+bool asks(const EngineOption& option) { return asking_of(option) != Asking::kNo; }
+
 struct Wish {
   std::string count = "1";  // Or `all`. It counts unless devices are named.
   std::optional<std::string> devices;
@@ -185,14 +187,12 @@ Result<> steer_cuda(ContainerCommand& command, std::span<const OfferedGpu> gpus,
 }  // namespace
 
 bool reaches_gpus(const ContainerCommand& command) {
-  const auto asks = [](const EngineOption& option) { return asking_of(option) != Asking::kNo; };
   return command.value_of("--runtime") == "nvidia" || command.is_on("--privileged") ||
          std::ranges::any_of(command.options, asks);
 }
 
 Result<ConfinedCommand> confined_to(ContainerCommand command, Engine engine, std::span<const OfferedGpu> gpus,
                                     const std::vector<std::string>& added) {
-  const auto asks = [](const EngineOption& option) { return asking_of(option) != Asking::kNo; };
   const auto toolkit_option = [](std::string_view devices) {
     const std::string setting = fmt::format("{}{}", kToolkitPrefix, devices);
     return EngineOption{{"-e", setting}, "--env", setting};

@@ -22,8 +22,6 @@ constexpr Duration kBetweenNotices = 10s;
 constexpr Duration kHold = 5min;
 constexpr Duration kPatience = 10s;
 
-std::string name_in(std::string_view assignment) { return std::string{assignment.substr(0, assignment.find('='))}; }
-
 /// `JOB:0,1`, so that it is not taken for another job's.
 std::string slurm_gpus_prefix() { return environment_variable("SLURM_JOB_ID").value_or("") + ":"; }
 
@@ -157,7 +155,7 @@ std::vector<std::string> variable_changes(const Grant& grant, const std::string&
   changes.insert(changes.end(), grant.unset.begin(), grant.unset.end());
   std::ranges::move(framework_changes(grant.defaults, program), std::back_inserter(changes));
   for (const std::string& variable : grant.variables) {
-    if (name_in(variable) != "CUDA_VISIBLE_DEVICES") continue;
+    if (variable_name(variable) != "CUDA_VISIBLE_DEVICES") continue;
     changes.push_back(fmt::format("{}={}:{}", kDevicesVariable, variable.substr(variable.find('=') + 1),
                                   join(inherited_gpus(), ",")));
   }

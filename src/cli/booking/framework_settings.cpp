@@ -10,8 +10,6 @@
 namespace gpuyard {
 namespace {
 
-std::string setting_name(std::string_view setting) { return std::string{setting.substr(0, setting.find('='))}; }
-
 /// The major and minor version of the PyTorch that is installed with the programs in this folder.
 std::optional<std::pair<int, int>> torch_beside(const std::string& programs) {
   constexpr std::string_view kStem = "torch-";
@@ -39,7 +37,7 @@ bool meets_torch_without_limits(const std::string& program) {
 
 std::optional<std::string> value_among(const auto& settings, std::string_view name) {
   for (const std::string_view setting : settings) {
-    if (setting_name(setting) == name) return std::string{setting.substr(setting.find('=') + 1)};
+    if (variable_name(setting) == name) return std::string{setting.substr(setting.find('=') + 1)};
   }
   return std::nullopt;
 }
@@ -83,14 +81,14 @@ std::vector<std::string> framework_changes(std::span<const std::string> defaults
   std::vector<std::string> changes;
   std::vector<std::string> ours;
   for (const std::string& setting : defaults) {
-    const std::string name = setting_name(setting);
+    const std::string name{variable_name(setting)};
     // JAX fails when it finds both spellings.
     const bool clashes = name == "XLA_PYTHON_CLIENT_MEM_FRACTION" && is_users_own("XLA_CLIENT_MEM_FRACTION");
     if (!is_torchs(name) && !is_users_own(name) && !clashes) ours.push_back(setting);
   }
   for (const std::string_view setting : earlier) {
-    const std::string name = setting_name(setting);
-    if (!is_torchs(name) && !is_users_own(name) && std::ranges::count(ours, name, setting_name) == 0)
+    const std::string name{variable_name(setting)};
+    if (!is_torchs(name) && !is_users_own(name) && std::ranges::count(ours, name, variable_name) == 0)
       changes.push_back(name);
   }
   changes.insert(changes.end(), ours.begin(), ours.end());

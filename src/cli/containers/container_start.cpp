@@ -78,7 +78,7 @@ std::vector<std::string> variables_for(const Grant& grant, shim::ContainerComman
   ::setenv(kTicketVariable, grant.ticket.value().c_str(), 1);
   std::vector<std::string> words{"-e", "GENV_ENVIRONMENT_ID=" + grant.environment->eid, "-e", kTicketVariable};
   for (const std::string& setting : grant.defaults) {
-    const std::string name = setting.substr(0, setting.find('='));
+    const std::string name{variable_name(setting)};
     if (name == kTorchVariable) {
       words.insert(words.end(), {"-e", torch_setting(setting.substr(name.size() + 1), command)});
     } else if (!command.sets_variable(name) && !command.variable(name.c_str())) {

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/child.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "cli/booking/booking.h"
@@ -13,8 +14,6 @@ namespace {
 // Exported, so that a child shell can leave what it inherited. Being a variable itself, it nests.
 constexpr const char* kUndoVariable = "GPUYARD_UNDO";
 constexpr const char* kShellsDevices = "CUDA_VISIBLE_DEVICES";
-
-std::string changed_name(std::string_view change) { return std::string{change.substr(0, change.find('='))}; }
 
 /// The change that would bring back the variable as it is now.
 std::string change_back(const std::string& name) {
@@ -59,7 +58,7 @@ struct UndoRecord {
   void remember(const std::string& name) {
     if (name == "PATH") {
       shims = shim_folder();
-    } else if (std::ranges::count(changes, name, changed_name) == 0) {
+    } else if (std::ranges::count(changes, name, variable_name) == 0) {
       changes.push_back(change_back(name));
     }
   }
@@ -74,7 +73,7 @@ struct UndoRecord {
 bool make_changes(const std::vector<std::string>& changes, std::optional<UndoRecord> record) {
   bool any = false;
   for (const std::string& change : changes) {
-    const std::string name = changed_name(change);
+    const std::string name{variable_name(change)};
     if (record) record->remember(name);
     any = any || (name != "PATH" && change_back(name) != change);
     change_variable(change);
