@@ -38,7 +38,8 @@ Result<std::pair<UniqueFd, UniqueFd>> open_pipe();
 /// Both ends are close-on-exec. A stream, unless `keeps_messages_apart`.
 Result<std::pair<UniqueFd, UniqueFd>> socket_pair(bool keeps_messages_apart = false);
 
-/// At most `limit` bytes from the start of a file. Nothing on failure, with errno set.
+/// At most `limit` bytes from the start of a file. Nothing on failure, with errno set. A file that a person may have
+/// saved goes through `read_text_file`.
 std::optional<std::string> read_file(const std::string& path, std::size_t limit = 1U << 20U);
 std::optional<std::string> read_rest(const UniqueFd& file, std::size_t limit = 1U << 20U);
 

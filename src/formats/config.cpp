@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "formats/config_keys.h"
 #include "formats/slurm_site.h"
 #include "formats/toml_entries.h"
@@ -93,7 +93,7 @@ void apply(TomlEntry entry, Config& config) {
 }
 
 Result<Config> read_config(const std::string& path, bool must_exist, std::string_view only_table = {}) {
-  const auto text = read_file(path, kLargestFile.count + 1);
+  const auto text = read_text_file(path, kLargestFile.count + 1);
   if (!text && errno == ENOENT && !must_exist) return Config{};
   if (!text) return fail_errno("cannot read the configuration {}", printable(path));
   if (text->size() > kLargestFile.count) {

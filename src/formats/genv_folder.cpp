@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace gpuyard {
 namespace {
@@ -18,11 +19,9 @@ Result<std::string> read_genv_value(const std::string& path) {
   if (!file && errno == ENOENT) return std::string{};
   if (struct stat found{}; file && ::fstat(file.get(), &found) == 0 && !S_ISREG(found.st_mode))
     return fail(Fault::kInvalid, "{} is not a plain file: remove it", printable(path));
-  const auto text = file ? read_rest(file, kLongestGenvValue + 1) : std::nullopt;
+  const auto text = file ? read_text(file.get(), kLongestGenvValue + 1) : std::nullopt;
   if (!text) return fail_errno("cannot read {}", printable(path));
-  std::string_view value = *text;
-  if (constexpr std::string_view kMark = "\xEF\xBB\xBF"; value.starts_with(kMark)) value.remove_prefix(kMark.size());
-  value = trim(value);
+  const std::string_view value = trim(*text);
   if (text->size() > kLongestGenvValue || value.find_first_of(std::string_view{"\n\0", 2}) != std::string_view::npos) {
     return fail(Fault::kInvalid, "cannot read {}: write one line of UTF-8 text in it, of at most {} bytes",
                 printable(path), kLongestGenvValue);

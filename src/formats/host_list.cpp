@@ -6,8 +6,8 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <set>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
 namespace gpuyard {
@@ -88,7 +88,7 @@ std::string plain_host_text(std::string_view given) {
   std::string text{given};
   boost::replace_all(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
-  for (const char* space : {"\t", "\uFEFF", "\u00A0", "\u200B"}) boost::replace_all(text, space, " ");
+  for (const char* space : {"\t", "\u00A0", "\u200B"}) boost::replace_all(text, space, " ");
   return text;
 }
 
@@ -127,12 +127,12 @@ Result<std::vector<PoolHost>> parse_hosts(std::string_view given) {
 }
 
 Result<std::vector<PoolHost>> read_host_file(const std::string& path) {
-  const auto text = read_file(path, kLargestHostFile.count + 1);
+  const auto text = read_text_file(path, kLargestHostFile.count + 1);
   if (!text) return fail_errno("cannot read the host file {}", printable(path));
   if (text->size() > kLargestHostFile.count)
     return fail(Fault::kInvalid, "{} is over {}, so it is no host file", printable(path), size_text(kLargestHostFile));
   if (text->find('\0') != std::string::npos)
-    return fail(Fault::kInvalid, "{} is UTF-16 or no text at all: save it as UTF-8", printable(path));
+    return fail(Fault::kInvalid, "{} is not text: write one host a line, and save it as UTF-8", printable(path));
   auto hosts = parse_hosts(*text + "\n");
   if (!hosts) return fail(Fault::kInvalid, "{}, {}", printable(path), hosts.error().message);
   if (hosts->empty()) return fail(Fault::kInvalid, "{} names no host: write one a line", printable(path));

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace gpuyard {
 namespace {
@@ -34,7 +35,7 @@ std::string value_in(const SlurmConfig::Line& line, std::string_view key) {
 SlurmConfig SlurmConfig::read_optional(const std::string& path, const std::string& cluster) {
   SlurmConfig config;
   config.cluster_ = cluster;
-  if (const auto text = read_file(path, kLargestSlurmFile)) {
+  if (const auto text = read_text_file(path, kLargestSlurmFile)) {
     config.add(*text, parent_folder(path), 0);
   } else if (errno != ENOENT) {
     config.unread_.push_back(path);
@@ -43,7 +44,7 @@ SlurmConfig SlurmConfig::read_optional(const std::string& path, const std::strin
 }
 
 std::optional<SlurmConfig> SlurmConfig::read(const std::string& path) {
-  const auto text = read_file(path, kLargestSlurmFile);
+  const auto text = read_text_file(path, kLargestSlurmFile);
   return text ? std::optional{parse(*text, parent_folder(path))} : std::nullopt;
 }
 
@@ -54,7 +55,7 @@ SlurmConfig SlurmConfig::parse(std::string_view text, const std::string& folder)
 }
 
 void SlurmConfig::add(std::string_view text, const std::string& folder, int depth) {
-  std::string joined{text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text};
+  std::string joined{text};
   std::erase(joined, '\r');
   boost::replace_all(joined, "\\\n", "");
   for (std::string_view line : split(joined, '\n')) {
@@ -72,7 +73,7 @@ void SlurmConfig::add(std::string_view text, const std::string& folder, int dept
 void SlurmConfig::include(std::string name, const std::string& folder, int depth) {
   boost::replace_all(name, "%c", lower_case(cluster_));
   const std::string path = name.starts_with('/') ? name : fmt::format("{}/{}", folder, name);
-  if (const auto text = depth <= kDeepestInclude ? read_file(path, kLargestSlurmFile) : std::nullopt) {
+  if (const auto text = depth <= kDeepestInclude ? read_text_file(path, kLargestSlurmFile) : std::nullopt) {
     add(*text, parent_folder(path), depth);
   } else {
     unread_.push_back(path);

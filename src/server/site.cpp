@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "formats/exposure.h"
 #include "formats/listening.h"
 #include "server/control_server.h"
@@ -73,9 +74,9 @@ Result<Uid> find_proxy_user(const std::string& proxy) {
 Result<std::string> read_metrics_token(const std::string& path) {
   constexpr std::size_t kShortest = 16;
   constexpr std::size_t kLongest = 4096;
-  const auto text = read_file(path, kLongest + 1);
+  const auto text = read_text_file(path, kLongest + 1);
   if (!text) return fail(Fault::kInvalid, "cannot read [metrics] token_file {}: {}", printable(path), errno_text());
-  std::string token{trim(text->starts_with("\xEF\xBB\xBF") ? text->substr(3) : *text)};
+  std::string token{trim(*text)};
   if (token.size() >= kShortest && text->size() <= kLongest && printable(token) == token) return token;
   return fail(Fault::kInvalid, "{} must hold one line of {} to {} characters, such as from `openssl rand -hex 32`",
               printable(path), kShortest, kLongest);

@@ -3,8 +3,8 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace gpuyard {
 namespace {
@@ -14,7 +14,7 @@ constexpr Duration kFreshness = 10min;
 
 std::vector<IdRange> subordinate_uids_of(std::string_view user, Uid uid) {
   constexpr std::size_t kLongestFile = 16U << 20U;
-  return subordinate_uids_in(read_file("/etc/subuid", kLongestFile).value_or(""), user, uid);
+  return subordinate_uids_in(read_text_file("/etc/subuid", kLongestFile).value_or(""), user, uid);
 }
 
 /// For calls such as getpwnam_r. Nothing if the directory fails, and false if it has no such entry.

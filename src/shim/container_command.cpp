@@ -6,8 +6,9 @@
 #include <array>
 #include <cstdlib>
 
-#include "base/file.h"
+#include "base/result.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace gpuyard::shim {
 namespace {
@@ -78,7 +79,7 @@ void append(std::vector<std::string>& words, Words more) { words.insert(words.en
 /// A pipe is left alone, since the engine would find it empty.
 std::optional<std::string> setting_in_file(const std::string& path, std::string_view name) {
   if (struct stat file{}; ::stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
-  const std::string text = read_file(path).value_or("");
+  const std::string text = read_text_file(path).value_or("");
   std::optional<std::string> last;
   for (const std::string_view line : split(text, '\n')) {
     if (trim(line.substr(0, line.find('='))) == name) last = trim(line);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace gpuyard::sim {
 namespace {
@@ -224,7 +225,7 @@ std::string GpuSettings::uuid(std::optional<int> slot) const {
 std::optional<std::string> simulation_folder() { return environment_variable("GPUYARD_SIMULATION"); }
 
 std::string read_settings(const std::string& folder) {
-  return read_file(folder + "/machine").value_or("") + "\n" + read_file(folder + "/settings").value_or("");
+  return read_file(folder + "/machine").value_or("") + "\n" + read_text_file(folder + "/settings").value_or("");
 }
 
 bool is_walled_off(const std::string& folder, const GpuSettings& gpu) {

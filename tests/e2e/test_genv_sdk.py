@@ -25,7 +25,7 @@ def test_the_process_is_in_its_environment_though_its_first_variables_lack_the_i
 
 def test_attaching_configuring_and_the_genv_folder(node):
     (node.folder / ".genv").mkdir()
-    (node.folder / ".genv/gpus").write_text("\ufeff2\r\n")
+    (node.folder / ".genv/gpus").write_text("2\r\n", "utf-16")
     run_script(
         node,
         """

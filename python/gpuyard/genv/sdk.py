@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import errno
 import fcntl
 import os
@@ -25,6 +26,12 @@ FILES = {"name": "name", "gpu_memory": "gpu-memory", "gpus": "gpus"}
 VARIABLES = {"name": "GENV_ENVIRONMENT_NAME", "gpu_memory": "GENV_GPU_MEMORY", "gpus": "GENV_GPUS"}
 
 
+def _text_of(file: Path) -> str:
+    """As the command reads it: by the byte order mark alone."""
+    data = file.read_bytes()
+    return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+
+
 class Env:
     @dataclass
     class Config:
@@ -35,7 +42,7 @@ class Env:
         def load(self, path: str | os.PathLike[str]) -> None:
             """From a `.genv` folder. A missing or blank file unsets its field."""
             files = {field: Path(path, name) for field, name in FILES.items()}
-            self._read({field: file.read_text("utf-8-sig").strip() for field, file in files.items() if file.is_file()})
+            self._read({field: _text_of(file).strip() for field, file in files.items() if file.is_file()})
 
         def save(self, path: str | os.PathLike[str]) -> None:
             for field, value in asdict(self).items():

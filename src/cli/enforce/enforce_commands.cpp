@@ -6,6 +6,7 @@
 #include "api/client.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/enforce/enforce_text.h"
 #include "cli/json_output.h"
 #include "cli/output.h"
@@ -68,7 +69,7 @@ void describe(Json& json, GenvOrders& orders) {
 }
 
 GenvOrders read_orders() {
-  const std::string text = read_rest(UniqueFd{::dup(STDIN_FILENO)}).value_or("");
+  const std::string text = read_text(STDIN_FILENO).value_or("");
   std::string problem = "it has neither `terminate` nor `detach`";
   try {
     if (auto orders = from_json<GenvOrders>(text); orders.terminate || orders.detach) return orders;

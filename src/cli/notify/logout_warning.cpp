@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace gpuyard {
 namespace {
@@ -77,10 +78,10 @@ std::vector<std::string> read_logind_files(const std::string& root) {
   std::map<std::string, std::string> drop_ins;  // An earlier folder's file hides a later one's of the same name.
   for (const std::string_view folder : {"/etc", "/run", "/usr/local/lib", "/usr/lib"}) {
     const std::string path = fmt::format("{}{}/systemd/logind.conf", root, folder);
-    if (!main_file) main_file = read_file(path);
+    if (!main_file) main_file = read_text_file(path);
     for (const std::string& name : list_folder(path + ".d")) {
       if (name.ends_with(".conf"))
-        drop_ins.try_emplace(name, read_file(fmt::format("{}.d/{}", path, name)).value_or(""));
+        drop_ins.try_emplace(name, read_text_file(fmt::format("{}.d/{}", path, name)).value_or(""));
     }
   }
   std::vector<std::string> texts{main_file.value_or("")};

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "api/locations.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "formats/toml_entries.h"
 
 namespace gpuyard {
@@ -62,7 +62,7 @@ Result<NotifySettings> parse_notify_settings(std::string_view text) {
 
 Result<NotifySettings> own_notify_settings() {
   const std::string path = personal_locations().config;
-  const auto text = read_file(path);
+  const auto text = read_text_file(path);
   if (!text) {
     // Under `sudo -u`, HOME can be a folder of another user's that is closed to this one.
     const Error error = fail_errno("cannot read the configuration {}", printable(path));

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 namespace gpuyard {
 namespace {
@@ -23,7 +24,7 @@ void publish(Value& place, Value value) {
 
 std::optional<std::uint32_t> first_ordinary_uid() {
   constexpr std::string_view kKey = "UID_MIN";
-  const std::string text = read_file("/etc/login.defs").value_or("");
+  const std::string text = read_text_file("/etc/login.defs").value_or("");
   for (const std::string_view line : split(text, '\n')) {
     if (trim(line).starts_with(kKey)) return to_number<std::uint32_t>(trim(trim(line).substr(kKey.size())));
   }

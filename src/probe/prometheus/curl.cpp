@@ -5,6 +5,7 @@
 #include "base/captured_run.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
 namespace gpuyard {
@@ -23,10 +24,9 @@ std::string option(std::string_view name, std::string_view value) {
 
 /// The message never quotes the file.
 Result<std::string> read_secret(const std::string& path, std::string_view key, std::string_view form) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const auto text = read_file(path, std::size_t{32} * 1024);
+  const auto text = read_text_file(path, std::size_t{32} * 1024);
   if (!text) return fail_errno("cannot read [prometheus] {} {}", key, printable(path));
-  std::string secret{trim(std::string_view{*text}.substr(text->starts_with(kByteOrderMark) ? 3 : 0))};
+  std::string secret{trim(*text)};
   const auto is_control = [](unsigned char letter) { return letter < ' '; };
   if (secret.empty() || std::ranges::any_of(secret, is_control) ||
       (form.find(':') != std::string::npos && secret.find(':') == std::string::npos)) {

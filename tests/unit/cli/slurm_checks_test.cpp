@@ -24,7 +24,7 @@ std::vector<std::string> lines_for(std::string_view slurm_conf) {
 
 TEST(Doctor, KeepsWhatTheSiteHasInTheLinesThatItPrints) {
   EXPECT_THAT(
-      lines_for("\xEF\xBB\xBFtaskplugin = task/affinity # "
+      lines_for("taskplugin = task/affinity # "
                 "ours\r\nPrologFlags=Alloc\r\nTaskEpilog=/site/end.sh\nEpilog=/site/epilog.d/*\n"),
       IsSupersetOf(
           {"/etc/slurm/slurm.conf: TaskPlugin=task/affinity,task/cgroup",

@@ -7,7 +7,7 @@ namespace {
 
 TEST(HostList, ReadsAFileAsPeopleWriteIt) {
   const auto hosts = parse_hosts(
-      "\uFEFF# lab\r\n\r\n  gpu1\tslots = 4 # big\r\nada@gpu2:2222\rGPU1\n::1\n[fe80::1%eth0]:2200, gpu3,\n"
+      "# lab\r\n\r\n  gpu1\tslots = 4 # big\r\nada@gpu2:2222\rGPU1\n::1\n[fe80::1%eth0]:2200, gpu3,\n"
       "ssh://ada@corp.example@gpu4\ngpu5 port=2 user=ben");
   EXPECT_THAT(*hosts, testing::ElementsAre(PoolHost{"gpu1"}, PoolHost{"gpu2", "ada", 2222}, PoolHost{"::1"},
                                            PoolHost{"fe80::1%eth0", {}, 2200}, PoolHost{"gpu3"},
