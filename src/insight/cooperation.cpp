@@ -92,8 +92,10 @@ bool holds_much_memory(const GpuReadings* gpu) {
 
 /// For a job of several nodes, where asking for fewer GPUs on each would take away those that work.
 std::optional<std::string> advice_for_idle_nodes(const Examination& job, const GpuSet& unused) {
-  constexpr std::string_view kStartAll =
-      "A batch script runs on the first node alone. Start the program on all with `srun COMMAND`";
+  const std::string_view start_all =
+      job.setting == Setting::kSlurm
+          ? "A batch script runs on the first node alone. Start the program on all with `srun COMMAND`"
+          : "Start the program on every node";
   std::set<std::string_view> busy_nodes;
   for (const GpuReadings& gpu : job.readings.gpus) {
     if (std::ranges::count(unused, &gpu) == 0) busy_nodes.insert(gpu.node);
@@ -104,7 +106,7 @@ std::optional<std::string> advice_for_idle_nodes(const Examination& job, const G
   // Each component has flags of its own, and often a single node.
   if (job.parts.front().job.component) return std::nullopt;
   if (busy_nodes.empty() || static_cast<double>(busy_nodes.size()) == job.nodes) return std::nullopt;
-  return fmt::format("{}, or ask only for the nodes that it uses: {}.", kStartAll,
+  return fmt::format("{}, or ask only for the nodes that it uses: {}.", start_all,
                      job.slurm.nodes(static_cast<int>(busy_nodes.size())));
 }
 

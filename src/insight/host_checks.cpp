@@ -27,6 +27,8 @@ void add_spare_cores(Examination& job, Rank rank, double used, double needed, do
   const int enough = is_serial ? 1 : job.per_node(std::max(needed * kHeadroom, 2 * gpus));
   const auto fewer = enough * job.nodes < allocated ? job.slurm.fewer_cores(enough) : std::nullopt;
   if (!fewer) return;
+  const std::string threads =
+      job.setting == Setting::kSlurm ? "$SLURM_CPUS_PER_TASK" : fmt::format("{:.0f}", allocated / job.nodes);
   job.add(
       {"cpu-overallocated", rank,
        fmt::format("The job used {} on average, and seldom more than {:.1f}.{}", cores_text(used, allocated), needed,
@@ -35,7 +37,7 @@ void add_spare_cores(Examination& job, Rank rank, double used, double needed, do
                              : ""),
        fmt::format("Ask for fewer, and it will start sooner: {}.{}", fewer->line,
                    gpus == 0 && !is_at_rest
-                       ? " Or tell the program how many it has: `export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK`."
+                       ? fmt::format(" Or tell the program how many it has: `export OMP_NUM_THREADS={}`.", threads)
                        : "")});
 }
 

@@ -30,6 +30,7 @@ std::string meanwhile(const Examination& job, const Weights& when) {
 }
 
 std::string_view in_a_cpu_job(Setting setting) {
+  if (setting == Setting::kUnknown) return "in a job without GPUs";
   return setting == Setting::kRun || setting == Setting::kShell
              ? "without a GPU, `gpuyard run --gpus 0 -- COMMAND`"
              : "in a job without GPUs, and chain the two with `sbatch --dependency=afterok:ID SCRIPT`";

@@ -194,7 +194,8 @@ Cause full_cores(const Examination& job, const Clues& clues, double load) {
   const auto more = job.slurm.more_cores(job.per_node(clues.gpus * each));
   if (!more) return {"cpu-bound", evidence, fmt::format("Its node has no more cores to give it, so {}.", kDoLess)};
   return {"cpu-bound", evidence,
-          fmt::format("Ask for more cores, {}, and use them: `DataLoader(..., num_workers={})`. Or {}.", more->line,
+          fmt::format("Ask for more{}, {}, and use them: `DataLoader(..., num_workers={})`. Or {}.",
+                      job.setting == Setting::kSlurm ? " cores" : "", more->line,
                       std::max(1, static_cast<int>(more->per_node * job.nodes / clues.gpus) - 1), kDoLess)};
 }
 

@@ -31,7 +31,7 @@ std::string plain_text(std::string_view text) {
 
 std::string ask_for_gpus(Setting setting, int gpus, const std::string& of_slurm) {
   const std::string of_ours = booking_line(setting, fmt::format("--gpus {}", gpus));
-  if (setting == Setting::kUnknown) return fmt::format("{} or {}", of_slurm, of_ours);
+  if (setting == Setting::kUnknown) return of_ours + " or the like in your scheduler";
   return setting == Setting::kSlurm ? of_slurm : of_ours;
 }
 

@@ -32,6 +32,7 @@ std::string memory_flag(MemoryFlag kind, double bytes) {
 
 SlurmFlags::SlurmFlags(std::span<const JobPart> parts) {
   if (parts.empty()) return;
+  is_slurms_ = parts.front().job.exported_from.value_or(parts.front().job.kind) == JobKind::kSlurm;
   const auto seen = static_cast<int>(parts.size());
   double threads = 0;
   nodes_ = seen;
@@ -60,6 +61,10 @@ SlurmFlags::SlurmFlags(std::span<const JobPart> parts) {
 std::string SlurmFlags::line(std::string_view flags) const {
   if (is_heterogeneous_) return fmt::format("`{}` in the component that it concerns", flags.substr(0, flags.find('=')));
   return fmt::format("`{}{}`", !request_ || request_->is_batch ? "#SBATCH " : "", flags);
+}
+
+std::string SlurmFlags::on_each_node(const std::string& amount) const {
+  return nodes_ > 1 ? amount + " on each node" : amount;
 }
 
 bool SlurmFlags::ram_follows_cores() const { return request_ && request_->memory == MemoryFlag::kPerCpu; }
@@ -156,6 +161,7 @@ std::string SlurmFlags::gpus(int count, int busiest) const {
 }
 
 std::string SlurmFlags::nodes(int count) const {
+  if (!is_slurms_) return counted(static_cast<std::size_t>(count), "node");
   Change change = unchanged();
   change.flags.push_back(count_flag("nodes", count));
   change.nodes = count;
@@ -168,6 +174,7 @@ std::string SlurmFlags::nodes(int count) const {
 }
 
 SlurmFlags::Cores SlurmFlags::cores_in_general(int per_node) const {
+  if (!is_slurms_) return {on_each_node(counted(static_cast<std::size_t>(per_node), "core")), per_node};
   const bool may_have_tasks = per_node > 1 && gpus_ != nodes_ && !is_heterogeneous_;
   return {line(count_flag("cpus-per-task", per_node)) + (may_have_tasks ? " (divide that among a node's tasks)" : ""),
           per_node};
@@ -216,6 +223,7 @@ std::optional<SlurmFlags::Cores> SlurmFlags::more_cores(int per_node) const {
 
 std::optional<std::string> SlurmFlags::ram(double bytes_per_node) const {
   double bytes = static_cast<double>(whole_gibibytes(bytes_per_node)) * (1_GiB).real();
+  if (!is_slurms_) return on_each_node(fmt::format("{} GiB", whole_gibibytes(bytes)));
   if (!request_) return line(memory_flag(MemoryFlag::kPerNode, bytes));
   if (request_->node_memory && bytes > request_->node_memory->real()) {
     bytes = request_->node_memory->real();

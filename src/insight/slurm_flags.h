@@ -6,6 +6,7 @@ namespace gpuyard {
 
 /// Words a change of a Slurm job's allocation in the flags that the job itself used, since Slurm refuses some mixtures
 /// of flags and ignores others. Each line stands between backticks, and replaces the job's flags of the same names.
+/// For a job that Slurm is not known to have run, cores, RAM and nodes are plain amounts.
 class SlurmFlags {
  public:
   struct Cores {
@@ -13,7 +14,7 @@ class SlurmFlags {
     int per_node = 0;  // What the line gives.
   };
 
-  /// Of a job of which nothing is known, such as one from a file.
+  /// Of a Slurm job of which nothing else is known.
   SlurmFlags() = default;
   explicit SlurmFlags(std::span<const JobPart> parts);
 
@@ -39,6 +40,7 @@ class SlurmFlags {
   };
 
   [[nodiscard]] Change unchanged() const { return {{}, nodes_, cpus_, gpus_}; }
+  [[nodiscard]] std::string on_each_node(const std::string& amount) const;
   [[nodiscard]] int tasks() const;
   [[nodiscard]] int cpus_for(int cores_per_node) const;
   [[nodiscard]] bool has_unasked_cpus() const;
@@ -50,6 +52,7 @@ class SlurmFlags {
   void keep_ram(Change& change) const;
 
   std::optional<SlurmRequest> request_;
+  bool is_slurms_ = true;
   bool is_heterogeneous_ = false;
   int nodes_ = 1;
   int gpus_ = 0;

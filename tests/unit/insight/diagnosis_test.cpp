@@ -20,6 +20,24 @@ using enum Channel;
 
 using Diagnosis = MadeUpJob;
 
+TEST_F(Diagnosis, OfALogDoesNotAssumeSlurm) {
+  const auto advice_for = [&](std::initializer_list<Stretch> stretches) {
+    part = kNewJob;
+    part.job.kind = JobKind::kFile;
+    for (const Stretch& stretch : stretches) live(stretch);
+    std::string all;
+    for (const Finding& finding : findings()) all += finding.advice;
+    EXPECT_THAT(all, Not(testing::ContainsRegex("SBATCH|sbatch|srun|SLURM|Slurm")));
+    return all;
+  };
+  EXPECT_THAT(advice_for({{.loads = {30}, .cores = 7.7}}), HasSubstr("Ask for more, 24 cores, and use them"));
+  EXPECT_THAT(advice_for({{.loads = {95, 0}}}), HasSubstr("`gpuyard run --gpus 1 -- COMMAND` or the like"));
+  EXPECT_THAT(advice_for({{.loads = {0}}, {}}), HasSubstr("in a job without GPUs."));
+  allocated = 32;
+  EXPECT_THAT(advice_for({{.cores = 2, .ram_gibibytes = 5}}), testing::ContainsRegex("sooner: 3 cores.*sooner: 7 GiB"));
+  EXPECT_THAT(advice_for({{.loads = {}, .cores = 1}}), HasSubstr("`export OMP_NUM_THREADS=32`"));
+}
+
 TEST_F(Diagnosis, TellsTheCausesOfLowLoadApart) {
   EXPECT_THAT(codes_of({.loads = {30}, .cores = 7.7}), ElementsAre("cpu-bound"));
   EXPECT_THAT(first().advice, HasSubstr("`#SBATCH --cpus-per-task=24`"));
