@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "model/gpu.h"
+#include "model/smi_table.h"
 
 namespace gpuyard::shim {
 namespace {
@@ -42,12 +43,6 @@ Box find_process_box(Lines lines) {
   return box;
 }
 
-/// The text between two bars; `number` counts from 0.
-std::string_view cell_of(std::string_view line, std::size_t number) {
-  const auto cells = split(line, '|');
-  return number < cells.size() ? cells[number] : std::string_view{};
-}
-
 std::optional<std::uint64_t> mebibytes_in(std::string_view text) {
   text = trim(text);
   return text.ends_with("MiB") ? to_number<std::uint64_t>(text.substr(0, text.size() - 3)) : std::nullopt;
@@ -70,11 +65,11 @@ std::vector<Block> blocks_in(Lines lines, Box box, bool of_instances) {
     Block block{.rows = lines.subspan(first, line - first), .memory_row = of_instances ? 0U : 1U};
     first = line + 1;
     if (block.rows.empty()) continue;
-    const auto words = split(cell_of(block.rows[0], 0), ' ');
+    const auto words = split(table_cell(block.rows[0], 0), ' ');
     const auto number = [&](std::size_t word) {
       return word < words.size() ? to_number<int>(words[word]) : std::nullopt;
     };
-    if (block.memory_row < block.rows.size()) block.memory = cell_of(block.rows[block.memory_row], 1);
+    if (block.memory_row < block.rows.size()) block.memory = table_cell(block.rows[block.memory_row], 1);
     if (number(0)) block.place = Place{*number(0), of_instances ? number(3) : std::nullopt};
     if (of_instances) {
       block.gpu_instance = number(1);
@@ -168,7 +163,7 @@ std::string shown_blocks(Lines lines, Box box, bool of_instances, const View& vi
     const auto share = block.place ? shares.find(*block.place) : shares.end();
     for (std::size_t number = 0; number < block.rows.size(); ++number) {
       std::string row{block.rows[number]};
-      const std::string_view cell = cell_of(row, 1);
+      const std::string_view cell = table_cell(row, 1);
       if (number == block.memory_row && block.place && !cell.empty()) {
         row.replace(static_cast<std::size_t>(cell.data() - row.data()), cell.size(),
                     share == shares.end() ? std::string{block.memory} : memory_cell(block.memory, share->second));

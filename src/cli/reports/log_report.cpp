@@ -26,11 +26,12 @@ struct LogOption {
 
 constexpr auto kLogOptions = std::to_array<LogOption>({
     {"--from", "FILE", &LogOptions::from,
-     "Diagnose a log: a series CSV, nvidia-smi's CSV or dmon's output; - is stdin"},
+     "Diagnose a log: nvidia-smi's, gpustat's, dcgmi's or a CSV; - is stdin"},
     {"--columns", "A,B,C", &LogOptions::columns,
      "The log's columns in order, such as timestamp,utilization.gpu; - skips one"},
     {"--interval", "TIME", &LogOptions::interval, "How far apart its samples are, such as 5s"},
     {"--gpus", "N", &LogOptions::gpus, "How many GPUs take turns in its rows, if no column names them"},
+    {"--dates", "ORDER", &LogOptions::dates, "How to read 03/02/26: month-first, day-first or year-first"},
     {"--cores", "N", &LogOptions::cores, "The cores that the job had on each node"},
     {"--memory", "SIZE", &LogOptions::memory, "The RAM that the job had on each node"},
     {"--gpu-memory", "SIZE", &LogOptions::gpu_memory, "Each GPU's memory, such as 80GiB"},
@@ -56,6 +57,12 @@ LogFacts facts_from(const LogOptions& options) {
     facts.gpus = parse_count(*options.gpus, "--gpus").or_throw();
     if (facts.gpus == 0U || facts.gpus > kMostLogGpusOnANode)
       throw Failure{fail(Fault::kInvalid, "--gpus is from 1 to {}", kMostLogGpusOnANode)};
+  }
+  if (options.dates) {
+    const auto* order = std::ranges::find(kDateOrderNames, lower_case(*options.dates));
+    if (order == kDateOrderNames.end())
+      throw Failure{fail(Fault::kInvalid, "--dates is month-first, day-first or year-first")};
+    facts.date_order = static_cast<DateOrder>(order - kDateOrderNames.begin());
   }
   if (options.cores) facts.cores = positive_number(*options.cores, "--cores", "8");
   if (options.memory) facts.memory = parse_size(*options.memory).or_throw();

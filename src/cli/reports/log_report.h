@@ -11,6 +11,7 @@ struct LogOptions {
   std::optional<std::string> columns;
   std::optional<std::string> interval;
   std::optional<std::string> gpus;
+  std::optional<std::string> dates;
   std::optional<std::string> cores;
   std::optional<std::string> memory;
   std::optional<std::string> gpu_memory;

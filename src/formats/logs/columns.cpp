@@ -1,10 +1,12 @@
 #include "formats/logs/columns.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "formats/logs/lines.h"
+#include "formats/logs/times.h"
 
 namespace gpuyard {
 namespace {
@@ -65,15 +67,50 @@ constexpr auto kSpellings = std::to_array<Spelling>({
      Channel::kThrottledByHeat},
     {"clocks_event_reasons.hw_power_brake_slowdown", Role::kThrottleFlag, Channel::kThrottledByHardware},
     {"clocks_event_reasons.hw_slowdown", Role::kSlowdownFlag, Channel::kThrottledByHardware},
+    // DCGM's: the short names of `dcgmi dmon`, the tags, and the fields without their DCGM_FI_.
+    {"entity entity_id entityid", Role::kGpu},
+    {"dev_uuid dev_gpu_uuid", Role::kUuid},
+    {"dvnam dev_name dev_gpu_name modelname", Role::kName},
+    {"gputl dev_gpu_util dev_gpu_util_ratio", Role::kReading, Channel::kGpuUtilization},
+    {"gract gr_engine_active prof_gr_engine_active prof_gr_engine_util_ratio", Role::kReading, Channel::kGpuUtilization,
+     100},
+    {"smact sm_active prof_sm_active prof_sm_util_ratio", Role::kReading, Channel::kGpuSmActivity, 100},
+    {"tenso tensor_active prof_pipe_tensor_active prof_tensor_util_ratio", Role::kReading, Channel::kGpuTensorActivity,
+     100},
+    {"drama dram_active prof_dram_active prof_dram_util_ratio", Role::kReading, Channel::kGpuDramActivity, 100},
+    {"fbusd fb_used dev_fb_used", Role::kReading, Channel::kGpuMemoryUsed, kMebibyte},
+    {"fbttl fb_total dev_fb_total", Role::kReading, Channel::kGpuMemoryLimit, kMebibyte},
+    {"fbfre fb_free dev_fb_free", Role::kFreeMemory, Channel::kGpuMemoryLimit, kMebibyte},
+    {"dev_power_usage dev_board_power_watts powinst dev_power_usage_instant dev_board_power_raw_watts", Role::kReading,
+     Channel::kGpuPower},
+    {"eplmt dev_enforced_power_limit dev_board_power_limit_enforced_watts pmlmt power_management_limit "
+     "dev_power_mgmt_limit dev_board_power_limit_requested_watts",
+     Role::kReading, Channel::kGpuPowerLimit},
+    {"tmptr dev_gpu_temp dev_gpu_temp_celsius", Role::kReading, Channel::kGpuTemperature},
+    {"smclk dev_sm_clock", Role::kReading, Channel::kGpuSmClock},
+    {"pcie_rx_bytes prof_pcie_rx_bytes", Role::kReading, Channel::kPcieToGpu},
+    {"pcie_tx_bytes prof_pcie_tx_bytes", Role::kReading, Channel::kPcieFromGpu},
+    {"nvlink_rx_bytes prof_nvlink_rx_bytes", Role::kReading, Channel::kNvlinkToGpu},
+    {"nvlink_tx_bytes prof_nvlink_tx_bytes", Role::kReading, Channel::kNvlinkFromGpu},
+    {"dvcctr current_clock_throttle_reasons current_clocks_event_reasons dev_clock_throttle_reasons "
+     "dev_clocks_event_reasons",
+     Role::kThrottleMask},
 });
 
-/// nvidia-smi's other fields and families of fields, which no finding uses.
+/// nvidia-smi's and DCGM's other fields and families of fields, which no finding uses.
 constexpr std::string_view kUselessFields =
     "utilization_memory utilization_encoder utilization_decoder utilization_jpeg utilization_ofa memory_reserved "
     "temperature_memory temperature_gpu_tlimit power_management power_min_limit power_max_limit module pstate fan "
     "clocks pci pcie ecc encoder retired remapped driver vbios inforom display persistence accounting compute mig gom "
-    "count mtemp mem enc dec jpg ofa mclk bar1 ccpm sbecc dbecc gract smocc intutil hmmaat immaat dmmaat fp64 fp32 "
-    "fp16 pcirx pcitx nvlrx nvltx";
+    "count mtemp mem enc dec jpg ofa mclk bar1 ccpm sbecc dbecc smocc intutil hmmaat immaat dmmaat fp64 fp32 "
+    "fp16 pcirx pcitx nvlrx nvltx mcutl fbrsv fbusp fp64a fp32a fp16a mmtmp mmclk totec dev prof";
+
+/// DCGM writes these in capitals. nvidia-smi writes them small, and in other units.
+constexpr auto kDcgmCapitals =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"PCIRX", "pcie_rx_bytes"},
+                                                                  {"PCITX", "pcie_tx_bytes"},
+                                                                  {"NVLRX", "nvlink_rx_bytes"},
+                                                                  {"NVLTX", "nvlink_tx_bytes"}});
 
 std::string plain_name(std::string_view name) {
   std::string plain;
@@ -85,17 +122,22 @@ std::string plain_name(std::string_view name) {
     }
   }
   if (plain.ends_with('_')) plain.pop_back();
+  for (const auto& [capitals, meaning] : kDcgmCapitals) {
+    if (name == capitals) return std::string{meaning};
+  }
+  constexpr std::string_view kDcgmField = "dcgm_fi_";
+  if (plain.starts_with(kDcgmField)) return plain.substr(kDcgmField.size());
   constexpr std::string_view kOlder = "clocks_throttle";
   return plain.starts_with(kOlder) ? "clocks_event" + plain.substr(kOlder.size()) : plain;
 }
 
-using Dictionary = std::vector<std::pair<std::string, LogColumn>>;
+using Dictionary = std::map<std::string, LogColumn>;
 
 const Dictionary& dictionary() {
   static const Dictionary known = [] {
     Dictionary all;
     const auto add = [&](const std::string& name, Role role, Channel channel, double scale) {
-      all.push_back({plain_name(name), {name, role, channel, scale, all.size()}});
+      all.emplace(plain_name(name), LogColumn{name, role, channel, scale, all.size()});
     };
     for (const ChannelInfo& channel : kChannels) {
       for (const auto& [suffix, role] :
@@ -119,7 +161,8 @@ bool is_useless(const std::string& plain) {
 }
 
 bool tell_the_same(const LogColumn& one, const LogColumn& other) {
-  return one.role == other.role && one.channel == other.channel && one.role < Role::kThrottleFlag;
+  return one.role == other.role && one.channel == other.channel && one.gpu == other.gpu &&
+         one.role < Role::kThrottleFlag;
 }
 
 }  // namespace
@@ -127,7 +170,9 @@ bool tell_the_same(const LogColumn& one, const LogColumn& other) {
 std::optional<double> unit_scale(Channel channel, std::string_view unit) {
   const std::string_view column = info(channel).column;
   std::string lower = lower_case(unit);
-  std::erase(lower, ' ');
+  if (lower == "℃") lower = "c";
+  // The degree sign comes in every encoding.
+  std::erase_if(lower, [](char letter) { return letter == ' ' || (letter & 0x80) != 0; });
   if (column.ends_with("_per_second") && lower.ends_with("/s")) lower.resize(lower.size() - 2);
   if (column.find("_bytes") != std::string_view::npos) {
     // dmon, and people after it, write MB for the MiB that the driver counts a GPU's memory in.
@@ -135,38 +180,68 @@ std::optional<double> unit_scale(Channel channel, std::string_view unit) {
     const auto size = parse_size("1 " + (lower == "bytes" ? "" : lower));
     return size ? std::optional{size->real()} : std::nullopt;
   }
-  constexpr auto kUnits = std::to_array<std::pair<std::string_view, std::string_view>>(
-      {{"%", "_percent"}, {"w", "_watts"}, {"c", "_celsius"}, {"°c", "_celsius"}, {"mhz", "_megahertz"}});
-  for (const auto& [symbol, ending] : kUnits) {
-    if (lower == symbol && column.ends_with(ending)) return 1;
+  struct Unit {
+    std::string_view symbol;
+    std::string_view ending;  // Of the channels that it measures.
+    double scale = 1;
+  };
+  constexpr auto kUnits = std::to_array<Unit>({{"%", "_percent"},
+                                               {"0-1", "_percent", 100},
+                                               {"w", "_watts"},
+                                               {"watts", "_watts"},
+                                               {"mw", "_watts", 1e-3},
+                                               {"c", "_celsius"},
+                                               {"mhz", "_megahertz"}});
+  for (const auto& [symbol, ending, scale] : kUnits) {
+    if (lower == symbol && column.ends_with(ending)) return scale;
   }
   return std::nullopt;
+}
+
+bool LogColumn::set_unit(std::string_view text) {
+  if (role == Role::kTime) {
+    const auto known = time_unit_named(text);
+    if (known) unit = known->name;
+    return known.has_value();
+  }
+  const auto found = role >= Role::kReading && role <= Role::kHighest ? unit_scale(channel, text) : std::nullopt;
+  if (!found) return false;
+  scale = *found;
+  unit = valid_utf8(text);
+  return true;
+}
+
+std::string LogColumn::spelled() const {
+  if (role >= Role::kUseless) return "-";
+  return (gpu ? fmt::format("gpu{}:", *gpu) : "") + name + (unit.empty() ? "" : "[" + printable(unit) + "]");
 }
 
 LogColumn column_named(std::string_view name) {
   const bool has_unit = name.ends_with(']') || name.ends_with(')');
   const std::size_t bracket = has_unit ? std::min(name.find_last_of("[("), name.size()) : name.size();
   const std::string plain = plain_name(name.substr(0, bracket));
-  const auto found = std::ranges::find(dictionary(), plain, &Dictionary::value_type::first);
-  if (found == dictionary().end()) return {std::string{name}, is_useless(plain) ? Role::kUseless : Role::kUnknown};
+  const auto found = dictionary().find(plain);
+  if (found == dictionary().end())
+    return {.role = is_useless(plain) ? Role::kUseless : Role::kUnknown, .written = std::string{name}};
   LogColumn column = found->second;
-  if (bracket == name.size() || column.role < Role::kReading || column.role > Role::kHighest) return column;
+  column.written = name;
+  if (bracket == name.size()) return column;
   const std::string_view unit = trim(name.substr(bracket + 1, name.find_first_of("])", bracket) - bracket - 1));
-  const auto scale = unit_scale(column.channel, unit);
-  if (!scale) refuse("{} is no unit of {}: correct the header", quote(unit), column.name);
-  column.scale = *scale;
+  if (column.set_unit(unit)) return column;
+  // `GPU (%)` is no index.
+  if (column.role == Role::kGpu && unit == "%") return {.written = std::string{name}};
+  if (column.role >= Role::kReading && column.role <= Role::kHighest)
+    refuse("{} is no unit of {}: correct the header, or name the columns with --columns", quote(unit), column.name);
   return column;
 }
 
-Layout::Layout(std::vector<LogColumn> named, char separator_used)
-    : columns(std::move(named)), separator(separator_used) {
+Layout::Layout(std::vector<LogColumn> all_named, char separator_used, std::size_t header_line)
+    : named(std::move(all_named)), columns(named), separator(separator_used), line(header_line) {
   for (std::size_t at = 0; at < columns.size(); ++at) {
     LogColumn& column = columns[at];
-    for (const LogColumn& other : columns) {
-      if (&other == &column || !tell_the_same(column, other)) continue;
-      if (other.rank == column.rank)
-        refuse("two columns are named {}: name each with --columns, and write - for the one to skip", column.name);
-      if (other.rank < column.rank) column.role = Role::kUseless;
+    for (std::size_t other = 0; other < named.size(); ++other) {
+      if (tell_the_same(named[at], named[other]) && std::pair{named[other].rank, other} < std::pair{column.rank, at})
+        column.role = Role::kUseless;
     }
     if (column.role < Role::kReading) {
       places_.at(static_cast<std::size_t>(column.role)) = at;
@@ -181,33 +256,12 @@ Layout::Layout(std::vector<LogColumn> named, char separator_used)
   channels.erase(std::ranges::unique(channels).begin(), channels.end());
 }
 
-std::optional<Layout> Layout::of_header(std::string_view line, std::size_t fewest) {
-  if (line.starts_with('#')) line.remove_prefix(1);
-  std::optional<Layout> best;
-  std::vector<std::string_view> cells;
-  for (const char separator : kSeparators) {
-    // Names with spaces in them are not to be taken apart.
-    if (separator == ' ' && best && best->columns.size() > 1) break;
-    split_cells(line, separator, cells);
-    if (cells.size() > kMostLogColumns) refuse("has {} columns; the limit is {}", cells.size(), kMostLogColumns);
-    std::vector<LogColumn> named;
-    named.reserve(cells.size());
-    for (const std::string_view cell : cells) named.push_back(column_named(cell));
-    const auto known = static_cast<std::size_t>(
-        std::ranges::count_if(named, [](const LogColumn& column) { return column.role < Role::kUseless; }));
-    // A sentence may well have `GPU` and `time` in it.
-    const auto unknown = static_cast<std::size_t>(std::ranges::count(named, Role::kUnknown, &LogColumn::role));
-    if (known < fewest || (separator == ' ' && 3 * unknown > named.size())) continue;
-    best.emplace(std::move(named), separator);
-    fewest = known + 1;
-  }
-  return best;
-}
+bool Layout::has(Channel channel) const { return std::ranges::binary_search(channels, channel); }
 
 std::vector<std::string> Layout::unknown_names() const {
   std::vector<std::string> names;
   for (const LogColumn& column : columns) {
-    if (column.role == Role::kUnknown) names.push_back(quote(column.name));
+    if (column.role == Role::kUnknown) names.push_back(quote(column.written));
   }
   return names;
 }
@@ -218,13 +272,25 @@ std::vector<LogColumn> columns_listed(std::string_view list) {
   if (cells.size() > kMostLogColumns) refuse("--columns names {}; the limit is {}", cells.size(), kMostLogColumns);
   std::vector<LogColumn> named;
   for (const std::string_view cell : cells) {
-    if (named.emplace_back(column_named(cell)).role != Role::kUnknown) continue;
+    const std::size_t colon = cell.find(':');
+    const auto gpu = cell.starts_with("gpu") && colon != cell.npos ? to_number<std::uint8_t>(cell.substr(3, colon - 3))
+                                                                   : std::nullopt;
+    LogColumn& column = named.emplace_back(column_named(gpu ? cell.substr(colon + 1) : cell));
+    column.gpu = gpu;
+    if (column.role != Role::kUnknown) continue;
     std::vector<std::string_view> known;
     for (const auto& entry : dictionary()) known.emplace_back(entry.second.name);
     refuse("--columns: {} is not known. Did you mean {}? Write - for a column to skip", quote(cell),
            nearest(lower_case(cell), known));
   }
   return named;
+}
+
+std::string columns_flag(std::span<const LogColumn> columns) {
+  std::vector<std::string> names;
+  for (const LogColumn& column : columns) names.push_back(column.spelled());
+  const std::string list = join(names, ",");
+  return fmt::format("--columns{}{}", list.starts_with('-') ? '=' : ' ', shell_word(list));
 }
 
 }  // namespace gpuyard

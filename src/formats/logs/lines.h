@@ -1,14 +1,12 @@
 #pragma once
 
-#include <iconv.h>
-
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "base/text_file.h"
 
 namespace gpuyard {
 
@@ -21,29 +19,43 @@ template <class... Args>
   throw Failure{fail(Fault::kInvalid, text, std::forward<Args>(args)...)};
 }
 
-/// The lines of a file or pipe as UTF-8, whichever way they end, through a buffer of fixed size.
+constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+constexpr bool starts_with_digit(std::string_view text) { return !text.empty() && is_digit(text.front()); }
+
+struct LogLine {
+  std::string_view text;
+  std::size_t number = 0;
+  bool may_lack_start = false;  // It follows a hole.
+  bool may_lack_end = false;    // A hole or the end of the input came in place of its line break.
+};
+
+/// The lines of a file or pipe without a terminal's colours, whichever way they end, through a buffer of fixed size.
+/// A hole is a run of NUL bytes, which a crash, a second writer or logrotate leaves. It parts a line in two.
 class LineReader {
  public:
-  explicit LineReader(int fd) : fd_(fd) {}
+  explicit LineReader(int fd) : source_(fd) {}
 
   /// Valid until the next call.
-  std::optional<std::string_view> next();
-  [[nodiscard]] std::size_t number() const { return number_; }
-  /// The latest line ended with the input, not with a line break.
-  [[nodiscard]] bool is_unfinished() const { return unfinished_; }
+  std::optional<LogLine> next();
+  [[nodiscard]] std::optional<std::string> remark() const;
 
  private:
   bool refill();
-  void take_utf16();
+  void shrink_holes(std::size_t from);
+  std::string_view without_escapes(std::string_view line);
 
-  int fd_;
-  std::string raw_;
-  std::string text_;
+  TextReader source_;
+  std::string text_;  // Each hole is one NUL here.
+  std::string plain_;
   std::size_t at_ = 0;
-  std::size_t number_ = 0;
+  std::size_t number_ = 1;
   char line_end_ = '\n';
-  bool unfinished_ = false;
-  std::unique_ptr<void, int (*)(iconv_t)> utf16_{nullptr, &::iconv_close};
+  bool has_begun_ = false;
+  bool has_escapes_ = false;
+  bool follows_hole_ = false;
+  std::size_t hole_size_ = 0;  // Of the one that the input is in.
+  std::size_t nul_bytes_ = 0;
+  std::size_t first_hole_ = 0;  // Its line.
 };
 
 /// Cuts a line into trimmed cells without their quotes. A space as `separator` stands for any run of blanks.

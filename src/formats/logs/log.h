@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "formats/logs/dates.h"
 #include "model/job.h"
 
 namespace gpuyard {
@@ -18,6 +19,7 @@ struct LogFacts {
   std::optional<Bytes> memory;
   std::optional<Bytes> gpu_memory;
   std::optional<double> power_limit_watts;
+  std::optional<DateOrder> date_order;
 };
 
 struct Log {

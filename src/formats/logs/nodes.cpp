@@ -110,24 +110,29 @@ std::optional<double> integral(const Job& job, Source source, Channel channel) {
   return stat == nullptr ? std::nullopt : std::optional{stat->integral()};
 }
 
-void add_gpu(JobPart& part, const LoggedDevice& device, JobGpu gpu) {
+void add_gpu(JobPart& part, const LoggedDevice& device, JobGpu gpu, Duration shift) {
+  if (gpu.idle_since) *gpu.idle_since += shift;
   const Source source{static_cast<std::uint8_t>(part.job.gpus.size())};
   gpu.usable_memory = whole_bytes(last_limit(part.series, source, Channel::kGpuMemoryLimit));
   gpu.energy_joules = integral(part.job, source, Channel::kGpuPower);
   const bool is_small = gpu.usable_memory && *gpu.usable_memory < kSmallestCard;
   const bool is_part = device.booking ? device.booking != "whole" : is_small;
   gpu.holds.push_back({.fraction = is_part ? gpu.usable_memory : std::nullopt,
-                       .from = device.track.spans().front().start,
+                       .from = device.track.spans().front().start + shift,
                        .to = part.job.end,
                        .with_others = is_part});
   if (is_part) gpu.usable_memory = device.card_memory;
   part.job.gpus.push_back(std::move(gpu));
 }
 
-JobPart part_of(LoggedNode node, Duration step, const GivenLimits& limits) {
+JobPart part_of(LoggedNode node, Duration step, const GivenLimits& limits, Duration shift) {
   JobPart part{std::move(node.job), series_of(node, step, limits)};
   Job& job = part.job;
-  for (const Row& row : part.series) job.totals.merge(row.cells);
+  for (Row& row : part.series) {
+    row.start += shift;
+    row.end += shift;
+    job.totals.merge(row.cells);
+  }
   job.kind = JobKind::kFile;
   job.start = part.series.front().start;
   job.elapsed = part.series.back().end - job.start;
@@ -141,14 +146,14 @@ JobPart part_of(LoggedNode node, Duration step, const GivenLimits& limits) {
   const auto written = whole_bytes(integral(job, kHost, Channel::kIoWritten));
   if (read && written) job.io = Transferred{read->real(), written->real()};
   for (const LoggedDevice& device : node.devices) {
-    if (device.gpu) add_gpu(part, device, *device.gpu);
+    if (device.gpu) add_gpu(part, device, *device.gpu, shift);
   }
   return part;
 }
 
 }  // namespace
 
-std::vector<JobPart> assemble(std::vector<LoggedNode> nodes, const LogFacts& facts) {
+std::vector<JobPart> assemble(std::vector<LoggedNode> nodes, const LogFacts& facts, Duration shift) {
   Duration step{};
   for (LoggedNode& node : nodes) {
     for (LoggedDevice& device : node.devices) {
@@ -159,7 +164,7 @@ std::vector<JobPart> assemble(std::vector<LoggedNode> nodes, const LogFacts& fac
   std::vector<JobPart> parts;
   for (LoggedNode& node : nodes) {
     for (LoggedDevice& device : node.devices) device.track.coarsen(step);
-    parts.push_back(part_of(std::move(node), step, limits_given(facts)));
+    parts.push_back(part_of(std::move(node), step, limits_given(facts), shift));
   }
   return parts;
 }

@@ -14,7 +14,8 @@ struct LoggedDevice {
   Track track;
   std::optional<WallTime> latest;
   Duration clock_shift{};
-  std::int64_t rows = 0;
+  std::int64_t rows = 0;      // Of those without times: since the start, or since the date line.
+  std::size_t date_line = 0;  // Of its latest row.
 };
 
 struct LoggedNode {
@@ -25,7 +26,7 @@ struct LoggedNode {
   std::size_t turn = 0;  // The next row's GPU, where no column names it.
 };
 
-/// Lays each node's tracks side by side as one series, and sums that up as a job.
-std::vector<JobPart> assemble(std::vector<LoggedNode> nodes, const LogFacts& facts);
+/// Lays each node's tracks side by side as one series, and sums that up as a job. `shift` is added to every time.
+std::vector<JobPart> assemble(std::vector<LoggedNode> nodes, const LogFacts& facts, Duration shift);
 
 }  // namespace gpuyard

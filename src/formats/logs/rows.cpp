@@ -45,23 +45,42 @@ std::optional<Duration> wait_within_rounds(std::span<const Duration> waits, std:
   return fits ? std::optional{between / 2} : std::nullopt;
 }
 
+TimeUnit time_unit_of(const Layout& layout) {
+  const auto place = layout.place(Role::kTime);
+  return (place ? time_unit_named(layout.columns[*place].unit) : std::nullopt).value_or(TimeUnit{});
+}
+
 }  // namespace
 
-RowSorter::RowSorter(const Layout& layout, const LogFacts& facts)
-    : facts_(facts), channels_(layout.channels), gpus_in_turn_(facts.gpus), has_date_(layout.has(Role::kDate)) {
+RowSorter::RowSorter(const Layout& layout, const LogFacts& facts, const Survey& survey, const Layout& settled)
+    : facts_(facts),
+      first_layout_(layout),
+      surveyed_columns_(settled.columns),
+      has_date_lines_(survey.has_date_lines && !layout.has(Role::kTime)),
+      gpus_in_turn_(facts.gpus),
+      clock_(time_unit_of(layout), facts.date_order),
+      has_date_(layout.has(Role::kDate)) {
   for (const Role role : {Role::kOtherId, Role::kUuid, Role::kGpu}) {
     if (layout.has(role)) gpu_key_ = role;
   }
-  takes_turns_ = !gpu_key_ && std::ranges::any_of(channels_, [](Channel channel) { return info(channel).of_gpu; });
-  if (const auto unknown = layout.unknown_names(); channels_.empty() && !unknown.empty()) {
-    refuse("no column is a known reading ({}): name them all, as in --columns time,gpu,utilization.gpu,memory.used",
-           join(std::span{unknown}.first(std::min<std::size_t>(unknown.size(), 5)), ", "));
+  takes_turns_ =
+      !gpu_key_ && std::ranges::any_of(layout.channels, [](Channel channel) { return info(channel).of_gpu; });
+  if (takes_turns_ && !gpus_in_turn_ && !layout.has(Role::kTime)) {
+    gpus_in_turn_ = survey.rows_in_a_round();
+    if (gpus_in_turn_ > 1U) counted_by_ = has_date_lines_ ? "the rows under each date" : "the rows under each header";
   }
-  if (!layout.has(Role::kTime) && !facts.interval) {
-    refuse("no column is named time or timestamp: say how far apart the samples are, as in --interval 1s{}",
-           takes_turns_ && !facts.gpus ? ", and of how many GPUs if several, as in --gpus 4" : "");
+  if (!layout.has(Role::kTime) && !has_date_lines_ && !facts.interval) {
+    refuse("it has no times, in a column or on date lines: say how far apart the samples are, as in --interval 1s{}",
+           takes_turns_ && !gpus_in_turn_ ? ", and of how many GPUs if several, as in --gpus 4" : "");
   }
   if (!gpus_in_turn_ && (!layout.has(Role::kTime) || layout.has(Role::kNode))) gpus_in_turn_ = 1;
+}
+
+void RowSorter::check(const Layout& layout) const {
+  const auto differs = [&](Role role) { return layout.has(role) != first_layout_.has(role); };
+  if (layout.channels != first_layout_.channels ||
+      std::ranges::any_of(std::array{Role::kTime, Role::kDuration, Role::kGpu, Role::kUuid, Role::kOtherId}, differs))
+    refuse("this header has other columns than the one before: split the file here");
 }
 
 LoggedNode& RowSorter::node_of(const RowCells& cells) {
@@ -104,8 +123,8 @@ LoggedDevice& RowSorter::device_of(LoggedNode& node, std::string_view key, const
     return *known;
   if (!key.empty() && is_missing(key)) return device_of(node, "", cells);
   const auto gpus = std::ranges::count_if(node.devices, [](const LoggedDevice& device) { return !device.key.empty(); });
-  LoggedDevice& device =
-      node.devices.emplace_back(LoggedDevice{.key = std::string{key}, .track = Track{channels_, facts_.interval}});
+  LoggedDevice& device = node.devices.emplace_back(
+      LoggedDevice{.key = std::string{key}, .track = Track{first_layout_.channels, facts_.interval}});
   if (key.empty()) return device;
   if (std::cmp_equal(gpus, kMostLogGpusOnANode) || ++gpu_count_ > kMostLogGpus) {
     refuse("{} is one GPU more than the limit of {} on a node and {} in all", quote(key), kMostLogGpusOnANode,
@@ -127,14 +146,33 @@ LoggedDevice& RowSorter::device_of(LoggedNode& node, std::string_view key, const
   return device;
 }
 
-void RowSorter::add(const Layout& layout, std::span<const std::string_view> all, std::size_t line) {
+/// False for a row that comes before the first date line.
+bool RowSorter::take_time(const RowCells& cells, const DateLine& date_line) {
+  if (cells.layout.has(Role::kTime)) {
+    if (!entry_.time) shows_seconds_ = std::ranges::count(cells[Role::kTime], ':') != 1;
+    entry_.time = clock_.read(cells[Role::kDate], cells[Role::kTime], entry_.line);
+  } else if (has_date_lines_) {
+    if (!date_line.time.of_day) return false;
+    if (std::exchange(entry_.date_line, date_line.number) == date_line.number) return true;
+    entry_.time = clock_.read(date_line.time, date_line.number);
+    // Where each row has a date before it, the dates begin no round.
+    if (date_line.number != entry_.line) restart();
+  } else if (!origin_) {
+    origin_ = has_date_ ? clock_.read(cells[Role::kDate], "", entry_.line) : unknown_day();
+  }
+  return true;
+}
+
+void RowSorter::leave_out_undated(std::size_t line) {
+  if (undated_++ == 0) first_undated_ = line;
+}
+
+void RowSorter::add(const Layout& layout, std::span<const std::string_view> all, std::size_t line,
+                    const DateLine& date_line) {
   const RowCells cells{layout, all};
   entry_.line = line;
-  if (layout.has(Role::kTime)) {
-    entry_.time = clock_.read(cells[Role::kDate], cells[Role::kTime]);
-  } else if (!origin_) {
-    origin_ = has_date_ ? clock_.read(cells[Role::kDate], "") : unknown_day();
-  }
+  ++rows_;
+  if (!take_time(cells, date_line)) return leave_out_undated(line);
   if (const auto place = layout.place(Role::kDuration)) {
     const auto seconds = values_.plain_number(layout, *place, all[*place]);
     entry_.duration = seconds ? std::optional{from_seconds(*seconds)} : std::nullopt;
@@ -160,11 +198,15 @@ void RowSorter::count_gpus_by_their_times() {
     longest_turn_ = wait_within_rounds(waits, gpus);
     if (longest_turn_) gpus_in_turn_ = gpus;
   }
+  if (longest_turn_) counted_by_ = "the rows' times";
   const auto close = std::ranges::count_if(waits, [](Duration wait) { return wait < 50ms; });
   const bool is_even =
       !waits.empty() && std::ranges::min(waits) > 0s && std::ranges::max(waits) < 3 * std::ranges::min(waits);
-  if (!longest_turn_ && 3 * close > std::ssize(waits) && !is_even) {
-    refuse("rows share their times, and no column tells their GPUs apart: say how many take turns, as in --gpus 4");
+  // Times in whole minutes put many samples of one GPU side by side.
+  if (longest_turn_ ? !shows_seconds_ : 3 * close > std::ssize(waits) && !is_even) {
+    refuse(
+        "rows share their times, and no column tells their GPUs apart: say how many take turns, as in --gpus 4, "
+        "or --gpus 1");
   }
   for (const Entry& entry : std::exchange(uncounted_, {})) add_in_turn(nodes_.front(), entry);
 }
@@ -184,7 +226,12 @@ void RowSorter::restart() {
 void RowSorter::record(LoggedDevice& device, const Entry& entry) {
   // A time server sets a clock back by about this much at most.
   constexpr Duration kClockStep = 2s;
-  WallTime time = entry.time ? *entry.time + device.clock_shift : *origin_ + device.rows++ * *facts_.interval;
+  if (std::exchange(device.date_line, entry.date_line) != entry.date_line) device.rows = 0;
+  WallTime time = entry.time ? *entry.time + device.clock_shift : *origin_;
+  if (!first_layout_.has(Role::kTime)) {
+    if (device.rows > 0 && !facts_.interval) return leave_out_undated(entry.line);
+    time += device.rows++ * facts_.interval.value_or(0s);
+  }
   if (device.latest && entry.time) {
     const Duration correction = clock_.correction(*device.latest, time);
     device.clock_shift += correction;
@@ -206,10 +253,44 @@ void RowSorter::record(LoggedDevice& device, const Entry& entry) {
   device.track.add(time, entry.duration, entry.sample);
 }
 
+void RowSorter::refuse_if_misread() const {
+  // A few have lost their date line to damage, or the loop prints it after them.
+  if (undated_ == rows_ || (undated_ > gpu_count_ && 10 * undated_ > rows_)) {
+    refuse(
+        "line {}: this row has no date line of its own, as {} of {} have none: say how far apart the samples are, "
+        "as in --interval 1s{}",
+        first_undated_, undated_, rows_,
+        takes_turns_ && !facts_.gpus ? ", and of how many GPUs if several, as in --gpus 4" : "");
+  }
+  std::vector<LogColumn> columns = surveyed_columns_;
+  std::size_t devices = 0;
+  for (const LoggedNode& node : nodes_) devices += node.devices.size();
+  constexpr std::size_t kMostRowsInAMoment = 10;
+  if (repeats_ >= kMostRowsInAMoment && repeats_ + devices == rows_ && first_layout_.has(Role::kTime)) {
+    for (LogColumn& column : columns) {
+      if (column.role == Role::kTime) column.role = Role::kUseless;
+    }
+    refuse("line {}: every row has the same time. Say how far apart they are, as in {} --interval 1s", first_repeat_,
+           columns_flag(columns));
+  }
+  if (values_.has_load_of_shares()) {
+    for (LogColumn& column : columns) {
+      if (column.is_load()) column.set_unit("0-1");
+    }
+    refuse("its load never passes 1, so it seems to be a share and no percentage: give {}", columns_flag(columns));
+  }
+}
+
+std::optional<std::string> RowSorter::remark() const {
+  if (undated_ == 0) return std::nullopt;
+  return fmt::format("left out {} for lack of a date line, first on line {}", counted(undated_, "row"), first_undated_);
+}
+
 std::vector<JobPart> RowSorter::finish() {
   if (!uncounted_.empty()) count_gpus_by_their_times();
+  refuse_if_misread();
   const std::vector<std::string> strays = values_.strays();
-  std::vector<JobPart> parts = assemble(std::move(nodes_), facts_);
+  std::vector<JobPart> parts = assemble(std::move(nodes_), facts_, clock_.final_shift());
   Job& job = parts.front().job;
   for (const std::string& text : strays) job.note(job.start, "impossible-values", text);
   for (const auto& [text, is_most] : values_.far_over())
@@ -219,12 +300,13 @@ std::vector<JobPart> RowSorter::finish() {
              fmt::format("averaged {} into an earlier one of the same time and GPU, first on line {}",
                          counted(repeats_, "row"), first_repeat_));
   }
-  if (longest_turn_) {
+  if (!counted_by_.empty()) {
     job.note(job.start, "gpus-counted",
-             fmt::format("the rows' times suggest {} GPUs; --gpus overrides that", *gpus_in_turn_));
+             fmt::format("{} suggest {} GPUs; --gpus overrides that", counted_by_, *gpus_in_turn_));
   }
   if (clock_.lacks_date() || (origin_ && !has_date_))
     job.note(job.start, "no-date", "the log has no date, so 2000-01-01 stands in");
+  if (clock_.lacks_year()) job.note(job.start, "no-date", "the log has no year, so 2000 stands in");
   return parts;
 }
 

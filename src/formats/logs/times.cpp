@@ -1,6 +1,7 @@
 #include "formats/logs/times.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ctime>
 
 #include "base/text.h"
@@ -13,11 +14,11 @@ using std::chrono::sys_days;
 
 constexpr sys_days kUnknownDay = 2000y / 1 / 1;
 
-/// Takes the parts of a date or time off the front of a text.
+/// Takes the parts of a date or time off the front of a text. It knows only the commonest layouts, and is quick.
 struct TimeText {
   std::string_view rest;
 
-  [[nodiscard]] bool at_digit() const { return !rest.empty() && rest.front() >= '0' && rest.front() <= '9'; }
+  [[nodiscard]] bool at_digit() const { return starts_with_digit(rest); }
 
   /// -1 if there is none.
   int number(int most_digits) {
@@ -86,55 +87,190 @@ Duration zone_offset(WallTime time) {
 /// The offset in force when clocks here showed `shown`.
 Duration offset_when_shown(WallTime shown) { return zone_offset(shown - zone_offset(shown)); }
 
-/// In seconds, or by its size in thousandths, millionths or billionths of one.
-std::optional<WallTime> epoch_time(std::string_view text) {
-  constexpr double kLastSecond = 1e11;
+std::optional<double> count_in(std::string_view text) {
   auto count = to_number<double>(text);
   if (!count && std::ranges::count(text, ',') == 1) {
     std::string pointed{text};
     std::ranges::replace(pointed, ',', '.');
     count = to_number<double>(pointed);
   }
-  if (!count || !(*count >= 0 && *count < 1e9 * kLastSecond)) return std::nullopt;
-  if (*count > 1e8 && text.size() < 14 && text.find_first_of("eE") != std::string_view::npos)
+  if (!count || !(*count >= 0 && *count < 1e20)) return std::nullopt;
+  if (*count > kFirstEpochSecond && text.size() < 14 && text.find_first_of("eE") != std::string_view::npos)
     refuse("the time {} has lost its last digits, as in a spreadsheet: use the original log", quote(text));
-  while (*count >= kLastSecond) *count /= 1000;
-  return WallTime{from_seconds(*count)};
+  return count;
+}
+
+/// 20260302090000 would be a day in the 27th century if it were thousandths of a second.
+bool is_packed_date(std::string_view text) {
+  return text.starts_with("20") && (text.size() == 12 || text.size() == 14 || text.size() == 17) &&
+         std::ranges::all_of(text, is_digit);
 }
 
 }  // namespace
 
 WallTime unknown_day() { return WallTime{kUnknownDay} - offset_when_shown(kUnknownDay); }
 
-std::optional<WallTime> LogClock::calendar(std::string_view date, std::string_view time) {
+std::optional<TimeUnit> time_unit_named(std::string_view name) {
+  using enum TimeUnit::Form;
+  constexpr auto kUnits = std::to_array<TimeUnit>({{"s sec secs second seconds", kCount},
+                                                   {"ms msec millis milliseconds", kCount, 1e-3},
+                                                   {"us usec microseconds", kCount, 1e-6},
+                                                   {"ns nanoseconds", kCount, 1e-9},
+                                                   {"min mins minutes", kCount, 60},
+                                                   {"h hours", kCount, 3600},
+                                                   {"days", kDays, 86400},
+                                                   {"mm:ss", kMinutesSeconds},
+                                                   {"hh:mm", kAny},
+                                                   {"hhmmss", kClockDigits},
+                                                   {"utc", kUtc}});
+  for (const TimeUnit& unit : kUnits) {
+    const auto spellings = split(unit.name, ' ');
+    if (std::ranges::count(spellings, lower_case(name)) > 0) return TimeUnit{spellings[0], unit.form, unit.seconds};
+  }
+  return std::nullopt;
+}
+
+LogClock::LogClock(TimeUnit unit, std::optional<DateOrder> order) : unit_(unit) {
+  if (order) {
+    orders_.set(static_cast<std::size_t>(*order));
+  } else {
+    orders_.set();
+  }
+}
+
+WallTime LogClock::in_zone(WallTime shown, std::optional<Duration> zone) {
+  if (zone || unit_.form == TimeUnit::Form::kUtc) return shown - zone.value_or(0s);
+  if (!local_offset_) {
+    local_offset_ = offset_when_shown(shown);
+    first_local_ = shown;
+  }
+  return shown - *local_offset_;
+}
+
+WallTime LogClock::undated(Duration since_midnight) {
+  lacks_date_ = true;
+  return in_zone(kUnknownDay + since_midnight, std::nullopt);
+}
+
+std::optional<WallTime> LogClock::counted_time(std::string_view text) {
+  using enum TimeUnit::Form;
+  if (unit_.form == kMinutesSeconds) {
+    const std::size_t colon = text.find(':');
+    const auto minutes = to_number<std::uint16_t>(text.substr(0, colon));
+    const auto seconds = count_in(text.substr(colon + 1));
+    if (!minutes || !seconds || *seconds > 60 || colon == std::string_view::npos) return std::nullopt;
+    wraps_after_ = 1h;
+    return undated(*minutes * 1min + from_seconds(*seconds));
+  }
+  const auto count = is_packed_date(text) ? std::nullopt : count_in(text);
+  if (!count) return std::nullopt;
+  if (unit_.form == kClockDigits && *count < 240000) {
+    wraps_after_ = 24h;
+    const int whole = static_cast<int>(*count);
+    return undated(whole / 10000 * 1h + whole / 100 % 100 * 1min + from_seconds(std::fmod(*count, 100)));
+  }
+  const double seconds = *count * unit_.seconds;
+  if (unit_.form == kDays && is_serial_date(*count))
+    return in_zone(sys_days{1899y / 12 / 30} + std::llround(1000 * seconds) * 1ms, std::nullopt);
+  if (seconds >= kFirstEpochSecond) return WallTime{from_seconds(epoch_seconds(seconds))};
+  lacks_date_ = true;
+  static const WallTime origin = unknown_day();
+  return origin + from_seconds(seconds);
+}
+
+std::optional<WallTime> LogClock::plain_calendar(std::string_view date, std::string_view time) {
   TimeText text{date.empty() ? time : date};
-  lacks_date_ = date.empty() && time.find(':') <= 2;
-  const auto day = lacks_date_ ? kUnknownDay : text.date();
+  const bool has_date = !date.empty() || time.find(':') > 2;
+  const auto day = has_date ? text.date() : kUnknownDay;
   if (!date.empty() && text.rest.empty()) text.rest = time;
   text.skip("Tt _");
   const auto of_day = text.rest.empty() ? 0s : text.time_of_day();
   const auto zone = text.zone();
   if (!day || !of_day || !text.rest.empty()) return std::nullopt;
-  const WallTime shown = *day + *of_day;
-  if (!zone && !local_offset_) local_offset_ = offset_when_shown(shown);
-  return shown - (zone ? *zone : *local_offset_);
+  if (!has_date) {
+    lacks_date_ = true;
+    wraps_after_ = 24h;
+  }
+  return in_zone(*day + *of_day, zone);
 }
 
-WallTime LogClock::read(std::string_view date, std::string_view time) {
-  if (!date.empty() && !time.empty() && time.find(':') > 2) date = {};  // The time has its own.
-  auto found = date.empty() ? epoch_time(time) : std::nullopt;
-  if (!found) found = calendar(date, time);
+WallTime LogClock::read(std::string_view date, std::string_view time, std::size_t line) {
+  if (!date.empty() && !time.empty() && (time.find(':') > 2 && unit_.form != TimeUnit::Form::kClockDigits))
+    date = {};  // The time has its own.
+  auto found = date.empty() ? counted_time(time) : std::nullopt;
+  if (!found && !first_day_) found = plain_calendar(date, time);
   if (found) return *found;
   const std::string whole{trim(fmt::format("{} {}", date, time))};
-  if (whole.find('/') <= 2)
-    refuse("the date in {} may have the day or the month first: write the year first, as in 2026-03-02", quote(whole));
-  refuse("cannot read the time {}: write 2026-03-02T09:00:00Z, 2026/03/02 09:00:00 or epoch seconds", quote(whole));
+  if (const auto shown = time_of_cell(whole)) return read(*shown, line);
+  refuse(
+      "cannot read the time {}: write 2026-03-02T09:00:00Z or epoch seconds, or skip the column in --columns "
+      "with - and give --interval",
+      quote(whole));
+}
+
+WallTime LogClock::read(const ShownTime& shown, std::size_t line) {
+  lacks_year_ |= shown.lacks_year;
+  wraps_after_ = shown.date ? std::nullopt : std::optional<Duration>{24h};
+  if (shown.date) latest_day_ = day_of(*shown.date, line);
+  lacks_date_ |= !first_day_;
+  return in_zone((first_day_ ? latest_day_ : kUnknownDay) + shown.of_day.value_or(0s), shown.zone);
+}
+
+sys_days LogClock::day_of(const ShownDate& date, std::size_t line) {
+  if (!first_day_) {
+    first_date_ = latest_date_ = date;
+    first_line_ = line;
+  } else if (date == latest_date_) {
+    return latest_day_;
+  }
+  // From 03/02 to 03/03 is a day in one order and a month in the other.
+  decltype(orders_) next_day;
+  for (std::size_t order = 0; order < date.size(); ++order) {
+    if (!date.at(order) || !first_date_.at(order)) orders_.reset(order);
+    if (!orders_[order]) continue;
+    const auto step = *date.at(order) - *latest_date_.at(order);
+    next_day[order] = step >= 0h && step <= 48h;
+  }
+  if (next_day.any()) orders_ = next_day;
+  if (orders_.none()) refuse("the date does not fit the order of day and month in those before it, or in --dates");
+  latest_date_ = date;
+  std::optional<std::chrono::days> elapsed;
+  for (std::size_t order = 0; order < date.size(); ++order) {
+    if (!orders_[order]) continue;
+    if (!first_day_) first_day_ = date.at(order);
+    const auto since_first = *date.at(order) - *first_date_.at(order);
+    if (std::exchange(elapsed, since_first).value_or(since_first) != since_first) refuse_open_order();
+  }
+  return *first_day_ + *elapsed;
+}
+
+void LogClock::refuse_open_order() const {
+  std::vector<std::string> choices;
+  for (std::size_t order = 0; order < first_date_.size(); ++order) {
+    if (!orders_[order]) continue;
+    const std::chrono::year_month_day day{*first_date_.at(order)};
+    choices.push_back(fmt::format("--dates {} for {}-{:02}-{:02}", kDateOrderNames.at(order), int{day.year()},
+                                  unsigned{day.month()}, unsigned{day.day()}));
+  }
+  refuse("line {}: the date may have the day or the month first: give {}", first_line_, join(choices, ", or "));
+}
+
+Duration LogClock::final_shift() const {
+  std::optional<sys_days> day;
+  for (std::size_t order = 0; first_day_ && order < first_date_.size(); ++order) {
+    if (!orders_[order]) continue;
+    if (day && day != first_date_.at(order)) refuse_open_order();
+    day = first_date_.at(order);
+  }
+  if (day == first_day_) return 0s;
+  const Duration shift = *day - *first_day_;
+  return local_offset_ ? shift + *local_offset_ - offset_when_shown(first_local_ + shift) : shift;
 }
 
 Duration LogClock::correction(WallTime previous, WallTime time) const {
-  if (!local_offset_) return 0s;
   const Duration step = time - previous;
-  if (lacks_date_ && step < -2h) return 24h;
+  if (wraps_after_ && step < -*wraps_after_ / 12) return *wraps_after_;
+  if (!local_offset_) return 0s;
   // The log may come from another zone, so an hour that repeats is not checked against ours.
   const bool is_night = (time + *local_offset_).time_since_epoch() % 24h < 4h;
   if (step > -1h && step < -55min && is_night) return 1h;

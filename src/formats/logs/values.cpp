@@ -9,8 +9,6 @@
 namespace gpuyard {
 namespace {
 
-constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
 /// The most that each reading can be, with room for hardware to come.
 constexpr auto kCeilings = [] {
   std::array<double, kChannels.size()> ceilings{};
@@ -68,6 +66,8 @@ bool is_missing(std::string_view cell) {
   constexpr std::array kWords{"n/a", "na", "#n/a", "null", "none", "not supported", "err!", "--"};
   return std::ranges::count(kWords, lower_case(cell)) > 0;
 }
+
+bool is_possible(Channel channel, double value) { return value >= 0 && value <= kCeilings[slot_of(channel)]; }
 
 /// A number with a decimal comma, or with marks between its thousands.
 std::optional<double> ValueReader::take_local_number(std::string_view& text, const LogColumn& column, char separator) {
@@ -138,12 +138,22 @@ std::optional<double> ValueReader::plain_number(const Layout& layout, std::size_
   return value;
 }
 
+/// The start of a log may be all zeros, which does not show whether its load runs to 1 or to 100.
+void ValueReader::check_share(double percent, const LogColumn& column) {
+  if (column.scale != 1 || !column.unit.empty() || column.name.ends_with("_percent")) return;
+  most_load_ = std::max(most_load_, percent);
+  has_part_of_a_percent_ |= percent > 0 && percent < 1;
+}
+
 std::optional<double> ValueReader::reading(std::string_view cell, const LogColumn& column, char separator,
                                            std::size_t line) {
   std::string_view unit = cell;
   if (cell.empty() || (!is_digit(cell.front()) && is_missing(cell))) return std::nullopt;
   auto value = take_number(unit, column, separator);
-  if (!value) refuse("{} is {}, which is no number: correct it or leave it empty", column.name, quote(cell));
+  if (!value) {
+    refuse("{} is {}, which is no number: correct it, leave it empty, or skip the column with - in --columns",
+           column.name, quote(cell));
+  }
   Tally& tally = tallies_[slot_of(column.channel)];
   if (!unit.empty() && unit != tally.unit) {
     const auto scale = unit_scale(column.channel, trim(unit));
@@ -154,7 +164,8 @@ std::optional<double> ValueReader::reading(std::string_view cell, const LogColum
   }
   *value *= unit.empty() ? column.scale : tally.scale;
   ++tally.values;
-  if (*value >= 0 && *value <= kCeilings[slot_of(column.channel)]) return value;
+  if (column.is_load() && unit.empty()) check_share(*value, column);
+  if (is_possible(column.channel, *value)) return value;
   if (tally.impossible++ == 0) {
     tally.first_line = line;
     tally.first = quote(cell);

@@ -14,6 +14,9 @@ constexpr std::size_t slot_of(Channel channel) { return static_cast<std::size_t>
 /// Empty, `-`, `[N/A]`, `[Not Supported]` and the like.
 bool is_missing(std::string_view cell);
 
+/// Whether any hardware could give this reading.
+bool is_possible(Channel channel, double value);
+
 /// Turns cells into readings, and keeps count of the impossible ones, which it leaves out.
 class ValueReader {
  public:
@@ -28,6 +31,8 @@ class ValueReader {
 
   /// A sentence for each reading that had impossible values. Refuses a log with many.
   [[nodiscard]] std::vector<std::string> strays() const;
+  /// Whether a load that was taken for percent turned out to run from 0 to 1.
+  [[nodiscard]] bool has_load_of_shares() const { return has_part_of_a_percent_ && most_load_ <= 1; }
 
  private:
   struct Tally {
@@ -44,10 +49,13 @@ class ValueReader {
 
   std::optional<double> take_number(std::string_view& text, const LogColumn& column, char separator);
   std::optional<double> take_local_number(std::string_view& text, const LogColumn& column, char separator);
+  void check_share(double percent, const LogColumn& column);
   std::optional<double> reading(std::string_view cell, const LogColumn& column, char separator, std::size_t line);
 
   std::array<Tally, kChannels.size()> tallies_;
   bool decimal_commas_ = false;
+  double most_load_ = 0;  // Of those that were taken for percent without a sign of it.
+  bool has_part_of_a_percent_ = false;
 };
 
 }  // namespace gpuyard

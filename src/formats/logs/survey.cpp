@@ -1,0 +1,93 @@
+#include "formats/logs/survey.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "formats/logs/values.h"
+
+namespace gpuyard {
+namespace {
+
+/// Near enough to tell a unit by: `1,234` is thousands, and `0,5` a half. `cell` becomes what follows the number.
+std::optional<double> take_rough_number(std::string_view& cell, char separator) {
+  const std::size_t size = cell.find_last_of("0123456789") + 1;
+  std::string digits{cell.substr(0, size)};
+  if (const std::size_t comma = digits.rfind(','); comma != std::string::npos) {
+    const bool groups = separator != ';' && !digits.starts_with('0') &&
+                        (digits.size() - comma == 4 || digits.find('.', comma) != std::string::npos);
+    std::erase(digits, groups ? ',' : '.');
+    std::ranges::replace(digits, ',', '.');
+  }
+  cell = trim(cell.substr(size));
+  const auto number = to_number<double>(digits);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+}  // namespace
+
+void ColumnSurvey::see(std::string_view cell, char separator) {
+  if (is_missing(cell)) return;
+  if (values++ == 0) first = cell;
+  if (distinct.size() < kMostKept && !distinct.contains(cell)) distinct.emplace(cell.substr(0, 64));
+  if (const std::size_t colon = cell.find(':'); colon <= 3)
+    most_before_colon = std::max(most_before_colon, to_number<int>(cell.substr(0, colon)).value_or(0));
+  if (values <= kMostTimesTried) {
+    if (const auto time = time_of_cell(cell); time && time->of_day) ++clocks;
+  }
+  const auto number = take_rough_number(cell, separator);
+  if (!number) return;
+  unit = cell;
+  if (numbers++ == 0) least = most = latest = *number;
+  if (rises.size() < kMostKept && *number > latest) rises.push_back(*number - latest);
+  if (rises.size() < kMostKept && *number < latest) ++falls;
+  latest = *number;
+  least = std::min(least, latest);
+  most = std::max(most, latest);
+  sum += latest;
+  has_fractions |= latest != std::floor(latest);
+}
+
+double ColumnSurvey::usual_rise() const {
+  std::vector<double> sorted = rises;
+  std::ranges::sort(sorted);
+  return sorted.empty() ? 0 : sorted[sorted.size() / 2];
+}
+
+void Survey::begin(const Layout& announced) {
+  if (rows == 0) {
+    layout = announced;
+    columns.assign(announced.columns.size(), {});
+  }
+  is_other_layout_ = !std::ranges::equal(announced.named, layout->named, {}, &LogColumn::written, &LogColumn::written);
+}
+
+void Survey::date(const ShownTime& time, std::size_t /*line*/) {
+  has_seen_date_ |= time.of_day.has_value();
+  end_round();
+}
+
+void Survey::add(std::span<const std::string_view> cells, std::size_t line) {
+  if (rows++ == 0) first_line = line;
+  ++round_;
+  has_date_lines |= has_seen_date_;
+  for (std::size_t at = 0; !is_other_layout_ && at < cells.size(); ++at) columns[at].see(cells[at], layout->separator);
+}
+
+void Survey::end_round() {
+  if (round_ > 0) ++rounds_by_size_[std::exchange(round_, 0)];
+}
+
+std::optional<std::size_t> Survey::rows_in_a_round() const {
+  constexpr std::size_t kMostGpusInARound = 16;
+  std::size_t rounds = 0;
+  for (const auto& [size, count] : rounds_by_size_) rounds += count;
+  for (const auto& [size, count] : rounds_by_size_) {
+    // The last round may be cut short, so it can only confirm.
+    const std::size_t seen = count + (round_ == size ? 1 : 0);
+    if (size <= kMostGpusInARound && seen >= 2 && 4 * count >= 3 * rounds) return size;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuyard
