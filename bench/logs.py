@@ -1,4 +1,4 @@
-"""Measures `report --from` on a week of 8 GPUs at 1 s, in each format. docs/performance.md explains the method."""
+"""Measures `report --from` on a week of 8 GPUs, in each format. docs/performance.md explains the method."""
 
 import json
 import random
@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,11 +86,53 @@ def write_week(path: Path, form: Format) -> None:
             file.write(("" if second % form.header_every else form.header) + "".join(rows))
 
 
+def write_week_of_tables(path: Path) -> None:
+    """As R550 prints them every 10 s, with a process on each GPU."""
+    dice = random.Random(1)
+    border = f"+{'-' * 41}+{'-' * 24}+{'-' * 22}+\n"
+
+    def row(left: str = "", middle: str = "", right: str = "") -> str:
+        return f"| {left:<39} | {middle:>22} | {right:>20} |\n"
+
+    def wide(text: str) -> str:
+        return f"| {text:<87} |\n"
+
+    heading = (
+        border
+        + wide("NVIDIA-SMI 550.54.15              Driver Version: 550.54.15      CUDA Version: 12.4")
+        + f"|{border[1:]}"
+        + row("GPU  Name                 Persistence-M", "Bus-Id          Disp.A", "Volatile Uncorr. ECC")
+        + row("Fan  Temp   Perf          Pwr:Usage/Cap", "Memory-Usage", "GPU-Util  Compute M.")
+        + row(right="MIG M.")
+        + f"|{'=' * 41}+{'=' * 24}+{'=' * 22}|\n"
+    )
+    titles = ["Processes:", " GPU   GI   CI        PID   Type   Process name", "       ID   ID", "=" * 87]
+    processes = [f"{gpu:>4}   N/A  N/A     41234      C   python {'40000MiB':>45}" for gpu in range(GPUS)]
+    ending = f"{' ' * 91}\n{border}{''.join(map(wide, titles + processes))}{border}"
+    with path.open("w") as file:
+        for second in range(0, SECONDS, 10):
+            cards = [
+                row(f"{gpu:>3}  NVIDIA H100 80GB HBM3          On", f"00000000:1{gpu}:00.0 Off", "0")
+                + row(
+                    f"N/A   {dice.randint(60, 70)}C    P0            {dice.randint(500, 650)}W /  700W",
+                    f"{dice.randint(40000, 41000)}MiB /  81559MiB",
+                    f"{dice.randint(85, 100)}%      Default",
+                )
+                + row(right="Disabled")
+                + border
+                for gpu in range(GPUS)
+            ]
+            file.write(f"{time.asctime(time.gmtime(START + second))}       \n{heading}{''.join(cards)}{ending}")
+
+
 def main() -> None:
-    for name, form in FORMATS.items():
+    writers: dict[str, Callable[[Path], None]] = {
+        name: partial(write_week, form=form) for name, form in FORMATS.items()
+    }
+    for name, write in (writers | {"nvidia-smi tables at 10 s": write_week_of_tables}).items():
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
             path = Path(folder) / "week"
-            write_week(path, form)
+            write(path)
             # A child of this process would start with its peak memory.
             timed = ["/usr/bin/time", "--format", "%e %U %S %M", str(PROGRAMS / "gpuyard")]
             ran = subprocess.run(

@@ -1,5 +1,6 @@
 """Fixtures for tests that use the built programs as a user would."""
 
+import json
 import os
 import shutil
 import signal
@@ -97,3 +98,17 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip(f"{NEEDS_ROOT}: {item.name}")
+
+
+@pytest.fixture
+def read(machine):
+    """Gives a log's report, or with a `status` the message that refuses it. `read.said` is the latest stderr."""
+    machine.env["TZ"] = "UTC"
+
+    def read(content, *flags, status=0, **options):
+        (machine.folder / "gpu.log").write_bytes(content.encode() if isinstance(content, str) else content)
+        ran = machine.gpuyard("report", "--from", "gpu.log", "--json", *flags, status=status, **options)
+        read.said = ran.stderr
+        return ran.stderr if status else json.loads(ran.stdout)
+
+    return read

@@ -4,19 +4,14 @@ import json
 import os
 import random
 import re
-import time
 from pathlib import Path
 
 import pytest
 from harness import GIB, MIB, eventually
+from log_reading import START, clock, codes, loads, text_of
 
-START = 1772442000
 ROUNDS = 60
 QUERY = "timestamp, index, utilization.gpu [%], power.draw [W], memory.total [MiB], memory.used [MiB]"
-
-
-def clock(layout, seconds):
-    return time.strftime(layout, time.gmtime(START + seconds))
 
 
 def query_rows(gpus=2, rounds=ROUNDS):
@@ -29,10 +24,6 @@ def query_rows(gpus=2, rounds=ROUNDS):
     ]
 
 
-def text_of(*lines):
-    return "".join(f"{line}\n" for line in lines)
-
-
 def pick(text, *places):
     return text_of(*(",".join(line.split(",")[place] for place in places) for line in text.splitlines()))
 
@@ -43,27 +34,6 @@ def series(header, row, steps=range(ROUNDS)):
 
 CLEAN = text_of(QUERY, *query_rows())
 BARE = re.sub(r"(?<=\d) (%|W|MiB)", "", CLEAN)
-
-
-@pytest.fixture
-def read(machine):
-    """Gives a log's report, or with a `status` the message that refuses it."""
-    machine.env["TZ"] = "UTC"
-
-    def read(content, *flags, status=0, **options):
-        (machine.folder / "gpu.log").write_bytes(content.encode() if isinstance(content, str) else content)
-        ran = machine.gpuyard("report", "--from", "gpu.log", "--json", *flags, status=status, **options)
-        return ran.stderr if status else json.loads(ran.stdout)
-
-    return read
-
-
-def loads(report):
-    return [gpu["mean_utilization_percent"] for gpu in report["gpus"]]
-
-
-def codes(report):
-    return [finding["code"] for finding in report["findings"]]
 
 
 def test_a_query_log_is_summed_up_and_diagnosed_without_a_daemon(machine, read):

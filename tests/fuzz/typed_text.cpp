@@ -54,8 +54,14 @@ void read_slurm_files(std::string_view text) {
   number_gpus(site, site.node_name("g1"), std::array{GpuIdentity{.uuid = "GPU-0", .name = "Card", .minor = 0}});
 }
 
+/// A first line of `--columns LIST` stands for that flag, and `--interval` for one of a second.
 void read_and_judge_log(std::string_view text) {
-  const Log log = read_log(file_with(text).get(), {}).or_throw();
+  LogFacts facts;
+  const std::string_view first = text.substr(0, text.find('\n'));
+  if (constexpr std::string_view kFlag = "--columns "; first.starts_with(kFlag))
+    facts.columns = first.substr(kFlag.size());
+  if (first.starts_with("--interval")) facts.interval = 1s;
+  const Log log = read_log(file_with(text).get(), facts).or_throw();
   diagnose(log.parts, {});
   summarize(log.parts);
 }
@@ -106,6 +112,25 @@ std::vector<Parser> typed_text_parsers() {
         "time,gpu,sm,job_kind,job_state,job_events,job_wrong_gpus\n1772442000,0,5,slurm,failed,1772442000000 xid GPU 0 "
         "reported Xid 79|1 terminated x,1 GPU-1 1772442000000 1772442060000 60.000 90 -\n",
         "#Time gpu pwr sm rxpci\n#HH:MM:SS Idx W % MB/s\n09:00:00 0 50 3 -\n09:00:01 0 50 3 9\n"},
+       read_and_judge_log},
+      {"tool-logs",
+       {"Mon Mar  2 09:00:00 2026\n|   0  A GPU  On | 00000000:3B:00.0 Off | 0 |\n| N/A 50C P0 60W / 300W | 9MiB / "
+        "99MiB | 5% Default |\n"
+        "+--+\n== 2026-03-13T09:00:10+01:00 ==\n|   0  A GPU  WDDM | N/A | 0 |\n| 9% ERR! P0 N/A / 300W | Not "
+        "Supported | 7% Default |\n",
+        "h1  Mon Mar  2 09:00:00 2026  550.1\n[0] \033[34mA GPU\033[m | 45'C, ?? %, 40 % (E: 0 %), 90 / 165 W | 9 / 99 "
+        "MB | u(3M)\n"
+        "h1  2026-03-02 09:01:00\n[0] 45'C, 4 % | 9 / 99 MB\n",
+        "--interval\n#Entity GRACT DVNAM POWER PCITX\nID W\nGPU 0 0.5 A GPU 26.8 N/A\nGPU-I 1 0.1 A 1 2\n1772442000 "
+        "GPU 0 0.7 A 2 9\n"},
+       read_and_judge_log},
+      {"own-logs",
+       {"Tue 03/03/2026\n09:00:00 PM\nutilization.gpu [%]\n5 %\n6 %\nWed 4 Mar 9:00 EST 2026\n5 %\n6 %\n",
+        "Date,GPU ID,GPU Usage (%),mem_used,note\n03/12/26 23:59:59,0,5,900,\"a\nb\"\n1,6,900,c\n03/13/26 "
+        "00:00:01,0,5,900,d\n",
+        "ts,gpu0_load,gpu1_load,cpu,power\n46083.375,0.5,0.1,3,90000\n46083.376,0.5,0.2,3,90000\n",
+        "--columns time[mm:ss],gpu0:sm[0-1],gpu1:sm,-\n59:59.5,0.5,7,x\n00:00.5,0.5,7,x\n",
+        "time,sm\n20260302_090000,5\n20260302090001,6\n"},
        read_and_judge_log},
       {"commands",
        {"-D\nrun\n-itv\na\n--gpus\n\"device=1\",capabilities=x\n-e\nNVIDIA_VISIBLE_DEVICES=all\nimg",

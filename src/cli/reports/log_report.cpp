@@ -25,8 +25,7 @@ struct LogOption {
 };
 
 constexpr auto kLogOptions = std::to_array<LogOption>({
-    {"--from", "FILE", &LogOptions::from,
-     "Diagnose a log: nvidia-smi's, gpustat's, dcgmi's or a CSV; - is stdin"},
+    {"--from", "FILE", &LogOptions::from, "Diagnose a log: nvidia-smi's, gpustat's, dcgmi's or a CSV; - is stdin"},
     {"--columns", "A,B,C", &LogOptions::columns,
      "The log's columns in order, such as timestamp,utilization.gpu; - skips one"},
     {"--interval", "TIME", &LogOptions::interval, "How far apart its samples are, such as 5s"},

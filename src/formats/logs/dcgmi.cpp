@@ -43,8 +43,11 @@ void DcgmiReader::take_row(std::size_t first, const LogLine& line) {
     words_.erase(name + 1, last + 1);
   }
   std::ranges::replace(words_, std::string_view{"N/W"}, std::string_view{});
-  if (words_.size() == names_.size() && (!line.may_lack_end || line.text.ends_with(' ')))
+  // Its cells are padded, so a row without its line break is whole if it is as long as the one before.
+  if (words_.size() == names_.size() && (!line.may_lack_end || line.text.size() >= row_size_)) {
+    row_size_ = line.text.size();
     return sink_.add(words_, line.number);
+  }
   if (left_out_++ == 0) first_left_out_ = line.number;
 }
 

@@ -22,6 +22,7 @@ class DcgmiReader : public FormatReader {
   std::vector<std::string_view> words_;
   std::vector<std::string> names_;
   std::optional<std::size_t> name_place_;
+  std::size_t row_size_ = 0;
   std::size_t left_out_ = 0;
   std::size_t first_left_out_ = 0;
 };

@@ -91,10 +91,14 @@ bool DelimitedReader::take_date_line(const LogLine& line) {
   const bool has_times = layout_ && layout_->has(Role::kTime);
   const bool fits = layout_ && cells_.size() == layout_->columns.size();
   if (line.may_lack_end || (fits && has_times)) return false;
-  // One number alone is a date line's only if it has a time of day, for a count of bytes looks like epoch seconds.
-  if (fits && starts_with_digit(cells_[0]) && (cells_.size() > 1 || line.text.find(':') == line.text.npos) &&
-      !(cells_.size() == 1 && layout_->columns[0].is_load() && cells_[0].size() >= 10))
-    return false;
+  if (fits && starts_with_digit(cells_[0])) {
+    // A count of bytes looks like epoch seconds, and a column of no known name may be the time.
+    const LogColumn& first = layout_->columns[0];
+    const bool has_clock = cells_[0].find(':') != std::string_view::npos;
+    const bool is_no_value = has_clock ? cells_.size() == 1 || first.role == Role::kReading
+                                       : cells_.size() == 1 && first.is_load() && cells_[0].size() >= 10;
+    if (!is_no_value) return false;
+  }
   const auto time = time_of_date_line(line.text);
   if (!time) return false;
   const bool may_be_row =
