@@ -116,6 +116,11 @@ FORMATS = {
     "shares and bytes": timed("ts,gpu_id,gpu_load,memory_used", "{gpu},{share},{b}"),
     "GiB beside a total": timed("time,gpu,util,memory_used,memory_total", "{gpu},{load},{gib},16"),
     "host first": timed("time,cpu_percent,memory_used,gpu,gpu_util,mem", "7,5000,{gpu},{load},{memory}"),
+    "lined up": timed("Time,GPU,GPU Util (%),Mem Used", "{gpu},{load},{memory}").replace(",", "   "),
+    "after a list of the GPUs": "name, memory.total [MiB]\nExample GPU, 16000 MiB\n" + CSV,
+    "among a job's messages": CSV.replace(",9000\n", ",9000\n2026-03-02 09:00:00,123 - INFO - saved it\n"),
+    "told apart by name": timed("time,name,sm,fb", "Card {gpu}0,{load},{memory}").replace(",Card 10", ".400,Card 10"),
+    "told apart by server": timed("time,server,gpu_util,mem_mb", "g{gpu},{load},{memory}"),
     "side by side": timed("time,gpu0_util,gpu0_mem_mb,gpu1_util,gpu1_mem_mb,avg_gpu_util", "40,4000,90,9000,65"),
 }
 
@@ -134,6 +139,15 @@ def test_tables_and_gpustat_give_power_and_names_too(read):
             16000 * MIB,
         )
         assert read.said == ""
+
+
+def test_tables_of_two_machines_are_not_averaged(read):
+    under_banners = "".join(f"== g{node} ==\n{table(step)}" for step in STEPS for node in (1, 2))
+    labelled = "".join(re.sub("(?m)^(?=.)", f"g{node}  | ", table(step)) for step in STEPS for node in (1, 2))
+    for content in (under_banners, labelled):
+        report = read(content)
+        assert (report["nodes"], loads(report)) == (["g1", "g2"], LOADS * 2)
+    assert figures(read("".join(f"step{step}\n{table(step)}" for step in STEPS))) == USUAL
 
 
 def test_a_figure_that_a_tool_did_not_give_is_missing(read):
@@ -223,6 +237,8 @@ def test_the_order_of_day_and_month_comes_from_the_log_or_a_flag(read, layout, o
         ("time", lambda step: clock("%M:%S.0", 3500 + step), "minutes and seconds"),
         ("time", lambda step: clock("%H%M%S", step), "hhmmss"),
         ("time", lambda step: 46083.5 + step, "in seconds"),
+        ("time", lambda step: f"{0.375 + step / 86400:.9f}", "a spreadsheet's days"),
+        ("time", lambda step: clock("%I:%M:%S", 14300 + step), ""),
         ("elapsed_ms", lambda step: 1000 * step, "in ms"),
         ("Time (min)", lambda step: step / 60, ""),
     ],
@@ -239,6 +255,8 @@ def test_times_of_other_kinds_give_the_right_span(read, name, time, said):
         (timed("time,sm", "40", lambda step: 5 * 10**13 + 10**9 * step), "have no unit"),
         (timed("time,sm", "40", lambda step: clock("%M:%S", step)), "minutes and seconds, or hours and minutes"),
         (timed("time,GPU Load (%)", "0.4"), "never passes 1"),
+        (timed("time,utilization.gpu [%]", "0.4"), "never passes 1"),
+        (timed("time,slot,sm", "{gpu},{load}"), "take turns by 'slot'"),
         (timed("time,busy", "40"), "no column is a reading"),
         (timed("time,sm,sm", "40,90"), "two columns are named sm"),
         (timed("", "{gpu}, Example GPU, {load} %, 7 %, {memory} MiB, 16000 MiB"), "no header"),
@@ -252,6 +270,11 @@ def test_the_first_remedy_of_a_refusal_works_when_pasted(read, content, cause):
     assert cause in message
     report = read(content, *remedy(message))
     assert (report["elapsed_seconds"], loads(report)[0]) == (300, 40)
+
+
+def test_a_guess_at_bare_values_takes_neither_heat_for_load_nor_watts_for_memory(read):
+    content = timed("", "{gpu},55,{load},72.60,{memory},16000")
+    assert figures(read(content, *remedy(read(content, status=2)))) == USUAL
 
 
 def test_a_share_stays_a_share(read):
@@ -317,6 +340,11 @@ def test_another_format_is_refused_by_name_with_what_to_log(read, content, named
 def test_endless_input_without_samples_is_refused(machine):
     assert "limit of 256 MiB" in machine.gpuyard("report", "--from", "/dev/zero", status=2).stderr
     assert HOW_TO_LOG in machine.gpuyard("report", "--from", "-", feed="y\n" * 10**6, status=2).stderr
+
+
+def test_a_log_in_place_of_a_job_leads_to_the_flag(machine, read):
+    read(CSV)
+    assert "report --from gpu.log" in machine.gpuyard("report", "gpu.log", status=2).stderr
 
 
 def test_advice_names_no_flags_of_slurm(read):

@@ -43,6 +43,11 @@ JobChoice parse_job_choice(Arguments& arguments, HistoryClient& client,
   arguments.option("--cluster", "NAME", cluster, "The job of that id on this cluster; an environment's is its host");
   arguments.parse();
   if (log && (id || at || cluster)) throw Failure{fail(Fault::kInvalid, "name a job or give --from, not both")};
+  // No job's id has a dot or a slash, and a file may be called `17`.
+  if (std::error_code unknown;
+      id && id->find_first_of("./") != std::string::npos && std::filesystem::is_regular_file(*id, unknown))
+    throw Failure{fail(Fault::kInvalid, "{} is a file and no job: gpuyard report --from {}", quote(*id),
+                       shell_word(printable(*id)))};
   if (!id) id = environment_variable(kJobVariable);
   if (!id) id = own_slurm_job();
   if (!id && !log) throw Failure{fail(Fault::kInvalid, "ID is required: `gpuyard jobs` lists the jobs")};

@@ -15,6 +15,11 @@ bool is_word(std::string_view cell) {
 
 bool has_value(std::span<const std::string_view> cells) { return std::ranges::any_of(cells, starts_with_digit); }
 
+bool has_spaced_cell(std::span<const std::string_view> cells) {
+  return cells.size() > 1 &&
+         std::ranges::any_of(cells, [](std::string_view cell) { return cell.find(' ') != std::string_view::npos; });
+}
+
 }  // namespace
 
 DelimitedReader::DelimitedReader(RowSink& sink, const std::optional<std::string>& columns)
@@ -52,18 +57,40 @@ std::vector<std::string> DelimitedReader::finish() {
 /// Blank lines, rules, and what other commands of the same loop wrote.
 bool DelimitedReader::is_passed_over(const LogLine& line) {
   const std::string_view text = line.text;
+  if (text.ends_with('|') || text.ends_with('+')) {
+    has_smi_tables_ |= text.find("NVIDIA-SMI") != text.npos || text.find("Pwr:Usage") != text.npos;
+    if (has_smi_tables_) return true;
+  }
   if (starts_with_digit(text)) return false;
   if (text.find_first_not_of(" \t,;\"") == text.npos) return true;
-  if (text.size() > 2 && text.find_first_not_of("-=*_~+") == text.npos) return true;
-  if (!text.starts_with('|') && !text.starts_with('+')) return false;
-  has_smi_tables_ |= text.find("NVIDIA-SMI") != text.npos || text.find("Pwr:Usage") != text.npos;
-  return has_smi_tables_;
+  return text.size() > 2 && text.find_first_not_of("-=*_~+") == text.npos;
+}
+
+/// A logger that was killed and started again leaves part of a row or of a header before its next header.
+bool DelimitedReader::repeats_header(std::string_view line) const {
+  if (header_.empty() || !line.ends_with(header_)) return false;
+  const std::string_view before = line.substr(0, line.size() - header_.size());
+  return header_.starts_with(before) || (has_rows_ && std::ranges::any_of(before, is_digit));
+}
+
+/// A message among the rows, such as `2026-03-02 09:00:00,123 - INFO - saved`: words, and no figure where one belongs.
+bool DelimitedReader::is_message() const {
+  const auto has_word = [](std::string_view cell) {
+    return std::search_n(cell.begin(), cell.end(), 4, true,
+                         [](unsigned char letter, bool) { return std::isalpha(letter) != 0; }) != cell.end();
+  };
+  for (std::size_t at = 0; at < std::min(cells_.size(), layout_->columns.size()); ++at) {
+    if (layout_->columns[at].role == Role::kReading && starts_with_digit(cells_[at]) && !has_word(cells_[at]))
+      return false;
+  }
+  return has_word(cells_.back()) && cells_.back().find(' ') != std::string_view::npos &&
+         layout_->place(Role::kName) != cells_.size() - 1;
 }
 
 void DelimitedReader::take_record(const LogLine& line) {
   if (line.may_lack_start) cut_line_.reset();  // The remark on holes covers it.
   if (is_passed_over(line)) return;
-  if (line.text == header_ || (has_rows_ && !header_.empty() && line.text.ends_with(header_))) return restart();
+  if (repeats_header(line.text)) return restart();
   if (is_listed_ && !has_rows_) find_separator(line.text);
   const bool is_comment = line.text.starts_with('#');
   cells_.clear();
@@ -74,6 +101,7 @@ void DelimitedReader::take_record(const LogLine& line) {
   if (!layout_ || is_comment) return take_text(line);
   const bool has_number = has_value(cells_);
   if (is_among_processes_ && has_number) return;
+  if (has_number && cells_.size() != columns && is_message()) return skip(line);
   if (has_number && cells_.size() + 1 == columns && !line.may_lack_start && !line.may_lack_end) lend_time();
   const auto time = layout_->place(Role::kTime);
   if (cells_.size() == columns && time && is_word(cells_[*time])) return take_text(line);  // Such as `Total`.
@@ -159,11 +187,15 @@ void DelimitedReader::take_text(const LogLine& line) {
   if (line.text.starts_with('#')) {
     units_ = line.text;
   } else if (has_rows_) {
-    if (skipped_++ == 0) first_skipped_ = fmt::format("on line {}: {}", line.number, quote(line.text));
+    skip(line);
   } else if (layout_ && misfit_.empty() && cells_.size() != layout_->columns.size() && has_value(cells_) &&
              (is_listed_ || layout_->columns.size() > 1 || cells_.size() > 1)) {
     misfit_ = misfit(line.number);
   }
+}
+
+void DelimitedReader::skip(const LogLine& line) {
+  if (skipped_++ == 0) first_skipped_ = fmt::format("on line {}: {}", line.number, quote(line.text));
 }
 
 bool DelimitedReader::take_header(const LogLine& line) {
@@ -191,7 +223,6 @@ void DelimitedReader::keep_shares_of_header(const LogLine& line) {
   if (std::ranges::all_of(cells_, [](std::string_view cell) { return !cell.empty(); })) header_ = line.text;
 }
 
-/// A logger that was killed and started again leaves part of a line before its header.
 void DelimitedReader::restart() {
   sink_.restart();
   is_among_processes_ = false;
@@ -202,10 +233,11 @@ void DelimitedReader::restart() {
 void DelimitedReader::find_separator(std::string_view line) {
   std::size_t most = 0;
   // Decimal commas can be as many as the semicolons between them, so the comma is tried last.
-  for (const char separator : {';', '\t', '|', ',', ' '}) {
+  for (const char separator : {';', '\t', '|', ',', kWideGap, ' '}) {
     split_cells(line, separator, cells_);
     const bool fits = cells_.size() == layout_->columns.size();
-    if (separator == ' ' && most > 1) return;
+    if (separator == kWideGap && most > 1) return;
+    if (separator == kWideGap && (!fits || !has_spaced_cell(cells_))) continue;
     if (fits || cells_.size() > most) layout_->separator = separator;
     if (fits && (cells_.size() > 1 || separator == ' ')) return;
     most = std::max(most, cells_.size());

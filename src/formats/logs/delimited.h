@@ -18,11 +18,14 @@ class DelimitedReader : public FormatReader {
   void take_held_apart();
   void take_record(const LogLine& line);
   bool is_passed_over(const LogLine& line);
+  [[nodiscard]] bool repeats_header(std::string_view line) const;
+  [[nodiscard]] bool is_message() const;
   bool take_date_line(const LogLine& line);
   void lend_time();
   [[nodiscard]] bool is_whole(const LogLine& line) const;
   void take_row(const LogLine& line);
   void take_text(const LogLine& line);
+  void skip(const LogLine& line);
   bool take_header(const LogLine& line);
   void keep_shares_of_header(const LogLine& line);
   void restart();

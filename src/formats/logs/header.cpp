@@ -30,9 +30,10 @@ std::optional<Layout> layout_of_header(const LogLine& line, std::size_t fewest) 
   }
   std::optional<Layout> best;
   std::vector<std::string_view> cells;
-  for (const char separator : std::string_view{",;\t| "}) {
+  for (const char separator : {',', ';', '\t', '|', kWideGap, ' '}) {
     // Names with spaces in them are not to be taken apart.
-    if (separator == ' ' && best && (best->columns.size() > 1 || best->columns[0].is_home_made)) break;
+    const bool by_blanks = separator == ' ' || separator == kWideGap;
+    if (by_blanks && best && (best->columns.size() > 1 || best->columns[0].is_home_made)) break;
     split_cells(text, separator, cells);
     if (cells.size() > kMostLogColumns) refuse("has {} columns; the limit is {}", cells.size(), kMostLogColumns);
     if (cells.size() == 1 && separator != ',') continue;
@@ -43,7 +44,12 @@ std::optional<Layout> layout_of_header(const LogLine& line, std::size_t fewest) 
     const auto unknown = static_cast<std::size_t>(std::ranges::count(named, Role::kUnknown, &LogColumn::role));
     const bool is_prose = 3 * unknown > named.size() || std::ranges::any_of(cells, starts_with_digit) ||
                           text.find(':') != std::string_view::npos;
-    if (known < fewest || (separator == ' ' && is_prose)) continue;
+    if (known < fewest || (by_blanks && is_prose)) continue;
+    // dmon's widest names are one blank apart, so wide gaps count only where they keep a name together.
+    const auto is_joined = [](const LogColumn& column) {
+      return column.role < Role::kUseless && column.written.find(' ') != std::string::npos;
+    };
+    if (separator == kWideGap && std::ranges::none_of(named, is_joined)) continue;
     best.emplace(std::move(named), separator, line.number);
     fewest = known + 1;
   }

@@ -36,6 +36,7 @@ constexpr auto kSynonyms = std::to_array<std::string_view>({
     "index id idx num number no nr",
     "name model",
     "uuid",
+    "node server machine hostname nodename container pod instance worker rank",
     "time timestamp ts datetime stamp t elapsed wall walltime unix unixtime relative rel since start sample iso local",
     "date",
     "_ avg mean average current cur instant now rate in of value val stats",
@@ -114,6 +115,8 @@ class HomeMadeName {
 
   /// `follows_gpu` says whether a name that is of nothing in particular, such as `memory`, is of the GPU.
   [[nodiscard]] std::optional<LogColumn> column(const LogColumn& original, bool follows_gpu) const {
+    if (is_plain_ && says("name", "host") && has("host") && lower_case(original.written).starts_with("host"))
+      return taken_for("node", original);
     if (!is_plain_ || has("host")) return std::nullopt;
     std::string_view name = label();
     if (name.empty() && (has("gpu") || follows_gpu || has("power"))) name = reading(follows_gpu);
@@ -160,6 +163,7 @@ class HomeMadeName {
     if (says("time", "date") || (ideas_.empty() && unit_.starts_with("sec"))) return "time";
     if (says("index", "gpu") || (says("gpu", "") && !gpu_ && unit_.empty())) return "gpu";
     if (says("uuid", "gpu")) return "uuid";
+    if (says("node", "name index")) return "node";
     return says("name", "gpu") && has("gpu") ? "name" : "";
   }
 

@@ -117,6 +117,11 @@ std::optional<std::string> LineReader::remark() const {
 
 void split_cells(std::string_view line, char separator, std::vector<std::string_view>& cells) {
   cells.clear();
+  if (separator == kWideGap) {
+    for (line = trim(line); !line.empty(); line = trim(line.substr(cells.back().size())))
+      cells.push_back(line.substr(0, line.find("  ")));
+    return;
+  }
   const bool by_blanks = separator == ' ';
   const std::size_t size = line.size();
   for (std::size_t at = 0; at <= size; ++at) {

@@ -58,6 +58,9 @@ class LineReader {
   std::size_t first_hole_ = 0;  // Its line.
 };
 
+/// As a separator, two blanks or more: columns that are lined up, with single blanks within their names or values.
+constexpr char kWideGap = '\v';
+
 /// Cuts a line into trimmed cells without their quotes. A space as `separator` stands for any run of blanks.
 void split_cells(std::string_view line, char separator, std::vector<std::string_view>& cells);
 

@@ -85,7 +85,10 @@ Trial best_trial(const Opening& opening, const LogFacts& facts) {
        {maker_of<SmiTableReader>(true), maker_of<GpustatReader>(), maker_of<DcgmiReader>("GPU"),
         maker_of<DcgmiReader>("GPU-I"), maker_of<SmiTableReader>(false)}) {
     Trial trial{make, opening};
-    if (trial.survey.rows > delimited.survey.rows) return trial;
+    if (trial.survey.rows <= delimited.survey.rows) continue;
+    if (facts.columns)
+      refuse("is the output of nvidia-smi, gpustat or dcgmi, which names its own figures: leave out --columns");
+    return trial;
   }
   if (delimited.survey.rows == 0) refuse_unread(opening.lines, facts, delimited.complaint);
   return delimited;
@@ -95,7 +98,7 @@ Trial best_trial(const Opening& opening, const LogFacts& facts) {
 class Assembler : public RowSink {
  public:
   Assembler(const Survey& survey, const LogFacts& facts)
-      : survey_(survey), facts_(facts), settled_(settle_meanings(survey)) {
+      : survey_(survey), facts_(facts), settled_(settle_meanings(survey, facts)) {
     if (settled_.channels.empty() && !settled_.unknown_names().empty()) {
       refuse("line {}: no column is a reading that is known. {}", std::max<std::size_t>(settled_.line, 1),
              how_to_name_load(settled_, survey));
@@ -121,6 +124,7 @@ class Assembler : public RowSink {
   }
 
   void add(std::span<const std::string_view> cells, std::size_t line) override {
+    if (line < survey_.first_line) return;
     if (!rows_) rows_.emplace(*layout_, facts_, survey_, settled_);
     date_line_.is_used = true;
     if (!wide_) return rows_->add(*layout_, cells, line, date_line_);

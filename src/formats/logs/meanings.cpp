@@ -6,20 +6,18 @@
 #include "base/text.h"
 #include "formats/logs/home_made.h"
 #include "formats/logs/remedies.h"
+#include "formats/logs/time_units.h"
 #include "formats/logs/times.h"
 #include "formats/logs/values.h"
 
 namespace gpuyard {
 namespace {
 
-bool is_epoch_column(const ColumnSurvey& seen) {
-  return seen.is_numbers() && epoch_seconds(seen.least) >= 9e8 && epoch_seconds(seen.most) < 4.2e9;
-}
-
 /// Works through a header's columns, beside what each has held.
 class MeaningSettler {
  public:
-  explicit MeaningSettler(const Survey& survey) : survey_(survey), named_(survey.layout->named) {}
+  MeaningSettler(const Survey& survey, const LogFacts& facts)
+      : survey_(survey), facts_(facts), named_(survey.layout->named) {}
 
   Layout settle() {
     for (std::size_t at = 0; at < named_.size(); ++at) check_twin(at);
@@ -35,7 +33,14 @@ class MeaningSettler {
         settle_reading(at);
     }
     find_time_column();
-    if (const auto time = layout().place(Role::kTime)) settle_time(*time);
+    for (std::size_t at = 0; at < named_.size(); ++at) {
+      if (named_[at].role == Role::kNode && named_[at].is_home_made) settle_node(at);
+    }
+    for (std::size_t at = 0; at < named_.size(); ++at) ask_if_it_tells_gpus_apart(at);
+    if (const auto time = layout().place(Role::kTime)) {
+      if (const auto unit = unit_of_times(layout(), seen(*time), survey_.first_line); !unit.empty())
+        take_as(*time, unit);
+    }
     return layout();
   }
 
@@ -63,7 +68,8 @@ class MeaningSettler {
   /// A field that was queried twice has the same values twice. Two that differ are of different things.
   void check_twin(std::size_t at) const {
     const LogColumn& column = named_[at];
-    for (std::size_t twin = 0; twin < at && column.role == Role::kReading && !column.is_home_made; ++twin) {
+    for (std::size_t twin = 0; twin < at && column.role == Role::kReading; ++twin) {
+      if (column.is_home_made && named_[twin].written != column.written) continue;
       if (named_[twin].name != column.name || named_[twin].gpu != column.gpu) continue;
       const double one = seen(at).sum * column.scale;
       const double other = seen(twin).sum * named_[twin].scale;
@@ -103,8 +109,39 @@ class MeaningSettler {
     }
   }
 
+  /// A label stands for a machine only if several take turns: one that changes for good is a new name of the same.
+  void settle_node(std::size_t at) {
+    const ColumnSurvey& values = seen(at);
+    const std::string name = lower_case(named_[at].written);
+    const bool is_machine = std::ranges::any_of(std::array{"node", "host", "server", "machine"}, [&](const char* word) {
+      return name.find(word) != std::string::npos || lower_case(values.first).find(word) != std::string::npos;
+    });
+    // Containers and ranks beside a GPU's index may share that GPU.
+    const bool may_share = !is_machine && layout().has(Role::kGpu) && survey_.layout->line > 0;
+    const bool recurs = values.changes >= values.distinct.size();
+    if (values.values < survey_.rows || values.distinct.size() < 2 ||
+        !(recurs || (is_machine && values.distinct.size() <= 16)) || may_share)
+      named_[at] = {.role = Role::kUseless, .written = named_[at].written};
+  }
+
+  /// Rows that take turns by a column of no known name would be averaged into one GPU.
+  void ask_if_it_tells_gpus_apart(std::size_t at) const {
+    const ColumnSurvey& values = seen(at);
+    if (named_[at].role != Role::kUnknown || facts_.gpus || !values.period() ||
+        (values.is_numbers() && !values.is_index()))
+      return;
+    Layout settled = layout();
+    if (std::ranges::any_of(std::array{Role::kGpu, Role::kUuid, Role::kOtherId, Role::kNode},
+                            [&](Role role) { return settled.has(role); }) ||
+        settled.channels.empty())
+      return;
+    settled.columns[at] = column_named(values.is_numbers() ? "gpu" : "node");
+    refuse("line {}: the rows take turns by {}. If each is of another GPU, give {}; if all are of one, --gpus 1",
+           survey_.first_line, quote(named_[at].written), columns_flag(settled.columns));
+  }
+
   static bool takes_turns(const ColumnSurvey& values) {
-    return values.usual_rise() == 1 && values.rises.size() > 4 * values.falls;
+    return values.rise(0.5) == 1 && values.rises.size() > 4 * values.falls;
   }
 
   /// The largest value in the columns that share this one's unit: those of other GPUs, and memory's total and free.
@@ -147,12 +184,13 @@ class MeaningSettler {
         column.scale = 1;
       return;
     }
-    if (most > 1 || !has_fractions || column.name.ends_with("_percent") || column.unit == "0-1") return;
-    if (column.unit.empty()) return take_as(at, "0-1");
-    // GPUtil gives shares, and scripts head them with a percent sign.
-    if (column.is_home_made && column.is_load() && most > 0.2) {
-      refuse("line {}: {} is headed as percent, and never passes 1. If 1 is full load, give {}; if it is 1 %, {}",
-             survey_.first_line, quote(column.written), flag_with(at, "0-1"), flag_with(at, "%"));
+    if (most > 1 || column.name.ends_with("_percent") || column.unit == "0-1") return;
+    if (has_fractions && column.unit.empty()) return take_as(at, "0-1");
+    // GPUtil gives shares, which scripts head with a percent sign, and a spreadsheet saves 90 % as 0.9.
+    const bool may_be_shares = has_fractions ? most > 0.2 : most == 1 && seen(at).first.find('.') != std::string::npos;
+    if (may_be_shares && column.is_load() && !facts_.columns) {
+      refuse("line {}: {} never passes 1. If 1 is full load, give {}; if it is 1 %, {}", survey_.first_line,
+             quote(column.written), flag_with(at, "0-1"), flag_with(at, "%"));
     }
   }
 
@@ -176,7 +214,7 @@ class MeaningSettler {
       const bool is_unnamed = role == Role::kUnknown || (role == Role::kUseless && named_[at].written.empty());
       // A count of bytes can be as large as epoch seconds, but does not rise by a few in each row.
       const bool is_epoch =
-          is_epoch_column(seen(at)) && seen(at).is_rising() && seen(at).falls == 0 &&
+          seen(at).is_epoch() && seen(at).is_rising() && seen(at).falls == 0 &&
           epoch_seconds(seen(at).most) - epoch_seconds(seen(at).least) < 3600 * static_cast<double>(seen(at).values);
       if ((is_unnamed || role == Role::kDate) && (seen(at).is_times() || is_epoch)) {
         named_[at] = taken_for("time", named_[at]);
@@ -185,57 +223,8 @@ class MeaningSettler {
     }
   }
 
-  void settle_time(std::size_t at) {
-    const ColumnSurvey& values = seen(at);
-    if (!named_[at].unit.empty() && named_[at].unit != "utc") return;
-    if (values.first.find(':') <= 3 && std::ranges::count(values.first, ':') == 1) return settle_two_parts(at);
-    if (!values.is_numbers() || values.is_times() || is_epoch_column(values)) return;
-    const double rise = values.usual_rise();
-    if (is_serial_date(values.least) && is_serial_date(values.most) && values.has_fractions && rise < 0.05) {
-      // A day's 0.004 is six minutes, and as seconds it is faster than any driver answers.
-      if (rise < 0.004) return take_as(at, "days");
-      refuse_time(at, "a spreadsheet's days", "days");
-    }
-    if (is_clock_digits(values)) return take_as(at, "hhmmss");
-    if (values.first.find_first_of("eE") != std::string::npos && values.least > kFirstEpochSecond) return;
-    const bool is_minutes = rise <= 3600 && std::abs(std::remainder(rise, 60)) < 0.02 * std::min(rise, 100.0) &&
-                            std::abs(std::remainder(rise, 500)) > 10;
-    if (values.most >= kFirstEpochSecond && values.most < 9e8 && rise < 90) return;
-    if (rise < 90 || is_minutes) return take_as(at, "s");
-    if (rise >= 1e7) refuse_time(at, "billionths of a second", "ns");
-    if (rise >= 9e4) refuse_time(at, "millionths of a second", "us");
-    refuse_time(at, "thousandths of a second", "ms");
-  }
-
-  /// 090059 is followed by 090100.
-  [[nodiscard]] bool is_clock_digits(const ColumnSurvey& values) const {
-    const auto is_clock = [](const std::string& text) {
-      const int digits = to_number<int>(text).value_or(-1);
-      return digits >= 0 && digits < 240000 && digits % 100 < 60 && digits / 100 % 100 < 60 && text.size() >= 5;
-    };
-    const bool has_day = layout().has(Role::kDate);
-    return std::ranges::all_of(values.distinct, is_clock) &&
-           (has_day || (values.most - values.least > 100 && values.usual_rise() < 40));
-  }
-
-  /// A spreadsheet shows a time with decimals as minutes and seconds, and saves no more than it shows.
-  void settle_two_parts(std::size_t at) {
-    const ColumnSurvey& values = seen(at);
-    if (values.first.find_first_of(".,") != std::string::npos || values.most_before_colon > 23)
-      return take_as(at, "mm:ss");
-    if (!values.first.starts_with("00:0") && !values.first.starts_with("0:0")) return;
-    if (layout().has(Role::kDate)) return;
-    refuse("line {}: the time {} may be minutes and seconds, or hours and minutes: give {}, or {}", survey_.first_line,
-           quote(values.first), flag_with(at, "mm:ss"), flag_with(at, "hh:mm"));
-  }
-
-  [[noreturn]] void refuse_time(std::size_t at, std::string_view what, std::string_view unit) const {
-    refuse("line {}: times that start at {} and rise by {:g} have no unit. If they are {}, give {}; if seconds, {}",
-           survey_.first_line, quote(seen(at).first), seen(at).usual_rise(), what, flag_with(at, unit),
-           flag_with(at, "s"));
-  }
-
   const Survey& survey_;
+  const LogFacts& facts_;
   std::vector<LogColumn> named_;
 };
 
@@ -257,7 +246,7 @@ std::string meaning_text(const LogColumn& column) {
 
 }  // namespace
 
-Layout settle_meanings(const Survey& survey) { return MeaningSettler{survey}.settle(); }
+Layout settle_meanings(const Survey& survey, const LogFacts& facts) { return MeaningSettler{survey, facts}.settle(); }
 
 Layout with_meanings_of(const Layout& settled, const Layout& later) {
   if (std::ranges::equal(later.named, settled.named, {}, &LogColumn::written, &LogColumn::written)) return settled;
@@ -277,9 +266,10 @@ std::vector<std::string> remarks_on_meanings(const Layout& settled, const Survey
     if (column.is_home_made && column.role != Role::kUseless) taken.push_back(meaning_text(column));
   }
   std::vector<std::string> remarks;
-  if (!taken.empty()) remarks.push_back("took " + join(taken, ", ") + "; --columns overrides that");
+  if (!taken.empty())
+    remarks.push_back("took " + join(taken, ", ") + (settled.line > 0 ? "; --columns overrides that" : ""));
   if (!skipped.empty())
-    remarks.push_back("skipped the columns that are not known or not needed: " + join(skipped, ", "));
+    remarks.push_back("skipped the columns whose meaning or unit is not known, or not needed: " + join(skipped, ", "));
   // An export has every reading that its job had.
   if (!settled.has(Channel::kGpuUtilization) && !settled.has(Role::kKind))
     remarks.push_back("no column is the GPU's load, which most findings need. " + how_to_name_load(settled, survey));

@@ -164,6 +164,10 @@ std::vector<JobPart> assemble(std::vector<LoggedNode> nodes, const LogFacts& fac
   std::vector<JobPart> parts;
   for (LoggedNode& node : nodes) {
     for (LoggedDevice& device : node.devices) device.track.coarsen(step);
+    // dcgmi lists GPUs in any order. An export has them in its job's.
+    if (!node.job.exported_from)
+      std::ranges::stable_sort(node.devices, {},
+                               [](const LoggedDevice& device) { return device.gpu ? device.gpu->index : -1; });
     parts.push_back(part_of(std::move(node), step, limits_given(facts), shift));
   }
   return parts;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "formats/logs/bare_rows.h"
 #include "formats/logs/header.h"
-#include "formats/logs/times.h"
 
 namespace gpuyard {
 namespace {
@@ -50,110 +50,6 @@ std::optional<std::string_view> other_format_of(std::span<const LogLine> lines) 
   return std::nullopt;
 }
 
-bool is_index_column(const ColumnSurvey& seen) {
-  const bool takes_turns = seen.usual_rise() == 1 && seen.falls > 0 &&
-                           seen.rises.size() + seen.falls + 1 >= std::min(seen.values, ColumnSurvey::kMostKept);
-  return seen.unit.empty() && seen.is_numbers() && seen.least == 0 && !seen.has_fractions && seen.most < 16 &&
-         takes_turns;
-}
-
-bool may_be_load(const ColumnSurvey& seen) {
-  return seen.is_numbers() && !seen.is_times() && seen.least >= 0 && seen.most <= 100 &&
-         (seen.unit.empty() || seen.unit == "%") && !is_index_column(seen);
-}
-
-/// Rows of values with no header that is known.
-struct BareRows {
-  std::vector<ColumnSurvey> columns;
-  std::size_t first_line = 0;
-  bool has_date_lines = false;
-};
-
-/// The lines that have the commonest number of cells, mostly values, by the separator that gives the most cells.
-std::optional<BareRows> bare_rows_in(std::span<const LogLine> lines) {
-  constexpr std::size_t kLinesTried = 2000;
-  lines = lines.first(std::min(lines.size(), kLinesTried));
-  std::vector<std::string_view> cells;
-  const auto split_values = [&](const LogLine& line, char separator) {
-    split_cells(line.text, separator, cells);
-    const auto is_labelled = [](std::string_view cell) {
-      return cell.ends_with(':') || cell.find(": ") != cell.npos || cell.find('=') != cell.npos;
-    };
-    const auto time = time_of_date_line(line.text);
-    return 2 * std::ranges::count_if(cells, starts_with_digit) >= std::ssize(cells) && !cells.empty() &&
-           cells.size() <= kMostLogColumns && std::ranges::none_of(cells, is_labelled) &&
-           !(time && time->other_numbers == 0 && line.text.find(',') == line.text.npos);
-  };
-  for (const char separator : {';', '\t', '|', ',', ' ', '\n'}) {
-    std::map<std::size_t, std::size_t> lines_by_cells;
-    for (const LogLine& line : lines) {
-      if (split_values(line, separator)) ++lines_by_cells[cells.size()];
-    }
-    const auto usual = std::ranges::max_element(lines_by_cells, {}, [](const auto& entry) { return entry.second; });
-    if (usual == lines_by_cells.end() || 4 * usual->second < lines.size()) continue;
-    if (usual->first == 1 && separator != '\n') continue;
-    BareRows rows{.columns = std::vector<ColumnSurvey>(usual->first)};
-    for (const LogLine& line : lines) {
-      if (split_values(line, separator) && cells.size() == usual->first) {
-        if (rows.first_line == 0) rows.first_line = line.number;
-        for (std::size_t at = 0; at < cells.size(); ++at) rows.columns[at].see(cells[at], separator);
-      } else if (const auto time = time_of_date_line(line.text)) {
-        rows.has_date_lines |= time->of_day.has_value();
-      }
-    }
-    // `35 %` is one value.
-    if (separator != ' ' || std::ranges::all_of(rows.columns, [](const ColumnSurvey& seen) {
-          return seen.first != "%" && seen.first != "MiB" && seen.first != "W";
-        }))
-      return rows;
-  }
-  return std::nullopt;
-}
-
-/// A column of zeros is one GPU's index, unless nothing else could be the load.
-bool is_only_index(std::span<const ColumnSurvey> columns, std::size_t at) {
-  const auto is_small_number = [](const ColumnSurvey& seen) { return seen.is_numbers() && seen.least < 9e8; };
-  const auto rest = columns.subspan(at + 1);
-  if (!is_small_number(columns[at]) || columns[at].most != 0 || !columns[at].unit.empty()) return false;
-  return std::ranges::none_of(columns.first(at), is_small_number) && std::ranges::any_of(rest, may_be_load);
-}
-
-bool is_card_size(const ColumnSurvey& seen) {
-  return seen.is_numbers() && seen.distinct.size() == 1 && seen.most > 2000 && seen.most < 4e5 && !seen.has_fractions &&
-         (seen.unit.empty() || seen.unit == "MiB");
-}
-
-/// What a column looks like.
-std::string_view likely_name(std::span<const ColumnSurvey> columns, std::size_t at) {
-  const ColumnSurvey& seen = columns[at];
-  const auto time = time_of_cell(seen.first);
-  if (time && !time->of_day) return "date";
-  if (seen.is_times() || (seen.is_rising() && seen.is_numbers() && seen.least > 9e8 && seen.falls == 0))
-    return "timestamp";
-  if (seen.first.starts_with("GPU-")) return "uuid";
-  if (is_index_column(seen) || is_only_index(columns, at)) return "index";
-  const bool is_before_size = at + 1 < columns.size() && is_card_size(columns[at + 1]) && seen.is_numbers() &&
-                              seen.most <= columns[at + 1].most && seen.unit == columns[at + 1].unit;
-  if (is_before_size && (seen.most > 100 || !seen.unit.empty())) return "memory.used";
-  const bool has_percent_signs = std::ranges::count(columns, "%", &ColumnSurvey::unit) > 0;
-  if (may_be_load(seen) && seen.unit.empty() != has_percent_signs) return "utilization.gpu";
-  if (is_card_size(seen)) return "memory.total";
-  if (seen.unit == "MiB") return "memory.used";
-  return seen.unit == "W" && seen.distinct.size() > 1 ? "power.draw" : "-";
-}
-
-std::optional<std::string> likely_flags(const BareRows& rows, const LogFacts& facts) {
-  std::vector<std::string> names;
-  for (std::size_t at = 0; at < rows.columns.size(); ++at) {
-    const std::string_view name = likely_name(rows.columns, at);
-    names.emplace_back(std::ranges::count(names, name) > 0 ? "-" : name);
-  }
-  const Layout layout{columns_listed(join(names, ",")), ','};
-  if (layout.channels.empty()) return std::nullopt;
-  const bool has_times = layout.has(Role::kTime) || rows.has_date_lines || facts.interval;
-  return columns_flag(layout.columns) + (has_times ? "" : " --interval 1s");
-}
-
 /// A dump of Prometheus or dcgm-exporter has a row for each metric, with its name in one column and `value` in another.
 std::optional<std::string> how_to_pick_one_metric(const Layout& layout, const Survey& survey) {
   const auto is_value = [](const LogColumn& column) { return lower_case(column.written) == "value"; };
@@ -188,7 +84,8 @@ std::string how_to_name_load(const Layout& layout, const Survey& survey) {
     const std::string name = lower_case(layout.columns[at].written);
     const auto has = [&](std::string_view word) { return name.find(word) == std::string::npos ? 0 : 1; };
     return has("gpu") + has("util") + has("load") + has("%") -
-           4 * (has("cpu") + has("mem") + has("ram") + has("temp") + has("fan") + has("pow") + has("pid"));
+           4 * (has("cpu") + has("mem") + has("ram") + has("temp") + has("fan") + has("pow") + has("pid") +
+                has("energy") + has("gb") + has("mb") + has("clock") + has("step") + has("epoch"));
   };
   for (std::size_t at = 0; at < layout.columns.size(); ++at) {
     if (layout.columns[at].role != Role::kUnknown || !may_be_load(survey.columns[at]) || promise(at) < 0) continue;
@@ -208,7 +105,7 @@ void refuse_unread(std::span<const LogLine> opening, const LogFacts& facts,
     refuse("is {}, and cannot be read. Log with: {}", *format, how_to_log());
   const auto rows = bare_rows_in(opening);
   if (const auto flags = rows ? likely_flags(*rows, facts) : std::nullopt) {
-    refuse("{}. Name the columns in their order, with - for one to skip. If they are what they look like: {}",
+    refuse("{}. Name the columns in their order, with - for one to skip. By their values they may be, but check it: {}",
            complaint ? complaint->substr(0, complaint->rfind(": "))
                      : fmt::format("line {}: has values, but no header that is known", rows->first_line),
            *flags);

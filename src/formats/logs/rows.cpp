@@ -45,6 +45,16 @@ std::optional<Duration> wait_within_rounds(std::span<const Duration> waits, std:
   return fits ? std::optional{between / 2} : std::nullopt;
 }
 
+std::optional<std::size_t> period_of_cards(const Layout& settled, const Survey& survey) {
+  for (std::size_t at = 0; at < settled.columns.size(); ++at) {
+    const LogColumn& column = settled.columns[at];
+    const bool is_of_card =
+        column.role == Role::kName || (column.role == Role::kReading && column.channel == Channel::kGpuMemoryLimit);
+    if (const auto period = survey.columns[at].period(); period && is_of_card) return period;
+  }
+  return std::nullopt;
+}
+
 TimeUnit time_unit_of(const Layout& layout) {
   const auto place = layout.place(Role::kTime);
   return (place ? time_unit_named(layout.columns[*place].unit) : std::nullopt).value_or(TimeUnit{});
@@ -69,6 +79,8 @@ RowSorter::RowSorter(const Layout& layout, const LogFacts& facts, const Survey& 
     gpus_in_turn_ = survey.rows_in_a_round();
     if (gpus_in_turn_ > 1U) counted_by_ = has_date_lines_ ? "the rows under each date" : "the rows under each header";
   }
+  if (takes_turns_ && !gpus_in_turn_ && !layout.has(Role::kNode)) cards_in_turn_ = period_of_cards(settled, survey);
+  if (!layout.has(Role::kTime)) count_gpus_by_their_cards();
   if (!layout.has(Role::kTime) && !has_date_lines_ && !facts.interval) {
     refuse("it has no times, in a column or on date lines: say how far apart the samples are, as in --interval 1s{}",
            takes_turns_ && !gpus_in_turn_ ? ", and of how many GPUs if several, as in --gpus 4" : "");
@@ -132,7 +144,9 @@ LoggedDevice& RowSorter::device_of(LoggedNode& node, std::string_view key, const
   }
   const auto index = gpu_key_ == Role::kOtherId ? std::nullopt : index_in(key);
   JobGpu& gpu = device.gpu.emplace(
-      JobGpu{.uuid = index ? "" : name_in(key), .name = only_name_, .index = index.value_or(static_cast<int>(gpus))});
+      JobGpu{.uuid = index ? "" : name_in(key),
+             .name = std::cmp_less(gpus, first_names_.size()) ? first_names_[static_cast<std::size_t>(gpus)] : "",
+             .index = index.value_or(static_cast<int>(gpus))});
   if (cells == nullptr) return device;
   if (const std::string uuid = name_in((*cells)[Role::kUuid]); !uuid.empty()) gpu.uuid = uuid;
   gpu.name = name_in((*cells)[Role::kName]);
@@ -182,10 +196,17 @@ void RowSorter::add(const Layout& layout, std::span<const std::string_view> all,
   values_.drop_far_over(entry_.sample, facts_, line, !kind.empty() && kind != name_of(JobKind::kFile));
   LoggedNode& node = node_of(cells);
   if (!takes_turns_) return record(device_of(node, gpu_key_ ? cells[*gpu_key_] : "", &cells), entry_);
-  if (node.devices.empty()) only_name_ = name_in(cells[Role::kName]);
+  if (node.devices.empty() && uncounted_.empty()) first_names_.clear();
+  if (first_names_.size() < kMostLogGpusOnANode) first_names_.push_back(name_in(cells[Role::kName]));
   if (gpus_in_turn_) return add_in_turn(node, entry_);
   uncounted_.push_back(entry_);
   if (uncounted_.size() > 3 * kMostLogGpusOnANode) count_gpus_by_their_times();
+}
+
+void RowSorter::count_gpus_by_their_cards() {
+  if (!cards_in_turn_) return;
+  gpus_in_turn_ = cards_in_turn_;
+  counted_by_ = "the names or sizes of the cards";
 }
 
 /// nvidia-smi asks its GPUs within milliseconds of each other, and then sleeps.
@@ -199,11 +220,12 @@ void RowSorter::count_gpus_by_their_times() {
     if (longest_turn_) gpus_in_turn_ = gpus;
   }
   if (longest_turn_) counted_by_ = "the rows' times";
+  if (!longest_turn_) count_gpus_by_their_cards();
   const auto close = std::ranges::count_if(waits, [](Duration wait) { return wait < 50ms; });
   const bool is_even =
       !waits.empty() && std::ranges::min(waits) > 0s && std::ranges::max(waits) < 3 * std::ranges::min(waits);
   // Times in whole minutes put many samples of one GPU side by side.
-  if (longest_turn_ ? !shows_seconds_ : 3 * close > std::ssize(waits) && !is_even) {
+  if (longest_turn_ ? !shows_seconds_ : !cards_in_turn_ && 3 * close > std::ssize(waits) && !is_even) {
     refuse(
         "rows share their times, and no column tells their GPUs apart: say how many take turns, as in --gpus 4, "
         "or --gpus 1");
@@ -238,8 +260,8 @@ void RowSorter::record(LoggedDevice& device, const Entry& entry) {
     time += correction;
     if (time < *device.latest - kClockStep) {
       refuse(
-          "line {}: the time goes back by {}: sort the rows from oldest to newest, or add the node or gpu column "
-          "that tells them apart",
+          "line {}: the time goes back by {}. If a clock was set or logs were joined, split the file here; or else "
+          "sort the rows from oldest to newest, or name the node or gpu column that tells them apart",
           entry.line, duration_text(*device.latest - time));
     }
     if (time <= *device.latest && repeats_++ == 0) first_repeat_ = entry.line;

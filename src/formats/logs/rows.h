@@ -50,6 +50,7 @@ class RowSorter {
   void read_ending(const RowCells& cells, Job& job);
   LoggedDevice& device_of(LoggedNode& node, std::string_view key, const RowCells* cells);
   bool take_time(const RowCells& cells, const DateLine& date_line);
+  void count_gpus_by_their_cards();
   void count_gpus_by_their_times();
   void add_in_turn(LoggedNode& node, const Entry& entry);
   void record(LoggedDevice& device, const Entry& entry);
@@ -68,7 +69,8 @@ class RowSorter {
   std::optional<Duration> longest_turn_;  // A longer wait for a row begins the next round.
   std::optional<WallTime> previous_turn_;
   std::vector<Entry> uncounted_;
-  std::string only_name_;
+  std::vector<std::string> first_names_;      // Of the first rows, for GPUs that take turns.
+  std::optional<std::size_t> cards_in_turn_;  // After how many rows their names or sizes repeat.
 
   LogClock clock_;
   ValueReader values_;

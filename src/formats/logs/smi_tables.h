@@ -14,6 +14,7 @@ class SmiTableReader : public FormatReader {
   void take(const LogLine& line) override;
 
  private:
+  void take_text(std::string_view text, const LogLine& line);
   void take_figures(std::string_view row, std::string_view prefix, std::size_t line);
   void take_card(std::string_view cell);
 
@@ -21,6 +22,8 @@ class SmiTableReader : public FormatReader {
   bool has_indices_;
   std::string index_;  // If the line before had one.
   std::string name_;
+  std::string banner_;        // Above this table, if it could name a machine.
+  bool has_figures_ = false;  // Since that banner.
 };
 
 }  // namespace gpuyard

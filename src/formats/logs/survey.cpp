@@ -4,10 +4,13 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "formats/logs/times.h"
 #include "formats/logs/values.h"
 
 namespace gpuyard {
 namespace {
+
+constexpr std::size_t kMostGpusInARound = 16;
 
 /// Near enough to tell a unit by: `1,234` is thousands, and `0,5` a half. `cell` becomes what follows the number.
 std::optional<double> take_rough_number(std::string_view& cell, char separator) {
@@ -28,6 +31,9 @@ std::optional<double> take_rough_number(std::string_view& cell, char separator) 
 
 void ColumnSurvey::see(std::string_view cell, char separator) {
   if (is_missing(cell)) return;
+  const std::size_t hash = std::hash<std::string_view>{}(cell);
+  if (std::exchange(latest_hash, hash) != hash && values > 0) ++changes;
+  if (hashes.size() < 4 * kMostGpusInARound) hashes.push_back(hash);
   if (values++ == 0) first = cell;
   if (distinct.size() < kMostKept && !distinct.contains(cell)) distinct.emplace(cell.substr(0, 64));
   if (const std::size_t colon = cell.find(':'); colon <= 3)
@@ -48,13 +54,36 @@ void ColumnSurvey::see(std::string_view cell, char separator) {
   has_fractions |= latest != std::floor(latest);
 }
 
-double ColumnSurvey::usual_rise() const {
+bool ColumnSurvey::is_epoch() const {
+  return is_numbers() && epoch_seconds(least) >= 9e8 && epoch_seconds(most) < 4.2e9;
+}
+
+bool ColumnSurvey::is_index() const {
+  return is_numbers() && unit.empty() && least == 0 && !has_fractions && rise(0.5) == 1 &&
+         period() == static_cast<std::size_t>(std::min(most, 99.0)) + 1;
+}
+
+std::optional<std::size_t> ColumnSurvey::period() const {
+  for (std::size_t rows = 1; rows <= kMostGpusInARound && 2 * rows <= hashes.size(); ++rows) {
+    if (std::ranges::equal(std::span{hashes}.subspan(rows), std::span{hashes}.first(hashes.size() - rows)))
+      return rows > 1 ? std::optional{rows} : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+double ColumnSurvey::rise(double share) const {
   std::vector<double> sorted = rises;
   std::ranges::sort(sorted);
-  return sorted.empty() ? 0 : sorted[sorted.size() / 2];
+  return sorted.empty() ? 0 : sorted[static_cast<std::size_t>(share * static_cast<double>(sorted.size() - 1))];
 }
 
 void Survey::begin(const Layout& announced) {
+  // A script may list its GPUs with one query before it logs with another.
+  constexpr Channel kLoad = Channel::kGpuUtilization;
+  if (rows > 0 && rows <= kMostGpusInARound && !layout->has(kLoad) && announced.has(kLoad)) {
+    rows = round_ = 0;
+    rounds_by_size_.clear();
+  }
   if (rows == 0) {
     layout = announced;
     columns.assign(announced.columns.size(), {});
@@ -79,7 +108,6 @@ void Survey::end_round() {
 }
 
 std::optional<std::size_t> Survey::rows_in_a_round() const {
-  constexpr std::size_t kMostGpusInARound = 16;
   std::size_t rounds = 0;
   for (const auto& [size, count] : rounds_by_size_) rounds += count;
   for (const auto& [size, count] : rounds_by_size_) {

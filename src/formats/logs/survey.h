@@ -15,8 +15,13 @@ struct ColumnSurvey {
   /// Each of its first values is a time of day, with or without a date.
   [[nodiscard]] bool is_times() const { return values > 0 && clocks == std::min(values, kMostTimesTried); }
   [[nodiscard]] bool is_rising() const { return !rises.empty() && 4 * falls <= rises.size(); }
-  /// The median, or 0.
-  [[nodiscard]] double usual_rise() const;
+  [[nodiscard]] bool is_epoch() const;
+  /// Small whole numbers that count up from 0, over and over.
+  [[nodiscard]] bool is_index() const;
+  /// The rise that this share of them is under, or 0.
+  [[nodiscard]] double rise(double share) const;
+  /// After how many rows its first values repeat, if they do so several times and are not all the same.
+  [[nodiscard]] std::optional<std::size_t> period() const;
 
   static constexpr std::size_t kMostTimesTried = 8;
   static constexpr std::size_t kMostKept = 1000;
@@ -31,7 +36,10 @@ struct ColumnSurvey {
   double sum = 0;
   double latest = 0;
   bool has_fractions = false;
-  int most_before_colon = 0;  // In cells such as 09:00.
+  int most_before_colon = 0;        // In cells such as 09:00.
+  std::size_t changes = 0;          // From one value to the next.
+  std::vector<std::size_t> hashes;  // Of its first values.
+  std::size_t latest_hash = 0;
   std::size_t falls = 0;
   std::vector<double> rises;  // The first ones, as are the falls and the distinct values.
   std::set<std::string, std::less<>> distinct;
@@ -51,7 +59,7 @@ class Survey : public RowSink {
   std::optional<Layout> layout;  // That of the first row.
   std::vector<ColumnSurvey> columns;
   std::size_t rows = 0;
-  std::size_t first_line = 0;
+  std::size_t first_line = 0;   // Rows before it are no part of the log.
   bool has_date_lines = false;  // With a time of day, and a row after them.
 
  private:

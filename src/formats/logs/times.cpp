@@ -173,6 +173,7 @@ std::optional<WallTime> LogClock::counted_time(std::string_view text) {
   if (unit_.form == kDays && is_serial_date(*count))
     return in_zone(sys_days{1899y / 12 / 30} + std::llround(1000 * seconds) * 1ms, std::nullopt);
   if (seconds >= kFirstEpochSecond) return WallTime{from_seconds(epoch_seconds(seconds))};
+  if (unit_.form == kDays && *count < 1) wraps_after_ = 24h;
   lacks_date_ = true;
   static const WallTime origin = unknown_day();
   return origin + from_seconds(seconds);
@@ -269,6 +270,10 @@ Duration LogClock::final_shift() const {
 
 Duration LogClock::correction(WallTime previous, WallTime time) const {
   const Duration step = time - previous;
+  // A clock of 12 hours that says neither AM nor PM goes from 12:59 to 01:00.
+  if (wraps_after_ == 24h && local_offset_ && step > -12h && step < -11h &&
+      (time + *local_offset_).time_since_epoch() % 12h / 1h == 1)
+    return 12h;
   if (wraps_after_ && step < -*wraps_after_ / 12) return *wraps_after_;
   if (!local_offset_) return 0s;
   // The log may come from another zone, so an hour that repeats is not checked against ours.
