@@ -85,6 +85,8 @@ FORMATS = {
     "tables with a date before each line": "".join(
         re.sub("(?m)^(?=.)", clock("[%F %T] ", step), table(step, date="")) for step in STEPS
     ),
+    "tables from a web page": TABLES.replace("  ", "\u00a0 "),
+    "a row of units": CSV.replace("\n", "\n,,[%],[MiB]\n", 1),
     "tables through grep": text_of(*(line for line in TABLES.splitlines() if re.search("2026|Default", line))),
     "gpustat": loop("host1   {ctime}  550.10.01", GPUSTAT, " └─ 11 (0%, 9MB): run 2020-01-01 10:00:00", date=""),
     "gpustat in colour": loop(

@@ -7,6 +7,45 @@
 namespace gpuyard {
 namespace {
 
+/// False for a line that is not mostly values.
+bool split_values(std::string_view line, char separator, std::vector<std::string_view>& cells) {
+  split_cells(line, separator, cells);
+  const auto is_labelled = [](std::string_view cell) {
+    return cell.ends_with(':') || cell.find(": ") != std::string_view::npos || cell.find('=') != std::string_view::npos;
+  };
+  if (cells.empty() || cells.size() > kMostLogColumns ||
+      2 * std::ranges::count_if(cells, starts_with_digit) < std::ssize(cells) ||
+      std::ranges::any_of(cells, is_labelled))
+    return false;
+  const auto time = line.find(',') == std::string_view::npos ? time_of_date_line(line) : std::nullopt;
+  return !time || time->other_numbers > 0;
+}
+
+/// How many values most lines have, or 0 if under a quarter of them agree.
+std::size_t usual_cells(std::span<const LogLine> lines, char separator) {
+  std::vector<std::string_view> cells;
+  std::map<std::size_t, std::size_t> lines_by_cells;
+  for (const LogLine& line : lines) {
+    if (split_values(line.text, separator, cells)) ++lines_by_cells[cells.size()];
+  }
+  const auto usual = std::ranges::max_element(lines_by_cells, {}, [](const auto& entry) { return entry.second; });
+  return usual == lines_by_cells.end() || 4 * usual->second < lines.size() ? 0 : usual->first;
+}
+
+BareRows survey_bare_rows(std::span<const LogLine> lines, char separator, std::size_t columns) {
+  std::vector<std::string_view> cells;
+  BareRows rows{.columns = std::vector<ColumnSurvey>(columns)};
+  for (const LogLine& line : lines) {
+    if (split_values(line.text, separator, cells) && cells.size() == columns) {
+      if (rows.first_line == 0) rows.first_line = line.number;
+      for (std::size_t at = 0; at < columns; ++at) rows.columns[at].see(cells[at], separator);
+    } else if (const auto time = time_of_date_line(line.text)) {
+      rows.has_date_lines |= time->of_day.has_value();
+    }
+  }
+  return rows;
+}
+
 /// A column of zeros is one GPU's index, unless nothing else could be the load.
 bool is_only_index(std::span<const ColumnSurvey> columns, std::size_t at) {
   const auto is_small_number = [](const ColumnSurvey& seen) { return seen.is_numbers() && seen.least < 9e8; };
@@ -64,39 +103,15 @@ bool may_be_load(const ColumnSurvey& seen) {
 std::optional<BareRows> bare_rows_in(std::span<const LogLine> lines) {
   constexpr std::size_t kLinesTried = 2000;
   lines = lines.first(std::min(lines.size(), kLinesTried));
-  std::vector<std::string_view> cells;
-  const auto split_values = [&](const LogLine& line, char separator) {
-    split_cells(line.text, separator, cells);
-    const auto is_labelled = [](std::string_view cell) {
-      return cell.ends_with(':') || cell.find(": ") != cell.npos || cell.find('=') != cell.npos;
-    };
-    const auto time = time_of_date_line(line.text);
-    return 2 * std::ranges::count_if(cells, starts_with_digit) >= std::ssize(cells) && !cells.empty() &&
-           cells.size() <= kMostLogColumns && std::ranges::none_of(cells, is_labelled) &&
-           !(time && time->other_numbers == 0 && line.text.find(',') == line.text.npos);
+  // `35 %` is one value.
+  const auto is_unit = [](const ColumnSurvey& seen) {
+    return seen.first == "%" || seen.first == "MiB" || seen.first == "W";
   };
   for (const char separator : {';', '\t', '|', ',', ' ', '\n'}) {
-    std::map<std::size_t, std::size_t> lines_by_cells;
-    for (const LogLine& line : lines) {
-      if (split_values(line, separator)) ++lines_by_cells[cells.size()];
-    }
-    const auto usual = std::ranges::max_element(lines_by_cells, {}, [](const auto& entry) { return entry.second; });
-    if (usual == lines_by_cells.end() || 4 * usual->second < lines.size()) continue;
-    if (usual->first == 1 && separator != '\n') continue;
-    BareRows rows{.columns = std::vector<ColumnSurvey>(usual->first)};
-    for (const LogLine& line : lines) {
-      if (split_values(line, separator) && cells.size() == usual->first) {
-        if (rows.first_line == 0) rows.first_line = line.number;
-        for (std::size_t at = 0; at < cells.size(); ++at) rows.columns[at].see(cells[at], separator);
-      } else if (const auto time = time_of_date_line(line.text)) {
-        rows.has_date_lines |= time->of_day.has_value();
-      }
-    }
-    // `35 %` is one value.
-    if (separator != ' ' || std::ranges::all_of(rows.columns, [](const ColumnSurvey& seen) {
-          return seen.first != "%" && seen.first != "MiB" && seen.first != "W";
-        }))
-      return rows;
+    const std::size_t columns = usual_cells(lines, separator);
+    if (columns == 0 || (columns == 1 && separator != '\n')) continue;
+    BareRows rows = survey_bare_rows(lines, separator, columns);
+    if (std::ranges::none_of(rows.columns, is_unit)) return rows;
   }
   return std::nullopt;
 }

@@ -34,12 +34,12 @@ void DcgmiReader::take_header(std::span<std::string_view> names, std::size_t lin
 
 void DcgmiReader::take_row(std::size_t first, const LogLine& line) {
   // dcgmi prints no times, so people put a date before each line.
-  if (first > 0) sink_.date_if_any({line.text.data(), words_[first].data()}, line.number);
+  if (first > 0) sink_.date_if_any({line.text.begin(), words_[first].begin()}, line.number);
   words_.erase(words_.begin(), words_.begin() + static_cast<std::ptrdiff_t>(first) + 1);
   if (name_place_ && words_.size() > names_.size()) {
     const auto name = words_.begin() + static_cast<std::ptrdiff_t>(*name_place_);
     const auto last = name + std::ssize(words_) - std::ssize(names_);
-    *name = {name->data(), last->data() + last->size()};
+    *name = {name->begin(), last->end()};
     words_.erase(name + 1, last + 1);
   }
   std::ranges::replace(words_, std::string_view{"N/W"}, std::string_view{});

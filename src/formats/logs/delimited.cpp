@@ -99,12 +99,18 @@ void DelimitedReader::take_record(const LogLine& line) {
   while (cells_.size() > columns && cells_.back().empty()) cells_.pop_back();
   if (take_date_line(line)) return;
   if (!layout_ || is_comment) return take_text(line);
+  take_cells(line);
+}
+
+void DelimitedReader::take_cells(const LogLine& line) {
+  const std::size_t columns = layout_->columns.size();
   const bool has_number = has_value(cells_);
   if (is_among_processes_ && has_number) return;
   if (has_number && cells_.size() != columns && is_message()) return skip(line);
   if (has_number && cells_.size() + 1 == columns && !line.may_lack_start && !line.may_lack_end) lend_time();
   const auto time = layout_->place(Role::kTime);
-  if (cells_.size() == columns && time && is_word(cells_[*time])) return take_text(line);  // Such as `Total`.
+  if (cells_.size() == columns && time && (is_word(cells_[*time]) || (!has_number && is_missing(cells_[*time]))))
+    return take_text(line);  // Such as `Total`, or a row of units.
   if (cells_.size() == columns && (has_number || std::ranges::all_of(cells_, is_missing))) return take_row(line);
   if (line.may_lack_start) return;
   // The driver's complaints have numbers in them, but no separators.

@@ -20,6 +20,7 @@ class DelimitedReader : public FormatReader {
   bool is_passed_over(const LogLine& line);
   [[nodiscard]] bool repeats_header(std::string_view line) const;
   [[nodiscard]] bool is_message() const;
+  void take_cells(const LogLine& line);
   bool take_date_line(const LogLine& line);
   void lend_time();
   [[nodiscard]] bool is_whole(const LogLine& line) const;

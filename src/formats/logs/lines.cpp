@@ -9,6 +9,9 @@ namespace {
 
 constexpr std::size_t kLongestHole = 256U << 20U;
 
+/// From a web page, and from Windows before AM and PM.
+constexpr std::array<std::string_view, 2> kHardSpaces{"\u00a0", "\u202f"};
+
 constexpr bool is_blank(char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; }
 
 std::size_t closing_quote(std::string_view line, std::size_t at) {
@@ -69,12 +72,14 @@ bool LineReader::refill() {
     if (text_.find('\n') == std::string::npos && text_.find('\r') != std::string::npos) line_end_ = '\r';
   }
   if (hole_size_ > 0 || text_.find('\0', had) != std::string::npos) shrink_holes(had);
-  has_escapes_ = text_.find('\033') != std::string::npos;
+  needs_plain_ =
+      text_.find('\033') != std::string::npos ||
+      std::ranges::any_of(kHardSpaces, [&](std::string_view space) { return text_.find(space) != std::string::npos; });
   return true;
 }
 
 /// `ESC [ 1;32 m` and `ESC ( B` are the two shapes that colours take.
-std::string_view LineReader::without_escapes(std::string_view line) {
+std::string_view LineReader::plain_text_of(std::string_view line) {
   plain_.clear();
   for (std::size_t at = 0; (at = line.find('\033')) != std::string_view::npos;) {
     plain_ += line.substr(0, at);
@@ -83,6 +88,9 @@ std::string_view LineReader::without_escapes(std::string_view line) {
   }
   plain_ += line;
   std::erase(plain_, '\017');  // Screen and tmux end a colour with this.
+  for (const std::string_view space : kHardSpaces) {
+    for (std::size_t at = 0; (at = plain_.find(space, at)) != std::string::npos;) plain_.replace(at, space.size(), " ");
+  }
   return plain_;
 }
 
@@ -105,7 +113,7 @@ std::optional<LogLine> LineReader::next() {
   at_ = std::min(at_ + line.text.size() + 1, text_.size());
   line.may_lack_end = (follows_hole_ || end == std::string::npos) && !line.text.ends_with('\r');
   while (line.text.ends_with('\r')) line.text.remove_suffix(1);
-  if (has_escapes_) line.text = without_escapes(line.text);
+  if (needs_plain_) line.text = plain_text_of(line.text);
   return line;
 }
 

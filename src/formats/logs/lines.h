@@ -29,7 +29,7 @@ struct LogLine {
   bool may_lack_end = false;    // A hole or the end of the input came in place of its line break.
 };
 
-/// The lines of a file or pipe without a terminal's colours, whichever way they end, through a buffer of fixed size.
+/// The lines of a file or pipe without colours or hard spaces, whichever way they end, through a buffer of fixed size.
 /// A hole is a run of NUL bytes, which a crash, a second writer or logrotate leaves. It parts a line in two.
 class LineReader {
  public:
@@ -42,7 +42,7 @@ class LineReader {
  private:
   bool refill();
   void shrink_holes(std::size_t from);
-  std::string_view without_escapes(std::string_view line);
+  std::string_view plain_text_of(std::string_view line);
 
   TextReader source_;
   std::string text_;  // Each hole is one NUL here.
@@ -51,7 +51,7 @@ class LineReader {
   std::size_t number_ = 1;
   char line_end_ = '\n';
   bool has_begun_ = false;
-  bool has_escapes_ = false;
+  bool needs_plain_ = false;
   bool follows_hole_ = false;
   std::size_t hole_size_ = 0;  // Of the one that the input is in.
   std::size_t nul_bytes_ = 0;

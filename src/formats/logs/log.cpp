@@ -57,7 +57,7 @@ struct Opening {
 using MakeReader = std::function<std::unique_ptr<FormatReader>(RowSink&)>;
 
 template <class Reader, class... Args>
-MakeReader maker_of(Args... args) {
+MakeReader maker_of(const Args&... args) {
   return [=](RowSink& sink) { return std::make_unique<Reader>(sink, args...); };
 }
 
@@ -82,8 +82,8 @@ struct Trial {
 Trial best_trial(const Opening& opening, const LogFacts& facts) {
   Trial delimited{maker_of<DelimitedReader>(facts.columns), opening};
   for (const MakeReader& make :
-       {maker_of<SmiTableReader>(true), maker_of<GpustatReader>(), maker_of<DcgmiReader>("GPU"),
-        maker_of<DcgmiReader>("GPU-I"), maker_of<SmiTableReader>(false)}) {
+       {maker_of<SmiTableReader>(true), maker_of<GpustatReader>(), maker_of<DcgmiReader>(std::string_view{"GPU"}),
+        maker_of<DcgmiReader>(std::string_view{"GPU-I"}), maker_of<SmiTableReader>(false)}) {
     Trial trial{make, opening};
     if (trial.survey.rows <= delimited.survey.rows) continue;
     if (facts.columns)

@@ -101,10 +101,8 @@ class MeaningSettler {
     } else if (names_gpu && !has_load && values.most <= 100 &&
                (values.unit == "%" || values.has_fractions || (values.most > 15 && !takes_turns(values)))) {
       column = taken_for("utilization.gpu", column);
-    } else if (!names_gpu && values.values > 16 && values.falls == 0 &&
-               values.rises.size() + 1 >= std::min(values.values, ColumnSurvey::kMostKept)) {
-      drop(at);
-    } else if (column.is_home_made && (values.has_fractions || values.most >= 64)) {
+    } else if ((!names_gpu && numbers_rows(values)) ||
+               (column.is_home_made && (values.has_fractions || values.most >= 64))) {
       drop(at);
     }
   }
@@ -138,6 +136,10 @@ class MeaningSettler {
     settled.columns[at] = column_named(values.is_numbers() ? "gpu" : "node");
     refuse("line {}: the rows take turns by {}. If each is of another GPU, give {}; if all are of one, --gpus 1",
            survey_.first_line, quote(named_[at].written), columns_flag(settled.columns));
+  }
+
+  static bool numbers_rows(const ColumnSurvey& values) {
+    return values.values > 16 && values.falls == 0 && values.changes + 1 == values.values;
   }
 
   static bool takes_turns(const ColumnSurvey& values) {
