@@ -1,6 +1,5 @@
 """`report --from` reads the logs that people have, as they have saved them."""
 
-import json
 import os
 import random
 import re
