@@ -1,4 +1,4 @@
-"""`report --from` reads what other tools and people's own scripts write, or says what to do; it never guesses silently."""
+"""`report --from` reads what other tools and people's own scripts write, or else says what to do."""
 
 import os
 import re
@@ -85,6 +85,7 @@ FORMATS = {
     "tables with a date before each line": "".join(
         re.sub("(?m)^(?=.)", clock("[%F %T] ", step), table(step, date="")) for step in STEPS
     ),
+    "tables among a job's own CSV": "epoch,time,loss\n" + "".join(table(step) + "1,0.5,2.3\n" * 9 for step in STEPS),
     "tables from a web page": TABLES.replace("  ", "\u00a0 "),
     "a row of units": CSV.replace("\n", "\n,,[%],[MiB]\n", 1),
     "tables through grep": text_of(*(line for line in TABLES.splitlines() if re.search("2026|Default", line))),

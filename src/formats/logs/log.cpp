@@ -78,14 +78,15 @@ struct Trial {
   std::optional<std::string> complaint;
 };
 
-/// The reader that finds the most rows. A job's output may have one table in it, and then the log proper.
+/// The reader that finds the most readings. A job's output may have one table in it, and then the log proper.
 Trial best_trial(const Opening& opening, const LogFacts& facts) {
   Trial delimited{maker_of<DelimitedReader>(facts.columns), opening};
+  const bool has_readings = delimited.survey.rows > 0 && !delimited.survey.layout->channels.empty();
   for (const MakeReader& make :
        {maker_of<SmiTableReader>(true), maker_of<GpustatReader>(), maker_of<DcgmiReader>(std::string_view{"GPU"}),
         maker_of<DcgmiReader>(std::string_view{"GPU-I"}), maker_of<SmiTableReader>(false)}) {
     Trial trial{make, opening};
-    if (trial.survey.rows <= delimited.survey.rows) continue;
+    if (trial.survey.rows <= (has_readings ? delimited.survey.rows : 0)) continue;
     if (facts.columns)
       refuse("is the output of nvidia-smi, gpustat or dcgmi, which names its own figures: leave out --columns");
     return trial;
