@@ -126,8 +126,7 @@ std::vector<Parser> typed_text_parsers() {
        read_and_judge_log},
       {"own-logs",
        {"Tue 03/03/2026\n09:00:00 PM\nutilization.gpu [%]\n5 %\n6 %\nWed 4 Mar 9:00 EST 2026\n5 %\n6 %\n",
-        "Date,GPU ID,GPU Usage (%),mem_used,note\n03/12/26 23:59:59,0,5,900,\"a\nb\"\n1,6,900,c\n03/13/26 "
-        "00:00:01,0,5,900,d\n",
+        "Date,GPU ID,GPU Use (%),mem,x\n3/12/26 23:59:59,0,5,900,\"a\nb\"\n1,6,900,c\n3/13/26 0:00:01,0,5,900,d\n",
         "ts,gpu0_load,gpu1_load,cpu,power\n46083.375,0.5,0.1,3,90000\n46083.376,0.5,0.2,3,90000\n",
         "--columns time[mm:ss],gpu0:sm[0-1],gpu1:sm,-\n59:59.5,0.5,7,x\n00:00.5,0.5,7,x\n",
         "time,sm\n20260302_090000,5\n20260302090001,6\n"},
