@@ -258,6 +258,22 @@ Layout::Layout(std::vector<LogColumn> all_named, char separator_used, std::size_
 
 bool Layout::has(Channel channel) const { return std::ranges::binary_search(channels, channel); }
 
+bool Layout::has_names_of(const Layout& other) const {
+  return std::ranges::equal(named, other.named, {}, &LogColumn::written, &LogColumn::written);
+}
+
+std::string Layout::flag_with_unit(std::size_t at, std::string_view unit) const {
+  std::vector<LogColumn> changed = columns;
+  changed[at].set_unit(unit);
+  return columns_flag(changed);
+}
+
+std::string Layout::flag_with_name(std::size_t at, std::string_view name) const {
+  std::vector<LogColumn> changed = columns;
+  changed[at] = column_named(name);
+  return columns_flag(changed);
+}
+
 std::vector<std::string> Layout::unknown_names() const {
   std::vector<std::string> names;
   for (const LogColumn& column : columns) {

@@ -79,7 +79,11 @@ class Layout {
   [[nodiscard]] std::optional<std::size_t> place(Role role) const { return places_.at(static_cast<std::size_t>(role)); }
   [[nodiscard]] bool has(Role role) const { return place(role).has_value(); }
   [[nodiscard]] bool has(Channel channel) const;
+  [[nodiscard]] bool has_names_of(const Layout& other) const;
   [[nodiscard]] std::vector<std::string> unknown_names() const;
+  /// The --columns flag that changes only the column at `at`: to another unit, or to another name such as `-`.
+  [[nodiscard]] std::string flag_with_unit(std::size_t at, std::string_view unit) const;
+  [[nodiscard]] std::string flag_with_name(std::size_t at, std::string_view name) const;
 
   std::vector<LogColumn> named;
   std::vector<LogColumn> columns;  // Of those named that tell the same, all but one are useless here.

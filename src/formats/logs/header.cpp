@@ -6,7 +6,9 @@
 #include "formats/logs/home_made.h"
 
 namespace gpuyard {
+namespace {
 
+/// The columns of a header's cells: those of known names, and home-made ones whose meaning is plain.
 std::vector<LogColumn> columns_of_header(std::span<const std::string_view> names) {
   std::vector<LogColumn> named;
   named.reserve(names.size());
@@ -19,6 +21,8 @@ std::vector<LogColumn> columns_of_header(std::span<const std::string_view> names
     read_home_made_names(named);
   return named;
 }
+
+}  // namespace
 
 std::optional<Layout> layout_of_header(const LogLine& line, std::size_t fewest) {
   std::string_view text = line.text.substr(line.text.starts_with('#') ? 1 : 0);

@@ -5,9 +5,6 @@
 
 namespace gpuyard {
 
-/// The columns of a header's cells: those of known names, and home-made ones whose meaning is plain.
-std::vector<LogColumn> columns_of_header(std::span<const std::string_view> names);
-
 /// The layout that a line announces, if it names at least `fewest` columns that can be read.
 std::optional<Layout> layout_of_header(const LogLine& line, std::size_t fewest);
 

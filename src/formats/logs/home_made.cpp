@@ -198,6 +198,12 @@ bool resembles_by_chance(const LogColumn& column, bool has_home_made_load) {
 
 }  // namespace
 
+bool mentions_a_machine(std::string_view text) {
+  const std::string lower = lower_case(text);
+  return std::ranges::any_of(std::array{"node", "host", "server", "machine"},
+                             [&](const char* word) { return lower.find(word) != std::string::npos; });
+}
+
 LogColumn taken_for(std::string_view name, const LogColumn& original) {
   LogColumn column = column_named(name);
   column.written = original.written;
@@ -213,12 +219,13 @@ void read_home_made_names(std::span<LogColumn> columns) {
   // In `cpu, memory, gpu_util, mem_used`, each memory is that of what was named last.
   bool follows_gpu = std::ranges::none_of(names, [](const HomeMadeName& name) { return name.has("host"); });
   const bool is_dmon = std::ranges::count(columns, "sm", &LogColumn::written) > 0;
-  const bool is_home_made = follows_gpu && std::ranges::any_of(columns, [](const LogColumn& column) {
-                              const auto meaning = HomeMadeName{column.written}.column(column, true);
-                              return column.role == Role::kUnknown && meaning && meaning->is_load();
-                            });
+  bool has_home_made_load = false;
+  for (std::size_t at = 0; follows_gpu && at < columns.size(); ++at) {
+    const auto meaning = columns[at].role == Role::kUnknown ? names[at].column(columns[at], true) : std::nullopt;
+    has_home_made_load |= meaning && meaning->is_load();
+  }
   for (std::size_t at = 0; at < columns.size(); ++at) {
-    if (resembles_by_chance(columns[at], is_home_made)) columns[at] = {.written = columns[at].written};
+    if (resembles_by_chance(columns[at], has_home_made_load)) columns[at] = {.written = columns[at].written};
     if (names[at].has("gpu") || names[at].has("host")) follows_gpu = !names[at].has("host");
     if (columns[at].role < Role::kUseless || (is_dmon && columns[at].role == Role::kUseless)) continue;
     if (auto column = names[at].column(columns[at], follows_gpu)) columns[at] = std::move(*column);

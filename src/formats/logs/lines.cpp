@@ -1,6 +1,7 @@
 #include "formats/logs/lines.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "base/text.h"
 
@@ -88,9 +89,7 @@ std::string_view LineReader::plain_text_of(std::string_view line) {
   }
   plain_ += line;
   std::erase(plain_, '\017');  // Screen and tmux end a colour with this.
-  for (const std::string_view space : kHardSpaces) {
-    for (std::size_t at = 0; (at = plain_.find(space, at)) != std::string::npos;) plain_.replace(at, space.size(), " ");
-  }
+  for (const std::string_view space : kHardSpaces) boost::replace_all(plain_, space, " ");
   return plain_;
 }
 

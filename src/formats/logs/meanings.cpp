@@ -38,8 +38,7 @@ class MeaningSettler {
     }
     for (std::size_t at = 0; at < named_.size(); ++at) ask_if_it_tells_gpus_apart(at);
     if (const auto time = layout().place(Role::kTime)) {
-      if (const auto unit = unit_of_times(layout(), seen(*time), survey_.first_line); !unit.empty())
-        take_as(*time, unit);
+      if (const auto unit = unit_of_times(layout(), *time, survey_); !unit.empty()) take_as(*time, unit);
     }
     return layout();
   }
@@ -52,13 +51,6 @@ class MeaningSettler {
   void take_as(std::size_t at, std::string_view unit) {
     named_[at].set_unit(unit);
     named_[at].is_home_made = true;
-  }
-
-  /// The flag that has this column in `unit`, and all else as it is.
-  [[nodiscard]] std::string flag_with(std::size_t at, std::string_view unit) const {
-    std::vector<LogColumn> columns = layout().columns;
-    columns[at].set_unit(unit);
-    return columns_flag(columns);
   }
 
   [[nodiscard]] bool holds_times(std::size_t at) const {
@@ -110,10 +102,7 @@ class MeaningSettler {
   /// A label stands for a machine only if several take turns: one that changes for good is a new name of the same.
   void settle_node(std::size_t at) {
     const ColumnSurvey& values = seen(at);
-    const std::string name = lower_case(named_[at].written);
-    const bool is_machine = std::ranges::any_of(std::array{"node", "host", "server", "machine"}, [&](const char* word) {
-      return name.find(word) != std::string::npos || lower_case(values.first).find(word) != std::string::npos;
-    });
+    const bool is_machine = mentions_a_machine(named_[at].written) || mentions_a_machine(values.first);
     // Containers and ranks beside a GPU's index may share that GPU.
     const bool may_share = !is_machine && layout().has(Role::kGpu) && survey_.layout->line > 0;
     const bool recurs = values.changes >= values.distinct.size();
@@ -128,14 +117,14 @@ class MeaningSettler {
     if (named_[at].role != Role::kUnknown || facts_.gpus || !values.period() ||
         (values.is_numbers() && !values.is_index()))
       return;
-    Layout settled = layout();
+    const Layout settled = layout();
     if (std::ranges::any_of(std::array{Role::kGpu, Role::kUuid, Role::kOtherId, Role::kNode},
                             [&](Role role) { return settled.has(role); }) ||
         settled.channels.empty())
       return;
-    settled.columns[at] = column_named(values.is_numbers() ? "gpu" : "node");
     refuse("line {}: the rows take turns by {}. If each is of another GPU, give {}; if all are of one, --gpus 1",
-           survey_.first_line, quote(named_[at].written), columns_flag(settled.columns));
+           survey_.first_line, quote(named_[at].written),
+           settled.flag_with_name(at, values.is_numbers() ? "gpu" : "node"));
   }
 
   static bool numbers_rows(const ColumnSurvey& values) {
@@ -192,7 +181,7 @@ class MeaningSettler {
     const bool may_be_shares = has_fractions ? most > 0.2 : most == 1 && seen(at).first.find('.') != std::string::npos;
     if (may_be_shares && column.is_load() && !facts_.columns) {
       refuse("line {}: {} never passes 1. If 1 is full load, give {}; if it is 1 %, {}", survey_.first_line,
-             quote(column.written), flag_with(at, "0-1"), flag_with(at, "%"));
+             quote(column.written), layout().flag_with_unit(at, "0-1"), layout().flag_with_unit(at, "%"));
     }
   }
 
@@ -251,7 +240,7 @@ std::string meaning_text(const LogColumn& column) {
 Layout settle_meanings(const Survey& survey, const LogFacts& facts) { return MeaningSettler{survey, facts}.settle(); }
 
 Layout with_meanings_of(const Layout& settled, const Layout& later) {
-  if (std::ranges::equal(later.named, settled.named, {}, &LogColumn::written, &LogColumn::written)) return settled;
+  if (later.has_names_of(settled)) return settled;
   std::vector<LogColumn> named = later.named;
   for (LogColumn& column : named) {
     const auto same = std::ranges::find(settled.named, column.written, &LogColumn::written);

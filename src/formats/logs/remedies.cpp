@@ -94,9 +94,8 @@ std::string how_to_name_load(const Layout& layout, const Survey& survey) {
   if (!best)
     return "If one is, call it utilization.gpu in --columns, which names them all in order. Or else log with: " +
            how_to_log();
-  std::vector<LogColumn> columns = layout.columns;
-  columns[*best] = column_named("utilization.gpu");
-  return fmt::format("If {} is, give {}", quote(layout.columns[*best].written), columns_flag(columns));
+  return fmt::format("If {} is, give {}", quote(layout.columns[*best].written),
+                     layout.flag_with_name(*best, "utilization.gpu"));
 }
 
 void refuse_unread(std::span<const LogLine> opening, const LogFacts& facts,

@@ -65,11 +65,10 @@ TimeUnit time_unit_of(const Layout& layout) {
 RowSorter::RowSorter(const Layout& layout, const LogFacts& facts, const Survey& survey, const Layout& settled)
     : facts_(facts),
       first_layout_(layout),
-      surveyed_columns_(settled.columns),
+      settled_(settled),
       has_date_lines_(survey.has_date_lines && !layout.has(Role::kTime)),
       gpus_in_turn_(facts.gpus),
-      clock_(time_unit_of(layout), facts.date_order),
-      has_date_(layout.has(Role::kDate)) {
+      clock_(time_unit_of(layout), facts.date_order) {
   for (const Role role : {Role::kOtherId, Role::kUuid, Role::kGpu}) {
     if (layout.has(role)) gpu_key_ = role;
   }
@@ -172,7 +171,7 @@ bool RowSorter::take_time(const RowCells& cells, const DateLine& date_line) {
     // Where each row has a date before it, the dates begin no round.
     if (date_line.number != entry_.line) restart();
   } else if (!origin_) {
-    origin_ = has_date_ ? clock_.read(cells[Role::kDate], "", entry_.line) : unknown_day();
+    origin_ = cells.layout.has(Role::kDate) ? clock_.read(cells[Role::kDate], "", entry_.line) : unknown_day();
   }
   return true;
 }
@@ -284,18 +283,17 @@ void RowSorter::refuse_if_misread() const {
         first_undated_, undated_, rows_,
         takes_turns_ && !facts_.gpus ? ", and of how many GPUs if several, as in --gpus 4" : "");
   }
-  std::vector<LogColumn> columns = surveyed_columns_;
+
   std::size_t devices = 0;
   for (const LoggedNode& node : nodes_) devices += node.devices.size();
   constexpr std::size_t kMostRowsInAMoment = 10;
-  if (repeats_ >= kMostRowsInAMoment && repeats_ + devices == rows_ && first_layout_.has(Role::kTime)) {
-    for (LogColumn& column : columns) {
-      if (column.role == Role::kTime) column.role = Role::kUseless;
-    }
+  if (const auto time = settled_.place(Role::kTime);
+      time && repeats_ >= kMostRowsInAMoment && repeats_ + devices == rows_) {
     refuse("line {}: every row has the same time. Say how far apart they are, as in {} --interval 1s", first_repeat_,
-           columns_flag(columns));
+           settled_.flag_with_name(*time, "-"));
   }
   if (values_.has_load_of_shares()) {
+    std::vector<LogColumn> columns = settled_.columns;
     for (LogColumn& column : columns) {
       if (column.is_load()) column.set_unit("0-1");
     }
@@ -326,7 +324,7 @@ std::vector<JobPart> RowSorter::finish() {
     job.note(job.start, "gpus-counted",
              fmt::format("{} suggest {} GPUs; --gpus overrides that", counted_by_, *gpus_in_turn_));
   }
-  if (clock_.lacks_date() || (origin_ && !has_date_))
+  if (clock_.lacks_date() || (origin_ && !first_layout_.has(Role::kDate)))
     job.note(job.start, "no-date", "the log has no date, so 2000-01-01 stands in");
   if (clock_.lacks_year()) job.note(job.start, "no-date", "the log has no year, so 2000 stands in");
   return parts;

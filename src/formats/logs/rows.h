@@ -59,7 +59,7 @@ class RowSorter {
 
   const LogFacts& facts_;
   Layout first_layout_;
-  std::vector<LogColumn> surveyed_columns_;  // As --columns would name them, which a wide row's GPUs are not.
+  const Layout& settled_;  // The log's own columns, which those of a wide row's GPUs are not.
   bool has_date_lines_ = false;
   bool shows_seconds_ = true;
   std::string_view counted_by_;  // What suggested how many GPUs take turns.
@@ -76,7 +76,7 @@ class RowSorter {
   ValueReader values_;
   Entry entry_;
   std::optional<WallTime> origin_;  // Of a log without times.
-  bool has_date_ = false;
+
   std::vector<LoggedNode> nodes_;
   std::map<std::string, std::size_t, std::less<>> node_places_;
   std::size_t gpu_count_ = 0;

@@ -34,12 +34,9 @@ std::string_view without_decoration(std::string_view text) {
 /// `== Node 1 ==`, or what `hostname` prints. The survey keeps it only if every table has one, and they differ.
 std::string_view host_in_banner(std::string_view text) {
   const std::string_view label = without_decoration(text);
-  const std::string lower = lower_case(label);
   const auto spaces = std::ranges::count(label, ' ');
-  const bool says_so = std::ranges::any_of(std::array{"node", "host", "server", "machine"},
-                                           [&](const char* word) { return lower.find(word) != std::string::npos; });
   const bool is_name = spaces == 0 && !starts_with_digit(label) && std::ranges::any_of(label, is_digit);
-  return (says_so && spaces <= 2) || is_name ? label : "";
+  return (mentions_a_machine(label) && spaces <= 2) || is_name ? label : "";
 }
 
 }  // namespace

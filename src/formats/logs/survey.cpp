@@ -88,7 +88,7 @@ void Survey::begin(const Layout& announced) {
     layout = announced;
     columns.assign(announced.columns.size(), {});
   }
-  is_other_layout_ = !std::ranges::equal(announced.named, layout->named, {}, &LogColumn::written, &LogColumn::written);
+  is_other_layout_ = !announced.has_names_of(*layout);
 }
 
 void Survey::date(const ShownTime& time, std::size_t /*line*/) {

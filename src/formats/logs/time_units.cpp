@@ -14,8 +14,8 @@ constexpr double kLongestRiseOfDays = 0.004;
 
 class TimeUnitFinder {
  public:
-  TimeUnitFinder(const Layout& layout, const ColumnSurvey& seen, std::size_t line)
-      : layout_(layout), seen_(seen), line_(line), rise_(seen.rise(0.95)) {}
+  TimeUnitFinder(const Layout& layout, std::size_t place, const ColumnSurvey& seen, std::size_t line)
+      : layout_(layout), place_(place), seen_(seen), line_(line), rise_(seen.rise(0.95)) {}
 
   [[nodiscard]] std::string_view unit() const {
     if (seen_.first.find(':') <= 3 && std::ranges::count(seen_.first, ':') == 1) return of_two_parts();
@@ -33,7 +33,7 @@ class TimeUnitFinder {
       return "";
     if (is_large && seen_.rise(0.5) < 90) {
       refuse("line {}: cannot read the time {}. Skip it, and say how far apart the samples are: {} --interval 1s",
-             line_, quote(seen_.first), flag_with(""));
+             line_, quote(seen_.first), layout_.flag_with_name(place_, "-"));
     }
     return of_count();
   }
@@ -71,16 +71,10 @@ class TimeUnitFinder {
            line_, quote(seen_.first), rise_, what, flag_with(unit), flag_with("s"));
   }
 
-  /// Without a unit, the flag skips the time.
-  [[nodiscard]] std::string flag_with(std::string_view unit) const {
-    std::vector<LogColumn> columns = layout_.columns;
-    for (LogColumn& column : columns) {
-      if (column.role == Role::kTime && !column.set_unit(unit)) column.role = Role::kUseless;
-    }
-    return columns_flag(columns);
-  }
+  [[nodiscard]] std::string flag_with(std::string_view unit) const { return layout_.flag_with_unit(place_, unit); }
 
   const Layout& layout_;
+  std::size_t place_;
   const ColumnSurvey& seen_;
   std::size_t line_;
   double rise_;  // A high one, since GPUs that are asked in turn answer only a little apart.
@@ -88,9 +82,10 @@ class TimeUnitFinder {
 
 }  // namespace
 
-std::string_view unit_of_times(const Layout& layout, const ColumnSurvey& seen, std::size_t line) {
-  const auto time = std::ranges::find(layout.columns, Role::kTime, &LogColumn::role);
-  return time->unit.empty() || time->unit == "utc" ? TimeUnitFinder{layout, seen, line}.unit() : "";
+std::string_view unit_of_times(const Layout& layout, std::size_t place, const Survey& survey) {
+  const std::string& given = layout.columns[place].unit;
+  if (!given.empty() && given != "utc") return "";
+  return TimeUnitFinder{layout, place, survey.columns[place], survey.first_line}.unit();
 }
 
 }  // namespace gpuyard

@@ -4,8 +4,8 @@
 
 namespace gpuyard {
 
-/// The unit of a layout's time column, by the values `seen` in it from line `line` on. Empty where the header or the
+/// The unit of the time column at `place`, by its surveyed values. Empty where the header or the
 /// cells say it. Refuses where two would fit, since a wrong one is wrong by orders of magnitude.
-std::string_view unit_of_times(const Layout& layout, const ColumnSurvey& seen, std::size_t line);
+std::string_view unit_of_times(const Layout& layout, std::size_t place, const Survey& survey);
 
 }  // namespace gpuyard
