@@ -166,6 +166,21 @@ def test_local_times_run_on_through_a_change_of_summer_time(machine, read, start
     assert read("timestamp, utilization.gpu\n" + rows, env=zone)["elapsed_seconds"] == 1200
 
 
+CHICAGO = "CST6CDT,M3.2.0,M11.1.0"
+DUBLIN = "GMT0IST,M3.5.0/1,M10.5.0"
+
+
+@pytest.mark.parametrize(
+    ("zone", "change"), [(CHICAGO, 1772956800), (CHICAGO, 1793516400), (DUBLIN, 1774746000), (DUBLIN, 1792890000)]
+)
+def test_a_zone_that_changes_its_name_in_summer_leaves_no_gap_wherever_it_is_read(machine, read, zone, change):
+    moments = text_of(*(f"@{change + 600 * step}" for step in range(-6, 6)))
+    rows = machine.call("date", "-f", "-", "+%a %b %e %T %Z %Y, 90", feed=moments, env={"TZ": zone}).stdout
+    assert len({row.split()[4] for row in rows.splitlines()}) == 2
+    for own_zone in ("UTC0", "JST-9", zone):
+        assert read("timestamp, utilization.gpu\n" + rows, env={"TZ": own_zone})["elapsed_seconds"] == 7200
+
+
 def test_a_long_log_of_two_nodes_keeps_its_sums_and_peaks_in_any_order(read):
     dice = random.Random(5)
     rows = [

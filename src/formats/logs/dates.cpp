@@ -33,6 +33,17 @@ constexpr auto kZoneWords = std::to_array<std::pair<std::string_view, int>>(
      {"jst", 540},  {"kst", 540},  {"aest", 600}, {"aedt", 660}, {"nzst", 720}, {"nzdt", 780},
      {"est", -300}, {"edt", -240}, {"mst", -420}, {"mdt", -360}, {"pst", -480}, {"pdt", -420}});
 
+/// Winter's and summer's names of the zones that `kZoneWords` cannot place.
+constexpr auto kSeasonWords = std::to_array<std::pair<std::string_view, std::string_view>>({{"cst", "cdt"},
+                                                                                            {"ast", "adt"},
+                                                                                            {"ist", "idt"},
+                                                                                            {"gmt", "ist"},
+                                                                                            {"nst", "ndt"},
+                                                                                            {"hst", "hdt"},
+                                                                                            {"akst", "akdt"},
+                                                                                            {"acst", "acdt"},
+                                                                                            {"met", "mest"}});
+
 /// A run of digits or of letters.
 struct DatePiece {
   std::string_view gap;  // Before it.
@@ -173,8 +184,8 @@ class TimeFinder {
   }
 
   void take_zone() {
-    const std::string word = lower_case(piece(next_).text);
-    if (const auto* zone = std::ranges::find(kZoneWords, word, &std::pair<std::string_view, int>::first);
+    found_.zone_word = lower_case(piece(next_).text);
+    if (const auto* zone = std::ranges::find(kZoneWords, found_.zone_word, &std::pair<std::string_view, int>::first);
         zone != kZoneWords.end()) {
       take();
       found_.zone = zone->second * 1min;
@@ -292,6 +303,14 @@ std::vector<DatePiece> last_date_pieces_of(std::string_view text) {
 }
 
 }  // namespace
+
+Duration summer_time_change(std::string_view from, std::string_view to) {
+  for (const auto& [winter, summer] : kSeasonWords) {
+    if (from == winter && to == summer) return 1h;
+    if (from == summer && to == winter) return -1h;
+  }
+  return 0s;
+}
 
 std::optional<ShownTime> time_of_cell(std::string_view text) {
   // Chinese and Japanese have a word for each of year, month, day, weekday and zone.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/time.h"
@@ -21,10 +22,14 @@ struct ShownTime {
   std::optional<ShownDate> date;
   std::optional<Duration> of_day;
   std::optional<Duration> zone;
+  std::string zone_word;  // Whatever follows the time of day, in lower case.
   bool lacks_year = false;
   std::size_t other_numbers = 0;  // In the text around it.
   std::size_t other_words = 0;
 };
+
+/// How far clocks are put forward when their zone's name changes, as from `cst` to `cdt`. 0 for any other two words.
+Duration summer_time_change(std::string_view from, std::string_view to);
 
 /// A text that is a time and no more.
 std::optional<ShownTime> time_of_cell(std::string_view text);

@@ -138,6 +138,17 @@ LogClock::LogClock(TimeUnit unit, std::optional<DateOrder> order) : unit_(unit) 
   }
 }
 
+/// Wherever CST is, CDT is an hour ahead of it.
+std::optional<Duration> LogClock::zone_of(const ShownTime& shown) {
+  if (first_zone_word_.empty()) {
+    first_zone_word_ = shown.zone_word;
+    first_zone_ = shown.zone;
+  }
+  const Duration change = summer_time_change(first_zone_word_, shown.zone_word);
+  if (change == 0s) return shown.zone;
+  return first_zone_.value_or(local_offset_.value_or(0s)) + change;
+}
+
 WallTime LogClock::in_zone(WallTime shown, std::optional<Duration> zone) {
   if (zone || unit_.form == TimeUnit::Form::kUtc) return shown - zone.value_or(0s);
   if (!local_offset_) {
@@ -214,7 +225,7 @@ WallTime LogClock::read(const ShownTime& shown, std::size_t line) {
   wraps_after_ = shown.date ? std::nullopt : std::optional<Duration>{24h};
   if (shown.date) latest_day_ = day_of(*shown.date, line);
   lacks_date_ |= !first_day_;
-  return in_zone((first_day_ ? latest_day_ : kUnknownDay) + shown.of_day.value_or(0s), shown.zone);
+  return in_zone((first_day_ ? latest_day_ : kUnknownDay) + shown.of_day.value_or(0s), zone_of(shown));
 }
 
 sys_days LogClock::day_of(const ShownDate& date, std::size_t line) {

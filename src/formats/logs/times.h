@@ -55,6 +55,7 @@ class LogClock {
   std::optional<WallTime> counted_time(std::string_view text);
   std::optional<WallTime> plain_calendar(std::string_view date, std::string_view time);
   std::chrono::sys_days day_of(const ShownDate& date, std::size_t line);
+  std::optional<Duration> zone_of(const ShownTime& shown);
   WallTime in_zone(WallTime shown, std::optional<Duration> zone);
   WallTime undated(Duration since_midnight);
   [[noreturn]] void refuse_open_order() const;
@@ -62,6 +63,8 @@ class LogClock {
   TimeUnit unit_;
   std::optional<Duration> local_offset_;  // At the first time that named no zone.
   WallTime first_local_;
+  std::string first_zone_word_;
+  std::optional<Duration> first_zone_;
   std::optional<Duration> wraps_after_;
   bool lacks_date_ = false;
   bool lacks_year_ = false;
