@@ -1,4 +1,4 @@
-"""Measures what gpuyard costs, and prints it beside the budgets. docs/performance.md explains the method."""
+"""Measures what gpuyard costs, and prints it beside the budgets. docs/reference/performance.md explains the method."""
 
 import argparse
 import json

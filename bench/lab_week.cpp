@@ -1,4 +1,4 @@
-// Plays a lab's generated weeks through the queue's own code, and prints GPU use and waiting times. docs/queue.md
+// Plays a lab's generated weeks through the queue's own code, and prints GPU use and waiting times. docs/reference/booking.md
 // explains the method.
 
 #include <random>

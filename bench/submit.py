@@ -1,4 +1,4 @@
-"""Measures what ten thousand submitted jobs cost while they wait, and as they start. See docs/performance.md."""
+"""Measures what ten thousand submitted jobs cost while they wait, and as they start. See docs/reference/performance.md."""
 
 import json
 import subprocess

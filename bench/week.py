@@ -1,4 +1,4 @@
-"""Plays a lab's generated weeks through the queue. docs/queue.md explains the method."""
+"""Plays a lab's generated weeks through the queue. docs/reference/booking.md explains the method."""
 
 import subprocess
 

@@ -5,7 +5,7 @@ find_program(NODE node REQUIRED)
 set(ui ${PROJECT_SOURCE_DIR}/ui)
 set(bundle ${CMAKE_BINARY_DIR}/ui)
 set(PAGES_SOURCE ${bundle}/pages.cpp)
-file(GLOB_RECURSE ui_sources CONFIGURE_DEPENDS ${ui}/src/* ${PROJECT_SOURCE_DIR}/docs/charts.md)
+file(GLOB_RECURSE ui_sources CONFIGURE_DEPENDS ${ui}/src/* ${PROJECT_SOURCE_DIR}/docs/reference/charts.md)
 
 # npm writes this file last, so every build folder shares one installation.
 add_custom_command(

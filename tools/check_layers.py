@@ -1,4 +1,4 @@
-"""Fails if a source file includes a header of a folder that the table in docs/architecture.md does not allow it."""
+"""Fails if a source file includes a header of a folder that the table in docs/dev/architecture.md does not allow it."""
 
 import re
 import sys
@@ -8,7 +8,7 @@ REPOSITORY = Path(__file__).resolve().parents[1]
 
 
 def allowed_uses() -> dict[str, set[str]]:
-    table = (REPOSITORY / "docs/architecture.md").read_text()
+    table = (REPOSITORY / "docs/dev/architecture.md").read_text()
     rows = re.findall(r"^\| `src/(\w+)` \|.*\| (.*) \|$", table, re.MULTILINE)
     uses = {folder: {folder, *re.findall(r"`(\w+)`", named)} for folder, named in rows}
     for _ in uses:
@@ -21,7 +21,7 @@ def problems() -> list[str]:
     found = []
     for folder in filter(Path.is_dir, sorted((REPOSITORY / "src").iterdir())):
         if folder.name not in uses:
-            found.append(f"src/{folder.name} has no row in docs/architecture.md")
+            found.append(f"src/{folder.name} has no row in docs/dev/architecture.md")
             continue
         for file in [*folder.rglob("*.h"), *folder.rglob("*.cpp")]:
             included = set(re.findall(r'^#include "([\w.]+)/', file.read_text(), re.MULTILINE))

@@ -5,7 +5,7 @@
 #include "model/slurm.h"
 
 // The control protocol: a request is one line of JSON with `version`, `op` and its own fields, and its reply is one
-// line with the result or an `error`. docs/socket.md lists them. Fields are only ever added.
+// line with the result or an `error`. docs/reference/api.md lists them. Fields are only ever added.
 
 namespace gpuyard {
 

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-// The folder's layout is the simulator's public interface: see docs/simulator.md.
+// The folder's layout is the simulator's public interface: see docs/dev/simulator.md.
 
 namespace gpuyard {
 namespace {

@@ -6,7 +6,7 @@
 #include "model/gpu.h"
 #include "model/host_readings.h"
 
-// nvitop-exporter's families, under its names, labels and units. docs/metrics.md tells where they differ.
+// nvitop-exporter's families, under its names, labels and units. docs/reference/metrics.md tells where they differ.
 
 namespace gpuyard {
 

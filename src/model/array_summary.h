@@ -4,7 +4,7 @@
 
 namespace gpuyard {
 
-/// The tasks of an array, summed up. docs/api.md explains the fields.
+/// The tasks of an array, summed up. docs/reference/api.md explains the fields.
 struct ArraySummary {
   struct Task {
     std::string label;  // Such as `123_4`.

@@ -4,7 +4,7 @@
 
 namespace gpuyard {
 
-/// What one job or many come to on a bill, beyond their GPU time. docs/waste.md explains the fields.
+/// What one job or many come to on a bill, beyond their GPU time. docs/reference/measuring.md explains the fields.
 struct Bill {
   struct Model {
     std::optional<std::string> name;

@@ -2,7 +2,7 @@
 
 #include "model/job.h"
 
-// What a job is charged for its GPUs. docs/waste.md has the definitions.
+// What a job is charged for its GPUs. docs/reference/measuring.md has the definitions.
 
 namespace gpuyard {
 

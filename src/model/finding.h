@@ -29,7 +29,7 @@ struct OwnersPart {
   bool operator==(const OwnersPart&) const = default;
 };
 
-/// docs/findings.md explains the codes.
+/// docs/reference/findings.md explains the codes.
 struct Finding {
   std::string code;
   Severity severity = Severity::kNote;

@@ -3,7 +3,7 @@
 #include "model/gpu.h"
 #include "model/gpu_health.h"
 
-// Whether a card is fit for new work. docs/health.md has the rules.
+// Whether a card is fit for new work. docs/reference/daemon.md has the rules.
 
 namespace gpuyard {
 

@@ -139,7 +139,7 @@ struct GpuStatus {
   }
 };
 
-/// The machine now. docs/api.md explains the fields.
+/// The machine now. docs/reference/api.md explains the fields.
 struct NodeStatus {
   struct Driver {
     std::optional<std::string> version;

@@ -5,7 +5,7 @@
 
 namespace gpuyard {
 
-/// `[web] private`, `admins` and `[web.leaders]`. docs/access.md says what is hidden.
+/// `[web] private`, `admins` and `[web.leaders]`. docs/reference/security.md says what is hidden.
 struct Privacy {
   bool enabled = false;
   std::vector<std::string> admins;

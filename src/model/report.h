@@ -16,7 +16,7 @@ struct StacksSummary {
   std::optional<std::string> problem;
 };
 
-/// A job as people and programs are told of it. docs/api.md explains the fields.
+/// A job as people and programs are told of it. docs/reference/api.md explains the fields.
 struct JobReport {
   struct Cpu {
     std::optional<double> allocated_cores;

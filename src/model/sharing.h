@@ -52,7 +52,7 @@ struct EnvironmentStatus {
   bool went_ahead = false;  // Of the queue, on the strength of its --time. It is not sent either.
 };
 
-/// Who holds, uses and waits for what, at one instant. docs/socket.md explains the fields.
+/// Who holds, uses and waits for what, at one instant. docs/reference/api.md explains the fields.
 struct Sharing {
   NodeStatus node;
   std::vector<EnvironmentStatus> environments;  // Oldest first.

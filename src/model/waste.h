@@ -48,7 +48,7 @@ struct WasteSums {
   std::map<std::string, std::string> titles;  // Of causes, by their code.
 };
 
-/// As people and programs are told of it. docs/waste.md explains the fields.
+/// As people and programs are told of it. docs/reference/measuring.md explains the fields.
 struct WasteReport {
   struct Figures {
     std::int64_t jobs = 0;

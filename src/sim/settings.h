@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "nvml_abi.h"
 
-// Every key is described in docs/simulator.md.
+// Every key is described in docs/dev/simulator.md.
 
 namespace gpuyard::sim {
 

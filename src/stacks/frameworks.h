@@ -5,7 +5,7 @@
 
 #include "model/profile.h"
 
-// What is known of frameworks. To teach gpuyard another, add its rows here and a line to docs/stacks.md.
+// What is known of frameworks. To teach gpuyard another, add its rows here and a line to docs/reference/findings.md.
 
 namespace gpuyard {
 

@@ -6,7 +6,7 @@
 
 namespace gpuyard {
 
-/// Turns HTTP requests into requests to the daemon. docs/api.md lists the routes.
+/// Turns HTTP requests into requests to the daemon. docs/reference/api.md lists the routes.
 class Routes {
  public:
   /// Sends the daemon a line and gives its reply.

@@ -13,7 +13,7 @@ from harness import MIB, REPOSITORY, Machine, epoch, eventually
 from prometheus import Prometheus
 
 JOBS, GPUS = "gpuyard-jobs", "gpuyard-gpus"
-JOB_LINK = re.search(r'^job_link = "(.*)"$', (REPOSITORY / "docs/grafana.md").read_text(), re.MULTILINE)[1]
+JOB_LINK = re.search(r'^job_link = "(.*)"$', (REPOSITORY / "docs/reference/metrics.md").read_text(), re.MULTILINE)[1]
 # The GPU that Slurm hands out last, and no job here gets.
 SPARE = NVML_INDEX_BY_SLURM_INDEX[-1]
 

@@ -11,7 +11,7 @@ from prometheus import Prometheus, promtool_problems
 from view import VictoriaMetrics, View, watch
 
 CAUSE = "it needs a reset (Xid 95: uncontained memory error; 2 uncorrectable ECC errors)"
-RECIPES = re.findall(r"```(?:sh|bash)\n(.*?)```", (REPOSITORY / "docs/health.md").read_text(), re.DOTALL)
+RECIPES = re.findall(r"```(?:sh|bash)\n(.*?)```", (REPOSITORY / "docs/reference/daemon.md").read_text(), re.DOTALL)
 
 
 def recipe(word):

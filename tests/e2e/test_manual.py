@@ -25,7 +25,7 @@ def test_every_command_and_flag(machine):
         return re.findall(pattern, ran.stdout + ran.stderr, re.MULTILINE)
 
     commands = listed(r"^  ([a-z]+)  ")
-    assert missing_from(PAGES[REPOSITORY / "docs/commands.md"], commands) == []
+    assert missing_from(PAGES[REPOSITORY / "docs/reference/commands.md"], commands) == []
     paths = [[name] for name in commands]
     paths += [
         [name, inner]
@@ -38,9 +38,9 @@ def test_every_command_and_flag(machine):
 def test_every_key_operation_and_route():
     keys = in_source(r'\{"(?:\w+\.)*(\w+)",', "src/formats/config_keys.cpp")
     assert missing_from(MANUAL, keys) == []
-    assert missing_from(PAGES[REPOSITORY / "docs/socket.md"], in_source(r'kOp = "(\S+)"', "src/api/*.h")) == []
+    assert missing_from(PAGES[REPOSITORY / "docs/reference/api.md"], in_source(r'kOp = "(\S+)"', "src/api/*.h")) == []
     routes = {route.replace("*", "ID") for route in in_source(r'\.is\("(/[^"]+)"', "src/web/routes.cpp")}
-    assert missing_from(PAGES[REPOSITORY / "docs/api.md"], routes) == []
+    assert missing_from(PAGES[REPOSITORY / "docs/reference/api.md"], routes) == []
 
 
 def anchors_of(text):

@@ -42,12 +42,12 @@ def test_every_recording_rule_has_a_case():
 
 def test_the_rules_use_only_families_that_the_daemon_has():
     """The cases make up their own series, so they would not notice a new name."""
-    reference = set(re.findall(r"\bgpuyard_\w+", (REPOSITORY / "docs/metrics.md").read_text()))
+    reference = set(re.findall(r"\bgpuyard_\w+", (REPOSITORY / "docs/reference/metrics.md").read_text()))
     assert set(re.findall(r"(?<!:)\bgpuyard_\w+", RULES)) <= reference
 
 
 def test_the_manual_lists_every_rule():
-    manual = (REPOSITORY / "docs/grafana.md").read_text()
+    manual = (REPOSITORY / "docs/reference/metrics.md").read_text()
     assert set(re.findall(r"`(Gpuyard\w+|\w+:gpuyard_\w+:\w+)`", manual)) == ALERTS | RECORDS
 
 

@@ -1,4 +1,4 @@
-"""What `./dev package` has left in dist/, installed as docs/install.md says."""
+"""What `./dev package` has left in dist/, installed as docs/admin/install.md says."""
 
 import json
 import re

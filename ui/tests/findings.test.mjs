@@ -142,7 +142,7 @@ describe("findings", () => {
 describe("the charts' guides", () => {
   it("say what the manual says, and every chart has one", () =>
     open(slow.id, async (page) => {
-      const manual = await readFile(new URL("../../docs/charts.md", import.meta.url), "utf8");
+      const manual = await readFile(new URL("../../docs/reference/charts.md", import.meta.url), "utf8");
       const words = (text) => text.match(/\w+/g).join(" ");
       const sections = manual.split(/^## /m).slice(1).map(words);
       await page.locator(".panel").first().waitFor();

@@ -189,7 +189,7 @@ Check idle_enforce_check() {
   return {.verdict = kAdvice,
           .subject = "enforce",
           .finding = "[enforce] has no effect on Slurm's jobs: it stops nothing in them, and never finds them idle",
-          .details = {"To warn and cancel idle jobs, set [idle_jobs] on the cluster view: see docs/idle-jobs.md."}};
+          .details = {"To warn and cancel idle jobs, set [idle_jobs] on the cluster view: see docs/reference/slurm.md."}};
 }
 
 void check_machine(Checks& checks) {

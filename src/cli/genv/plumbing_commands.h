@@ -3,7 +3,7 @@
 #include "cli/arguments.h"
 #include "formats/monitor_files.h"
 
-// Genv's commands for scripts and editor plugins. docs/genv.md is their reference.
+// Genv's commands for scripts and editor plugins. docs/reference/genv.md is their reference.
 
 namespace gpuyard {
 

@@ -8,7 +8,7 @@
 
 namespace gpuyard {
 
-/// Asks about jobs and GPUs: this machine's daemon, or `[client] url`. docs/access.md says which.
+/// Asks about jobs and GPUs: this machine's daemon, or `[client] url`. docs/reference/security.md says which.
 class HistoryClient {
  public:
   /// Declares the flags that choose, so it must outlive their parsing.

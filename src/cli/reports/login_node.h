@@ -5,7 +5,7 @@
 namespace gpuyard {
 
 /// Whether this machine has no daemon but a personal one, and is one from which jobs are sent elsewhere.
-/// docs/access.md has the rule. Throws Failure if a configuration is wrong.
+/// docs/reference/security.md has the rule. Throws Failure if a configuration is wrong.
 bool is_login_node();
 
 /// On a login node, why no personal daemon is started for a question, and what to do instead.

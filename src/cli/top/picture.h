@@ -17,7 +17,7 @@ struct RunningJob : JobUsage {
   std::vector<Finding> findings;
 };
 
-/// One machine at one moment: what `top --json` prints. docs/top.md explains the fields.
+/// One machine at one moment: what `top --json` prints. docs/reference/pages.md explains the fields.
 struct Picture {
   NodeStatus node;
   std::vector<RunningJob> jobs;

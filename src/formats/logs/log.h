@@ -27,7 +27,7 @@ struct Log {
   std::vector<std::string> remarks;  // About the file rather than the job.
 };
 
-/// Reads any of the formats in docs/logs.md, in one pass. An error names the line where there is one.
+/// Reads any of the formats in docs/reference/findings.md, in one pass. An error names the line where there is one.
 Result<Log> read_log(int fd, const LogFacts& facts);
 
 }  // namespace gpuyard

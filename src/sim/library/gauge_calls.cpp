@@ -1,4 +1,4 @@
-// A device's readings, which follow from what is declared on it by the rules in docs/simulator.md.
+// A device's readings, which follow from what is declared on it by the rules in docs/dev/simulator.md.
 
 #include <cmath>
 

@@ -1,5 +1,5 @@
 // A stream on a simulated GPU, with a C interface, so that a program in any language can queue work as it would with
-// CUDA. docs/simulator.md describes the calls.
+// CUDA. docs/dev/simulator.md describes the calls.
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-// The parts of docs/api.md that the pages read.
+// The parts of docs/reference/api.md that the pages read.
 
 /** `null` is a reading that nobody has; it must never be shown as 0. */
 export type Reading = number | null;

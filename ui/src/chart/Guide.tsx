@@ -1,6 +1,6 @@
 // How to read each chart. The words are the manual's: a `##` section for each chart, in parts that begin in bold.
 import { useState } from "preact/hooks";
-import manual from "../../../docs/charts.md";
+import manual from "../../../docs/reference/charts.md";
 import { Prose } from "../widgets/Prose";
 
 function partsOf(title: string) {

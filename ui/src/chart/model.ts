@@ -44,7 +44,7 @@ export interface Unit {
 export interface Panel {
   id: string;
   title: string;
-  /** Its heading in docs/charts.md. */
+  /** Its heading in docs/reference/charts.md. */
   guide: string;
   note?: string;
   /** Why it has no readings, where that is known. */

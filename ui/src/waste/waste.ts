@@ -1,4 +1,4 @@
-// The answer of /api/v1/waste. docs/waste.md explains the fields.
+// The answer of /api/v1/waste. docs/reference/measuring.md explains the fields.
 import { apiLink, get } from "../api/client";
 import type { Job } from "../api/types";
 import { link, param, type Params } from "../app/address";
