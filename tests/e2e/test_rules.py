@@ -13,6 +13,7 @@ CASE_FILES = sorted(FOLDER.glob("tests/*.yml"))
 CASES = "".join(file.read_text() for file in CASE_FILES)
 ALERTS = set(re.findall(r"- alert: (\S+)", RULES))
 RECORDS = set(re.findall(r"- record: (\S+)", RULES))
+MANUAL = (REPOSITORY / "docs/reference/metrics.md").read_text()
 
 
 def promtool(*words):
@@ -42,13 +43,15 @@ def test_every_recording_rule_has_a_case():
 
 def test_the_rules_use_only_families_that_the_daemon_has():
     """The cases make up their own series, so they would not notice a new name."""
-    reference = set(re.findall(r"\bgpuyard_\w+", (REPOSITORY / "docs/reference/metrics.md").read_text()))
-    assert set(re.findall(r"(?<!:)\bgpuyard_\w+", RULES)) <= reference
+    # Only these tables are made from the daemon's source. The rest of the page could keep an old name.
+    generated = MANUAL.partition("<!-- generated: gpuyard -->")[2].partition("<!-- end -->")[0]
+    families = set(re.findall(r"^\| `(\w+)` \|", generated, re.MULTILINE))
+    assert set(re.findall(r"(?<!:)\bgpuyard_\w+", RULES)) <= families
 
 
 def test_the_manual_lists_every_rule():
-    manual = (REPOSITORY / "docs/reference/metrics.md").read_text()
-    assert set(re.findall(r"`(Gpuyard\w+|\w+:gpuyard_\w+:\w+)`", manual)) == ALERTS | RECORDS
+    rows = re.findall(r"^\| `(Gpuyard\w+|\w+:gpuyard_\w+:\w+)` \|", MANUAL, re.MULTILINE)
+    assert set(rows) == ALERTS | RECORDS
 
 
 def test_grafana_is_told_the_scrape_interval():
