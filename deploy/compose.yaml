@@ -1,4 +1,4 @@
-# Prometheus and Grafana for gpuyard; see docs/reference/metrics.md. List your nodes in prometheus/targets/, then:
+# Prometheus and Grafana for gpuyard; see docs/admin/cluster.md. List your nodes in prometheus/targets/, then:
 #
 #   GRAFANA_ADMIN_PASSWORD=... docker compose up -d
 #

@@ -59,14 +59,13 @@ int remote_command(Arguments& arguments) {
       {"submit", "Queue a command on the best host, and return at once", on_pool(remote_submit_command)},
       {"logs", "Print or follow the output of a submitted job", on_pool(remote_logs_command)},
       {"wait", "Wait for jobs to end, and succeed if they all did", on_pool(remote_wait_command)},
-      {"cancel", "End jobs of yours, waiting or running", on_pool(remote_cancel_command)},
-      {"stop", "The same", on_pool(remote_cancel_command)},
+      {"cancel", "Stop your jobs, waiting or running", on_pool(remote_cancel_command)},
+      {"stop", "Another name for `cancel`", on_pool(remote_cancel_command), true},
       {"jobs", "List the jobs of all hosts, newest first", on_pool(remote_jobs_command)},
       {"report", "Show one job's report, from the host that has it", on_pool(remote_report_command)},
       {"top", "Watch the GPUs, jobs and queues of all hosts", on_pool(remote_top_command)},
-      {"llm", "Serve a language model on the best host, list those served, or talk to one",
-       on_pool(remote_llm_command)},
-      {"llms", "The same", on_pool(remote_llm_command)},
+      {"llm", "Serve a language model on the best host, or talk to one", on_pool(remote_llm_command)},
+      {"llms", "Another name for `llm`", on_pool(remote_llm_command), true},
       {"enforce", "Apply the rules on all hosts, with quotas summed over them", on_pool(remote_enforce_command)},
       {"monitor", "Serve Genv's metrics of all hosts to Prometheus",
        [&](Arguments& its_own) { return remote_monitor_command(its_own, flags, serve_genv_metrics); }},
@@ -81,52 +80,80 @@ int version_command(Arguments& arguments) {
   return 0;
 }
 
-constexpr auto kCommands = std::to_array<Command>({
+constexpr auto kJobCommands = std::to_array<Command>({
     {"run", "Book GPUs, run a command on them, and report how it went", run_command},
-    {"submit", "Queue a command or a sweep that runs without you, and print its id", submit_command},
+    {"submit", "Queue a command or a sweep that runs after you log out", submit_command},
     {"logs", "Print or follow a submitted job's output", logs_command},
-    {"wait", "Wait for jobs to end; the status is 0 only if all succeeded", wait_command},
-    {"cancel", "End jobs or reservations of yours, waiting or running", cancel_command},
+    {"wait", "Wait for jobs to end; exit with 0 only if all succeeded", wait_command},
+    {"cancel", "Stop your jobs or reservations, waiting or running", cancel_command},
     {"rerun", "Submit a job, a task or an array's failed tasks again", rerun_command},
-    {"activate", "Start an environment in this shell, and book GPUs for it", activate_command},
-    {"deactivate", "Leave this shell's environment", deactivate_command},
-    {"attach", "Book GPUs for this shell's environment", attach_command},
-    {"detach", "Give up GPUs of this shell's environment", detach_command},
-    {"config", "Show or change the environment's name, GPU count and memory", config_command},
-    {"status", "Show this shell's environment", status_command},
-    {"lock", "Run a command while no other `lock` runs on the environment's GPUs", lock_command},
-    {"home", "Print the .genv folder that `config` loads and saves", home_command},
-    {"shell", "Print the shell hook, or say whether this shell has it", shell_command},
-    {"init", "The older spelling of `shell --init`", init_command},
-    {"jobs", "List jobs, newest first", jobs_command},
-    {"report", "Show one job's report and its link", report_command},
-    {"profile", "Show where a job's Python code is now, or where its time went", profile_command},
-    {"export", "Print one job's series as CSV", export_command},
-    {"mark", "Put a labelled line on the charts of the job that you are in", mark_command},
-    {"top", "Watch the GPUs, the jobs with their findings, and the queue", top_command},
-    {"waste", "Sum up GPU-hours allocated, used and idle, and name the causes", waste_command},
-    {"gpus", "Show the GPUs now, and who has them", gpus_command},
+    {"remote", "Run and watch jobs on several machines, over SSH", remote_command},
+    {"llm", "Serve a language model with Ollama, or talk to one", llm_command},
+    {"llms", "Another name for `llm`", llm_command, true},
+});
+
+constexpr auto kWatchingCommands = std::to_array<Command>({
+    {"gpus", "Show the GPUs, and who has each", gpus_command},
     {"queue", "List who is waiting for GPUs, and when each may start", queue_command},
-    {"reserve", "Keep GPUs for yourself from a time to come", reserve_command},
-    {"extend", "Give a job that was booked with --time more of it", extend_command},
-    {"release", "End a booking or a reservation without signalling anything", release_command},
-    {"enforce", "Stop what breaks the rules of booking, or list past warnings and stops", enforce_command},
-    {"llm", "Serve a language model with Ollama on booked GPUs, list those served, or talk to one", llm_command},
-    {"llms", "The same", llm_command},
-    {"remote", "Work with a pool of machines over SSH", remote_command},
+    {"top", "Watch the GPUs, the jobs and the queue, live", top_command},
+    {"jobs", "List jobs, newest first, each with its first finding", jobs_command},
+    {"report", "Show how a job went, what to change, and its link", report_command},
+    {"profile", "Show where a job's Python code spends its time", profile_command},
+    {"mark", "Put a label, such as an epoch, on a running job's charts", mark_command},
+    {"export", "Print a job's readings over time as CSV", export_command},
+    {"waste", "Sum up GPU-hours allocated, used and idle, with the causes", waste_command},
+});
+
+constexpr auto kShellCommands = std::to_array<Command>({
+    {"shell", "Print the shell hook that `activate` needs, or check for it", shell_command},
+    {"init", "Another name for `shell --init`", init_command, true},
+    {"activate", "Start an environment in this shell, and book GPUs for it", activate_command},
+    {"deactivate", "Leave this shell's environment, and give its GPUs back", deactivate_command},
+    {"status", "Show this shell's environment", status_command},
+    {"attach", "Book more GPUs for this shell's environment", attach_command},
+    {"detach", "Give GPUs back, and stay in the environment", detach_command},
+    {"config", "Show or change the environment's name, GPU count and memory", config_command},
+});
+
+constexpr auto kBookingCommands = std::to_array<Command>({
+    {"reserve", "Reserve GPUs for a later time", reserve_command},
+    {"extend", "Give more time to a job that was booked with --time", extend_command},
+    {"release", "End a booking or a reservation, and stop no process", release_command},
+});
+
+constexpr auto kAdminCommands = std::to_array<Command>({
     {"daemon", "Run the daemon in the foreground", daemon_command},
-    {"reload", "Have the daemon read its configuration again", reload_command},
-    {"backup", "Write a whole copy of the history to a file", backup_any_history},
-    {"forget", "Erase a user's jobs from the history, for good", forget_command},
-    {"doctor", "Check this machine's set-up, and print the lines that it lacks", doctor_command},
-    {"health", "Check that every GPU is fit for work; the status is 1 if one is not", health_command},
-    {"slurm", "For a Slurm site: the hooks, the mails, and no-report for a job's script", slurm_command},
-    {"demo", "Show sharing and diagnosis on simulated GPUs, and serve the pages", demo_command},
+    {"doctor", "Check this machine's set-up, and say what to change", doctor_command},
+    {"health", "Check that every GPU is fit for work; exit with 1 if one is not", health_command},
+    {"enforce", "Stop what breaks the booking rules, or list past warnings", enforce_command},
+    {"reload", "Make the daemon read its configuration again", reload_command},
+    {"backup", "Copy the job history to a file", backup_any_history},
+    {"forget", "Erase a user's jobs from the history, permanently", forget_command},
+    {"slurm", "Slurm's hooks and mails, and `no-report` for a batch script", slurm_command},
+});
+
+constexpr auto kGenvCommands = std::to_array<Command>({
     {"envs", "List environments, or change one from a script", envs_command},
     {"devices", "List the environments on each GPU, or attach GPUs from a script", devices_command},
     {"usage", "Print environments, GPUs and processes as Genv's JSON", usage_command},
     {"monitor", "Serve Genv's metrics to Prometheus", monitor_command},
+    {"lock", "Run a command while no other `lock` runs on the same GPUs", lock_command},
+    {"home", "Print the .genv folder that `config` loads and saves", home_command},
+});
+
+constexpr auto kOtherCommands = std::to_array<Command>({
+    {"demo", "Try gpuyard on simulated GPUs", demo_command},
     {"version", "Print the version", version_command},
+});
+
+constexpr auto kCommands = std::to_array<CommandGroup>({
+    {"Run jobs", kJobCommands},
+    {"See what is going on", kWatchingCommands},
+    {"Work in a shell", kShellCommands},
+    {"Plan and change bookings", kBookingCommands},
+    {"For admins", kAdminCommands},
+    {"For Genv's scripts and editor plugins", kGenvCommands},
+    {"About gpuyard", kOtherCommands},
 });
 
 int run(std::string_view program, std::span<const std::string> words) {

@@ -23,7 +23,7 @@ Result<UniqueFd> open_lock_file(const std::string& uuid) {
   if (!file) file = UniqueFd{::openat(folder.get(), uuid.c_str(), kFlags)};
   struct stat found{};
   if (!file || ::fstat(file.get(), &found) != 0) return fail_errno("cannot open {}", lock_file_path(uuid));
-  if (!S_ISREG(found.st_mode)) return fail(Fault::kRefused, "{} is no plain file: remove it", lock_file_path(uuid));
+  if (!S_ISREG(found.st_mode)) return fail(Fault::kRefused, "{} is not a plain file: remove it", lock_file_path(uuid));
   return file;
 }
 

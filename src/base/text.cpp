@@ -6,6 +6,7 @@
 #include <boost/crc.hpp>
 #include <boost/locale/utf.hpp>
 #include <numeric>
+#include <utility>
 
 namespace gpuyard {
 namespace {
@@ -29,15 +30,18 @@ bool steers_text(utf::code_point code) {
   return (code >= 0x80 && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
+/// Two neighbours in the wrong order count as one edit.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      const std::size_t replaced = diagonal + (letter == to[at - 1] ? 0 : 1);
-      diagonal = row[at];
-      row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
+  std::vector<std::size_t> above = row;
+  for (std::size_t line = 0; line < from.size(); ++line) {
+    const std::vector<std::size_t> two_above = std::exchange(above, row);
+    row[0] = line + 1;
+    for (std::size_t at = 0; at < to.size(); ++at) {
+      row[at + 1] = std::min({above[at] + (from[line] == to[at] ? 0 : 1), above[at + 1] + 1, row[at] + 1});
+      if (line > 0 && at > 0 && from[line] == to[at - 1] && from[line - 1] == to[at])
+        row[at + 1] = std::min(row[at + 1], two_above[at - 1] + 1);
     }
   }
   return row.back();
@@ -137,9 +141,14 @@ std::string shell_word(std::string_view text) {
   return result + "'";
 }
 
-std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+std::optional<std::string_view> misspelling_of(std::string_view word, std::span<const std::string_view> candidates) {
   const std::string typed = lower_case(word.substr(0, 100));
-  return *std::ranges::min_element(candidates, {}, [&](std::string_view known) { return edit_distance(typed, known); });
+  const auto edits = [&](std::string_view known) { return edit_distance(typed, known); };
+  const auto nearest = std::ranges::min_element(candidates, {}, edits);
+  // One edit from three letters on, two from seven, and three from eleven.
+  const std::size_t allowed = std::min<std::size_t>((typed.size() + 1) / 4, 3);
+  if (nearest == candidates.end() || edits(*nearest) > allowed) return std::nullopt;
+  return *nearest;
 }
 
 bool is_secret(std::string_view guess, std::string_view secret) {

@@ -44,8 +44,8 @@ std::string quote(std::string_view text);
 /// One word to a POSIX shell.
 std::string shell_word(std::string_view text);
 
-/// The candidate that is fewest edits from `word`.
-std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+/// The candidate that `word` could be a misspelling of. A longer word may have more wrong letters.
+std::optional<std::string_view> misspelling_of(std::string_view word, std::span<const std::string_view> candidates);
 
 /// Takes as long for any guess of the right length.
 bool is_secret(std::string_view guess, std::string_view secret);

@@ -68,6 +68,24 @@ std::string size_text(Bytes size) {
   return fmt::format("{:.{}f} {}", in_unit(size, step), step == 0 ? 0 : 1, kBinaryUnits[step]);
 }
 
+std::optional<std::string> decimal_size_text(Bytes size) {
+  constexpr std::uint64_t kMegabyte = 1'000'000;
+  if (size.count == 0 || size.count % kMegabyte != 0) return std::nullopt;
+  const std::uint64_t megabytes = size.count / kMegabyte;
+  return megabytes < 1000 ? fmt::format("{} MB", megabytes)
+                          : fmt::format("{} GB", static_cast<double>(megabytes) / 1000);
+}
+
+std::string asked_size_text(Bytes size) {
+  const auto decimal = decimal_size_text(size);
+  return decimal ? fmt::format("{} ({})", *decimal, size_text(size)) : size_text(size);
+}
+
+std::string core_count_text(double cores) {
+  if (cores < 0.01) return "under 0.01";
+  return fmt::format("{:.{}f}", cores, cores < 0.095 ? 2 : 1);
+}
+
 std::string share_text(Bytes part, Bytes whole) {
   const std::size_t step = binary_step(whole);
   const bool same_unit = part.count == 0 || in_unit(part, step) >= 1;

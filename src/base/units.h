@@ -39,6 +39,12 @@ Result<std::uint16_t> parse_count(std::string_view text, std::string_view what);
 
 /// `9.0 GiB`
 std::string size_text(Bytes size);
+/// `4 GB`, if the size is a whole number of megabytes, as it is when it was typed in decimal units.
+std::optional<std::string> decimal_size_text(Bytes size);
+/// A size that someone asked for, so that they know it again: `4 GB (3.7 GiB)`, or `4.0 GiB`.
+std::string asked_size_text(Bytes size);
+/// `7.6`, `0.04` or `under 0.01`: little use must not read as none.
+std::string core_count_text(double cores);
 /// `9.0 of 79.6 GiB`, or `12.0 MiB of 79.6 GiB` where one unit would round the part away.
 std::string share_text(Bytes part, Bytes whole);
 /// `210 MB/s` from 2.1e8 and `B/s`.

@@ -8,13 +8,37 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/examples.h"
 #include "cli/json_output.h"
 #include "cli/output.h"
 
 namespace gpuyard {
+namespace {
+
+/// Leaves out CLI11's `REQUIRED` and `Excludes: ...`, which the usage line and the error messages cover.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  HelpFormatter() {
+    constexpr std::size_t kNamesWidth = 24;
+    column_width(kNamesWidth);
+    label("Positionals", "Arguments");
+  }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    if (!option->nonpositional()) return " ";
+    const std::string value = option->get_items_expected_min() > 0 ? " " + option->get_type_name() : "";
+    // With the last space, at least two part a name from its meaning.
+    return value + (option->get_expected_max() > 1 ? " ... " : " ");
+  }
+};
+
+}  // namespace
 
 Arguments::Arguments(const std::string& name, const std::string& summary, std::span<const std::string> words)
-    : app_(std::make_unique<CLI::App>(summary, name)), words_(words.begin(), words.end()) {}
+    : app_(std::make_unique<CLI::App>(summary, name)), words_(words.begin(), words.end()) {
+  app_->formatter(std::make_shared<HelpFormatter>());
+  app_->get_help_ptr()->description("Show this help");
+}
 
 Arguments::~Arguments() = default;
 
@@ -141,7 +165,8 @@ void Arguments::take_command() {
 
 void Arguments::declare_json() {
   const std::string name{kJsonFlag};
-  if (app_->get_option_no_throw(name) == nullptr) app_->add_flag_callback(name, want_json, "Print JSON, failures too");
+  if (app_->get_option_no_throw(name) == nullptr)
+    app_->add_flag_callback(name, want_json, "Print JSON, also for an error");
   if (wants_json()) words_.insert(words_.begin(), name);
 }
 
@@ -163,6 +188,32 @@ void Arguments::end_mistaken(std::string_view problem, int status) const {
   throw Exit{status};
 }
 
+void Arguments::print_help() const {
+  const int stream = help_to_stderr_ ? STDERR_FILENO : STDOUT_FILENO;
+  const std::size_t width = terminal_width(stream);
+  const std::string help = wrapped_text(fmt::format("{}\n\n{}", trim(app_->help()), examples_text(name())),
+                                        width == kAnyWidth ? kUsualWidth : width);
+  if (!help_to_stderr_) return print(help);
+  write_all(stream, help);
+}
+
+/// About the first word that no option or argument took.
+std::string Arguments::unexpected_text() const {
+  const std::vector<std::string> extras = app_->remaining();
+  const auto extra = std::ranges::find_if(extras, [](const std::string& word) { return word != "--"; });
+  const std::string word = extra == extras.end() ? "--" : *extra;
+  if (!word.starts_with('-')) return fmt::format("the argument {} is not expected", quote(word));
+  const std::string typed = word.substr(0, word.find('='));
+  std::vector<std::string_view> names;
+  for (const CLI::Option* option : std::as_const(*app_).get_options()) {
+    if (!option->get_group().empty())
+      names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+  }
+  const auto meant = misspelling_of(typed.substr(std::min(typed.find_first_not_of('-'), typed.size())), names);
+  return fmt::format("there is no option {}{}", quote(typed),
+                     meant ? fmt::format(" (did you mean --{}?)", *meant) : "");
+}
+
 void Arguments::parse(int mistake_status) {
   declare_json();
   if (command_ != nullptr) take_command();
@@ -171,12 +222,10 @@ void Arguments::parse(int mistake_status) {
     app_->parse(std::vector<std::string>{words_.rbegin(), words_.rend()});
     if (command_required_ && command_->empty()) throw CLI::RequiredError{"a command to run"};
   } catch (const CLI::CallForHelp&) {
-    if (help_to_stderr_) {
-      write_all(STDERR_FILENO, app_->help());
-    } else {
-      print(app_->help());
-    }
+    print_help();
     throw Exit{0};
+  } catch (const CLI::ExtrasError&) {
+    end_mistaken(unexpected_text(), mistake_status);
   } catch (const CLI::ParseError& error) {
     end_mistaken(error.what(), mistake_status);
   }

@@ -64,6 +64,8 @@ class Arguments {
   void take_command();
   void spell_out_options();
   void declare_json();
+  void print_help() const;
+  [[nodiscard]] std::string unexpected_text() const;
   [[noreturn]] void end_mistaken(std::string_view problem, int status) const;
 
   std::unique_ptr<CLI::App> app_;

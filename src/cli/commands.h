@@ -33,12 +33,18 @@ struct Command {
   std::string_view name;
   std::string_view summary;
   int (*run)(Arguments&);
+  bool hidden = false;  // Another spelling of a command that the help lists.
+};
+
+struct CommandGroup {
+  std::string_view heading;
+  std::span<const Command> commands;
 };
 
 /// Gives the exit status of what `work` throws, once that has been said.
 int exit_status_of(const std::function<int()>& work);
 /// Runs the command that `words` name, or lists them all. Catches what it throws.
-int dispatch(std::string_view program, std::span<const Command> commands, std::span<const std::string> words);
+int dispatch(std::string_view program, std::span<const CommandGroup> groups, std::span<const std::string> words);
 /// Likewise for a program that is one command.
 int run_alone(const Command& command, std::span<const std::string> words);
 

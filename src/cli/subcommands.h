@@ -10,6 +10,7 @@ struct Subcommand {
   std::string_view name;
   std::string_view summary;
   std::function<int(Arguments&)> run;
+  bool hidden = false;  // Another spelling of a subcommand that the help lists.
 };
 
 /// Parses the command's own options, and runs the subcommand that follows them: `usual` if none does.

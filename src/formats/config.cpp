@@ -22,7 +22,7 @@ std::string as_written(std::string_view name) {
                                        : fmt::format("[{}] {}", name.substr(0, dot), name.substr(dot + 1));
 }
 
-std::string_view nearest_key(std::string_view name) {
+std::optional<std::string_view> key_meant(std::string_view name) {
   const auto keys = config_keys();
   // The right key under the wrong table is the commonest slip.
   const auto misplaced =
@@ -34,7 +34,9 @@ std::string_view nearest_key(std::string_view name) {
   std::ranges::transform(keys, known.begin(), [&](const ConfigKey& key) {
     return is_table ? key.name.substr(0, key.name.find('.')) : key.name;
   });
-  return keys[static_cast<std::size_t>(std::ranges::find(known, nearest(name, known)) - known.begin())].name;
+  const auto meant = misspelling_of(name, known);
+  if (!meant) return std::nullopt;
+  return keys[static_cast<std::size_t>(std::ranges::find(known, *meant) - known.begin())].name;
 }
 
 void apply_plain(const TomlEntry& entry, Config& config) {
@@ -45,8 +47,10 @@ void apply_plain(const TomlEntry& entry, Config& config) {
   if (entry.shape == TomlEntry::Shape::kEmptyTable && std::ranges::any_of(keys, is_inside)) return;
   const auto key = std::ranges::find(keys, name, &ConfigKey::name);
   if (key == keys.end()) {
-    throw Failure{fail(Fault::kInvalid, "unknown key {}; the nearest is '{}'", quote(as_written(join(entry.path, "."))),
-                       as_written(nearest_key(name)))};
+    const auto meant = key_meant(name);
+    throw Failure{fail(Fault::kInvalid, "unknown key {}; {}", quote(as_written(join(entry.path, "."))),
+                       meant ? fmt::format("did you mean '{}'?", as_written(*meant))
+                             : "docs/reference/configuration.md lists the keys")};
   }
   require(entry.shape == TomlEntry::Shape::kSingle || (entry.shape == TomlEntry::Shape::kList && key->takes_list),
           "'{}' takes one value", as_written(name));
@@ -97,7 +101,7 @@ Result<Config> read_config(const std::string& path, bool must_exist, std::string
   if (!text && errno == ENOENT && !must_exist) return Config{};
   if (!text) return fail_errno("cannot read the configuration {}", printable(path));
   if (text->size() > kLargestFile.count) {
-    return fail(Fault::kInvalid, "{} is over {}, so it is no configuration file", printable(path),
+    return fail(Fault::kInvalid, "{} is over {}, which is too large for a configuration file", printable(path),
                 size_text(kLargestFile));
   }
   auto config = parse_config(*text, only_table);

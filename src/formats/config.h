@@ -44,8 +44,8 @@ struct ViewSettings {
   Duration give_up_after = 5min;
 };
 
-/// docs/reference/daemon.md explains each key. A reload assigns to a program's one Config, on the loop, so a part that keeps a
-/// reference to it follows every key. Work on another thread takes a copy.
+/// docs/reference/configuration.md explains each key. A reload assigns to a program's one Config, on the loop, so a
+/// part that keeps a reference to it follows every key. Work on another thread takes a copy.
 struct Config {
   Duration interval = 1s;
   std::optional<Address> listen;

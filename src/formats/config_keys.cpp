@@ -53,15 +53,15 @@ void exclude_gpus(Config& config, const std::string& value) {
     const std::string name = upper_case(trim(piece));
     const bool is_uuid = name.size() > 4 && (name.starts_with("GPU-") || name.starts_with("MIG-"));
     require(is_uuid || (!name.empty() && name.find_first_not_of("0123456789:") == std::string::npos),
-            "{} is no GPU: write its index or its UUID, as `gpuyard gpus --json` shows them", quote(piece));
+            "{} is not a GPU: write its index or its UUID, as `gpuyard gpus --json` shows them", quote(piece));
     config.excluded_gpus.emplace_back(trim(piece));
   }
 }
 
 void set_max_size(Config& config, const std::string& value) {
   config.retention.max_size = parse_size(value).or_throw();
-  require(config.retention.max_size >= 100_KiB, "{} holds no history: write a size with its unit, such as 2GiB",
-          quote(value));
+  require(config.retention.max_size >= 100_KiB,
+          "{} is too small for a history: write a size with its unit, such as 2GiB", quote(value));
 }
 
 bool is_unlimited(const std::string& value) { return lower_case(trim(value)) == "unlimited"; }
@@ -74,7 +74,7 @@ void set_max_gpus(Config& config, const std::string& value) {
 void set_max_gpu_memory(Config& config, const std::string& value) {
   std::optional<Bytes>& limit = config.limits.everyone.max_gpu_memory;
   limit = is_unlimited(value) ? kUnlimited.max_gpu_memory : parse_size(value).or_throw();
-  require(limit >= 1_MiB, "{} is no GPU memory to work with: write a size with its unit, such as 40GiB", quote(value));
+  require(limit >= 1_MiB, "{} is too little GPU memory: write a size with its unit, such as 40GiB", quote(value));
 }
 
 void set_max_time(Config& config, const std::string& value) {
@@ -141,7 +141,7 @@ void set_percent(Config& config, const std::string& value) {
 
 void set_high_pcie(Config& config, const std::string& value) {
   const Bytes each_second = parse_size(value.substr(0, lower_case(value).rfind("/s"))).or_throw();
-  require(each_second >= 1_MiB, "{} is next to no traffic: write a rate with its unit, such as 3GB/s", quote(value));
+  require(each_second >= 1_MiB, "{} is too low a rate: write a rate with its unit, such as 3GB/s", quote(value));
   config.thresholds.high_pcie_bytes_per_second = each_second.real();
 }
 

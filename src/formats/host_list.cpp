@@ -36,7 +36,7 @@ bool is_ipv6(std::string_view address) {
 
 std::uint16_t read_ssh_port(std::string_view text) {
   const auto port = to_number<std::uint16_t>(text);
-  if (!port || *port == 0) refuse_host("{} is no port: write a number from 1 to 65535", quote(text));
+  if (!port || *port == 0) refuse_host("{} is not a port: write a number from 1 to 65535", quote(text));
   return *port;
 }
 
@@ -47,12 +47,12 @@ PoolHost read_host(const std::string_view word) {
     host.user = parse_login_name(rest.substr(0, at)).or_throw();
     rest.remove_prefix(at + 1);
   }
-  if (rest.starts_with('-')) refuse_host("{} is no host: ssh would take it for an option", quote(word));
+  if (rest.starts_with('-')) refuse_host("{} is not a host: ssh would take it for an option", quote(word));
   const std::size_t colon = is_ipv6(rest) || rest.ends_with(']') ? std::string_view::npos : rest.rfind(':');
   std::string_view address = rest.substr(0, colon);
   if (address.starts_with('[') && address.ends_with(']')) address = address.substr(1, address.size() - 2);
   if (address.starts_with('-') || !is_plain_name(address, is_ipv6(address) ? ":.%-_" : ".-_+"))
-    refuse_host("{} is no host: write NAME, USER@NAME, NAME:PORT or [IPV6]:PORT", quote(word));
+    refuse_host("{} is not a host: write NAME, USER@NAME, NAME:PORT or [IPV6]:PORT", quote(word));
   host.address = address;
   if (colon != std::string_view::npos) host.port = read_ssh_port(rest.substr(colon + 1));
   if (host.port && *host.port < kSshPort) {
@@ -101,7 +101,7 @@ std::string PoolHost::name() const {
 
 Result<std::string> parse_login_name(std::string_view text) {
   if (text.starts_with('-') || !is_plain_name(text, ".-_+@\\"))
-    return fail(Fault::kInvalid, "{} is no login name", quote(text));
+    return fail(Fault::kInvalid, "{} is not a login name", quote(text));
   return std::string{text};
 }
 
@@ -130,7 +130,8 @@ Result<std::vector<PoolHost>> read_host_file(const std::string& path) {
   const auto text = read_text_file(path, kLargestHostFile.count + 1);
   if (!text) return fail_errno("cannot read the host file {}", printable(path));
   if (text->size() > kLargestHostFile.count)
-    return fail(Fault::kInvalid, "{} is over {}, so it is no host file", printable(path), size_text(kLargestHostFile));
+    return fail(Fault::kInvalid, "{} is over {}, which is too large for a host file", printable(path),
+                size_text(kLargestHostFile));
   if (text->find('\0') != std::string::npos)
     return fail(Fault::kInvalid, "{} is not text: write one host a line, and save it as UTF-8", printable(path));
   auto hosts = parse_hosts(*text + "\n");

@@ -79,7 +79,7 @@ Result<> send_mail(const MailSettings& settings, const Mail& mail) {
     if (settings.domain && address.find('@') == std::string::npos) address += "@" + *settings.domain;
   }
   if (addresses.empty() || !std::ranges::all_of(addresses, is_mail_address))
-    return fail(Fault::kInvalid, "{} is no mail address", quote(mail.to));
+    return fail(Fault::kInvalid, "{} is not a mail address", quote(mail.to));
   Mail safe{mail.to, printable(mail.subject), mail.body};
   if (settings.smtp) return send_by_smtp(settings, addresses, safe);
   // Some mail programs run a line that begins with a tilde as a command.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/time.h"
+
 namespace gpuyard {
 namespace {
 
@@ -25,9 +27,12 @@ std::string page_with(std::string_view data) {
 std::string live_page() { return page_with(""); }
 
 std::string saved_page(std::string_view job_json, std::string_view series_json, std::string_view profile_json) {
-  return page_with(
-      fmt::format(R"(<script id="saved" type="application/json">{{"job":{},"series":{},"profile":{}}}</script>)",
-                  job_json, series_json, profile_json));
+  // The page of a job that has ended needs no date, and without one it is the same file whenever it is saved.
+  const bool has_ended = job_json.find(R"("end":null)") == std::string_view::npos;
+  const std::string saved_at = has_ended ? "null" : fmt::format(R"("{}")", rfc3339(wall_now()));
+  return page_with(fmt::format(
+      R"(<script id="saved" type="application/json">{{"job":{},"series":{},"profile":{},"saved_at":{}}}</script>)",
+      job_json, series_json, profile_json, saved_at));
 }
 
 }  // namespace gpuyard

@@ -4,7 +4,7 @@
 
 namespace gpuyard {
 
-/// A row per time and GPU, as docs/reference/commands.md describes under `export`.
+/// A row per time and GPU, as docs/reference/api.md describes.
 std::string series_csv(std::span<const JobPart> parts);
 
 }  // namespace gpuyard

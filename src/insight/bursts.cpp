@@ -75,8 +75,8 @@ void check_bursts(Examination& job) {
   std::string advice = fmt::format("Between uses, let a server unload its model, and end a notebook. {}",
                                    give_gpus_back(job.setting, job.id));
   if (peak && limit && *peak < *limit / 2)
-    advice =
-        fmt::format("It would fit into part of a card: {}. {}", ask_for_fraction(job.setting, *peak, limit), advice);
+    advice = fmt::format("It would fit into a fraction of a GPU: {}. {}", ask_for_fraction(job.setting, *peak, limit),
+                         advice);
   job.add({"mostly-idle", total(*waiting) >= kSecondsWorthAWarning ? Rank::kWarning : Rank::kNote,
            fmt::format("It works in bursts, as a notebook or a server does. {} stood idle for {} of {}, and for {} at "
                        "a stretch{}.",

@@ -66,11 +66,11 @@ void check_gpu_memory(Examination& job) {
          "look for tensors that are kept, as in a sum of losses without `loss.item()`.",
          std::move(when), gpus});
   }
-  job.add(
-      {kCode, Rank::kNote, fmt::format("{}, and was that full for {}.", figure, seconds_text(total(when))),
-       "A larger batch or a longer input may not fit. JAX, TensorFlow and vLLM reserve most of a card at the start, "
-       "and then this says nothing.",
-       std::move(when), gpus});
+  job.add({kCode, Rank::kNote, fmt::format("{}, and was that full for {}.", figure, seconds_text(total(when))),
+           "A larger batch or a longer input may not fit. JAX, TensorFlow and vLLM reserve most of a GPU's memory at "
+           "the start, "
+           "and then this says nothing.",
+           std::move(when), gpus});
 }
 
 void check_throttling(Examination& job) {

@@ -243,7 +243,7 @@ void check_balance(Examination& job, GpuSet gpus, const Spinners& spinners) {
                              "with a process for each: `torchrun --nproc-per-node={} SCRIPT`.",
                              job.per_node(static_cast<double>(gpus.size())))
                : "Look at what that rank does beyond the others: logging, checkpoints, evaluation, longer inputs, or "
-                 "slower data. If it has failed, its peers wait for good: see its log, and `NCCL_DEBUG=INFO`.",
+                 "slower data. If it has failed, its peers wait for ever: see its log, and `NCCL_DEBUG=INFO`.",
            steady, behind,
            held_gpu_seconds(spinners.gpus, steady) + (held_gpu_seconds(behind, steady) * (high - low) / 100)});
 }

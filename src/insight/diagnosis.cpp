@@ -17,7 +17,7 @@ std::string lack_of_readings(const Examination& job) {
   if (readings.rows() == 0 && !job.events_of(kNotMeasuredEvent).empty()) return "It was not measured.";
   const std::size_t fewest = job.thresholds.fewest_samples;
   if (readings.rows() < fewest) {
-    return fmt::format("It has {}{}, and judging takes {}.", counted(readings.rows(), "sample"),
+    return fmt::format("It has {}{}, and a diagnosis needs {}.", counted(readings.rows(), "sample"),
                        job.running ? " so far" : "", fewest);
   }
   if (readings.gpus.empty())

@@ -165,7 +165,7 @@ std::vector<Finding> Examination::findings() const {
     for (const GpuReadings* gpu : claim->gpus) finding.gpus.push_back(gpu->place);
     const auto is_cards = [&](const GpuReadings* gpu) { return gpu->has_card_figures(when); };
     if (claim->code != "gpu-contended" && std::ranges::any_of(claim->gpus, is_cards))
-      finding.evidence += " These are the whole card's figures, since the job's own cannot be told from them.";
+      finding.evidence += " These are the whole GPU's figures, since the job's own cannot be told from them.";
     if (!claim->when.empty() && std::ranges::any_of(claim->gpus, &GpuReadings::load_is_activity))
       finding.evidence += " There is no reading of load, so SM activity stands in for it here.";
     // These are the findings about time that the GPUs lost, and the job's code has no part in the last two.

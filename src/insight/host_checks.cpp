@@ -29,16 +29,16 @@ void add_spare_cores(Examination& job, Rank rank, double used, double needed, do
   if (!fewer) return;
   const std::string threads =
       job.setting == Setting::kSlurm ? "$SLURM_CPUS_PER_TASK" : fmt::format("{:.0f}", allocated / job.nodes);
-  job.add(
-      {"cpu-overallocated", rank,
-       fmt::format("The job used {} on average, and seldom more than {:.1f}.{}", cores_text(used, allocated), needed,
-                   is_serial ? (is_at_rest ? " It likely waits for a disk, the network or a person."
-                                           : " It likely runs on one thread.")
-                             : ""),
-       fmt::format("Ask for fewer, and it will start sooner: {}.{}", fewer->line,
-                   gpus == 0 && !is_at_rest
-                       ? fmt::format(" Or tell the program how many it has: `export OMP_NUM_THREADS={}`.", threads)
-                       : "")});
+  job.add({"cpu-overallocated", rank,
+           fmt::format("The job used {} on average, and seldom more than {}.{}", cores_text(used, allocated),
+                       core_count_text(std::max(needed, 0.01)),
+                       is_serial ? (is_at_rest ? " It likely waits for a disk, the network or a person."
+                                               : " It likely runs on one thread.")
+                                 : ""),
+           fmt::format("Ask for fewer, and it will start sooner: {}.{}", fewer->line,
+                       gpus == 0 && !is_at_rest
+                           ? fmt::format(" Or tell the program how many it has: `export OMP_NUM_THREADS={}`.", threads)
+                           : "")});
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ bool waits_for_io(const Clues& clues) {
 
 Cause stall(const Examination& job, const Clues& clues) {
   constexpr double kMuchReading = 5e6;
-  const std::string cpu = fmt::format("while it waited the job used only {}", used_cores(clues));
+  const std::string cpu = fmt::format("while it waited the job used {}", used_cores(clues));
   const std::string faster_data =
       "Copy the data to the node's own disk first, and pack small files into large ones. More workers "
       "keep more reads under way: `DataLoader(..., num_workers=8, prefetch_factor=4)`.";
@@ -83,7 +83,7 @@ Cause stall(const Examination& job, const Clues& clues) {
                 cpu, seconds_text(clues.standstill)),
             fmt::format("{}If it should have been at work, see where it waits with `strace -f -p PID`.",
                         clues.memory_percent && *clues.memory_percent < 50
-                            ? fmt::format("For a notebook or a server, take only part of a card: {}. ",
+                            ? fmt::format("For a notebook or a server, take only a fraction of a GPU: {}. ",
                                           ask_for_fraction(job.setting, *clues.memory, clues.memory_limit))
                             : "Give a notebook's GPU back between uses, and run its long steps as jobs. ")};
   }
@@ -110,7 +110,7 @@ Cause small_workload(const Examination& job, const Clues& clues) {
       fmt::format("the job used only {} of GPU memory ({:.0f} %). Likely the batch or the model is too small{}",
                   bytes_text(clues.memory.value_or(0)), percent,
                   missing.empty() ? "" : fmt::format(", though {} to rule out other causes", missing)),
-      fmt::format("Try a batch {} times as large. If it must stay small, take only part of a card: {}.",
+      fmt::format("Try a batch {} times as large. If it must stay small, take only a fraction of a GPU: {}.",
                   percent > 15 ? 3 : 4, ask_for_fraction(job.setting, clues.memory.value_or(0), clues.memory_limit))};
 }
 

@@ -185,7 +185,7 @@ Cause Witness::in_workers(const std::string& waited) const {
   if (!doings_.workers) {
     const double helpers = clues_.cores.value_or(0) - doings_.mains.value_or(ThreadStates{}).running;
     if (helpers >= share(kLoaderWait) * clues_.gpus / 2) {
-      return {"cpu-bound", fmt::format("{}, while those used {:.1f} cores", waited, helpers),
+      return {"cpu-bound", fmt::format("{}, while those used {} cores", waited, core_count_text(helpers)),
               fmt::format("Python runs one thread at a time, so load in more processes: `DataLoader(..., "
                           "num_workers={})`. Or do less for each item.",
                           workers_within(clues_, load_, clues_.allocated.value_or(HUGE_VAL))),

@@ -46,7 +46,7 @@ std::optional<Mishap> xids(const Examination& job, WallTime since) {
   if (texts.empty()) return std::nullopt;
   const std::size_t named = std::min(texts.size(), kMostNamed);
   return Mishap{join(std::span{texts}.first(named), "; ") + (texts.size() > named ? "; and more" : ""),
-                of_hardware ? "That is likely a fault of the card or the driver. Send this report to the admin, who "
+                of_hardware ? "That is likely a fault of the GPU or the driver. Send this report to the admin, who "
                               "should look at `dmesg`, and check the job's results."
                             : "That is usually a bad memory access in a kernel. To see where, run it with "
                               "`CUDA_LAUNCH_BLOCKING=1`, or under `compute-sanitizer COMMAND`."};
@@ -97,7 +97,7 @@ std::string advice_for_ending(const Examination& job) {
   }
   if (job.state == JobState::kNodeFailure) return "Run it again, from its last checkpoint.";
   if (const Job& telling = telling_part(job.parts); telling.submitted && job.state == JobState::kFailed) {
-    return telling.never_started() ? fmt::format("Mend that, and then `gpuyard rerun {}` submits it again.", telling.id)
+    return telling.never_started() ? fmt::format("Fix that, and then `gpuyard rerun {}` submits it again.", telling.id)
                                    : fmt::format("The end of `gpuyard logs {}` should say why.", telling.id);
   }
   return job.state == JobState::kFailed ? "The end of its own output should say why." : "";

@@ -19,8 +19,8 @@ std::string seconds_text(double seconds) { return duration_text(from_seconds(sec
 std::string bytes_text(double bytes) { return size_text(Bytes{static_cast<std::uint64_t>(bytes)}); }
 
 std::string cores_text(double used, std::optional<double> allocated) {
-  if (!allocated) return fmt::format("{:.1f} cores", used);
-  return fmt::format("{:.1f} of {:g} core{}", used, *allocated, allocated == 1 ? "" : "s");
+  if (!allocated) return core_count_text(used) + " cores";
+  return fmt::format("{} of {:g} core{}", core_count_text(used), *allocated, allocated == 1 ? "" : "s");
 }
 
 std::string plain_text(std::string_view text) {

@@ -94,7 +94,7 @@ std::string_view advice_on_waiting(const Examination& job, const Standstill& sta
     return "Every rank must reach the same collectives in the same order: look for one under `if rank == 0`, and for a "
            "rank that has failed. ";
   return standstill.spins && job.readings.gpus.size() > 1
-             ? "If one rank has died, its peers wait for good: look at each one's log. "
+             ? "If one rank has died, its peers wait for ever: look at each one's log. "
              : "";
 }
 

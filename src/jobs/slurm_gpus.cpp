@@ -223,7 +223,7 @@ void SlurmGpus::correct_others(const SlurmJob& job, const Grant& grant, const st
       std::string uuid = same_entry ? grant.uuid : given_up;
       if (!is_trusted || other->is_closed(uuid) || other->grant_of(uuid) != nullptr) uuid.clear();
       const std::string before = std::exchange(theirs.uuid, uuid);
-      note_change(*other, theirs, before, "another job has shown that Slurm numbers them otherwise", scene);
+      note_change(*other, theirs, before, "another job has shown that Slurm numbers them differently", scene);
       charge_grants(*other, scene);
     }
   }

@@ -70,7 +70,7 @@ void add_slow_link(const HardwareReading& card, std::vector<HealthProblem>& prob
     shortfalls.push_back(fmt::format("generation {} of {}", *card.link_generation, *card.max_link_generation));
   if (shortfalls.empty()) return;
   problems.push_back({ProblemKind::kSlowLink, "under load its PCIe link ran with " + join(shortfalls, " and "),
-                      "unless its slot is built so, check the card's seat, its riser and the BIOS"});
+                      "unless its slot is built so, check the GPU's seat, its riser and the BIOS"});
 }
 
 HealthProblem xid_problem(int code, int index) {
@@ -119,7 +119,7 @@ std::vector<HealthProblem> reported_problems(const Gpu& card) {
   std::vector<HealthProblem> problems;
   if (hardware.remap_failed.value_or(false)) {
     problems.push_back({ProblemKind::kRemapFailed, "a row of its memory could not be remapped",
-                        "no reset mends that: ask its vendor to test or replace it"});
+                        "no reset repairs that: ask its vendor to test or replace it"});
   }
   add_recovery_action(hardware.recovery_action.value_or(RecoveryAction::kNone), index, problems);
   if (const std::uint64_t errors = hardware.uncorrected_errors.value_or(0); errors > 0)

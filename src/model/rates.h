@@ -6,7 +6,7 @@
 
 namespace gpuyard {
 
-/// What the site charges and emits: `[rates]`. docs/reference/measuring.md explains each.
+/// What the site charges and emits: `[rates]`. docs/reference/configuration.md explains each.
 struct Rates {
   std::string currency;
   std::optional<double> gpu_hour;

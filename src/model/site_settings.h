@@ -14,7 +14,7 @@ struct AccountingSettings {
   std::vector<std::string> clusters;  // Empty: that of this machine's slurm.conf.
 };
 
-/// `[idle_jobs]`. docs/reference/slurm.md explains each key.
+/// `[idle_jobs]`. docs/reference/configuration.md explains each key.
 struct IdleJobSettings {
   enum class Action { kOff, kWarn, kCancel };
 
@@ -33,7 +33,7 @@ constexpr auto names(IdleJobSettings::Action /*unused*/) {
   return std::to_array<Named<IdleJobSettings::Action>>({{kOff, "off"}, {kWarn, "warn"}, {kCancel, "cancel"}});
 }
 
-/// `[mail]`. docs/reference/slurm.md explains each key.
+/// `[mail]`. docs/reference/configuration.md explains each key.
 struct MailSettings {
   std::string program = "mail";
   std::optional<std::string> smtp;

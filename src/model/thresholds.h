@@ -4,7 +4,7 @@
 
 namespace gpuyard {
 
-/// A site's `[findings]`. docs/reference/findings.md explains each.
+/// A site's `[findings]`. docs/reference/configuration.md explains each.
 struct Thresholds {
   double high_load_percent = 75;
   double low_load_percent = 60;

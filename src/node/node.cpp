@@ -407,13 +407,14 @@ void Node::reserve(const Caller& caller, const ReserveRequest& request, std::fun
   if (!host_.driver().has_started())
     throw Failure{fail(Fault::kStarting, "the NVIDIA driver is still starting; if that lasts, see dmesg")};
   const ProcessId asker = host_.processes()->process(caller.pid).value_or(Process{}).id;
-  reservations_.reserve(
-      caller.uid, asker, request, survey_.status(snapshot_), [this, done = std::move(done)](Result<Reserved> reply) {
-        if (reply && personal_)
-          reply->notes.emplace_back(
-              "this daemon is yours alone, so it keeps the GPUs from nobody else: that needs a daemon for all users");
-        done(std::move(reply));
-      });
+  reservations_.reserve(caller.uid, asker, request, survey_.status(snapshot_),
+                        [this, done = std::move(done)](Result<Reserved> reply) {
+                          if (reply && personal_)
+                            reply->notes.emplace_back(
+                                "this is your personal daemon, so other users can still book these GPUs: keeping them "
+                                "out needs the system daemon");
+                          done(std::move(reply));
+                        });
 }
 
 void Node::unreserve(const Caller& caller, const UnreserveRequest& request,

@@ -60,7 +60,8 @@ Result<UniqueFd> listen_on_path(const std::string& path, mode_t mode, std::strin
   if (!address) return address.error();
   if (struct stat found{}; ::lstat(path.c_str(), &found) == 0) {
     if (!S_ISSOCK(found.st_mode)) {
-      return fail(Fault::kInvalid, "{} exists and is no socket: choose another path with {}", printable(path), setting);
+      return fail(Fault::kInvalid, "{} exists and is not a socket: choose another path with {}", printable(path),
+                  setting);
     }
     if (Connection::open(path)) {
       return fail(Fault::kUnavailable, "another program listens on {}: stop it, or choose another path with {}",

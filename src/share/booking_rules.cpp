@@ -57,7 +57,7 @@ void check_holdings(Inspection& inspection, std::vector<HeldCard> held, const Qu
                 .reason = too_many ? fmt::format("{} holds {}, and the quota is {}", printable(any.user),
                                                  counted(cards, "GPU"), *quota.max_gpus)
                                    : fmt::format("{} holds {} of GPU memory, and the quota is {}", printable(any.user),
-                                                 size_text(total), size_text(*quota.max_gpu_memory)),
+                                                 size_text(total), asked_size_text(*quota.max_gpu_memory)),
                 .remedy = "Give some up with `gpuyard detach` or `gpuyard release ID`",
                 .used = cards,
                 .limit = quota.max_gpus.value_or(cards)};

@@ -15,8 +15,8 @@ std::string booking_text(const Booking& booking, WallTime now) {
                                  ? "another user"
                                  : fmt::format("{} (job {}{})", booking.user, booking.job_id,
                                                booking.job_name.empty() ? "" : ", " + booking.job_name);
-  std::string text = fmt::format("{}held by {} {}", booking.fraction ? size_text(*booking.fraction) + " " : "", holder,
-                                 since_text(booking.since, now));
+  std::string text = fmt::format("{}held by {} {}", booking.fraction ? asked_size_text(*booking.fraction) + " " : "",
+                                 holder, since_text(booking.since, now));
   if (booking.until) text += ", until " + local_time_text(*booking.until);
   if (booking.idle >= 1s) text += ", idle for " + duration_text(*booking.idle);
   return text;
@@ -70,7 +70,7 @@ std::string program_text(std::string_view name, const std::optional<std::string>
   return container ? fmt::format("{} in container {}", name, *container) : std::string{name};
 }
 
-std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view separator) {
+std::vector<std::string> standing_parts(const GpuStatus& gpu, WallTime now) {
   constexpr std::size_t kMostUses = 3;
   std::vector<std::string> parts;
   if (gpu.problem) parts.push_back(fmt::format("{}: {}", name_of(gpu.state), *gpu.problem));
@@ -95,7 +95,11 @@ std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view s
     if (!problem.makes_unfit() && !gpu.mig_slot) parts.push_back("warning: " + problem.text);
   }
   for (std::string& part : parts) part = printable(part);
-  return join(parts, separator);
+  return parts;
+}
+
+std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view separator) {
+  return join(standing_parts(gpu, now), separator);
 }
 
 }  // namespace gpuyard

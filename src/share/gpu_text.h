@@ -14,5 +14,7 @@ std::string kept_for_text(const KeptFor& kept);
 
 /// Who has the GPU and since when, or what is wrong with it. Safe on a terminal.
 std::string standing_text(const GpuStatus& gpu, WallTime now, std::string_view separator = "; ");
+/// The same, with each booking or remark apart. There is at least one.
+std::vector<std::string> standing_parts(const GpuStatus& gpu, WallTime now);
 
 }  // namespace gpuyard

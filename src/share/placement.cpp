@@ -347,7 +347,7 @@ class Chooser {
                [&](std::size_t at) { return standings_[at].runs_lender && !standings_[at].lendable; });
     name_those("over your quota", [&](std::size_t at) { return has_room(at) && within_quota({at}).empty(); });
     if (std::ranges::any_of(working, [&](std::size_t at) { return access_.kept.contains(at) && has_room(at); }))
-      obstacles.emplace_back("others are ahead of you in line");
+      obstacles.emplace_back("others are ahead of you in the queue");
     return obstacles;
   }
 
@@ -364,7 +364,7 @@ class Chooser {
     if (!obstacles.empty()) reason += ", as " + join(obstacles, ", and ");
     if (demand_.over_subscribe && !asker_.may_crowd_others &&
         !std::ranges::all_of(working, [&](std::size_t at) { return standings_[at].is_taken; }))
-      reason += ", and sharing another user's card needs the admin's `[limits] over_subscribe = true`";
+      reason += ", and sharing another user's GPU needs the admin's `[limits] over_subscribe = true`";
     return reason;
   }
 
@@ -373,7 +373,7 @@ class Chooser {
     if (!demand_.indices.empty()) conditions.push_back("is GPU " + printable(join(demand_.indices, " or ")));
     if (demand_.gpu_type) conditions.push_back(fmt::format("has {} in its name", quote(*demand_.gpu_type)));
     if (const auto memory = std::max(demand_.min_memory, demand_.fraction))
-      conditions.push_back(fmt::format("has {}", size_text(*memory)));
+      conditions.push_back(fmt::format("has {}", asked_size_text(*memory)));
     if (demand_.fraction &&
         std::ranges::any_of(gpus_, [](const GpuStatus& gpu) { return works(gpu) && !gpu.memory_limit; }))
       conditions.emplace_back("tells the size of its memory");

@@ -159,7 +159,7 @@ void add_placement(const BookingScene& scene, const Placement& placement, Bookin
   change.goes_ahead = placement.goes_ahead;
   if (!placement.fraction || change.config->gpu_memory) return;
   change.config->gpu_memory = scene.asker.lender.gpu_memory;
-  change.notes.push_back(fmt::format("this runs in the {} that job {} has booked", size_text(*placement.fraction),
+  change.notes.push_back(fmt::format("this runs in the {} that job {} has booked", asked_size_text(*placement.fraction),
                                      scene.asker.lender.job_id));
 }
 

@@ -152,7 +152,7 @@ void check_memory(Inspection& inspection, const GpuStatus& gpu, const Uses& uses
     breach.limit_as_typed = environment.config.gpu_memory.value_or("");
     breach.reason =
         fmt::format("job {} uses {} on GPU {}, which is {} over the {} that it booked", environment.id, size_text(used),
-                    label_of(gpu), size_text(used - *held->fraction), size_text(*held->fraction));
+                    label_of(gpu), size_text(used - *held->fraction), asked_size_text(*held->fraction));
     add_excess(inspection, std::move(breach), gpu, members, *held->fraction);
   }
   for (const auto& [uid, share] : shares) {

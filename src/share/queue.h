@@ -7,7 +7,7 @@ namespace gpuyard {
 /// A user who has had no turn for this long goes first, whatever they hold.
 constexpr Duration kLongestWithoutATurn = 4h;
 
-/// An amount of GPUs in thousandths, so that a fraction counts as its part of a card.
+/// An amount of GPUs in thousandths, so that a fraction counts as its a fraction of a GPU.
 using GpuShare = std::int64_t;
 GpuShare share_of(std::optional<Bytes> fraction, std::optional<Bytes> card);
 

@@ -39,7 +39,7 @@ class QueuePlanner {
  private:
   Placement answer(std::size_t at) {
     const Waiter& waiter = waiters_[at];
-    if (!waiter.present) return {Obstacle::kFault, {}, "it has stopped asking, so it is passed over"};
+    if (!waiter.present) return {Obstacle::kFault, {}, "its command has stopped answering, so later requests go first"};
     if (at >= kWaitersWithReasons && has_no_chance(waiter)) return {Obstacle::kBusy};
     if (const Placement* earlier = answer_to_its_like(waiter)) return {earlier->obstacle, {}, earlier->reason};
 

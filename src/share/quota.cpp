@@ -45,7 +45,7 @@ std::string excess_text(const Quota& quota, const Holdings& now, const Holdings&
                        now.cards.size(), wanted.cards.size());
   }
   return fmt::format("your quota is {} of GPU memory; you hold {}, and this would make {}",
-                     size_text(quota.max_gpu_memory.value_or(Bytes{})), size_text(now.memory),
+                     asked_size_text(quota.max_gpu_memory.value_or(Bytes{})), size_text(now.memory),
                      size_text(wanted.memory));
 }
 

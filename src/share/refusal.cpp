@@ -10,9 +10,9 @@ std::string_view remedy_for(Obstacle obstacle) {
   switch (obstacle) {
     case Obstacle::kBusy:
     case Obstacle::kReserved:
-      return "`run` and `activate` can wait in line, with --wait.";
+      return "`run` and `activate` can wait in the queue, with --wait.";
     case Obstacle::kQuota:
-      return "Give something up first, or use --wait.";
+      return "End another booking of yours first, or use --wait.";
     case Obstacle::kFault:
       return "Tell the admin.";
     default:
@@ -31,7 +31,7 @@ std::string standing_for(const Demand& demand, const GpuStatus& gpu, WallTime no
 
 std::string demand_text(const Demand& demand) {
   if (!demand.fraction) return counted(demand.gpus, "GPU");
-  return fmt::format("{} of {}", size_text(*demand.fraction),
+  return fmt::format("{} of {}", asked_size_text(*demand.fraction),
                      demand.gpus == 1 ? "a GPU" : fmt::format("each of {} GPUs", demand.gpus));
 }
 

@@ -19,7 +19,7 @@ Result<> check_times(const Reservation& wanted, WallTime now, const Quota& quota
   if (wanted.until <= wanted.from || wanted.until - wanted.from > longest)
     return fail(Fault::kInvalid, "--for must be above 0 and at most {}: write one such as 8h", duration_text(longest));
   if (wanted.from < now - 1min || wanted.until <= now) {
-    return fail(Fault::kInvalid, "--from {} has passed: write a time to come, such as now, +2h or 'tomorrow 09:00'",
+    return fail(Fault::kInvalid, "--from {} has passed: write a future time, such as now, +2h or 'tomorrow 09:00'",
                 local_time_text(wanted.from));
   }
   if (wanted.from > now + *limits.reservation_horizon) {
@@ -76,7 +76,7 @@ Result<> check_reserved_quota(const Reservation& wanted, std::span<const GpuStat
     return fail(Fault::kRefused,
                 "your quota is {}, and you would have {} reserved at {}: ask for fewer, or for another time",
                 by_count ? counted(*quota.max_gpus, "GPU")
-                         : size_text(quota.max_gpu_memory.value_or(Bytes{})) + " of GPU memory",
+                         : asked_size_text(quota.max_gpu_memory.value_or(Bytes{})) + " of GPU memory",
                 by_count ? std::to_string(holdings.cards.size()) : size_text(holdings.memory), local_time_text(moment));
   }
   return {};
@@ -102,7 +102,7 @@ Result<Reservation> plan_reservation(Reservation wanted, const Demand& demand, s
   if (demand.gpus == 0) return fail(Fault::kInvalid, "a reservation needs a GPU: write --gpus 1 or more");
   if (const auto allowed = check_times(wanted, schedule.now, quota, limits); !allowed) return allowed.error();
   if (std::ranges::count(schedule.reservations, wanted.uid, &Reservation::uid) >= kMostReservationsOfAUser)
-    return fail(Fault::kRefused, "you have {} reservations, which is the most: release one first",
+    return fail(Fault::kRefused, "you have {} reservations, which is the limit: release one first",
                 kMostReservationsOfAUser);
   const std::string what = counted(demand.gpus, "GPU");
   if (const Placement ever = place(gpus, demand, {});

@@ -31,8 +31,8 @@ ChoiceFlags::ChoiceFlags(Arguments& arguments, Crowding crowding) {
   arguments.option(
       "--index", "I[,I...]", index_,
       "Book these GPUs, or the first --gpus of them that are free: indices, MIG labels such as 1:0, or UUIDs");
-  arguments.option("--gpu-type", "NAME", gpu_type_, "Only cards with this in their name, such as a100");
-  arguments.option("--min-memory", "SIZE", min_memory_, "Only cards with at least this much memory");
+  arguments.option("--gpu-type", "NAME", gpu_type_, "Only GPUs with this in their name, such as a100");
+  arguments.option("--min-memory", "SIZE", min_memory_, "Only GPUs with at least this much memory");
   if (crowding == Crowding::kNotOffered) return;
   arguments.flag("-o,--over-subscribe", over_subscribe_, "If too few are free, share GPUs that are booked already");
 }
@@ -54,7 +54,7 @@ std::uint16_t parse_gpu_count(const std::string& text, const GpuChoice& choice) 
 }
 
 TermsFlags::TermsFlags(Arguments& arguments) : choice_(arguments) {
-  arguments.flag("--wait", wait_, "Wait in line for the GPUs, rather than be refused");
+  arguments.flag("--wait", wait_, "Wait in the queue if the GPUs are not free");
   arguments.option("--time", "DURATION", time_, "End the job after this long, such as 2h; `extend` gives it more");
 }
 
@@ -112,7 +112,7 @@ bool booked_outside_slurm_job() {
 Result<Grant> await_grant(Client& client, const std::string& request_line) {
   bool hint = ::isatty(STDIN_FILENO) == 1;
   return await_grant(client, request_line, [&](const std::string& text, bool in_line) {
-    say("{}{}", text, in_line && std::exchange(hint, false) ? ". Ctrl-C leaves the line" : "");
+    say("{}{}", text, in_line && std::exchange(hint, false) ? ". Ctrl-C leaves the queue" : "");
   });
 }
 

@@ -10,7 +10,7 @@
 
 namespace gpuyard {
 
-constexpr const char* kFractionHelp = "Book only this much of each, such as 4GiB. That limits memory, not compute";
+constexpr const char* kFractionHelp = "Book only this much of each GPU's memory, such as 4GiB; compute is still shared";
 
 /// `SET:INHERITED`: the CUDA_VISIBLE_DEVICES that gpuyard has set, and the GPUs that it named before.
 constexpr const char* kDevicesVariable = "GPUYARD_DEVICES";

@@ -5,6 +5,7 @@
 #include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/reports/job_ids.h"
+#include "cli/table.h"
 
 namespace gpuyard {
 namespace {
@@ -18,7 +19,7 @@ void describe(Json& json, QueueListing& listing) { json("queue", listing.queue);
 std::string start_text(const QueueEntry& waiter, WallTime now) {
   // Where jobs are private, another user's estimate is left out.
   if (waiter.user.empty()) return "-";
-  if (!waiter.estimated_start) return "cannot tell";
+  if (!waiter.estimated_start) return "unknown";
   if (*waiter.estimated_start <= now) return "now";
   return fmt::format("{} {}", waiter.estimate_basis == EstimateBasis::kEarlierRuns ? "in about" : "in",
                      duration_text(std::max<Duration>(*waiter.estimated_start - now, 1s)));
@@ -26,9 +27,10 @@ std::string start_text(const QueueEntry& waiter, WallTime now) {
 
 std::string queue_text(const Sharing& sharing) {
   if (sharing.queue.empty()) return "Nobody is waiting.\n";
-  Table table{{">PLACE", "ID", "USER", "NAME", ">PID", "WANTS", ">TIME", ">WAITED", "STARTS", "WHY"}};
+  Table table{{">PLACE", "ID", "~USER", "~NAME", ">PID", "WANTS", ">TIME", ">WAITED", "STARTS", "WHY"},
+              {"PID", "TIME", "WAITED", "PLACE"}};
   for (const QueueEntry& waiter : sharing.queue) {
-    const std::string wants = waiter.fraction ? fmt::format("{} x {}", waiter.gpus, size_text(*waiter.fraction))
+    const std::string wants = waiter.fraction ? fmt::format("{} x {}", waiter.gpus, asked_size_text(*waiter.fraction))
                                               : counted(waiter.gpus, "GPU");
     table.add({std::to_string(waiter.place), waiter.id.value_or("-"), waiter.user.empty() ? "-" : waiter.user,
                waiter.name, waiter.pid == Pid{} ? "-" : std::to_string(raw(waiter.pid)),
@@ -39,7 +41,7 @@ std::string queue_text(const Sharing& sharing) {
   const auto is_untold = [](const QueueEntry& waiter) { return !waiter.user.empty() && !waiter.estimated_start; };
   if (std::ranges::none_of(sharing.queue, is_untold)) return table.text();
   return table.text() +
-         "A start can be told only if the jobs before it have a --time, or earlier runs of the same name.\n";
+         "A start is estimated only if the jobs ahead have a --time, or have run before under the same name.\n";
 }
 
 /// A job's id, or else Genv's, which may be any word and so outranks `last`.
@@ -57,13 +59,17 @@ int queue_command(Arguments& arguments) {
   arguments.flag("--json", json, "Print JSON");
   arguments.parse();
   const auto sharing = Client{}.ask_for<Sharing>(SharingRequest{}).or_throw();
-  print(json ? to_json(QueueListing{sharing.queue}) + "\n" : queue_text(sharing));
+  if (json) {
+    print_json(QueueListing{sharing.queue});
+  } else {
+    print_wrapped(queue_text(sharing));
+  }
   return 0;
 }
 
 int release_command(Arguments& arguments) {
   std::string id;
-  arguments.positional("ID", id, "The job's id, such as e17, the environment's as `envs` shows it, or a reservation's");
+  arguments.positional("ID", id, "A job such as e17, a reservation such as r3, or an environment as `envs` lists it");
   arguments.parse();
   if (is_reservation_id(id)) {
     const auto ended = Client{}.ask_for<Unreserved>(UnreserveRequest{id});
@@ -81,10 +87,11 @@ int release_command(Arguments& arguments) {
     return 0;
   }
   for (const Departures::From& job : released.environments) {
-    print(fmt::format("Released job {}: {}\n", job.id, printable(job.url)));
+    print_wrapped(fmt::format("Released job {}: {}\n", job.id, printable(job.url)));
     if (job.processes_on_gpus > 0) {
-      print(fmt::format("Nothing was signalled: {} of its processes can still use a GPU, now without a booking.\n",
-                        job.processes_on_gpus));
+      print_wrapped(
+          fmt::format("No process was stopped: {} of its processes can still use a GPU, now without a booking.\n",
+                      job.processes_on_gpus));
     }
   }
   return 0;
@@ -108,8 +115,8 @@ int extend_command(Arguments& arguments) {
     print_json(after.environment.value_or(EnvironmentStatus{}));
     return 0;
   }
-  print(fmt::format("Job {} may now run until {}, which is {} from now.\n", after.id,
-                    local_time_text(*after.environment->until), duration_text(*after.environment->time_left)));
+  print_wrapped(fmt::format("Job {} may now run until {}, which is {} from now.\n", after.id,
+                            local_time_text(*after.environment->until), duration_text(*after.environment->time_left)));
   return 0;
 }
 

@@ -79,7 +79,7 @@ void report_end(Client& client, const Grant& grant, const CommandOutcome& outcom
   if (!job.end && outcome.start_error == 0) tell_of_leftovers(client, grant.id);
   if (manner.report == RunManner::Report::kJson) write_all(STDERR_FILENO, to_json(job) + "\n");
   if (manner.report == RunManner::Report::kText && outcome.start_error == 0)
-    say("{}", trim(report_text(job, Detail::kBrief, tunnel)));
+    say("{}", trim(report_text(job, Detail::kBrief, tunnel, terminal_width(STDERR_FILENO))));
 }
 
 }  // namespace

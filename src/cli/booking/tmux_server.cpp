@@ -20,7 +20,7 @@ Result<> check_for_running_tmux(const std::vector<std::string>& command) {
   if (!answer || !answer->succeeded) return {};
   return fail(Fault::kInvalid,
               "a tmux server is running already, and would start this outside the job, with no GPU booked. Put `run` "
-              "inside: tmux new -d 'gpuyard run -- COMMAND'");
+              "inside: `tmux new -d 'gpuyard run -- COMMAND'`");
 }
 
 }  // namespace gpuyard

@@ -18,9 +18,9 @@ constexpr std::string_view kGenvDockerHelp = R"(Books GPUs for as long as a cont
 Usage: genv-docker run [OPTIONS] [DOCKER'S OPTIONS] IMAGE [COMMAND]
 
   --gpus N            How many GPUs to book; none by default, or 1 with --gpu-memory
-  --gpu-memory SIZE   Book only this much of each, such as 4GiB. That limits memory, not compute
+  --gpu-memory SIZE   Book only this much of each GPU's memory, such as 4GiB; compute is still shared
   --eid ID            Join your environment of this id, or give the new one this id
-  --wait              Wait in line for the GPUs, rather than be refused
+  --wait              Wait in the queue if the GPUs are not free
   --time DURATION     End the booking after this long
   --over-subscribe    If too few are free, share GPUs that are booked already
   --no-attach         Only configure, and book nothing
@@ -30,6 +30,9 @@ Usage: genv-docker run [OPTIONS] [DOCKER'S OPTIONS] IMAGE [COMMAND]
   --dry-run           Print the engine's command, and neither book nor run
 
 Any other command goes to the engine as it is. GENV_DOCKER names the engine: docker by default, or podman.
+
+Example:
+  $ genv-docker run --gpus 1 --wait --rm pytorch/pytorch python train.py
 )";
 
 constexpr auto kGenvSwitches = std::to_array<std::string_view>(
@@ -145,7 +148,7 @@ int genv_docker_main(std::span<const std::string> words) {
   const bool wants_help = command ? std::ranges::count(command->options, "--help", &shim::EngineOption::name) > 0
                                   : words.empty() || words[0] == "--help" || words[0] == "-h";
   if (wants_help) {
-    print(kGenvDockerHelp);
+    print_wrapped(kGenvDockerHelp);
     return 0;
   }
   if (!command) return become_engine(find_engine(name), words);

@@ -60,7 +60,7 @@ type_in admin nvidia-smi
 tell "The second asks for a whole GPU, and is refused. Nobody's run is disturbed."
 type_in second 'gpuyard run --gpus 1 -- gpuyard-workload'
 
-tell "He goes over his 4 GB. This admin has set env_memory = \"stop\" and grace = \"2s\"."
+tell "The second goes over their 4 GB. This admin has set env_memory = \"stop\" and grace = \"2s\"."
 type_in second 'gpuyard-workload --gpu-load 20 --gpu-memory 2GB'
 tell "Only the newest process was stopped."
 type_in admin 'gpuyard enforce --log'

@@ -106,7 +106,7 @@ class Stage {
   void start_job(const Scene& scene) {
     std::vector<std::string> words{"run", "--gpus", std::to_string(scene.gpus), "--name", std::string{scene.name},
                                    "--"};
-    print(fmt::format("$ gpuyard {} gpuyard-workload ...\n", join(words, " ")));
+    print_wrapped(fmt::format("$ gpuyard {} gpuyard-workload ...\n", join(words, " ")));
     words.push_back(program_folder() + "/gpuyard-workload");
     for (const std::string_view word : split(scene.workload, ' ')) words.emplace_back(word);
     start(std::move(words));
@@ -115,21 +115,21 @@ class Stage {
   /// A real program, whose finding names a line of its code.
   void play_python_job() {
     if (!find_program("python3"))
-      return print("\nWith python3 installed, this would also show a finding that names a line of code.\n");
+      return print_wrapped("\nWith python3 installed, this would also show a finding that names a line of code.\n");
     const std::string prefix = parent_folder(program_folder());
-    print("\nFor a Python program, the finding names the line:\n$ gpuyard run -- python3 demo-training.py\n");
+    print_wrapped("\nFor a Python program, the finding names the line:\n$ gpuyard run -- python3 demo-training.py\n");
     start({"run", "--", "python3", prefix + "/libexec/gpuyard/demo-training.py",
            prefix + "/lib/gpuyard/libgpuyard-stream.so", "6"});
     while (has_jobs()) pause(1s);
   }
 
   void play(std::span<const Scene> scenes) {
-    print("\n");
+    print_wrapped("\n");
     for (const Scene& scene : scenes) {
       start_job(scene);
       pause(300ms);
     }
-    print("\nEach job ends with its report, and what to change:\n");
+    print_wrapped("\nEach job ends with its report, and what to change:\n");
     while (has_jobs()) pause(1s);
   }
 
@@ -186,7 +186,7 @@ int demo_command(Arguments& arguments) {
   stage.tell_story();
   stage.clear();
 
-  print(
+  print_wrapped(
       "\nNow the machine has 8 simulated GPUs, and watches jobs. The jobs on it are real processes, and take half a "
       "minute.\n");
   const std::string url = stage.start_daemon("8x16GiB", listen.value_or("127.0.0.1:0"));
@@ -195,14 +195,15 @@ int demo_command(Arguments& arguments) {
   stage.play_python_job();
   if (then_exit) return 0;
 
-  print("\nThis one goes on, to show a page that updates by itself:\n");
+  print_wrapped("\nThis one goes on, to show a page that updates by itself:\n");
   stage.start_job(kLiveScene);
-  print(fmt::format("\nThe pages are at {}\n", url));
+  print_wrapped(fmt::format("\nThe pages are at {}\n", url));
   if (const auto tunnel = own_tunnel_command(url))
-    print(fmt::format("To open them on your own computer, first run there: {}\n", *tunnel));
-  print(fmt::format(
-      "In another terminal, try: GPUYARD_SOCKET={} {}/gpuyard jobs\nCtrl-C ends the demo and removes its history.\n",
-      stage.socket(), shell_word(program_folder())));
+    print_wrapped(fmt::format("To open them on your own computer, first run there:\n  $ {}\n", *tunnel));
+  print_wrapped(
+      fmt::format("In another terminal, try:\n  $ GPUYARD_SOCKET={} {}/gpuyard jobs\nCtrl-C ends the demo and removes "
+                  "its history.\n",
+                  stage.socket(), shell_word(program_folder())));
   while (true) stage.pause(1h);
 }
 

@@ -189,7 +189,7 @@ Check idle_enforce_check() {
   return {.verdict = kAdvice,
           .subject = "enforce",
           .finding = "[enforce] has no effect on Slurm's jobs: it stops nothing in them, and never finds them idle",
-          .details = {"To warn and cancel idle jobs, set [idle_jobs] on the cluster view: see docs/reference/slurm.md."}};
+          .details = {"To warn and cancel idle jobs, set [idle_jobs] on the cluster view: see docs/admin/cluster.md."}};
 }
 
 void check_machine(Checks& checks) {
@@ -224,19 +224,23 @@ void check_machine(Checks& checks) {
 std::string checks_text(const Checks& checks) {
   std::string text;
   bool slurm_changes = false;
+  // The lines to paste are not wrapped.
+  const auto add_prose = [&](const std::string& lead, std::string_view prose) {
+    text += wrapped_line(lead + printable(prose), stdout_width(), lead.size()) + "\n";
+  };
   for (const Check& check : checks) {
     const std::string_view trouble = check.verdict == kFault ? "FIX" : "advice";
-    text +=
-        fmt::format("{:7}{:9}{}\n", check.verdict == kFine ? "ok" : trouble, check.subject, printable(check.finding));
-    for (const std::string& line : check.details) text += fmt::format("{:20}{}\n", "", printable(line));
+    add_prose(fmt::format("{:7}{:9}", check.verdict == kFine ? "ok" : trouble, check.subject), check.finding);
+    for (const std::string& line : check.details) add_prose(fmt::format("{:20}", ""), line);
     if (!check.lines.empty())
       text += fmt::format("{:16}{}\n", "",
                           check.file.empty() ? "Run:" : fmt::format("Put into {}:", printable(check.file)));
     for (const std::string& line : check.lines) text += fmt::format("{:20}{}\n", "", printable(line));
     slurm_changes |= check.file.ends_with(".conf");
   }
-  if (slurm_changes)
-    text += "\nSlurm's files must be the same on every node. After changing them, restart slurmctld and slurmd.\n";
+  if (!slurm_changes) return text;
+  text += '\n';
+  add_prose("", "Slurm's files must be the same on every node. After changing them, restart slurmctld and slurmd.");
   return text;
 }
 
@@ -248,7 +252,7 @@ int doctor_command(Arguments& arguments) {
   const ClientConfig client = read_client_config(checks);
   if (client.url && chosen_locations().personal) {
     checks.push_back(
-        {kFine, "socket", "a login node needs no daemon; if jobs run here: systemctl enable --now gpuyard"});
+        {kFine, "socket", "a login node needs no daemon; if jobs run here, run `systemctl enable --now gpuyard`"});
   } else {
     check_machine(checks);
   }

@@ -29,8 +29,9 @@ Check numbering_check(const SlurmSite& site, const std::string& node, const GpuN
               fmt::format("gres.conf gives this node {}", counted(numbering.gpus.size(), "GPU"))};
   std::vector<std::string> doubts = numbering.doubts;
   if (gpus.empty()) {
-    doubts.emplace_back(detection.empty() ? "no daemon has told which GPUs those files are"
-                                          : "AutoDetect orders them, and no daemon has told what the driver finds");
+    doubts.emplace_back(detection.empty()
+                            ? "no daemon is running to say which GPUs those files are"
+                            : "AutoDetect orders them, and no daemon is running to say what the driver finds");
   }
   if (!doubts.empty()) {
     check.verdict = Check::Verdict::kAdvice;
@@ -60,7 +61,7 @@ void check_confinement(const SlurmSite& site, const GpuNumbering& numbering, std
     return;
   checks.push_back({Check::Verdict::kAdvice,
                     "gres",
-                    "jobs can open every GPU, and CUDA numbers them otherwise than Slurm, so jobs run on other GPUs "
+                    "jobs can open every GPU, and CUDA numbers them differently from Slurm, so jobs run on other GPUs "
                     "than these. gpuyard learns which only once a job uses one",
                     parent_folder(site.path) + "/cgroup.conf",
                     {"ConstrainDevices=yes"}});

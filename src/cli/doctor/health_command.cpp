@@ -8,6 +8,7 @@
 #include "cli/doctor/health_verdict.h"
 #include "cli/json_output.h"
 #include "cli/reports/login_node.h"
+#include "cli/table.h"
 #include "model/gpu_fitness.h"
 
 namespace gpuyard {
@@ -23,7 +24,7 @@ struct HealthFlags {
 };
 
 Error elsewhere(std::string_view here) {
-  return fail(Fault::kUnavailable, "{}: run this on a GPU node. Here, `gpuyard gpus` counts each node's faulty cards",
+  return fail(Fault::kUnavailable, "{}: run this on a GPU node. Here, `gpuyard gpus` counts each node's faulty GPUs",
               here);
 }
 
@@ -106,20 +107,19 @@ int check_health(RunningDaemon& daemon) {
   if (wants_json()) {
     print_json(health);
   } else {
-    print(health.verdict.reason + "\n" + health_details(health.node));
+    print_wrapped(health.verdict.reason + "\n" + health_details(health.node));
   }
   return raw(health.verdict.outcome);
 }
 
 void print_xids(const XidList& list) {
   if (wants_json()) return print_json(list);
-  if (list.xids.empty()) return print("No GPU has raised an Xid while the daemon was watching.\n");
-  Table table{{"TIME", "GPU", ">XID", ">TIMES", "UUID", "MADE IT UNFIT"}};
+  if (list.xids.empty()) return print_wrapped("No GPU has raised an Xid while the daemon was watching.\n");
+  Table table{{"TIME", "GPU", ">XID", ">TIMES", "UUID", "MADE IT UNFIT"}, {"UUID"}};
   for (const LoggedXid& xid : list.xids) {
     table.add({local_time_text(xid.time), std::to_string(xid.index), std::to_string(xid.code),
                std::to_string(xid.count), xid.uuid, std::string{grave_xid_text(xid.code).value_or("-")}});
   }
-  table.fit_terminal({"UUID"});
   print(table.text());
 }
 
@@ -137,11 +137,11 @@ int health_command(Arguments& arguments) {
   arguments.option("--timeout", "DURATION", flags.timeout,
                    "How long to wait for the daemon, and for a silent GPU to answer (default 5s)");
   arguments.flag("--xids", flags.xids, "List the Xid errors in the history");
-  arguments.option("--clear", "GPU", flags.clear, "As the admin: this GPU has been reset, so its Xids count no more");
-  arguments.flag("--force", flags.force, "With --clear: hand it out in spite of what it still reports");
+  arguments.option("--clear", "GPU", flags.clear, "For admins: forget this GPU's Xid errors, after it has been reset");
+  arguments.flag("--force", flags.force, "With --clear: book it again even if it still reports a fault");
   arguments.excludes("--xids", "--clear");
   arguments.footer(
-      "The status is 0 if every GPU is fit, 1 if one is not, and 3 if gpuyard cannot tell. With 1, the first\n"
+      "The status is 0 if every GPU is fit, 1 if one is not, and 3 if gpuyard cannot tell. With 1, the first "
       "line is a reason for draining the node.");
   arguments.parse();
   const auto patience = patience_in(flags);

@@ -164,7 +164,8 @@ Check check_hook(const SlurmSetup& setup, std::string_view key, std::string_view
 Checks check_slurm(const SlurmSetup& setup) {
   Checks checks;
   check_plugins(setup, checks);
-  checks.push_back(check_hook(setup, "Prolog", "prolog", "a job's partition, account and GPUs are its own word"));
+  checks.push_back(check_hook(setup, "Prolog", "prolog",
+                              "a job's partition, account and GPUs are taken from its own variables, unchecked"));
   checks.push_back(check_hook(setup, "Epilog", "epilog",
                               "no job has an exit code, and one that the daemon misses leaves no record"));
   checks.push_back(check_hook(setup, "TaskEpilog", "task-epilog", "jobs get no report and no link"));

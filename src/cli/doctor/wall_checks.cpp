@@ -93,10 +93,10 @@ Check judge_wall(const WallStatus& wall) {
   if (trials.any_untried) {
     return {kAdvice, "wall",
             fmt::format("it is up on {}, but could not be tried, since this command cannot get into that cgroup or "
-                        "find the cards' device files",
+                        "find the GPUs' device files",
                         wall.cgroup)};
   }
-  if (trials.results.empty()) return {kAdvice, "wall", fmt::format("it is up on {}, but shuts no card", wall.cgroup)};
+  if (trials.results.empty()) return {kAdvice, "wall", fmt::format("it is up on {}, but closes no GPU", wall.cgroup)};
   return {kFine, "wall", fmt::format("up on {}, and tried:", wall.cgroup), "", {}, std::move(trials.results)};
 }
 

@@ -77,9 +77,10 @@ void check_web(const Pong& daemon, SlurmBeside slurm, Checks& checks) {
     Check check{Check::Verdict::kAdvice, "web",
                 fmt::format("links start with {}, which works only on this node. ", daemon.url)};
     if (slurm.hides_jobs && !slurm.admin_chose_public) {
-      check.finding += "Private pages need a proxy: see docs/reference/security.md";
+      check.finding += "Private pages need a proxy: see docs/admin/cluster.md";
     } else if (!listen->is_loopback()) {
-      check.finding += "Under `metrics_only`, set `[web] job_link` to a cluster view's links: see docs/reference/slurm.md";
+      check.finding +=
+          "Under `metrics_only`, set `[web] job_link` to a cluster view's links: see docs/admin/cluster.md";
     } else {
       check.finding += "These lines open the pages to all who can reach it";
       check.file = system_locations().config;

@@ -151,10 +151,10 @@ EnforceFlags parse_enforce_flags(Arguments& arguments) {
   arguments.option("--interval", "SECONDS", interval, "Time between rounds; 10 by default, and 0 means once");
   for (Switch& one : switches) {
     arguments.flag("--" + one.name, one.on, one.help);
-    arguments.flag("--no-" + one.name, one.off, "Do not");
+    arguments.flag("--no-" + one.name, one.off, "Do not apply that rule");
   }
   arguments.option("--max-devices-per-user", "N", per_user, "Take back each user's GPUs beyond this number");
-  arguments.option("--max-devices-for-user", "USER=N", for_user, "The same for these users");
+  arguments.option("--max-devices-for-user", "USER=N", for_user, "Another such number for these users");
   arguments.flag("--dry-run", request.dry_run, "Show once what these flags and the daemon's rules would do");
   arguments.parse();
 
@@ -177,7 +177,7 @@ int enforce_command(Arguments& arguments) {
   const bool explains = request.dry_run && !wants_json();
   if (explains) print("Dry run: nothing is done.\n");
   print_enforced(enforced);
-  if (explains) print(own_rules_text(enforced));
+  if (explains) print_wrapped(own_rules_text(enforced));
   if (request.dry_run || pause == 0s) return 0;
   keep_enforcing(client, request, pause);
 }

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/table.h"
 
 namespace gpuyard {
 namespace {
@@ -89,7 +90,7 @@ std::string own_rules_text(const Enforced& enforced) {
 }
 
 std::string incident_table(std::span<const Incident> incidents) {
-  Table table{{"TIME", "USER", "JOB", "RULE", "ACTION", "WHY"}};
+  Table table{{"TIME", "~USER", "JOB", "RULE", "ACTION", "WHY"}, {"RULE", "JOB"}};
   for (const Incident& incident : incidents) {
     table.add({local_time_text(incident.time), incident.user, incident.job_id.value_or("-"),
                std::string{name_of(incident.rule)},

@@ -90,8 +90,8 @@ int envs_activate(Arguments& arguments, Plumbing& plumbing) {
   std::optional<std::string> uid;
   std::optional<std::string> username;
   arguments.option("--eid", "ID", request.eid, "Your environment to join, or to make");
-  arguments.option("--uid", "UID", uid, "Must be the holder's");
-  arguments.option("--username", "NAME", username, "Changes nothing: the name is the uid's");
+  arguments.option("--uid", "UID", uid, "Must be the uid of that process");
+  arguments.option("--username", "NAME", username, "Has no effect: the name comes from the uid");
   HolderFlags holder{arguments};
   arguments.parse();
   if (!request.eid) end_misused(arguments, "--eid is required");
@@ -110,7 +110,7 @@ int envs_activate(Arguments& arguments, Plumbing& plumbing) {
 
 int envs_deactivate(Arguments& arguments, Plumbing& plumbing) {
   std::optional<std::string> pid;
-  arguments.option("--pid", "PID", pid, "The process that stops being a holder");
+  arguments.option("--pid", "PID", pid, "The process that leaves");
   arguments.parse();
   if (!pid) end_misused(arguments, "--pid is required");
   const DeactivateRequest request{.pid = parse_holder_pid(arguments, *pid)};
@@ -155,11 +155,9 @@ int envs_config(Arguments& arguments, Plumbing& plumbing) {
     if (size) parse_size(*size).or_throw();
     return configure("gpu_memory", {.gpu_memory = size});
   };
-  return run_subcommand(
-      arguments,
-      {{"gpus", "How many GPUs `devices attach` books", gpus},
-       {"name", "The environment's name", name},
-       {"gpu-memory", "How much of each GPU it books, now and later. That limits memory, not compute", memory}});
+  return run_subcommand(arguments, {{"gpus", "How many GPUs `devices attach` books", gpus},
+                                    {"name", "The environment's name", name},
+                                    {"gpu-memory", "How much memory of each GPU it books, now and later", memory}});
 }
 
 int envs_find(Arguments& arguments, Plumbing& plumbing) {
@@ -210,10 +208,10 @@ int envs_command(Arguments& arguments) {
   return run_subcommand(
       arguments,
       {{"ps", "List the live environments", [&](Arguments& words) { return envs_ps(words, plumbing, listing); }},
-       {"activate", "Make a process or a Jupyter kernel a holder of an environment", with_daemon(envs_activate)},
-       {"deactivate", "Take a process out of the environments that it holds", with_daemon(envs_deactivate)},
+       {"activate", "Add a process or a Jupyter kernel to an environment", with_daemon(envs_activate)},
+       {"deactivate", "Take a process out of its environments", with_daemon(envs_deactivate)},
        {"config", "Set or clear one of an environment's settings", with_daemon(envs_config)},
-       {"find", "Print the environments that a process or a kernel holds", with_daemon(envs_find)},
+       {"find", "Print the environments that a process or a kernel is in", with_daemon(envs_find)},
        {"query", "Print chosen fields, a line for each environment", with_daemon(envs_query)}},
       "ps");
 }

@@ -6,14 +6,14 @@
 namespace gpuyard {
 namespace {
 
-/// `0 second ago`, `2 weeks ago`
+/// `0 seconds ago`, `2 weeks ago`
 std::string genv_age_text(Duration age) {
   constexpr auto kUnits = std::to_array<std::pair<Duration, std::string_view>>(
       {{24h * 7, "week"}, {24h, "day"}, {1h, "hour"}, {1min, "minute"}, {1s, "second"}});
   for (const auto& [length, name] : kUnits) {
     if (age >= length) return counted(static_cast<std::size_t>(age / length), name) + " ago";
   }
-  return "0 second ago";
+  return "0 seconds ago";
 }
 
 std::string with_codes_for(std::string_view letters, std::string_view text) {

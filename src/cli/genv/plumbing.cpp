@@ -11,7 +11,7 @@ Plumbing::Plumbing(Arguments& arguments, Resets resets) : resets_(resets) {
   arguments.flag("--reset", reset_,
                  resets == Resets::kEnvironments ? "First end all your environments; as root, everyone's"
                                                  : "First detach all your environments; as root, everyone's");
-  arguments.flag("--no-cleanup", no_cleanup_, "Changes nothing: the daemon drops holders as they end");
+  arguments.flag("--no-cleanup", no_cleanup_, "Has no effect: the daemon notices when a process ends");
 }
 
 Client& Plumbing::daemon() {

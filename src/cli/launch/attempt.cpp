@@ -76,7 +76,7 @@ void Attempt::take(const Message& message) {
   if (message.frame == LinkFrame::kGranted) move_to(Stage::kGranted);
   if (message.frame == LinkFrame::kFault) fault_ = from_name<Fault>(message.body).value_or(fault_);
   if (message.frame == LinkFrame::kRefused) move_to(Stage::kRefused, message.body);
-  if (message.frame == LinkFrame::kEnded) move_to(Stage::kFailed, "gpuyard was ended there");
+  if (message.frame == LinkFrame::kEnded) move_to(Stage::kFailed, "gpuyard was killed on that host");
   if (message.frame != LinkFrame::kStarted) return;
   started_ = from_json<Started>(message.body);
   move_to(Stage::kStarted);

@@ -49,7 +49,7 @@ void await_gpus(const OrderHolder& holder, Client& client, const std::string& id
     if (!obstacle) continue;
     if (!holder.order().booking.wait)
       throw Failure{fail(Fault::kRefused, "it cannot start now: {}. `remote submit` would wait", *obstacle)};
-    holder.tell(LinkFrame::kInLine, "waiting in line: " + *obstacle);
+    holder.tell(LinkFrame::kInLine, "waiting in the queue: " + *obstacle);
     is_in_queue = true;
   }
 }

@@ -44,14 +44,14 @@ void announce(const Attempt& attempt, const Order& order) {
   std::string text = fmt::format("job {} is on {}, with {}", job.id, host.name(), gpus);
   if (job.log) {
     text += fmt::format(
-        "\n  To follow it: gpuyard remote -H {0} logs -f {1}\n  To stop it: gpuyard remote -H {0} cancel {1}",
+        "\n  To follow it: `gpuyard remote -H {0} logs -f {1}`\n  To stop it: `gpuyard remote -H {0} cancel {1}`",
         shell_word((host.user ? *host.user + "@" : "") + host.name()), job.id);
   }
   // The others' link comes with their report.
   if (job.log || order.command.empty()) {
     text += "\n  " + job.url;
     if (const auto tunnel = tunnel_through(target, job.url))
-      text += "\n  To open it on your own computer, first run there: " + *tunnel;
+      text += "\n  To open it on your own computer, first run there:\n    $ " + *tunnel;
   }
   say("{}", printable_lines(text));
 }
@@ -114,7 +114,7 @@ int remote_run_command(Arguments& arguments, const PoolFlags& flags) {
   const RunFlags booking{arguments};
   bool detach = false;
   std::vector<std::string> command;
-  arguments.flag("--detach", detach, "Once it has started, leave the job to itself, with its output in a log file");
+  arguments.flag("--detach", detach, "Once it has started, return, and send the job's output to a log file");
   arguments.command(command);
   arguments.parse(kRefusedStatus);
   try {
@@ -143,7 +143,7 @@ int remote_llm_command(Arguments& arguments, const PoolFlags& flags) {
   const auto serve = [&](Arguments& words) {
     const ServeFlags serving{words};
     bool detach = false;
-    words.flag("--detach", detach, "Once it has started, leave the server to itself, with its output in a log file");
+    words.flag("--detach", detach, "Once it has started, return, and send the server's output to a log file");
     words.parse();
     Order order = order_from(serving.booking());
     order.command = {{"ollama"}, {"serve"}};

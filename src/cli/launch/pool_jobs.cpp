@@ -28,7 +28,7 @@ JobsOnHost newest_in_pool(const Pool& pool) {
     throw Failure{fail(Fault::kNotFound, "`last` is your newest job, and you have none on these hosts")};
   const auto& [time, newest] = *found.begin();
   if (found.count(time) == 1) return newest;
-  throw Failure{fail(Fault::kInvalid, "your newest jobs are of the same moment: write {} or {}",
+  throw Failure{fail(Fault::kInvalid, "your newest jobs started at the same time: write {} or {}",
                      pool_id(newest.host, kLastJob), pool_id(std::next(found.begin())->second.host, kLastJob))};
 }
 

@@ -125,14 +125,14 @@ void describe(Json& json, ModelServer& server) {
 }
 
 ServeFlags::ServeFlags(Arguments& arguments) : booking_(arguments, RunFlags::Usual::kNoGpu, RunFlags::Naming::kNone) {
-  arguments.positional("MODEL", model_, "What to list it as; Ollama loads it at the first request");
+  arguments.positional("MODEL", model_, "The name to list it under; Ollama loads it at the first request");
   arguments.option("--host", "ADDRESS", host_, "Where to listen; 127.0.0.1 by default");
   arguments.option("-p,--port", "PORT", port_, "A free one by default");
 }
 
 ModelServer ServeFlags::server() const {
   if (model_.empty() || model_.size() > kLongestModel || model_.starts_with('-') || printable(model_) != model_)
-    throw Failure{fail(Fault::kInvalid, "{} is no model's name: write one such as llama3.2:3b", quote(model_))};
+    throw Failure{fail(Fault::kInvalid, "{} is not a model's name: write one such as llama3.2:3b", quote(model_))};
   const auto port = to_number<std::uint16_t>(port_.value_or("0"));
   if (!port) throw Failure{fail(Fault::kInvalid, "--port takes a number up to 65535, not {}", quote(*port_))};
   return {model_, host_.value_or(ModelServer{}.host), *port};

@@ -1,6 +1,7 @@
 #include "api/messages.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/json_output.h"
 #include "cli/output.h"
 #include "cli/remote/host_job.h"
 #include "cli/remote/remote_commands.h"
@@ -43,8 +44,9 @@ int remote_jobs_command(Arguments& arguments, const PoolFlags& flags) {
   arguments.option("--user", "USER", user, "Only this user's jobs");
   arguments.option("--partition", "NAME", partition, "Only this partition's jobs");
   arguments.option("--state", "STATE,...", states, "Only jobs in these states, such as running or failed");
-  arguments.option("--since", "TIME", since, "Only jobs that ran since then: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
-  arguments.option("--until", "TIME", until, "Only jobs that had started by then");
+  arguments.option("--since", "TIME", since,
+                   "Only jobs that ran since this time: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
+  arguments.option("--until", "TIME", until, "Only jobs that had started by this time");
   arguments.option("--limit", "N", limit, "At most this many in all; 20 in a table, otherwise 1000");
   arguments.flag("--json", json, "Print JSON");
   arguments.parse();
@@ -79,7 +81,7 @@ int remote_report_command(Arguments& arguments, const PoolFlags& flags) {
   std::optional<std::string> at;
   bool json = false;
   arguments.positional("ID", id, "The job, as HOST:ID if several hosts have one of that id");
-  arguments.option("--at", "TIME", at, "The job of that id that ran then, rather than the newest");
+  arguments.option("--at", "TIME", at, "If the id was used again: the job that ran at this time");
   arguments.flag("--json", json, "Print JSON");
   arguments.parse();
   std::vector<std::string> words{"report", "--local", "--json"};
@@ -105,9 +107,13 @@ int remote_report_command(Arguments& arguments, const PoolFlags& flags) {
         fail(Fault::kInvalid, "{} hosts have a job {}: write one of {}", found.size(), quote(id), join(choices, ", "))};
   }
   const auto& [host, job] = found.front();
-  print(json ? to_json(found.front()) + "\n"
-             : fmt::format("On {}:\n{}", host.name(),
-                           report_text(job, Detail::kFull, tunnel_through(ssh_destination(host), job.url))));
+  if (json) {
+    print_json(found.front());
+  } else {
+    print_wrapped(
+        fmt::format("On {}:\n{}", host.name(),
+                    report_text(job, Detail::kFull, tunnel_through(ssh_destination(host), job.url), stdout_width())));
+  }
   return 0;
 }
 

@@ -72,8 +72,8 @@ int remote_top_command(Arguments& arguments, const PoolFlags& flags) {
   bool no_history = false;
   options.declare(arguments);
   arguments.flag("--json", json, "Print the hosts' data once, as JSON");
-  arguments.flag("--no-history", no_history, "With --json, leave out the GPUs' past, which takes longest");
-  arguments.footer("Each picture takes a login on each host, so here the interval is 5s unless given.");
+  arguments.flag("--no-history", no_history, "With --json, leave out the recent readings, which take longest");
+  arguments.footer("Each update logs in to each host, so here the interval is 5s unless given.");
   arguments.parse();
   if (!options.interval) options.interval = "5s";
   const Pool pool{flags};

@@ -10,7 +10,8 @@ namespace {
 
 std::vector<ReportLine> array_particulars(const JobReport& job) {
   constexpr std::size_t kLongestList = 60;
-  std::vector<ReportLine> lines{{"User", job.user + (job.partition ? " in " + *job.partition : "")}};
+  std::vector<ReportLine> lines;
+  add_owner_lines(job, lines);
   for (const TaskGroup& group : job.task_states) {
     std::string tasks = tasks_text(group.tasks);
     if (tasks.size() > kLongestList) tasks = tasks.substr(0, tasks.rfind(',', kLongestList)) + ",...";
@@ -24,14 +25,14 @@ std::vector<ReportLine> array_particulars(const JobReport& job) {
 
 }  // namespace
 
-std::string unstarted_text(const JobReport& job) {
+std::string unstarted_text(const JobReport& job, std::size_t width) {
   std::vector<ReportLine> lines = array_particulars(job);
   if (job.submitted) lines.push_back({"Submitted", local_time_text(*job.submitted)});
   if (job.command) lines.push_back({"Command", *job.command});
-  return fmt::format("{}\n{}  {}\n", printable(state_line(job)), lines_text(lines), printable(job.url));
+  return fmt::format("{}\n{}  {}\n", printable(state_line(job)), lines_text(lines, width), printable(job.url));
 }
 
-std::string array_text(const JobReport& job, const ArraySummary& array) {
+std::string array_text(const JobReport& job, const ArraySummary& array, std::size_t width) {
   std::vector<ReportLine> lines = array_particulars(job);
   lines.push_back({"Time", fmt::format("median {}, from {} ({}) to {} ({})", duration_text(array.median_elapsed),
                                        duration_text(array.shortest.elapsed), array.shortest.label,
@@ -65,14 +66,14 @@ std::string array_text(const JobReport& job, const ArraySummary& array) {
             : fmt::format(
                   "`gpuyard logs {0}_{1}` shows a failed task's output, and `gpuyard rerun --failed {0}` tries again",
                   job.id, failed->tasks.front());
-    return fmt::format("{}\n{}{}  {}\n  {}\n", printable(state_line(job)), lines_text(lines), findings_text(findings),
-                       printable(next), printable(job.url));
+    return fmt::format("{}\n{}{}  {}\n  {}\n", printable(state_line(job)), lines_text(lines, width),
+                       findings_text(findings, width), printable(next), printable(job.url));
   }
   return fmt::format("{}\n{}{}  `gpuyard report {}` shows one task\n",
                      printable(fmt::format("array {}{}: {} seen here, {} running", job.array.value_or(ArrayTask{}).job,
                                            job.name.empty() ? "" : " (" + job.name + ")", counted(array.tasks, "task"),
                                            array.running)),
-                     lines_text(lines), findings_text(findings), printable(array.longest.label));
+                     lines_text(lines, width), findings_text(findings, width), printable(array.longest.label));
 }
 
 }  // namespace gpuyard

@@ -6,8 +6,8 @@
 
 namespace gpuyard {
 
-std::string array_text(const JobReport& job, const ArraySummary& array);
+std::string array_text(const JobReport& job, const ArraySummary& array, std::size_t width);
 /// Of a job or an array that has no figures, since nothing of it has run.
-std::string unstarted_text(const JobReport& job);
+std::string unstarted_text(const JobReport& job, std::size_t width);
 
 }  // namespace gpuyard

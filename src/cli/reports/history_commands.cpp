@@ -39,14 +39,15 @@ JobChoice parse_job_choice(Arguments& arguments, HistoryClient& client,
   std::optional<std::string> at;
   std::optional<std::string> cluster;
   arguments.positional("ID", id, "The job, as `gpuyard jobs` lists it, or `last`; inside a job, that job by default");
-  arguments.option("--at", "TIME", at, "The job of that id that ran then, rather than the newest");
-  arguments.option("--cluster", "NAME", cluster, "The job of that id on this cluster; an environment's is its host");
+  arguments.option("--at", "TIME", at, "If the id was used again: the job that ran at this time");
+  arguments.option("--cluster", "NAME", cluster,
+                   "If several clusters have the id: this one. Outside Slurm it is the host's name");
   arguments.parse();
   if (log && (id || at || cluster)) throw Failure{fail(Fault::kInvalid, "name a job or give --from, not both")};
   // No job's id has a dot or a slash, and a file may be called `17`.
   if (std::error_code unknown;
       id && id->find_first_of("./") != std::string::npos && std::filesystem::is_regular_file(*id, unknown))
-    throw Failure{fail(Fault::kInvalid, "{} is a file and no job: gpuyard report --from {}", quote(*id),
+    throw Failure{fail(Fault::kInvalid, "{} is a file, not a job: write `gpuyard report --from {}`", quote(*id),
                        shell_word(printable(*id)))};
   if (!id) id = environment_variable(kJobVariable);
   if (!id) id = own_slurm_job();
@@ -101,7 +102,7 @@ void tell_of_unlisted_waiting_jobs(const JobList& list) {
     if (job.task_states.empty() && job.state == JobState::kWaiting && !job.id.empty()) ++listed;
   }
   if (const std::size_t all = list.waiting.value_or(0); all > listed)
-    say("{} {} in all: `gpuyard queue` shows for what", counted(all, "submitted job"), all == 1 ? "waits" : "wait");
+    say("{} {} in all: `gpuyard queue` shows why", counted(all, "submitted job"), all == 1 ? "waits" : "wait");
 }
 
 void report_log(const LogOptions& log, bool json, const std::optional<std::string>& html) {
@@ -111,7 +112,7 @@ void report_log(const LogOptions& log, bool json, const std::optional<std::strin
   LogReport report = report_of_log(log, html.has_value());
   if (html) write_page(*html, report.page);
   if (json) print(to_json(report.job) + "\n");
-  if (!json && !html) print(report_text(report.job, Detail::kFull, std::nullopt));
+  if (!json && !html) print_wrapped(report_text(report.job, Detail::kFull, std::nullopt, stdout_width()));
 }
 
 }  // namespace
@@ -129,10 +130,11 @@ int jobs_command(Arguments& arguments) {
   arguments.option("--account", "NAME", request.account, "Only this Slurm account's jobs");
   arguments.option("--name", "NAME", request.name, "Only the jobs of this name");
   arguments.option("--state", "STATE,...", states, "Only jobs in these states, such as running or failed");
-  arguments.option("--since", "TIME", since, "Only jobs that ran since then: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
-  arguments.option("--until", "TIME", until, "Only jobs that had started by then");
+  arguments.option("--since", "TIME", since,
+                   "Only jobs that ran since this time: 2h, 2026-03-02 or 2026-03-02T09:00:00Z");
+  arguments.option("--until", "TIME", until, "Only jobs that had started by this time");
   arguments.option("--limit", "N", limit, "At most this many; 20 in a table, otherwise 1000");
-  arguments.option("--cursor", "NEXT", request.cursor, "Go on from the `next` of an earlier listing");
+  arguments.option("--cursor", "NEXT", request.cursor, "Continue an earlier JSON listing, from its `next` field");
   arguments.flag("--json", json, "Print JSON");
   arguments.flag("--csv", csv, "Print CSV");
   bool tasks = false;
@@ -195,7 +197,7 @@ int report_command(Arguments& arguments) {
   const auto [reply, job] = current_report(client, choice, without_code);
   if (html) save_page(client, choice, job, *html);
   if (json) print(reply + "\n");
-  if (!json && !html) print(report_text(job, Detail::kFull, own_tunnel_command(job.url)));
+  if (!json && !html) print_wrapped(report_text(job, Detail::kFull, own_tunnel_command(job.url), stdout_width()));
   return 0;
 }
 
@@ -204,7 +206,8 @@ int profile_command(Arguments& arguments) {
   std::optional<std::string> speedscope;
   bool whole = false;
   bool json = false;
-  arguments.option("--seconds", "N", seconds, "Watch a running job for so long; 2 by default, and at most 20");
+  arguments.option("--seconds", "N", seconds,
+                   "Watch a running job for this many seconds; 2 by default, and at most 20");
   arguments.flag("--all", whole, "Show all that has been sampled so far, as for a job that has ended");
   arguments.option("--speedscope", "FILE", speedscope, "Also save the stacks in the format of speedscope.app");
   arguments.flag("--json", json, "Print JSON");
@@ -228,7 +231,7 @@ int profile_command(Arguments& arguments) {
           ? fmt::format("in the {} for which it was sampled",
                         duration_text(job.stacks.value_or(StacksSummary{}).sampled))
           : fmt::format("now, over {}", duration_text(profile.slices.at(0).to - profile.slices.at(0).from));
-  print(fmt::format(
+  print_wrapped(fmt::format(
       "{}\n{}", printable(fmt::format("job {}{}, {}", job.id, job.name.empty() ? "" : " (" + job.name + ")", covers)),
       profile_text(profile, job)));
   return 0;

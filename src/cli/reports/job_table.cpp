@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/reports/report_text.h"
+#include "cli/table.h"
 #include "formats/waste_csv.h"
 #include "model/slurm.h"
 
@@ -29,9 +30,7 @@ bool is_simulated(const JobReport& job) { return std::ranges::any_of(job.gpus, &
 
 bool has_card_figures(const JobReport& job) { return std::ranges::any_of(job.gpus, &JobReport::Gpu::card_figures); }
 
-std::string short_name(const std::string& name) {
-  return name.size() <= kLongestName ? name : valid_utf8(name, kLongestName - 3) + "...";
-}
+std::string first_finding(const JobReport& job) { return job.findings.empty() ? "-" : job.findings.front().code; }
 
 std::string first_node_and_more(const JobReport& job) {
   if (job.nodes.empty()) return "-";
@@ -80,7 +79,9 @@ std::vector<std::string> jobs_table_fields() {
           "simulated",
           "mean_utilization_percent",
           "peak_memory_bytes",
-          "slurm"};
+          "slurm",
+          "findings",
+          "code"};
 }
 
 std::string jobs_table(std::span<const JobReport> jobs) {
@@ -96,23 +97,24 @@ std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading
     if (!heading.empty()) cells.emplace(cells.begin(), first);
     return cells;
   };
-  Table table{
-      after(heading, {"ID", "NAME", "USER", "START", ">TIME", ">CORES", ">GPUS", ">LOAD", ">GPU MEMORY", "STATE"})};
+  Table table{after(heading, {"ID", "~NAME", "~USER", "START", ">TIME", ">CORES", ">GPUS", ">LOAD", ">GPU MEMORY",
+                              "~STATE", "FINDING"}),
+              {"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD"}};
   for (std::size_t row = 0; row < jobs.size(); ++row) {
     const JobReport& job = jobs[row];
     const auto memory = peak_gpu_memory(job);
-    const char* whose = has_card_figures(job) ? " (card)" : "";
+    const char* whose = has_card_figures(job) ? " (whole GPU)" : "";
     const bool has_run = job.state != JobState::kWaiting && !job.never_started;
-    table.add(after(places[row], {unless_empty(id_with_task(job.id, job.array)).value_or("-"), short_name(job.name),
-                                  job.user, local_time_text(job.start), has_run ? duration_text(job.elapsed) : "-",
-                                  job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
-                                  has_run && job.task_states.empty()
-                                      ? fmt::format("{}{}", job.gpu_count(), is_simulated(job) ? " simulated" : "")
-                                      : "-",
-                                  percent_text(mean_gpu_load(job)) + whose, memory ? size_text(*memory) + whose : "-",
-                                  outcome_words(job)}));
+    table.add(after(places[row],
+                    {unless_empty(id_with_task(job.id, job.array)).value_or("-"), shortened(job.name, kLongestName),
+                     job.user, local_time_text(job.start), has_run ? duration_text(job.elapsed) : "-",
+                     job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
+                     has_run && job.task_states.empty()
+                         ? fmt::format("{}{}", job.gpu_count(), is_simulated(job) ? " simulated" : "")
+                         : "-",
+                     percent_text(mean_gpu_load(job)) + whose, memory ? size_text(*memory) + whose : "-",
+                     outcome_words(job), first_finding(job)}));
   }
-  table.fit_terminal({"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD"});
   return table.text();
 }
 

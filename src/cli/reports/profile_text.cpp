@@ -51,7 +51,7 @@ std::string commonest_stack(const Profile& profile, std::span<const StackSample>
   if (seconds.empty() || whole <= 0) return "";
   const auto& [index, most] = *std::ranges::max_element(seconds, {}, [](const auto& entry) { return entry.second; });
   const std::vector<std::uint32_t>& frames = profile.stacks[index].frames;
-  std::string text = fmt::format("\nThe commonest stack of the {} ({})\n", of_workers ? "workers" : "main threads",
+  std::string text = fmt::format("\nThe most common stack of the {} ({})\n", of_workers ? "workers" : "main threads",
                                  share_text(most / whole));
   bool is_leaving_out = false;
   for (std::size_t depth = 0; depth < frames.size(); ++depth) {
@@ -80,8 +80,8 @@ std::string profile_text(const Profile& profile, const JobReport& job) {
   for (const auto& [kind, share] : stacks.kinds()) {
     if (constexpr double kLeastShown = 0.005; share >= kLeastShown) text += share_line(share, doing_text(kind));
   }
-  return text + spot_lines("Their innermost lines of yours", stacks.of_main_threads()) +
-         spot_lines("The workers' innermost lines of yours", stacks.of_workers()) + rank_lines(stacks, job) +
+  return text + spot_lines("Where they were in your code", stacks.of_main_threads()) +
+         spot_lines("Where the workers were in your code", stacks.of_workers()) + rank_lines(stacks, job) +
          commonest_stack(profile, samples, false) + commonest_stack(profile, samples, true);
 }
 

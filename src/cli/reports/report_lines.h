@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/units.h"
+#include "model/report.h"
 
 // The labelled lines, with their bars, that a report is made of.
 
@@ -19,7 +19,8 @@ struct ReportLine {
   std::string remark;
 };
 
-std::string lines_text(const std::vector<ReportLine>& lines);
+std::string lines_text(const std::vector<ReportLine>& lines, std::size_t width);
+void add_owner_lines(const JobReport& job, std::vector<ReportLine>& lines);
 ReportLine peak_line(std::string label, std::optional<Bytes> peak, std::optional<Bytes> limit);
 
 }  // namespace gpuyard

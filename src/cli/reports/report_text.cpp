@@ -29,7 +29,8 @@ std::string job_title(const JobReport& job) {
 
 std::string headline(const JobReport& job, Detail detail) {
   if (job.kind == JobKind::kFile)
-    return fmt::format("{} covers {}{}", job.id, duration_text(job.elapsed), job.end ? "" : " of a job that still ran");
+    return fmt::format("{} covers {}{}", job.id, duration_text(job.elapsed),
+                       job.end ? "" : " of a job that was still running");
   const std::string title = job_title(job);
   if (!job.end && is_out_of_sight(job))
     return fmt::format("{} had run for {} when it was last seen", title, duration_text(job.elapsed));
@@ -49,7 +50,7 @@ std::optional<ReportLine> part_line(const JobReport& job) {
 
 ReportLine cpu_line(const JobReport::Cpu& cpu) {
   if (!cpu.mean_cores) return {"CPU", std::string{kNotMeasured}};
-  const std::string used = fmt::format("{:.{}f}", *cpu.mean_cores, *cpu.mean_cores < 0.095 ? 2 : 1);
+  const std::string used = core_count_text(*cpu.mean_cores);
   if (!cpu.allocated_cores) return {"CPU", used + " cores"};
   return {"CPU", fmt::format("{} of {:g} core{}", used, *cpu.allocated_cores, cpu.allocated_cores == 1 ? "" : "s"),
           *cpu.mean_cores / *cpu.allocated_cores};
@@ -65,9 +66,9 @@ ReportLine load_line(const GpuReport& gpu) {
   line.value = percent_text(load);
   line.share = *load / 100;
   if (gpu.card_figures) {
-    line.value += ", the whole card's";
+    line.value += ", the whole GPU's";
   } else if (gpu.contended > 0s) {
-    line.value += ", its own processes'";
+    line.value += ", the job's own";
   }
   return line;
 }
@@ -85,7 +86,7 @@ std::optional<double> sum(std::span<const GpuReport> gpus, std::optional<double>
 std::string coverage(std::span<const GpuReport> gpus, std::optional<double> GpuReport::* figure) {
   const auto missing = std::ranges::count_if(gpus, [&](const GpuReport& gpu) { return !(gpu.*figure); });
   if (missing > 0) return fmt::format("({} of {} GPUs)", std::ssize(gpus) - missing, gpus.size());
-  if (std::ranges::any_of(gpus, &GpuReport::shared)) return "(whole device, shared)";
+  if (std::ranges::any_of(gpus, &GpuReport::shared)) return "(whole GPU, shared)";
   return gpus.size() > 1 ? "(all GPUs)" : "";
 }
 
@@ -97,8 +98,8 @@ void add_gpu_memory(std::span<const GpuReport> gpus, std::vector<ReportLine>& li
   lines.push_back(peak_line("GPU memory", fullest.peak_memory, fullest.memory_limit));
   std::vector<std::string> remarks;
   if (gpus.size() > 1) remarks.push_back(label_of(fullest) + ", the fullest");
-  if (fullest.card_figures) remarks.emplace_back("the whole card's");
-  if (!remarks.empty()) lines.back().remark = "(" + join(remarks, "; ") + ")";
+  if (fullest.card_figures) remarks.emplace_back("the whole GPU's");
+  if (!remarks.empty()) lines.back().remark = trim(fmt::format("{} ({})", lines.back().remark, join(remarks, "; ")));
 }
 
 void add_device_figures(std::span<const GpuReport> gpus, Detail detail, std::vector<ReportLine>& lines) {
@@ -126,12 +127,12 @@ void add_gpus(const JobReport& job, Detail detail, std::vector<ReportLine>& line
     lines.push_back(load_line(gpu));
     if (detail == Detail::kBrief) continue;
     lines.push_back(peak_line("  memory", gpu.peak_memory, gpu.memory_limit));
-    if (gpu.card_figures && gpu.peak_memory) lines.back().remark = "(the whole card's)";
+    if (gpu.card_figures && gpu.peak_memory) lines.back().remark = "(the whole GPU's)";
     if (const auto& activity = gpu.mean_sm_activity_percent)
       lines.push_back({"  SM activity", percent_text(activity), *activity / 100});
     std::vector<std::string> card{gpu.name, gpu.uuid, job.nodes.size() > 1 ? "on " + gpu.node : ""};
     std::erase(card, "");
-    if (!card.empty()) lines.push_back({"  card", join(card, ", ")});
+    if (!card.empty()) lines.push_back({"  model", join(card, ", ")});
   }
   if (detail == Detail::kBrief) add_gpu_memory(job.gpus, lines);
   add_device_figures(job.gpus, detail, lines);
@@ -146,7 +147,7 @@ void add_allocation(const JobReport::Allocation& slurm, std::vector<ReportLine>&
   add(slurm.tasks, "task");
   add(slurm.cores_per_task, "core", " a task");
   add(slurm.gpus, "GPU");
-  if (!shape.empty()) lines.push_back({"Shape", join(shape, ", ")});
+  if (!shape.empty()) lines.push_back({"Allocation", join(shape, ", ")});
   if (!slurm.components.empty()) lines.push_back({"Components", join(slurm.components, ", ")});
   if (slurm.qos) lines.push_back({"QOS", *slurm.qos});
   if (slurm.time_limit) lines.push_back({"Time limit", duration_text(*slurm.time_limit)});
@@ -154,13 +155,10 @@ void add_allocation(const JobReport::Allocation& slurm, std::vector<ReportLine>&
 }
 
 void add_particulars(const JobReport& job, std::vector<ReportLine>& lines) {
-  if (job.kind == JobKind::kFile) {
-    if (!job.nodes.empty()) lines.push_back({job.nodes.size() > 1 ? "Nodes" : "Node", join(job.nodes, ", ")});
-    return lines.push_back({"Started", local_time_text(job.start)});
-  }
-  lines.push_back({"User", fmt::format("{}{}{}", job.user, job.partition ? " in " + *job.partition : "",
-                                       job.nodes.empty() ? "" : ", on " + join(job.nodes, ", "))});
+  if (job.kind != JobKind::kFile) add_owner_lines(job, lines);
+  if (!job.nodes.empty()) lines.push_back({job.nodes.size() > 1 ? "Nodes" : "Node", join(job.nodes, ", ")});
   lines.push_back({"Started", local_time_text(job.start)});
+  if (job.kind == JobKind::kFile) return;
   if (job.account) lines.push_back({"Account", *job.account});
   if (job.slurm) add_allocation(*job.slurm, lines);
   if (job.command) lines.push_back({"Command", *job.command});
@@ -212,9 +210,11 @@ std::string state_line(const JobReport& job) {
                      job.state == JobState::kSucceeded || job.outcome == state ? "" : ", " + job.outcome.value_or(""));
 }
 
-std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel) {
-  if (job.array_summary) return array_text(job, *job.array_summary);
-  if (job.state == JobState::kWaiting || job.never_started || !job.task_states.empty()) return unstarted_text(job);
+std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel,
+                        std::size_t width) {
+  if (job.array_summary) return array_text(job, *job.array_summary, width);
+  if (job.state == JobState::kWaiting || job.never_started || !job.task_states.empty())
+    return unstarted_text(job, width);
   std::vector<ReportLine> lines;
   if (detail == Detail::kFull) add_particulars(job, lines);
   if (auto part = part_line(job)) lines.push_back(std::move(*part));
@@ -246,10 +246,11 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
     std::erase_if(findings, [](const Finding& finding) { return finding.code == "too-short"; });
     findings.resize(std::min(findings.size(), kFindingsInBrief));
   }
-  std::string text =
-      fmt::format("{}\n{}{}", printable(headline(job, detail)), lines_text(lines), findings_text(findings));
+  std::string text = fmt::format("{}\n{}{}", printable(headline(job, detail)), lines_text(lines, width),
+                                 findings_text(findings, width));
   if (!job.url.empty()) text += fmt::format("  {}\n", printable(job.url));
-  if (tunnel) text += fmt::format("  To open it on your own computer, first run there: {}\n", printable(*tunnel));
+  if (tunnel)
+    text += fmt::format("  To open it on your own computer, first run there:\n    $ {}\n", printable(*tunnel));
   return text;
 }
 

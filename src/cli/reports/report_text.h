@@ -1,13 +1,16 @@
 #pragma once
 
+#include "base/terminal_text.h"
 #include "model/report.h"
 
 namespace gpuyard {
 
 enum class Detail { kBrief, kFull };
 
-/// A job's report for a terminal, its link included. `tunnel` is the line that makes that link work, if any.
-std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel);
+/// A job's report for a terminal, its link included. `tunnel` is the line that makes that link work, if any. The
+/// figures and the findings are laid out for `width`; its other lines are left to `wrapped_text`.
+std::string report_text(const JobReport& job, Detail detail, const std::optional<std::string>& tunnel,
+                        std::size_t width = kAnyWidth);
 
 /// How the job ended, or else that it runs or waits.
 std::string outcome_words(const JobReport& job);

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/reports/history_client.h"
+#include "cli/table.h"
 #include "formats/waste_csv.h"
 #include "model/slurm.h"
 
@@ -11,12 +12,8 @@ namespace gpuyard {
 namespace {
 
 /// Cut to at most `width` columns.
-std::string within_columns(const std::string& text, std::size_t width) {
-  std::string shown = printable(text);
-  if (text_width(shown) <= width) return shown;
-  while (text_width(shown) > width - 3) shown = valid_utf8(shown, std::min(4 * width, shown.size() - 1));
-  return shown + "...";
-}
+/// The sums are often mailed or pasted, so long names are cut wherever they go.
+std::size_t waste_width() { return stdout_width() == kAnyWidth ? kUsualWidth : stdout_width(); }
 
 /// Writes hours with the decimals that suit the total, so that a column's points line up.
 struct HoursText {
@@ -32,31 +29,18 @@ std::string idle_share_text(const WasteReport::Figures& figures) {
   return measured > 0 ? fmt::format("{:.0f}", 100 * figures.idle / measured) : "-";
 }
 
-std::string groups_table(const WasteReport& report, HoursText hours, std::size_t name_width) {
-  Table table{
-      {upper_case(name_of(report.by)), ">JOBS", ">ALLOCATED", ">USED", ">IDLE", ">IDLE%", ">UNMEASURED", ">ENERGY"}};
+std::string groups_text(const WasteReport& report, HoursText hours) {
+  Table table{{"~" + upper_case(name_of(report.by)), ">JOBS", ">ALLOCATED", ">USED", ">IDLE", ">IDLE%", ">UNMEASURED",
+               ">ENERGY"},
+              {"ENERGY"}};
   const auto add = [&](const std::string& name, const WasteReport::Figures& figures) {
-    table.add({within_columns(name, name_width), std::to_string(figures.jobs), hours(figures.allocated),
-               hours(figures.used), hours(figures.idle), idle_share_text(figures), hours(figures.unmeasured),
+    table.add({name, std::to_string(figures.jobs), hours(figures.allocated), hours(figures.used), hours(figures.idle),
+               idle_share_text(figures), hours(figures.unmeasured),
                figures.energy_joules ? metric_text(*figures.energy_joules / 3600, "Wh") : "-"});
   };
   for (const auto& [name, figures] : report.groups) add(name.value_or("(none)"), figures);
   if (report.groups.size() > 1) add("(all)", report.total);
-  return table.text();
-}
-
-/// The names get the columns that the figures leave.
-std::string groups_text(const WasteReport& report, HoursText hours) {
-  constexpr std::size_t kScreenWidth = 80;
-  constexpr std::size_t kLeastNameWidth = 10;
-  std::string uncut = groups_table(report, hours, kScreenWidth);
-  const std::string_view heading = split(uncut, '\n').front();
-  if (heading.size() <= kScreenWidth) return uncut;
-  std::size_t name_width = 0;
-  for (const auto& group : report.groups)
-    name_width = std::max(name_width, text_width(within_columns(group.name.value_or(""), kScreenWidth)));
-  return groups_table(report, hours,
-                      std::max(name_width + kScreenWidth, heading.size() + kLeastNameWidth) - heading.size());
+  return table.text(waste_width());
 }
 
 /// Only the columns that some row has a figure for. Empty if there is none.
@@ -79,11 +63,11 @@ std::string bills_text(const WasteReport& report, HoursText hours) {
                                 [&](const auto& group) { return column.figure(group.figures).has_value(); });
   });
   if (columns.empty()) return "";
-  std::vector<std::string> headings{upper_case(name_of(report.by))};
+  std::vector<std::string> headings{"~" + upper_case(name_of(report.by))};
   std::ranges::transform(columns, std::back_inserter(headings), &BillColumn::heading);
-  Table table{std::move(headings)};
+  Table table{headings};
   const auto add = [&](const std::string& name, const WasteReport::Figures& figures) {
-    std::vector<std::string> cells{within_columns(name, 24)};
+    std::vector<std::string> cells{name};
     for (const auto& [heading, figure, is_hours] : columns) {
       const auto value = figure(figures);
       cells.push_back(!value ? "-" : (is_hours ? hours(*value) : fmt::format("{:.2f}", *value)));
@@ -92,52 +76,43 @@ std::string bills_text(const WasteReport& report, HoursText hours) {
   };
   for (const auto& [name, figures] : report.groups) add(name.value_or("(none)"), figures);
   if (report.groups.size() > 1) add("(all)", report.total);
-  return "\n" + table.text();
+  return "\n" + table.text(waste_width());
 }
 
 std::string models_text(const WasteReport& report, HoursText hours) {
   if (report.total.bill.models.empty()) return "";
-  Table table{{"GPU MODEL", ">ALLOCATED"}};
+  Table table{{"~GPU MODEL", ">ALLOCATED"}};
   for (const auto& [name, gpu_hours] : report.total.bill.models)
-    table.add({within_columns(name.value_or("(unknown)"), 60), hours(gpu_hours)});
-  return "\n" + table.text();
+    table.add({name.value_or("(unknown)"), hours(gpu_hours)});
+  return "\n" + table.text(waste_width());
 }
 
 std::string causes_text(const WasteReport& report, HoursText hours) {
-  Table table{{"CAUSE", "", ">JOBS", ">AT STAKE"}};
+  Table table{{"CAUSE", "~", ">JOBS", ">AT STAKE"}};
   for (const auto& cause : report.causes)
-    table.add({cause.code, within_columns(cause.title, 36), std::to_string(cause.jobs), hours(cause.gpu_hours)});
-  return table.text();
-}
-
-/// Each link gets a line of its own below its job, where a terminal can open it whole.
-std::string with_links(const Table& table, const auto& jobs) {
-  const std::string text = table.text();
-  const auto lines = split(text, '\n');
-  std::string linked = fmt::format("{}\n", lines[0]);
-  for (std::size_t at = 1; at < lines.size(); ++at)
-    linked += fmt::format("{}\n  {}\n", lines[at], printable(jobs[at - 1].job.url));
-  return linked;
+    table.add({cause.code, cause.title, std::to_string(cause.jobs), hours(cause.gpu_hours)});
+  return table.text(waste_width());
 }
 
 std::string id_text(const WasteReport::NamedJob& job) { return id_with_task(job.id, job.array); }
 
 std::string worst_jobs_text(const WasteReport& report, HoursText hours) {
-  Table table{{"ID", "NAME", "USER", ">IDLE", ">IDLE%", "CAUSE"}};
+  Table table{{"ID", "~NAME", "~USER", ">IDLE", ">IDLE%", "CAUSE"}};
   for (const auto& [job, running, figures, cause] : report.worst_jobs) {
-    table.add({id_text(job), within_columns(job.name, 18), within_columns(job.user, 12), hours(figures.idle),
-               idle_share_text(figures), cause.value_or("-")});
+    table.add({id_text(job), job.name, job.user, hours(figures.idle), idle_share_text(figures), cause.value_or("-")},
+              job.url);
   }
-  return with_links(table, report.worst_jobs);
+  return table.text(waste_width());
 }
 
 std::string idle_now_text(const WasteReport& report) {
-  Table table{{"ID", "NAME", "USER", "IDLE GPUS", ">FOR"}};
+  Table table{{"ID", "~NAME", "~USER", "IDLE GPUS", ">FOR"}};
   for (const auto& [job, idle_gpus, held_gpus, idle, simulated] : report.idle_now) {
-    table.add({id_text(job), within_columns(job.name, 18), within_columns(job.user, 12),
-               fmt::format("{} of {}{}", idle_gpus, held_gpus, simulated ? " simulated" : ""), duration_text(idle)});
+    table.add({id_text(job), job.name, job.user,
+               fmt::format("{} of {}{}", idle_gpus, held_gpus, simulated ? " simulated" : ""), duration_text(idle)},
+              job.url);
   }
-  return with_links(table, report.idle_now);
+  return table.text(waste_width());
 }
 
 std::string waste_text(const WasteReport& report) {
@@ -148,7 +123,7 @@ std::string waste_text(const WasteReport& report) {
                                                          report.total.simulated ? ", with simulated GPUs" : "",
                                                          groups_text(report, hours));
   text += bills_text(report, hours) + models_text(report, hours);
-  if (!report.causes.empty()) text += "\nCommonest causes\n" + causes_text(report, hours);
+  if (!report.causes.empty()) text += "\nMost common causes\n" + causes_text(report, hours);
   if (!report.worst_jobs.empty()) text += "\nJobs with the most idle GPU-hours\n" + worst_jobs_text(report, hours);
   if (report.problem) {
     return text + fmt::format("\nWhat is idle now is not known, and the sums lack the newest hours: {}\n",
@@ -166,10 +141,10 @@ int waste_command(Arguments& arguments) {
   std::optional<std::string> until;
   bool json = false;
   bool csv = false;
-  arguments.option("--by", "WHAT", by, "A row for each user (the default), partition or account");
+  arguments.option("--by", "WHAT", by, "Group by user (the default), partition or account");
   arguments.option("--since", "TIME", since,
-                   "From then: 7d, 2026-03-02 or 2026-03-02T09:00:00Z; by default for 30 days");
-  arguments.option("--until", "TIME", until, "Up to then; by default up to now");
+                   "The start: 7d, 2026-03-02 or 2026-03-02T09:00:00Z; 30 days ago by default");
+  arguments.option("--until", "TIME", until, "The end; now by default");
   arguments.option("--user", "USER", request.user, "Only this user's jobs");
   arguments.option("--partition", "NAME", request.partition, "Only this partition's jobs");
   arguments.option("--account", "NAME", request.account, "Only this Slurm account's jobs");
@@ -187,7 +162,7 @@ int waste_command(Arguments& arguments) {
   if (csv && report.problem) say("the sums lack the newest hours: {}", printable(*report.problem));
   if (!json && report.accounting_problem)
     say("the sums may differ from Slurm's: {}", printable(*report.accounting_problem));
-  print(json ? reply + "\n" : (csv ? waste_csv : waste_text)(report));
+  print(json ? reply + "\n" : (csv ? waste_csv(report) : wrapped_text(waste_text(report), stdout_width())));
   return 0;
 }
 

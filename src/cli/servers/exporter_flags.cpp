@@ -56,7 +56,7 @@ ExporterFlags parse_exporter_flags(Arguments& arguments) {
                    "The hostname label; by default the address of the outgoing interface");
   arguments.option("-B,--bind-address,--bind", "ADDRESS", bind, "Where to listen; 127.0.0.1 by default");
   arguments.option("-p,--port", "PORT", port, "8000 by default");
-  arguments.option("--interval", "SECONDS", interval, "Between readings of the GPUs; 1 by default");
+  arguments.option("--interval", "SECONDS", interval, "Seconds between readings of the GPUs; 1 by default");
   const std::string instead = "Shows how to do this with a reverse proxy";
   arguments.option("--certfile", "FILE", tls.certificate, instead);
   arguments.option("--keyfile", "FILE", tls.key, instead);

@@ -49,10 +49,19 @@ void make_way_for_activation(Client& client, Pid shell, ShellCode& code) {
     end_with_line(Fault::kRefused, "Already running in an active environment");
 }
 
+/// Genv says nothing here, so under its name only a person at a terminal is told.
+void tell_if_nothing_is_booked(const Arguments& arguments, const Grant& grant) {
+  if (!grant.environment->gpus.empty() || (arguments.name() == "genv activate" && !stderr_is_terminal())) return;
+  say("no GPU was booked for job {}. Book one with `gpuyard attach --count 1`, or next time with `gpuyard activate "
+      "--gpus 1`",
+      grant.id);
+}
+
 void tell_departure(const Departures::From& job) {
   say_what_is_left(job.id, job.leftovers);
   if (!stderr_is_terminal()) return;
-  if (job.holders_left > 0) say("job {} keeps its booking for {}", job.id, counted(job.holders_left, "other holder"));
+  if (job.holders_left > 0)
+    say("job {} keeps its booking, since it still has {}", job.id, counted(job.holders_left, "other process"));
   say("job {}{}: {}", job.id, job.ended ? " ended" : "", printable(job.url));
 }
 
@@ -65,7 +74,7 @@ int activate_command(Arguments& arguments) {
   bool no_prompt = false;
   bool no_attach = false;
   bool no_load = false;
-  arguments.option("--gpus", "N", gpus, "How many GPUs to book");
+  arguments.option("--gpus", "N", gpus, "How many GPUs to book; none by default");
   arguments.option("--gpu-memory", "SIZE", config.gpu_memory, kFractionHelp);
   arguments.option("--name", "NAME", config.name, "What to call the environment");
   arguments.option("--eid,--id", "ID", request.eid, "Join your environment of this id, or give the new one this id");
@@ -99,8 +108,7 @@ int activate_command(Arguments& arguments) {
   if (!no_prompt) code.call("_gpuyard_mark");
   if (wants_json()) code.echo(environment_json(*grant));
   print(code.text());
-  if (config.gpu_memory && !config.gpus && !request.eid && !no_attach && stderr_is_terminal())
-    say("no GPU is booked yet, since there was no --gpus; `gpuyard attach --count 1` books one");
+  if (!no_attach && !gpus) tell_if_nothing_is_booked(arguments, *grant);
   return 0;
 }
 

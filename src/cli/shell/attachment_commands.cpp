@@ -83,6 +83,8 @@ int status_command(Arguments& arguments) {
     print(environment_json(grant));
   } else {
     print(grant ? environment_status_text(*grant->environment) : "Environment is not active\n");
+    // Genv's layout has only Genv's id.
+    if (grant && ::isatty(STDERR_FILENO) == 1) say("this environment is job {}", grant->id);
   }
   return 0;
 }

@@ -31,11 +31,12 @@ std::vector<Completion> completions_in(std::string_view help) {
     if (line.size() < 3 || line.find_first_not_of(' ') != 2) continue;
     line.remove_prefix(2);
     if (line.front() != '-' && std::islower(static_cast<unsigned char>(line.front())) == 0) continue;
-    std::string_view meaning = trim(line.substr(std::min(line.size(), line.find("  "))));
-    // A long row goes on in the next line.
-    if (meaning.empty() && at + 1 < lines.size() && lines[at + 1].starts_with("    ")) meaning = trim(lines[at + 1]);
+    std::string meaning{trim(line.substr(std::min(line.size(), line.find("  "))))};
+    // A long row goes on in the next lines.
+    while (at + 1 < lines.size() && lines[at + 1].starts_with("    "))
+      meaning.append(meaning.empty() ? "" : " ").append(trim(lines[++at]));
     for (const std::string_view word : split(line.substr(0, line.find(' ')), ',')) {
-      if (!word.starts_with('-') || word.starts_with("--")) found.push_back({std::string{word}, std::string{meaning}});
+      if (!word.starts_with('-') || word.starts_with("--")) found.push_back({std::string{word}, meaning});
     }
   }
   return found;

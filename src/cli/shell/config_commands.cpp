@@ -30,15 +30,14 @@ ConfigWords parse_config_words(Arguments& arguments) {
   std::optional<std::string> unit;
   arguments.positional("FIELD", words.field, "The setting to show or change; by default, all");
   arguments.positional("VALUE", words.value, "Its new value");
-  arguments.positional("UNIT", unit, "The GB of `gpu-memory 4 GB`");
+  arguments.positional("UNIT", unit, "The unit, if it is a word of its own: `gpu-memory 4 GB`");
   arguments.flag("-q,--quiet,--refresh", words.quiet, "Print nothing");
   arguments.flag("--clear", words.clear, "Unset the field, or all of them");
   arguments.flag("--load", words.load, "First replace the settings with those in the .genv folder");
   arguments.flag("--save", words.save, "Afterwards write the settings to the .genv folder");
   arguments.footer(
       "Fields:\n"
-      "  gpu-memory  How much of each GPU is booked; a new size books again, or is refused.\n"
-      "              That limits memory, not compute\n"
+      "  gpu-memory  How much of each GPU's memory is booked. A new size is refused if it does not fit\n"
       "  gpus        How many GPUs `attach` books\n"
       "  name        What the environment and its job are called");
   arguments.parse();

@@ -50,7 +50,7 @@ void tell_of_change(const Grant& grant, const std::optional<std::string>& device
   if (devices_before == environment_variable("CUDA_VISIBLE_DEVICES")) {
     say("the settings of job {} have changed, and this shell's variables with them", grant.id);
   } else {
-    say("job {} now has {}, and {} has this shell", grant.id, gpus, now.gpus.empty() ? "neither" : "so");
+    say("job {} now has {}, and this shell's variables have changed to match", grant.id, gpus);
   }
 }
 
@@ -84,8 +84,8 @@ void print_shell_code(const std::string& code) {
 
 void tell_whether_hooked(const std::string& program, bool hooked) {
   if (wants_json()) return print_json(JsonField{"has_hook", hooked});
-  print(hooked ? fmt::format("This shell has the hook. `{} activate --gpus 1` books a GPU for it.\n", program)
-               : missing_hook_text(program) + "\n");
+  print_wrapped(hooked ? fmt::format("This shell has the hook. `{} activate --gpus 1` books a GPU for it.\n", program)
+                       : missing_hook_text(program) + "\n");
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ int shell_command(Arguments& arguments) {
   bool reattach = false;
   bool reconfigure = false;
   bool check = false;
-  arguments.positional("SHELL", shell, "bash, zsh, fish or sh; by default, the one that asks");
+  arguments.positional("SHELL", shell, "bash, zsh, fish or sh; by default, the shell that runs this");
   arguments.flag("--init", init, "Print the hook, for the shell to evaluate");
   arguments.flag("--deinit", deinit, "Print the code that removes the hook");
   arguments.flag("--ok", hooked, "");
@@ -136,7 +136,7 @@ int shell_command(Arguments& arguments) {
 
 int init_command(Arguments& arguments) {
   std::optional<std::string> shell;
-  arguments.positional("SHELL", shell, "bash, zsh, fish or sh; `-` is the one that asks");
+  arguments.positional("SHELL", shell, "bash, zsh, fish or sh; `-` is the shell that runs this");
   arguments.parse();
   print_shell_code(hook_text(dialect_of(shell == "-" ? std::nullopt : shell)));
   return 0;

@@ -106,7 +106,7 @@ std::string report_for_mail(HistoryClient& client, const MailedJob& mailed) {
 int job_mail_command(Arguments& arguments) {
   std::optional<std::string> subject;
   std::string address;
-  arguments.option("-s,--subject", "TEXT", subject, "The subject, as Slurm words it");
+  arguments.option("-s,--subject", "TEXT", subject, "The subject that Slurm passes");
   arguments.positional("ADDRESS", address, "Whom the mail is for");
   HistoryClient client{arguments};
   arguments.parse();

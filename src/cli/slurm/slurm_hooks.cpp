@@ -206,7 +206,7 @@ void print_job_report(JobReport report, const TaskEndRequest& request) {
     report.url = fill_link(site.job_link, job, end_of_link()).or_throw();
   }
   // On stderr, which is the job's own. Its stdout goes nowhere.
-  say("{}", trim(report_text(report, Detail::kBrief, std::nullopt)));
+  say("{}", trim(report_text(report, Detail::kBrief, std::nullopt, terminal_width(STDERR_FILENO))));
 }
 
 void task_epilog() {

@@ -102,7 +102,7 @@ Mail week_of(HistoryClient& client, const WasteRequest& week) {
   if (!waste.causes.empty()) {
     const WasteReport::Cause& cause = waste.causes.front();
     mail.body +=
-        fmt::format("\nThe commonest cause, in {}: {}.\n{}", counted(static_cast<std::size_t>(cause.jobs), "job"),
+        fmt::format("\nThe most common cause, in {}: {}.\n{}", counted(static_cast<std::size_t>(cause.jobs), "job"),
                     printable(cause.title), fix_for(client, week, waste, cause.code));
   }
   if (!waste.worst_jobs.empty()) mail.body += "\nThe jobs that left the most idle:\n";
@@ -132,9 +132,10 @@ int weekly_mail_command(Arguments& arguments) {
   bool dry_run = false;
   arguments.option("--since", "TIME", since, "Sum up the jobs since then; 7d by default");
   arguments.option("--every", "DURATION", every, "Mail nobody more often than this; 6d by default");
-  arguments.option("--min-hours", "N", min_hours, "Mail only those who wasted so many GPU-hours; 1 by default");
+  arguments.option("--min-hours", "N", min_hours,
+                   "Mail only those who wasted at least this many GPU-hours; 1 by default");
   arguments.option("--user", "USER", week.user, "Only this user");
-  arguments.option("--except", "USER,...", except, "Never these users");
+  arguments.option("--except", "USER,...", except, "Do not mail these users");
   arguments.flag("--dry-run", dry_run, "Print the mails, and send none");
   HistoryClient client{arguments};
   arguments.parse();

@@ -183,7 +183,7 @@ int wait_command(Arguments& arguments) {
     status = std::max(status, wait_status(await_job(client, id, deadline).state));
     const auto& report =
         reports.jobs.emplace_back(client.ask_for<JobReport>(ReportRequest{{.id = id}}, 1min).or_throw());
-    if (!json) print(printable(state_line(report)) + "\n");
+    if (!json) print_wrapped(printable(state_line(report)) + "\n");
   }
   if (json) print(to_json(reports) + "\n");
   return status;

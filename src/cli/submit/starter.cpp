@@ -65,8 +65,8 @@ class JobStart {
   Result<> move_in(const JobRecipe& recipe) {
     if (auto opened = write_to_log(recipe); !opened) return opened;
     if (!recipe.settings.adopt())
-      say("this job has a lower `ulimit` or priority than it was submitted with, since its runner was started with "
-          "those");
+      say("this job has a lower `ulimit` or priority than it was submitted with, since the process that starts your "
+          "jobs has the lower ones");
     if (::chdir(recipe.directory.bytes.c_str()) != 0) {
       const std::string cause = errno_text();
       say("job {} cannot enter {}: {}; put it back, and `gpuyard rerun {}`", id_, printable(recipe.directory.bytes),

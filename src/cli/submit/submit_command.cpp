@@ -175,7 +175,8 @@ SubmittedJob submit_job(Client& client, JobRecipe recipe, StartGate* gate) {
   }
   folders.note_id(token, receipt->id);
   if (const auto woken = wake_runner(client.locations()); !woken) {
-    (void)client.ask(CancelRequest{.ids = {receipt->id}, .failure = "its owner's runner could not be started"});
+    (void)client.ask(CancelRequest{.ids = {receipt->id},
+                                   .failure = "the process that starts its owner's jobs could not be started"});
     throw Failure{fail(Fault::kUnavailable, "job {} will not run: {}", receipt->id, woken.error().message)};
   }
   if (gate == nullptr) {

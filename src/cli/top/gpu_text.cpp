@@ -127,7 +127,7 @@ Text machine_summary(const Picture& picture, Length length) {
 
 Text machine_trouble(const Machine& machine) {
   if (machine.overdue) {
-    return {{fmt::format("This picture is {} old: ", short_duration(*machine.overdue)), kAlarm},
+    return {{fmt::format("This screen is {} old: ", short_duration(*machine.overdue)), kAlarm},
             {machine.error.value_or("waiting for an answer")}};
   }
   if (machine.error) return {{"No picture: ", kAlarm}, {*machine.error}};

@@ -42,7 +42,7 @@ using JobCells = std::array<Text, kJobColumns>;
 
 JobCells job_cells(const Entry& entry) {
   const RunningJob& job = entry.job;
-  const Text whose = job.card_figures ? Text{{"card ", kFaint}} : Text{};
+  const Text whose = job.card_figures ? Text{{"whole ", kFaint}} : Text{};
   return {Text{{entry.machine->name}},
           job.id.empty() ? missing() : Text{{job.id, {Ink::kCyan}}},
           Text{{job.user, kBold}},

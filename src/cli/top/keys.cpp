@@ -34,7 +34,7 @@ View asking_to_cancel(View view, std::span<const Entry> entries) {
   if (!place || view.page == View::Page::kGpus) {
     view.remark = "Choose a job first, with the arrow keys.";
   } else if (const RunningJob& job = entries[*place].job; job.id.empty()) {
-    view.remark = "That is a process without a booking, and no job.";
+    view.remark = "That is a process without a booking, not a job.";
   } else {
     view.to_cancel = view.chosen;
     view.remark = fmt::format("Cancel job {} ({})? y or n", job.id, job.name);

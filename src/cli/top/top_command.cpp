@@ -68,8 +68,8 @@ void show_live(const std::vector<Feed>& feeds, Duration interval, Look look) {
 }  // namespace
 
 void Options::declare(Arguments& arguments) {
-  arguments.flag("--once", once, "Print one frame and exit, as when the output is no terminal");
-  arguments.option("--interval", "DURATION", interval, "Time between pictures (1s)");
+  arguments.flag("--once", once, "Print one frame and exit, as when the output is not a terminal");
+  arguments.option("--interval", "DURATION", interval, "Time between updates; 1s by default");
   arguments.flag("--no-color", no_colour, "Use no colour, as when NO_COLOR is set");
   arguments.flag("--ascii", ascii, "Use only ASCII, as when the locale is not UTF-8");
 }
@@ -91,8 +91,8 @@ int top_command(Arguments& arguments) {
   bool json = false;
   bool no_history = false;
   options.declare(arguments);
-  arguments.flag("--json", json, "Print the machine's data once, as JSON");
-  arguments.flag("--no-history", no_history, "With --json, leave out the GPUs' past, which takes longest");
+  arguments.flag("--json", json, "Print the machine's state once, as JSON");
+  arguments.flag("--no-history", no_history, "With --json, leave out the recent readings, which take longest");
   arguments.parse();
   if (!json) return top::show_machines({top::local_feed()}, options);
   print(to_json(top::local_feed().fetch(no_history ? top::Past::kLeftOut : top::Past::kWanted).or_throw()) + "\n");

@@ -125,7 +125,8 @@ int backup_command(Arguments& arguments, const CopyIdleHistory& copy_idle_histor
   if (wants_json()) {
     print_json(saved);
   } else {
-    print(fmt::format("Copied {} to {} ({}).\n", printable(saved.history), printable(path), size_text(saved.size)));
+    print_wrapped(
+        fmt::format("Copied {} to {} ({}).\n", printable(saved.history), printable(path), size_text(saved.size)));
   }
   return 0;
 }

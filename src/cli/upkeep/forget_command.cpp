@@ -20,8 +20,8 @@ std::string forgotten_text(const Forgotten& found) {
 
 void confirm_erasure(const Forgotten& found) {
   if (::isatty(STDIN_FILENO) == 0)
-    throw Failure{fail(Fault::kRefused, "this would erase {}, for good: add --yes to do it", forgotten_text(found))};
-  write_all(STDERR_FILENO, fmt::format("Erase {}, for good? [y/N] ", forgotten_text(found)));
+    throw Failure{fail(Fault::kRefused, "this would erase {}, permanently: add --yes to do it", forgotten_text(found))};
+  write_all(STDERR_FILENO, fmt::format("Erase {}, permanently? [y/N] ", forgotten_text(found)));
   // A terminal gives one line to each read.
   std::array<char, 256> line{};
   const ssize_t length = std::max<ssize_t>(0, ::read(STDIN_FILENO, line.data(), line.size()));

@@ -14,7 +14,7 @@ int reload_command(Arguments& arguments) {
   const Locations daemon = socket.locations();
   if (daemon.personal && !Connection::open(daemon.socket)) {
     load_config({}, daemon.config).or_throw();
-    say("your daemon is not running. The next one will read {}, which has no mistake", printable(daemon.config));
+    say("your daemon is not running. The next one will read {}, which is valid", printable(daemon.config));
     if (wants_json()) print_json(Reloaded{daemon.config});
     return 0;
   }

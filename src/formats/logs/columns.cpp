@@ -296,8 +296,10 @@ std::vector<LogColumn> columns_listed(std::string_view list) {
     if (column.role != Role::kUnknown) continue;
     std::vector<std::string_view> known;
     for (const auto& entry : dictionary()) known.emplace_back(entry.second.name);
-    refuse("--columns: {} is not known. Did you mean {}? Write - for a column to skip", quote(cell),
-           nearest(lower_case(cell), known));
+    const auto meant = misspelling_of(cell, known);
+    refuse("--columns: {} is not known. {} Write - for a column to skip", quote(cell),
+           meant ? fmt::format("Did you mean {}?", *meant)
+                 : "Use nvidia-smi's names, such as utilization.gpu and memory.used.");
   }
   return named;
 }

@@ -80,7 +80,7 @@ RequestPlan RequestPlanner::plan(const Context& context, const ActivateRequest& 
   const Uid kernels_owner = caller.uid == kRoot ? request.uid.value_or(kRoot) : caller.uid;
   const Uid owner = holder ? holder->uid : kernels_owner;
   if (request.uid.value_or(owner) != owner)
-    throw Failure{fail(Fault::kForbidden, "--uid {} is not that of the environment's holder, which is {}",
+    throw Failure{fail(Fault::kForbidden, "--uid {} is not the uid of the process that joins, which is {}",
                        raw(*request.uid), raw(owner))};
 
   const std::string usual_eid = holder ? std::to_string(raw(holder->id.pid)) : *request.kernel_id;
@@ -89,7 +89,8 @@ RequestPlan RequestPlanner::plan(const Context& context, const ActivateRequest& 
   // A shell that activates again wants GPUs of its own, not those of the job that it left behind.
   if (known != nullptr && holder && eid == usual_eid && !known->booking().is_held_by(holder->id)) known = nullptr;
   if (known != nullptr && known->booking().holders.size() + known->booking().kernels_seen.size() >= kMostHolders)
-    throw Failure{fail(Fault::kRefused, "environment {} has {} holders, which is the most", quote(eid), kMostHolders)};
+    throw Failure{fail(Fault::kRefused, "job {} has {} shells and programs in it, which is the limit", known->job().id,
+                       kMostHolders)};
 
   const EnvironmentConfig config =
       request.config.value_or(known != nullptr ? known->booking().config : EnvironmentConfig{});
@@ -165,7 +166,9 @@ RequestPlan RequestPlanner::plan(const Context& context, const ContainerRequest&
   if (request.container) {
     // Root can stop a member, so a mere name would let anyone have another's container stopped.
     if (host_.facts().uid == kRoot)
-      throw Failure{fail(Fault::kForbidden, "a container must show its ticket: pass it in as {}", kTicketVariable)};
+      throw Failure{fail(Fault::kForbidden,
+                         "this container cannot prove which job it belongs to: pass the variable {} into it",
+                         kTicketVariable)};
     check_alias(request.container, "container id");
     if (const auto issued = std::ranges::find(tickets, request.ticket, &ContainerTicket::secret);
         issued != tickets.end()) {
@@ -182,7 +185,7 @@ RequestPlan RequestPlanner::plan(const Context& context, const ContainerRequest&
   const auto spent =
       std::ranges::find_if(tickets, [&](const auto& one) { return !environments_.guests().is_running(one.container); });
   if (spent == tickets.end())
-    throw Failure{fail(Fault::kRefused, "job {} has {} containers, which is the most: stop some first", change.job_id,
+    throw Failure{fail(Fault::kRefused, "job {} has {} containers, which is the limit: stop some first", change.job_id,
                        kMostTickets)};
   change.spent_ticket = spent->secret;
   return {{change}};
@@ -247,8 +250,8 @@ RequestPlan RequestPlanner::apply_for(const Context& context, const Applicant& a
 NewEnvironment RequestPlanner::new_environment(Uid owner, const Process& first, const GpuChoice& choice) const {
   const auto is_owners = [&](const auto& entry) { return entry.second.job().uid == owner; };
   if (std::ranges::count_if(environments_.all(), is_owners) >= kMostEnvironmentsOfAUser)
-    throw Failure{
-        fail(Fault::kRefused, "you have {} environments, which is the most: end some first", kMostEnvironmentsOfAUser)};
+    throw Failure{fail(Fault::kRefused, "you have {} environments, which is the limit: end some first",
+                       kMostEnvironmentsOfAUser)};
   const Environment* parent = environments_.around(first);
   return {.owner = owner,
           .first_process = first.id.pid,
@@ -322,16 +325,20 @@ const Environment& RequestPlanner::find(const Caller& caller, const Target& targ
   if (found != nullptr && !found->booking().release) return *found;
   if (!target.id && !target.eid)
     throw Failure{fail(Fault::kNotFound, "you are not in an environment: name one, as `gpuyard jobs` lists them")};
-  throw Failure{fail(Fault::kNotFound, "there is no live environment {}: `gpuyard envs` lists them",
-                     quote(target.id ? *target.id : *target.eid))};
+  if (target.id)
+    throw Failure{fail(Fault::kNotFound,
+                       "job {} has no booking now: `gpuyard jobs --state running` lists those that have",
+                       quote(*target.id))};
+  throw Failure{
+      fail(Fault::kNotFound, "there is no live environment {}: `gpuyard envs` lists them", quote(*target.eid))};
 }
 
 const Environment& RequestPlanner::find_own(const Caller& caller, const Target& target) const {
   const Environment& environment = find(caller, target);
   const Job& job = environment.job();
   if (job.uid == caller.uid || caller.uid == kRoot) return environment;
-  throw Failure{fail(Fault::kForbidden, "environment {} (job {}) is {}'s: only its owner or root can change it",
-                     quote(environment.booking().eid), job.id, printable(job.user))};
+  throw Failure{
+      fail(Fault::kForbidden, "job {} is {}'s: only its owner or root can change it", job.id, printable(job.user))};
 }
 
 Process RequestPlanner::asking_process(const Caller& caller) const {

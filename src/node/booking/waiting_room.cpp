@@ -65,7 +65,7 @@ void WaitingRoom::admit(Waiter waiter, std::string reason, BookingRequest reques
   const auto is_same_user = [&](const Waiter& other) { return other.asker.uid == waiter.asker.uid; };
   if (is_new && std::ranges::count_if(queue_.waiters(), is_same_user) >= kMostWaitersOfAUser)
     throw Failure{fail(Fault::kRefused,
-                       "you have {} requests in line, which is the most: feed the rest in with `xargs -P`",
+                       "you have {} requests in the queue, which is the limit: use `gpuyard submit` for more",
                        kMostWaitersOfAUser)};
   queue_.join(std::move(waiter));
   const std::size_t place = *queue_.place_of(process) + 1;
@@ -104,7 +104,7 @@ bool WaitingRoom::leave(Pid pid, bool had_its_turn) {
   queue_.leave(seat.process, had_its_turn);
   std::erase_if(waiting_for_idle_, [&](const auto& entry) { return entry.second.process == seat.process; });
   save(pid, std::nullopt, {});
-  if (seat.parked) seat.parked->done(fail(Fault::kRefused, "the request has left the line"));
+  if (seat.parked) seat.parked->done(fail(Fault::kRefused, "the request has left the queue"));
   return seat.parked.has_value();
 }
 

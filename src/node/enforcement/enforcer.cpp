@@ -35,8 +35,8 @@ Action notice_to_holder(const Sharing& sharing, const Breach& breach, const Held
            .user = holder.user,
            .job_id = holder.job_id,
            .gpu = holder.gpu,
-           .text = fmt::format("job {} has an intruder on GPU {}: {} of {}", holder.job_id, holder.gpu,
-                               processes_text(breach.offenders), printable(breach.user))}};
+           .text = fmt::format("job {} shares GPU {} with a process that has no booking: {} of {}", holder.job_id,
+                               holder.gpu, processes_text(breach.offenders), printable(breach.user))}};
 }
 
 }  // namespace

@@ -89,8 +89,8 @@ void Executor::announce(Incident incident, std::string_view remedy, const Termin
   if (!incident.on_terminal && !host_.has_power_over(incident.uid))
     incident.text += " (not shown on a terminal: the daemon runs without root)";
   note(incident.job_id.value_or(""), incident);
-  say("{}, {} {}: {}", name_of(incident.rule), printable(incident.user), name_of(incident.action),
-      printable(incident.text));
+  say("{} user {}: {} (rule {})", incident.action == Measure::kWarned ? "warned" : "about", printable(incident.user),
+      printable(incident.text), name_of(incident.rule));
   if (!archive_.stuck()) archive_.save([incident](History& history) { history.incidents().record(incident); });
   host_.notify(incident);
 }

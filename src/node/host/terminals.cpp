@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/terminal_text.h"
 #include "base/text.h"
 
 namespace gpuyard {
@@ -21,7 +22,7 @@ std::optional<std::string> terminal_path(dev_t device) {
   return std::nullopt;
 }
 
-bool write_if_owned(dev_t device, Uid user, const std::string& text) {
+bool write_if_owned(dev_t device, Uid user, std::string_view line) {
   const auto path = terminal_path(device);
   struct stat status{};
   const auto is_theirs = [&] {
@@ -31,14 +32,17 @@ bool write_if_owned(dev_t device, Uid user, const std::string& text) {
   const UniqueFd terminal = open_file(*path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW);
   // The number may have passed to somebody else's login meanwhile.
   if (!terminal || ::fstat(terminal.get(), &status) != 0 || !is_theirs()) return false;
+  // The terminal may be in raw mode, and in the middle of a line.
+  std::string text = "\r\n";
+  const std::string wrapped = wrapped_text(line, terminal_width(terminal.get()));
+  for (const std::string_view piece : split(wrapped, '\n')) text.append(piece).append("\r\n");
   return ::write(terminal.get(), text.data(), text.size()) == std::ssize(text);
 }
 
 }  // namespace
 
 bool tell_on_terminal(std::uint32_t device, Uid user, std::string_view line) {
-  // The terminal may be in raw mode, and in the middle of a line.
-  return write_if_owned(device, user, fmt::format("\r\ngpuyard: {}\r\n", printable(line)));
+  return write_if_owned(device, user, "gpuyard: " + printable(line));
 }
 
 }  // namespace gpuyard

@@ -164,7 +164,7 @@ std::string Starters::reason_to_wait(const Submission& submission) const {
   // A new runner takes a moment to ask.
   if (is_there(runner_of(submission)) || host_.date() - submission.time < kLongestRunnerHold)
     return "its owner's earlier jobs are ahead";
-  return "it goes on with its owner's next gpuyard command on this machine";
+  return "it can start once its owner runs any gpuyard command on this machine";
 }
 
 void Starters::complete(std::vector<QueueEntry>& queue, std::vector<WaitingRow>& rows) const {

@@ -91,7 +91,7 @@ void Submissions::add(const Submission& submission, std::function<void(Result<st
   for (const auto& [other, jobs] : being_saved_) count += jobs.first == submission.uid ? jobs.second : 0;
   if (count > kMostWaitingJobs) {
     return done(fail(Fault::kRefused,
-                     "you would have {} jobs waiting, and the most is {}: cancel some, or submit later", count,
+                     "you would have {} jobs waiting, and the limit is {}: cancel some, or submit later", count,
                      kMostWaitingJobs));
   }
   std::vector<std::pair<std::string, std::optional<Submission>>> awaited;

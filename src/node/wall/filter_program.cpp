@@ -252,7 +252,7 @@ Result<LoadedFilter> load_filter(const std::optional<std::string>& cgroup) {
   if (!cgroup && !root) return root.error();
   const auto path = cgroup ? v2_folder_at(*cgroup) : *root;
   if (!path) {
-    return fail(Fault::kInvalid, "[wall] cgroup {} is no folder of cgroup v2: name one, or leave the key out",
+    return fail(Fault::kInvalid, "[wall] cgroup {} is not a folder of cgroup v2: name one, or leave the key out",
                 quote(cgroup.value_or("")));
   }
   const UniqueFd folder = open_file(*path, O_RDONLY | O_DIRECTORY);

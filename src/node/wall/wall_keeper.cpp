@@ -34,7 +34,7 @@ std::vector<IdRange> WallKeeper::spared_users() const {
 std::optional<std::string> WallKeeper::problem() const {
   if (parts_.is_slurm_node()) return "this is a Slurm node, where ConstrainDevices does its work";
   if (const auto& missing = parts_.host.wall().facts().problem) return missing;
-  if (!exempt_.uids()) return "the user directory has not told yet who is exempt; see whether `getent` answers";
+  if (!exempt_.uids()) return "the list of exempt users has not been looked up yet; see whether `getent` answers";
   return failure_;
 }
 

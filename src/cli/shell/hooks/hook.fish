@@ -69,8 +69,8 @@ end
 
 function _gpuyard_preactivate
     test "$GENV_PREACTIVATE" = 1; and test -z "$GENV_ENVIRONMENT_ID"; or return 0
-    set -l flags
-    test -n "$GENV_PREACTIVATE_GPUS"; and set -a flags "--gpus=$GENV_PREACTIVATE_GPUS"
+    set -l flags --no-attach
+    test -n "$GENV_PREACTIVATE_GPUS"; and set flags "--gpus=$GENV_PREACTIVATE_GPUS"
     test -n "$GENV_PREACTIVATE_ENVIRONMENT_NAME"; and set -a flags "--name=$GENV_PREACTIVATE_ENVIRONMENT_NAME"
     test "$GENV_PREACTIVATE_PROMPT" = 0; and set -a flags --no-prompt
     genv activate $flags

@@ -91,8 +91,8 @@ _gpuyard_deinit() {
 # Child shells inherit the request too, and must not book again.
 _gpuyard_preactivate() {
   if [ "${GENV_PREACTIVATE-}" != 1 ] || [ -n "${GENV_ENVIRONMENT_ID-}" ]; then return 0; fi
-  set --
-  [ -z "${GENV_PREACTIVATE_GPUS-}" ] || set -- "$@" "--gpus=$GENV_PREACTIVATE_GPUS"
+  set -- --no-attach
+  [ -z "${GENV_PREACTIVATE_GPUS-}" ] || set -- "--gpus=$GENV_PREACTIVATE_GPUS"
   [ -z "${GENV_PREACTIVATE_ENVIRONMENT_NAME-}" ] || set -- "$@" "--name=$GENV_PREACTIVATE_ENVIRONMENT_NAME"
   [ "${GENV_PREACTIVATE_PROMPT-}" != 0 ] || set -- "$@" --no-prompt
   genv activate "$@"
