@@ -18,11 +18,7 @@ const saved = document.getElementById("saved")?.textContent;
 function page() {
   if (saved) {
     const report = parse(saved) as Report;
-    return hasFigures(report.job) ? (
-      <JobReport report={report} saved />
-    ) : (
-      <ReportWithoutCharts job={report.job} saved />
-    );
+    return hasFigures(report.job) ? <JobReport report={report} saved /> : <ReportWithoutCharts report={report} saved />;
   }
   if (isWastePage) return <WastePage />;
   return jobIdInPath === undefined ? <OverviewPage /> : <JobPage id={jobIdInPath} />;

@@ -87,7 +87,7 @@ describe("the overview of a thousand nodes", () => {
     return open({ nodes }, async (page) => {
       await expectTexts(page.locator(".tile", { hasText: "Faulty" }).locator(".figure"), ["0 + 1 node"]);
       await page.getByRole("button", { name: "Faulty or down" }).click();
-      await expectTexts(page.locator(".node :is(b, span)"), ["g2", "its driver fails"]);
+      await expectTexts(page.locator(".node :is(b, span)"), ["g2", "the GPU driver is failing"]);
     });
   });
 
@@ -113,7 +113,7 @@ describe("the overview of a thousand nodes", () => {
     await open({ problem: "Prometheus is not answering", age_seconds: 7200 }, async (page) => {
       await page.getByRole("link", { name: "Waste" }).click();
       await expectTexts(page.getByRole("alert"), [
-        "Prometheus is not answering. These figures are as they were 2h 00m ago. Stored jobs still show.",
+        "Prometheus is not answering. These figures are as they were 2h 00m ago. Jobs in the history are still shown.",
       ]);
       await expectTexts(page.locator("#idle-now :is(p, td)"), ["Not known until Prometheus answers again."]);
       await page.locator("#worst a").click();
@@ -125,7 +125,7 @@ describe("the overview of a thousand nodes", () => {
   it("says that Prometheus is not answering, and how old the figures are", () =>
     open({ problem: "Prometheus is not answering", age_seconds: 300 }, (page) =>
       expectTexts(page.getByRole("alert"), [
-        "Prometheus is not answering. The nodes and running jobs are as they were 5m 00s ago. Stored jobs still show.",
+        "Prometheus is not answering. The nodes and running jobs are as they were 5m 00s ago. Jobs in the history are still shown.",
       ]),
     ));
 });

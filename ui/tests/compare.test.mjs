@@ -45,13 +45,13 @@ describe("a comparison", () => {
   for (const [doubt, rerun, ramIsJudged] of [
     ["had a fraction of a GPU", { gpu: { fraction: true } }, true],
     ["has no reading of GPU load", { gpu: { mean_utilization_percent: null } }, true],
-    ["has only the card’s figures", { gpu: { card_figures: true } }, true],
-    ["did little on its GPUs", { findings: [{ ...finding("gpu-unused"), gpus: [0] }] }, true],
-    ["had an intruder", { findings: [finding("gpu-contended")] }, true],
+    ["has only figures for the whole GPU", { gpu: { card_figures: true } }, true],
+    ["hardly used its GPUs", { findings: [{ ...finding("gpu-unused"), gpus: [0] }] }, true],
+    ["shared a GPU with a process without a booking", { findings: [finding("gpu-contended")] }, true],
     ["had no GPU", { gpus: [] }, true],
     ["did not succeed", { state: "failed", outcome: "exit 1", findings: [finding("failed")] }, false],
-    ["has too little to judge", { findings: [finding("too-short")] }, false],
-    ["is seen only in part", { node_count: 2 }, false],
+    ["has too few samples to judge", { findings: [finding("too-short")] }, false],
+    ["was measured on only some of its nodes", { node_count: 2 }, false],
   ]) {
     it(`calls no finding gone that a rerun which ${doubt} could not have shown`, () => {
       const unknown = `cannot tell for rerun, which ${doubt}`;
@@ -64,7 +64,7 @@ describe("a comparison", () => {
   it("calls a failure gone only once the rerun has succeeded", async () => {
     const crashed = { state: "failed", findings: [finding("failed")] };
     for (const [state, remark] of [
-      ["running", "cannot tell for rerun, which still runs"],
+      ["running", "cannot tell for rerun, which is still running"],
       ["ended", "cannot tell for rerun, which has no known outcome"],
       ["succeeded", "gone in rerun"],
     ]) {
@@ -74,15 +74,18 @@ describe("a comparison", () => {
 
   it("says that nothing was found only of a job that was judged", () =>
     compare({}, { gpu: { fraction: true } }, (page) =>
-      expectTexts(page.locator(".no-findings"), ["No findings.", "Not judged in full: it had a fraction of a GPU."]),
+      expectTexts(page.locator(".no-findings"), [
+        "No findings.",
+        "Not every check could be made, because this job had a fraction of a GPU.",
+      ]),
     ));
 
-  it("says which figures are sums over GPUs, and which are the card's", () => {
+  it("says which figures are sums over GPUs, and which are the whole GPU's", () => {
     const gpu = { mean_power_watts: 200, mean_utilization_percent: 50 };
     return compare({ gpu: { ...gpu, card_figures: true } }, { gpu, columns: [{}, {}, {}, {}] }, async (page) => {
       const cells = (title) => page.getByRole("row", { name: title }).locator("th, td:not(.change)");
       await expectTexts(cells("Power"), ["Power", "200 W", "800 W sum of 4"]);
-      await expectTexts(cells("GPU load"), ["GPU load, mean", "50 % the card’s", "50 % mean of 4"]);
+      await expectTexts(cells("GPU load"), ["GPU load, mean", "50 % whole GPU", "50 % mean of 4"]);
     });
   });
 

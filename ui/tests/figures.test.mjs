@@ -59,31 +59,31 @@ describe("a job's figures", () => {
       await hover(page, "cpu", (time[alone] - time[0]) / (time.at(-1) + seconds.at(-1) - time[0]));
       await expectTexts(panel(page, "intruders-load").locator(".trace b"), ["0 %"]);
       await page.getByRole("button", { name: "How to read Intruders" }).first().click();
-      await page.getByText("Kernels of two processes take turns").waitFor();
+      await page.getByText("The kernels of two processes take turns").waitFor();
     });
   });
 
-  it("are marked as the card's where a server outside the job does the work", async () => {
+  it("are marked as the whole GPU's where a server outside the job does the work", async () => {
     const run = await daemon.start("client", 1, ["sleep", "300"]);
     const server = daemon.startUnbooked(0, training(80));
-    await eventually("the card's figures", async () => (await daemon.api(`jobs/${run.id}`)).gpus[0].card_figures);
+    await eventually("the whole GPU's figures", async () => (await daemon.api(`jobs/${run.id}`)).gpus[0].card_figures);
     await run.stop();
     await server.stop();
     await open(`job/${run.id}`, async (page) => {
       await expectTexts(caveats(page), [
-        "Load and memory of GPU 0 are the whole card’s, and may include other processes’.",
+        "Load and memory of GPU 0 are those of the whole GPU, and may include other processes.",
       ]);
-      await expectTexts(page.locator(":is(.tile, .panel)", { hasText: "the card’s" }).locator("h3"), [
+      await expectTexts(page.locator(":is(.tile, .panel)", { hasText: "whole GPU" }).locator("h3"), [
         "GPU load mean",
         "GPU memory peak",
-        "GPU load the card’s",
-        "GPU memory the card’s",
+        "GPU load whole GPU",
+        "GPU memory whole GPU",
       ]);
       await page.getByRole("link", { name: "All jobs" }).click();
       await expectTexts(page.locator("tr", { hasText: "client" }).locator(".tag"), [
         "simulated",
-        "the card’s",
-        "the card’s",
+        "whole GPU",
+        "whole GPU",
       ]);
     });
   });

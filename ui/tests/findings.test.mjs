@@ -150,8 +150,10 @@ describe("the charts' guides", () => {
         const button = chart.getByRole("button", { name: "How to read" });
         const title = (await button.getAttribute("title")).replace("How to read ", "");
         await button.press("Enter");
-        assert.ok(sections.includes(words(`${title} ${await chart.locator(".guide").innerText()}`)), title);
+        assert.ok(sections.includes(words(`${title} ${await page.locator(".guide").innerText()}`)), title);
+        await button.press("Enter");
       }
+      await panel(page, "pcie").locator(".guide-button").click();
       assert.match(await panel(page, "pcie").innerText(), /reverse Rx and Tx/);
     }));
 });
@@ -205,7 +207,7 @@ describe("two jobs", () => {
         await type("e999");
         assert.match(await page.getByRole("alert").innerText(), /Cannot compare.*e999/);
         await type(slow.id);
-        await page.getByRole("alert").getByText("that is this job").waitFor();
+        await page.getByRole("alert").getByText("both are the same job").waitFor();
         await type(uneven.id);
         await expectTexts(figures(page, "Number of GPUs"), ["1", "2", "+1 +100 %"]);
         await expectTexts(figures(page, "Power").locator("small").first(), ["sum of 2"]);

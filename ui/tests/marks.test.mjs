@@ -44,10 +44,29 @@ describe("marks", () => {
       await page.locator(".mark-labels li").first().waitFor();
       assert.equal(await overflowsSideways(page), false);
       const cut = await page
-        .locator(".mark-labels bdi", { hasText: /^epoch \d$/ })
+        .locator(".mark-labels button", { hasText: /^epoch \d$/ })
         .evaluateAll((all) => all.filter((one) => one.scrollWidth > one.clientWidth).length);
       assert.equal(cut, 0);
     }));
+
+  it("show their whole text on a phone, where a tap opens a label that was cut", async () => {
+    const long = "validation of checkpoint step_120000 on the held-out set: loss=0.4312,acc=0.9127,f1=0.8841,ppl=12.7";
+    const run = await daemon.start("long.py", 1, training(80));
+    await daemon.command("mark", "--job", run.id, long);
+    await run.moreRows(5);
+    const { id } = await run.stop();
+    const check = async (page) => {
+      const label = page.locator(".mark-labels button");
+      await label.tap();
+      const text = page.locator(".mark-text");
+      await text.getByText(long).waitFor();
+      assert.ok(await text.evaluate((element) => element.scrollWidth <= element.clientWidth));
+      assert.equal(await overflowsSideways(page), false);
+      await label.tap();
+      await text.waitFor({ state: "detached" });
+    };
+    await visit(browser, `${daemon.url}job/${id}`, PHONE, check);
+  });
 
   it("share a label when they are of one second, so that none is out of reach", async () => {
     const run = await daemon.start("burst.py", 1, training(80));

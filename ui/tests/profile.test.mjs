@@ -101,7 +101,7 @@ describe("where the time went", () => {
       await box(page, "import").hover();
       await expectTexts(readout(page), ["33 % 6 s of thread time import"]);
       await page.goto(`${daemon.url}job/${OWNERS}&from=400&to=500`);
-      await expectTexts(page.locator(".no-calls"), ["No stack of these main threads was sampled in this stretch."]);
+      await expectTexts(page.locator(".no-calls"), ["No stack of these main threads was sampled in this time range."]);
     }));
 
   it("is read and widened with the keyboard", () =>

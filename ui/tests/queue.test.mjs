@@ -29,7 +29,7 @@ describe("the overview of a shared machine", () => {
       await expectTexts(page.locator(":is(#gpus-title, #queue-title) + p"), ["0 of 2 free, 1 kept", "31 jobs waiting"]);
       assert.match(
         await outlook(page, 1).innerText(),
-        /^Kept for .+’s waiting job .*<i>wide<\/i>\.\s+Open to a job that/,
+        /^Kept for .+’s waiting job .*<i>wide<\/i>\.\s+A job that ends by .+ can still book it/,
       );
       assert.equal(await page.getByText("Ready to book").count(), 0);
 
@@ -37,8 +37,8 @@ describe("the overview of a shared machine", () => {
       await expectTexts(cells(page, "wants"), ["2 GPUs", "2 GPUs for 3h 00m"]);
       const { queue } = await daemon.api("node");
       await expectTexts(cells(page, "why").first(), [queue[0].reason.replaceAll("`", "")]);
-      assert.match(await cells(page, "start").first().innerText(), /^within (1h 5\dm|2h 00m) by time limits$/);
-      await expectTexts(cells(page, "start").last(), ["cannot tell"]);
+      assert.match(await cells(page, "start").first().innerText(), /^within (1h 5\dm|2h 00m) from time limits$/);
+      await expectTexts(cells(page, "start").last(), ["no estimate"]);
       await cells(page, "job").getByRole("link").first().click();
       await page.getByText("Waiting to start").waitFor();
     });

@@ -177,7 +177,7 @@ describe("unusual answers", () => {
       await expectTexts(first, ["51 job-51"]);
       assert.equal(
         await first.getAttribute("href"),
-        `${daemon.url}job/51?at=${start - 51 * 60}&cluster=${job.cluster}`,
+        `${daemon.url}job/51?at=${start - 51 * 60}&cluster=${job.cluster}&overview=page%3D2`,
       );
       assert.equal(await page.locator(".track .bar").count(), 1000);
       await page.getByRole("button", { name: "Load older jobs" }).click();
@@ -237,7 +237,7 @@ describe("unusual answers", () => {
   });
 
   for (const [status, code, message, title] of [
-    [403, "forbidden", "use the whole link that `gpuyard report` prints", "This page is not open to you"],
+    [403, "forbidden", "use the whole link that `gpuyard report` prints", "You are not allowed to see this page"],
     [404, "not-found", "job 7 was never seen", "Not found"],
     [410, "expired", "job 7 is older than the history", "This job has expired"],
     [503, "unavailable", "cannot reach Prometheus", "Prometheus is not answering"],

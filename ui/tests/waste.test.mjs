@@ -19,7 +19,7 @@ describe("the waste page", () => {
     open("", async (page) => {
       await page.getByRole("link", { name: "Waste" }).click();
       await page.getByText("No job held a GPU in this range.").waitFor();
-      await page.getByText("No allocation is idle now.").waitFor();
+      await page.getByText("No job has an idle GPU now.").waitFor();
       await page.getByRole("link", { name: "All jobs" }).click();
       await page.getByText("No jobs yet").waitFor();
     }));

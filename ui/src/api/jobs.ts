@@ -1,5 +1,5 @@
 // What follows from a job's fields, for both pages.
-import { link, param } from "../app/address";
+import { pageLink } from "../app/links";
 import type { ArrayTask, GpuIdentity, Job, JobAddress, JobEvent, JobGpu } from "./types";
 
 export const epoch = (time: string) => Date.parse(time) / 1000;
@@ -44,11 +44,15 @@ export const whyNotMeasured = (gpus: JobGpu[]) =>
 /** Other events only remark on the readings. */
 export const isFault = ({ kind }: JobEvent) => ["xid", "gpu-fault", "oom"].includes(kind);
 
+/** "g1", or "g1 +3" for a job on four nodes. */
+export const placeOf = ({ nodes }: Job) =>
+  nodes.length > 1 ? `${nodes[0] ?? ""} +${nodes.length - 1}` : (nodes[0] ?? null);
+
 /** Unique even where ids are reused. */
 export const jobKey = (job: Job) => `${job.cluster ?? ""}/${job.id}/${job.start}`;
 
 export function jobPageLink({ id, at, cluster }: JobAddress): string {
-  return link(`job/${encodeURIComponent(id)}`, { at, cluster, theme: param("theme") });
+  return pageLink(`job/${encodeURIComponent(id)}`, { at, cluster });
 }
 
 type NamedJob = Pick<Job, "id" | "cluster" | "start">;

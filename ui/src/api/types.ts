@@ -254,6 +254,8 @@ export interface Report {
   profile?: Profile | null;
   /** Why the daemon gave no profile. */
   profileProblem?: string;
+  /** When the file was saved, if the job had not ended by then. */
+  saved_at?: string | null;
 }
 
 export interface Owner {

@@ -1,13 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect } from "preact/hooks";
-import { wasteLink } from "../waste/waste";
 import { Icon, IconButton } from "../widgets/Icon";
-import { isWastePage, jobIdInPath, overviewLink, setParams } from "./address";
+import { isWastePage, jobIdInPath, setParams } from "./address";
+import { overviewLink, useCarried, wasteLink } from "./links";
 import { systemTheme, useTheme } from "./theme";
 
 /** What surrounds every page. A saved page has no server to link to. */
 export function Frame({ saved, children }: { saved: boolean; children: ComponentChildren }) {
   const theme = useTheme();
+  useCarried();
   const other = theme === "dark" ? "light" : "dark";
   useLayoutEffect(() => {
     document.documentElement.dataset.theme = theme;

@@ -45,16 +45,18 @@ function queryString(params: Params): string {
 
 export const param = (name: string) => current.get(name) || undefined;
 
-/** `param`, for a component that must be drawn again when the value changes. */
-export function useParam(name: string): string | undefined {
-  const [value, setValue] = useState(param(name));
+/** A value that `read` takes from the address, for a component that must be drawn again when it changes. */
+export function useDerived<T extends string | undefined>(read: () => T, inputs: unknown[] = []): T {
+  const [value, setValue] = useState(read);
   useLayoutEffect(() => {
-    const update = () => setValue(param(name));
+    const update = () => setValue(read());
     listeners.add(update);
     return () => void listeners.delete(update);
-  }, [name]);
+  }, inputs);
   return value;
 }
+
+export const useParam = (name: string) => useDerived(() => param(name), [name]);
 
 /** A parameter that counts from 1. */
 export function useCountParam(name: string): number {
@@ -78,8 +80,4 @@ export function setParams(changes: Params, how: "push" | "replace" = "push") {
 /** An address on this daemon, with a personal daemon's secret passed on. */
 export function link(path: string, params: Params = {}): string {
   return base + path + queryString({ ...params, key: param("key") });
-}
-
-export function overviewLink(params: Params = {}): string {
-  return link("", { ...params, theme: param("theme") });
 }

@@ -1,7 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import { useTheme } from "../app/theme";
-import { useWidth } from "../widgets/useWidth";
+import { useWidth } from "../widgets/useSize";
 import { axes, drawing } from "./drawing";
 import { areaHeight, MARGIN } from "./layout";
 import type { Panel, Span } from "./model";

@@ -1,8 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { cssPercent } from "../numbers";
+import { withoutBackticks } from "../text/code";
 import { duration } from "../text/time";
 import { Icon } from "../widgets/Icon";
+import { Prose } from "../widgets/Prose";
 import { Canvas } from "./Canvas";
 import { useGuide } from "./Guide";
 import { onChartKey } from "./keys";
@@ -86,7 +88,9 @@ export function Chart({ panel, viewport, faults, marks, when, highlight, childre
         {!blank && <Legend panel={panel} view={view} cursor={cursor} />}
       </div>
       {blank ? (
-        <p class="blank">No readings{panel.whyBlank && `: ${panel.whyBlank}`}.</p>
+        <p class="blank">
+          <Prose text={panel.whyBlank ? `No readings: ${panel.whyBlank}.` : "No readings."} />
+        </p>
       ) : (
         <div class="plot">
           <Canvas panel={panel} view={view} top={top} />
@@ -114,7 +118,12 @@ export function Chart({ panel, viewport, faults, marks, when, highlight, childre
               <div key={i} class="mark-line" style={{ left: cssPercent(fractionOf(view, time)) }} />
             ))}
             {faults.map(({ time, text }, i) => (
-              <div key={i} class="mark" style={{ left: cssPercent(fractionOf(view, time)) }} title={text}>
+              <div
+                key={i}
+                class="mark"
+                style={{ left: cssPercent(fractionOf(view, time)) }}
+                title={withoutBackticks(text)}
+              >
                 <Icon name="alert" />
               </div>
             ))}

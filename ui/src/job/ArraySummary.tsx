@@ -1,7 +1,7 @@
 // What the started tasks of an array used, and the findings that they share.
 import { unpinnedLink } from "../api/jobs";
 import type { ArraySummary, Job } from "../api/types";
-import { useParam } from "../app/address";
+import { useCarried } from "../app/links";
 import { ratio } from "../numbers";
 import { duration, HOUR } from "../text/time";
 import { bytes, count, energy, gpuHours, percent, plural } from "../text/units";
@@ -10,7 +10,7 @@ import { Tile, type TileProps } from "../widgets/Tile";
 import { FindingCard, FindingTitle } from "./Findings";
 
 export function ArrayFindings({ job, summary, saved }: { job: Job; summary: ArraySummary; saved: boolean }) {
-  useParam("theme"); // the links carry it
+  useCarried();
   return (
     <ul class="findings" aria-label="Findings">
       {summary.findings.map((finding) => (
@@ -24,7 +24,7 @@ export function ArrayFindings({ job, summary, saved }: { job: Job; summary: Arra
           }
           scope={
             <>
-              In {count(finding.tasks)} of {plural(summary.tasks, "started task")}; this is about{" "}
+              In {count(finding.tasks)} of {plural(summary.tasks, "started task")}. The figures above are those of{" "}
               {saved ? finding.example : <a href={unpinnedLink(job, finding.example)}>{finding.example}</a>}
             </>
           }
@@ -46,7 +46,13 @@ function gpuTiles(summary: ArraySummary): TileProps[] {
       meter: { fraction: ratio(load, 100), colour: "gpu" },
       detail: `${gpuHours(summary.gpu_seconds / HOUR)} GPU-hours booked`,
     },
-    { title: "GPU memory", kind: "peak", tag, value: bytes(summary.peak_gpu_memory_bytes), detail: "of any task" },
+    {
+      title: "GPU memory",
+      kind: "peak",
+      tag,
+      value: bytes(summary.peak_gpu_memory_bytes),
+      detail: "highest of any task",
+    },
     {
       title: "Energy",
       kind: "sum",
@@ -57,7 +63,7 @@ function gpuTiles(summary: ArraySummary): TileProps[] {
   ];
 }
 
-export function ArrayFigures({ summary }: { summary: ArraySummary }) {
+export function ArrayFigures({ summary, saved }: { summary: ArraySummary; saved: boolean }) {
   const { shortest, longest } = summary;
   const cpuShare = ratio(summary.cpu_seconds, summary.allocated_core_seconds);
   const tiles: TileProps[] = [
@@ -74,7 +80,7 @@ export function ArrayFigures({ summary }: { summary: ArraySummary }) {
       meter: { fraction: cpuShare, colour: "cpu" },
       detail: "of the cores that the tasks may use",
     },
-    { title: "RAM", kind: "peak", value: bytes(summary.peak_memory_bytes), detail: "of any task" },
+    { title: "RAM", kind: "peak", value: bytes(summary.peak_memory_bytes), detail: "highest of any task" },
     ...(summary.gpu_seconds > 0 ? gpuTiles(summary) : []),
   ];
   return (
@@ -83,7 +89,7 @@ export function ArrayFigures({ summary }: { summary: ArraySummary }) {
         <h2 id="summary-title">Summary</h2>
         <p class="muted">
           of {plural(summary.tasks, "started task")}
-          {summary.running > 0 && `, ${count(summary.running)} of them still running`}
+          {summary.running > 0 && `, ${count(summary.running)} of them still running${saved ? " when saved" : ""}`}
         </p>
       </div>
       <div class="summary">

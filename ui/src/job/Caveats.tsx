@@ -5,6 +5,7 @@ import { most } from "../numbers";
 import { duration } from "../text/time";
 import { bytes, percent } from "../text/units";
 import { Icon } from "../widgets/Icon";
+import { Prose } from "../widgets/Prose";
 
 /** More GPUs than this are counted, not named. */
 const MOST_NAMED = 4;
@@ -17,7 +18,7 @@ function named(job: Job, gpus: JobGpu[]): string {
 function wrongGpuText({ label, seconds, peak_utilization_percent: load, peak_memory_bytes: memory }: WrongGpu): string {
   const peaks = [load !== null && `${percent(load)} load`, memory !== null && bytes(memory)].filter(Boolean);
   const used = peaks.length > 0 ? `, with up to ${peaks.join(" and ")}` : "";
-  return `Its processes were on GPU ${label}, which it was not given, for ${duration(seconds)}${used}. That is not in its figures.`;
+  return `The job’s processes were on GPU ${label}, which it was not given, for ${duration(seconds)}${used}. The job’s figures leave that out.`;
 }
 
 function caveatsOf(job: Job): string[] {
@@ -43,11 +44,11 @@ function caveatsOf(job: Job): string[] {
     ...about(
       (gpu) => gpu.fraction,
       (name) =>
-        `The load of ${name} ${spared}: a fraction or a shared card is booked for light use, and its neighbours bear on it.`,
+        `The load of ${name} ${spared}: a fraction or a shared GPU is booked for light use, and other jobs on the GPU affect its load.`,
     ),
     ...about(
       (gpu) => gpu.card_figures,
-      (name) => `Load and memory of ${name} are the whole card’s, and may include other processes’.`,
+      (name) => `Load and memory of ${name} are those of the whole GPU, and may include other processes.`,
     ),
     ...(has("gpu-contended") ? [] : about((gpu) => gpu.contended_seconds > 0, intrusion)),
     ...job.wrong_gpus.map(wrongGpuText),
@@ -62,7 +63,9 @@ export function Caveats({ job }: { job: Job }) {
       {caveats.map((text, i) => (
         <li key={i}>
           <Icon name="info" />
-          {text}
+          <span>
+            <Prose text={text} />
+          </span>
         </li>
       ))}
     </ul>

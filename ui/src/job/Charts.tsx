@@ -1,7 +1,8 @@
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import { epoch, isFault, isSimulated } from "../api/jobs";
 import { setParams } from "../app/address";
 import { Chart } from "../chart/Chart";
+import { useGuide } from "../chart/Guide";
 import type { Panel } from "../chart/model";
 import { length } from "../chart/rows";
 import { useViewport, type Viewport } from "../chart/useViewport";
@@ -9,7 +10,9 @@ import { TimeSpent } from "../profile/TimeSpent";
 import { DAY, duration, fullTime, offset, secondOfDay } from "../text/time";
 import { Simulated } from "../widgets/Badge";
 import { Icon, IconButton } from "../widgets/Icon";
+import { Prose } from "../widgets/Prose";
 import { SEVERITIES } from "../widgets/Severity";
+import { useHeight } from "../widgets/useSize";
 import { scopeOf, type Focus } from "./focus";
 import { marksOf, useMarks } from "./Marks";
 import { overlaidPanels, panelsOf } from "./panels";
@@ -47,7 +50,9 @@ function Chosen({ focus, named, viewport }: { focus: Focus; named: boolean; view
     <div class={`chosen ${tone}`}>
       <Icon name={icon} />
       <p>
-        <b>{finding.title}</b>{" "}
+        <b>
+          <Prose text={finding.title} />
+        </b>{" "}
         <span>
           {named && `${run.label} · `}
           {scopeOf(focus)}
@@ -69,21 +74,21 @@ function Help({ runs, panels }: { runs: Runs; panels: Panel[] }) {
   return (
     <footer class="help">
       <p>
-        Time runs from {overlaid ? "each" : "the"} job’s start.
+        Time is counted from {overlaid ? "each" : "the"} job’s start.
         {overlaid &&
           runs.some(({ job }) => job.gpus.length > 1) &&
-          " A line is the mean of a job’s GPUs, and its peak is that of any one."}
+          " A line is the mean of a job’s GPUs, and its peak is the highest of any one GPU."}
         {overlaid && runs.some(({ job }) => job.nodes.length > 1) && " CPU and RAM are sums over its nodes."}
         {runs.map((run) => !hasRows(run) && ` ${run.label} has no samples to draw.`)}
         {step !== null && ` Each point is a mean over about ${duration(step)}.`}
         {banded &&
-          ` A band runs from the lowest sample to the highest${averaged ? ", of any GPU or node in a mean" : ""}.`}
+          ` A band spans the lowest to the highest sample${averaged ? " of any of the GPUs or nodes that a line averages" : ""}.`}
       </p>
       <p id="chart-keys" class="for-mouse">
         Drag to zoom, double-click to undo. On a chart, <kbd>←</kbd> <kbd>→</kbd> move the cursor, <kbd>+</kbd>{" "}
         <kbd>-</kbd> zoom and <kbd>0</kbd> shows the whole job.
       </p>
-      <p class="for-touch">Slide a finger to read values; use two to zoom and move.</p>
+      <p class="for-touch">Slide one finger to read values. Use two fingers to zoom and move.</p>
     </footer>
   );
 }
@@ -117,24 +122,34 @@ export function Charts({ runs, selection, focus }: { runs: Runs; selection: Sele
     )
     .filter(({ time }) => time >= view.from && time <= view.to);
   const shared = { viewport, faults, marks: marks.shown, when, highlight: focus?.stretch };
+  const phasesGuide = useGuide("Phases");
+  // Its button is always in sight, but its text is above the first chart.
+  useEffect(() => {
+    if (phasesGuide.text) document.getElementById("charts")?.scrollIntoView();
+  }, [Boolean(phasesGuide.text)]);
+  const pinned = useRef<HTMLDivElement>(null);
+  const style = { "--pinned-height": `${useHeight(pinned)}px` };
 
   return (
-    <section id="charts" class="card charts" tabIndex={-1} aria-labelledby="charts-title">
-      <div class="toolbar">
-        <div class="tools">
-          <h2 id="charts-title">Over time</h2>
-          {other ? (
-            runs.map((run) => <RunName key={run.label} run={run} />)
-          ) : (
-            <PartChoice job={job} selection={selection} />
-          )}
-          {runs.some((run) => isSimulated(run.job)) && <Simulated />}
-        </div>{" "}
-        <p class="readout">{cursor === null ? `Means ${stretch}` : <b>At {when}</b>}</p>
-        <ZoomButtons viewport={viewport} />
-        {focus && <Chosen focus={focus} named={Boolean(other)} viewport={viewport} />}
+    <section id="charts" class="card charts" style={style} tabIndex={-1} aria-labelledby="charts-title">
+      <div class="pinned" ref={pinned}>
+        <div class="toolbar">
+          <div class="tools">
+            <h2 id="charts-title">Over time</h2>
+            {other ? (
+              runs.map((run) => <RunName key={run.label} run={run} />)
+            ) : (
+              <PartChoice job={job} selection={selection} />
+            )}
+            {runs.some((run) => isSimulated(run.job)) && <Simulated />}
+          </div>{" "}
+          <p class="readout">{cursor === null ? `Means ${stretch}` : <b>At {when}</b>}</p>
+          <ZoomButtons viewport={viewport} />
+          {focus && <Chosen focus={focus} named={Boolean(other)} viewport={viewport} />}
+        </div>
+        <Phases runs={runs} view={view} guideButton={phasesGuide.button} />
       </div>
-      <Phases runs={runs} view={view} />
+      {phasesGuide.text}
       {marks.strip}
       {panels.map((panel) => (
         <Chart key={panel.id} panel={panel} {...shared} />

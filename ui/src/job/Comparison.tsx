@@ -1,6 +1,6 @@
 // Two jobs side by side. The earlier is on the left, whichever page this is, so that a change reads forward in time.
-import { epoch, isSimulated, jobLink } from "../api/jobs";
-import { useParam } from "../app/address";
+import { epoch, isSimulated, jobLink, placeOf } from "../api/jobs";
+import { useCarried } from "../app/links";
 import { WhatMoved } from "../profile/WhatMoved";
 import { shortTime } from "../text/time";
 import { Outcome, Simulated } from "../widgets/Badge";
@@ -18,8 +18,8 @@ interface ComparisonProps {
   chosen?: Focus;
 }
 
-function SideHead({ run, order }: { run: Run; order: string }) {
-  useParam("theme"); // the link carries it
+function SideHead({ run, order, namesNode }: { run: Run; order: string; namesNode: boolean }) {
+  useCarried();
   const { job } = run;
   const name = <bdi>{job.name}</bdi>;
   return (
@@ -30,12 +30,12 @@ function SideHead({ run, order }: { run: Run; order: string }) {
       <Outcome job={job} />
       {isSimulated(job) && <Simulated />}
       {job.gpus.some((gpu) => gpu.shared) && (
-        <span class="tag" title="PCIe, power and energy are the whole device’s">
+        <span class="tag" title="PCIe, power and energy are those of the whole GPU">
           shared GPU
         </span>
       )}
       <p class="detail">
-        {order} · {job.user} · {shortTime(epoch(job.start))}
+        {[order, job.user, namesNode && placeOf(job), shortTime(epoch(job.start))].filter(Boolean).join(" · ")}
       </p>
     </div>
   );
@@ -56,10 +56,16 @@ export function Comparison({ runs: [own, other], focuses, chosen }: ComparisonPr
     const listed = focuses.filter((focus) => focus.run === run);
     return (
       <div class="side">
-        <SideHead run={run} order={run === earlier ? "earlier" : "later"} />
+        <SideHead
+          run={run}
+          order={run === earlier ? "earlier" : "later"}
+          namesNode={placeOf(run.job) !== placeOf(opposite.job)}
+        />
         {listed.length === 0 ? (
           <p class="card no-findings">
-            {unjudged ? `Not judged in full: it ${unjudged}.` : `No findings${run.job.end === null ? " so far" : ""}.`}
+            {unjudged
+              ? `Not every check could be made, because this job ${unjudged}.`
+              : `No findings${run.job.end === null ? " so far" : ""}.`}
           </p>
         ) : (
           <Findings
@@ -83,7 +89,7 @@ export function Comparison({ runs: [own, other], focuses, chosen }: ComparisonPr
       <Differences earlier={earlier} later={later} />
       <WhatMoved earlier={earlier} later={later} />
       {[own, other].some(({ job }) => job.end === null) && (
-        <p class="detail">A running job’s figures are those so far.</p>
+        <p class="detail">The figures of a running job cover only its time so far.</p>
       )}
     </section>
   );

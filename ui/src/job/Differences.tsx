@@ -25,13 +25,13 @@ function overGpus(how: string, field: (gpu: JobGpu) => Reading) {
   return ({ gpus }: Job) => gpus.length > 1 && `${how} of ${known(gpus.map(field)).length}`;
 }
 
-const orTheCards = (scope: (job: Job) => string | false) => (job: Job) =>
-  [scope(job), hasCardFigures(job.gpus) && "the card’s"].filter(Boolean).join(", ");
+const orWholeGpu = (scope: (job: Job) => string | false) => (job: Job) =>
+  [scope(job), hasCardFigures(job.gpus) && "whole GPU"].filter(Boolean).join(", ");
 
 const summed = (field: (gpu: JobGpu) => Reading) => ({
   value: (run: Run) => gpuTotal(run.job, field),
   scope: (job: Job) =>
-    [overGpus("sum", field)(job), job.gpus.some((gpu) => gpu.shared) && "whole device"].filter(Boolean).join(", "),
+    [overGpus("sum", field)(job), job.gpus.some((gpu) => gpu.shared) && "whole GPU"].filter(Boolean).join(", "),
 });
 
 const GROUPS: Record<string, Figure[]> = {
@@ -39,10 +39,10 @@ const GROUPS: Record<string, Figure[]> = {
     { title: "Elapsed", value: ofJob((job) => job.elapsed_seconds), format: time },
     { title: "Start-up", value: (run) => secondsIn(run, "start-up"), format: time },
     { title: "Steady work", value: (run) => secondsIn(run, "work"), format: time },
-    { title: "Cores it may use", value: ofJob((job) => job.cpu.allocated_cores), format: cores },
+    { title: "Cores available", value: ofJob((job) => job.cpu.allocated_cores), format: cores },
     { title: "CPU load, mean", value: ofJob((job) => job.cpu.mean_cores), format: cores, scope: overNodes },
     { title: "RAM, peak", value: ofJob((job) => job.memory.peak_bytes), format: bytes, scope: overNodes },
-    { title: "Read", value: ofJob((job) => job.io.read_bytes), format: bytes },
+    { title: "I/O read", value: ofJob((job) => job.io.read_bytes), format: bytes },
   ],
   GPUs: [
     { title: "Number of GPUs", value: ofJob((job) => job.gpus.length || null), format: plain },
@@ -50,13 +50,13 @@ const GROUPS: Record<string, Figure[]> = {
       title: "GPU load, mean",
       value: ofJob(gpuLoad),
       format: percent,
-      scope: orTheCards(overGpus("mean", (gpu) => gpu.mean_utilization_percent)),
+      scope: orWholeGpu(overGpus("mean", (gpu) => gpu.mean_utilization_percent)),
     },
     {
       title: "GPU memory, peak",
       value: ofJob(gpuMemory),
       format: bytes,
-      scope: orTheCards(overGpus("fullest", (gpu) => gpu.peak_memory_bytes)),
+      scope: orWholeGpu(overGpus("highest", (gpu) => gpu.peak_memory_bytes)),
     },
     { title: "PCIe to GPU", ...summed((gpu) => gpu.mean_pcie_to_gpu_bytes_per_second), format: rate },
     { title: "PCIe from GPU", ...summed((gpu) => gpu.mean_pcie_from_gpu_bytes_per_second), format: rate },

@@ -3,6 +3,7 @@ import type { JobEvent } from "../api/types";
 import { fullTime } from "../text/time";
 import { plural } from "../text/units";
 import { Icon } from "../widgets/Icon";
+import { Prose } from "../widgets/Prose";
 
 /** A failing GPU can report errors by the hundred; more than this are folded away. */
 const OPEN_EVENTS = 4;
@@ -14,7 +15,9 @@ export function Events({ events }: { events: JobEvent[] }) {
         <li key={i} class={isFault(event) ? "fault" : undefined}>
           <Icon name={isFault(event) ? "alert" : "info"} />
           <time dateTime={event.time}>{fullTime(epoch(event.time))}</time>
-          <span>{event.text}</span>
+          <span>
+            <Prose text={event.text} />
+          </span>
         </li>
       ))}
     </ul>

@@ -16,7 +16,9 @@ function choose({ key }: Focus, target = "charts", more: Params = {}) {
   // A zoom or a single GPU might hide what the finding is about.
   setParams({ finding: key, gpu: undefined, rank: undefined, from: undefined, to: undefined, ...more });
   document.getElementById(target)?.focus({ preventScroll: true });
-  document.getElementById(target)?.scrollIntoView();
+  // The toolbar grows by a line that names the finding, and would cover the target if the page scrolled before that.
+  // One frame lays the toolbar out, and the next one knows its height.
+  requestAnimationFrame(() => requestAnimationFrame(() => document.getElementById(target)?.scrollIntoView()));
 }
 
 function Where({ focus }: { focus: Focus }) {
@@ -44,7 +46,9 @@ export function FindingTitle({ finding: { title, severity }, remark }: { finding
   const { tone, icon } = SEVERITIES[severity];
   return (
     <>
-      <span class="finding-title">{title}</span>
+      <span class="finding-title">
+        <Prose text={title} />
+      </span>
       <Badge tone={tone} icon={icon}>
         {severity}
       </Badge>
@@ -68,7 +72,9 @@ export function FindingCard({ finding, head, scope, children }: FindingCardProps
     <li class={`card finding ${SEVERITIES[severity].tone}`} data-code={code}>
       <h3>{head}</h3>
       <div class="evidence">
-        <p>{evidence}</p>
+        <p>
+          <Prose text={evidence} />
+        </p>
         {children}
         {(Boolean(hours) || scope) && (
           <p class="detail">

@@ -88,7 +88,7 @@ export function GpuTable({ job, selection, singledOut = [] }: GpuTableProps) {
   const unit = selection.byNode ? "Node" : "GPU";
   return (
     <section class="card scroller" tabIndex={0} aria-label={selection.byNode ? "Each node" : "Each GPU"}>
-      <table>
+      <table class="gpu-table">
         <thead>
           <tr>
             <th>{unit}</th>
@@ -105,7 +105,8 @@ export function GpuTable({ job, selection, singledOut = [] }: GpuTableProps) {
               <th scope="row">
                 {name} {gpus.some((gpu) => gpu.simulated) && <Simulated />}{" "}
                 {gpus.some((gpu) => gpu.shared) && <span class="tag">shared</span>}{" "}
-                {hasCardFigures(gpus) && <CardFigures />} {hasIntruders(gpus) && <span class="tag">intruder</span>}
+                {hasCardFigures(gpus) && <CardFigures />}{" "}
+                {hasIntruders(gpus) && <span class="tag">process without a booking</span>}
               </th>
               {figures.map(({ title, reading, cell }) => (
                 <td key={title} class="number">

@@ -1,13 +1,15 @@
 import type { ComponentChildren } from "preact";
 import { csvLink } from "../api/client";
 import { epoch, hasFigures, hasStarted, isArray, isSeenInPart, isSimulated, unpinnedLink, shownId } from "../api/jobs";
-import type { Allocation, Job } from "../api/types";
-import { overviewLink, useParam } from "../app/address";
+import type { Allocation, Job, Report } from "../api/types";
+import { overviewLink, useCarried } from "../app/links";
 import { duration, fullTime } from "../text/time";
 import { bytes, plural } from "../text/units";
 import { Outcome, Simulated } from "../widgets/Badge";
+import { Banner } from "../widgets/Banner";
 import { Icon } from "../widgets/Icon";
 import { JobName } from "../widgets/JobName";
+import { SavedEarlyNote } from "./SavedEarlyNote";
 
 const MOST_NODES_NAMED = 7;
 
@@ -47,16 +49,20 @@ function nodeList(nodes: string[]): string {
   return more > 1 ? `${nodes.slice(0, MOST_NODES_NAMED).join(", ")} and ${more} more` : nodes.join(", ");
 }
 
+function coverage(nodes: string[], all: number): string {
+  return `This page covers only ${nodes.length === 1 ? `${nodes.join()}, ` : ""}${nodes.length} of the job’s ${all} nodes.`;
+}
+
 interface HeadingProps {
-  job: Job;
+  report: Report;
   saved: boolean;
   hasSeries: boolean;
   /** More buttons. */
   children?: ComponentChildren;
 }
 
-export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
-  useParam("theme"); // the links below carry it
+export function Heading({ report: { job, saved_at: savedAt }, saved, hasSeries, children }: HeadingProps) {
+  useCarried();
   const owner = (title: string, field: "user" | "partition") => {
     const name = job[field];
     return name && <Fact name={title}>{saved ? name : <a href={overviewLink({ [field]: name })}>{name}</a>}</Fact>;
@@ -64,19 +70,20 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
   const nodes = job.nodes.filter(Boolean);
   const arrayId = job.submitted && job.array && `e${job.array.job_id}`;
   const isFile = job.kind === "file";
+  const soFar = saved ? "Had run for" : "Running for";
   const { read_bytes: read, written_bytes: written } = job.io;
 
   return (
     <header class="heading">
       <div class="heading-line">
         <h1>{isFile ? <bdi>{job.id}</bdi> : <JobName job={job} />}</h1>
-        {isFile ? <span class="tag">from a file</span> : <Outcome job={job} />}
+        {isFile ? <span class="tag">from a file</span> : <Outcome job={job} saved={saved} />}
         <div class="actions">
           {children}
           {!saved && hasSeries && (
             <a
               class="button"
-              aria-label="Download the series as CSV"
+              aria-label="Download the charts’ data as CSV"
               href={csvLink(job.id)}
               download={`gpuyard-${job.id}.csv`}
             >
@@ -103,7 +110,7 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
         {hasStarted(job) && (
           <>
             <Fact name={isArray(job) ? "First start" : "Started"}>{fullTime(epoch(job.start))}</Fact>
-            <Fact name={job.end === null && !isFile ? "Running for" : "Ran for"}>{duration(job.elapsed_seconds)}</Fact>
+            <Fact name={job.end === null && !isFile ? soFar : "Ran for"}>{duration(job.elapsed_seconds)}</Fact>
           </>
         )}
         {(read ?? written) !== null && (
@@ -112,13 +119,8 @@ export function Heading({ job, saved, hasSeries, children }: HeadingProps) {
           </Fact>
         )}
       </dl>
-      {isSeenInPart(job) && (
-        <p class="card banner" role="note">
-          <Icon name="info" />
-          This page covers only {nodes.length === 1 && `${nodes.join()}, `}
-          {nodes.length} of the job’s {job.node_count} nodes.
-        </p>
-      )}
+      {isSeenInPart(job) && <Banner text={coverage(nodes, job.node_count ?? 0)} />}
+      {savedAt && job.end === null && !isFile && <SavedEarlyNote job={job} savedAt={savedAt} />}
     </header>
   );
 }

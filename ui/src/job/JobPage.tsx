@@ -7,6 +7,7 @@ import { useParam } from "../app/address";
 import { clamp } from "../numbers";
 import { OwnersLinkNote } from "../profile/OwnersLinkNote";
 import { useWithProfile } from "../profile/useWithProfile";
+import { Banner } from "../widgets/Banner";
 import { Icon } from "../widgets/Icon";
 import { Failure, Loading, Outage, sentence } from "../widgets/Notice";
 import { useNodes, ViewProblem } from "../widgets/ViewProblem";
@@ -23,7 +24,7 @@ function period({ job, series }: Report): number | null {
 }
 
 function whyNotComparable(own: Job, other: Job): string | undefined {
-  if (jobKey(other) === jobKey(own)) return "that is this job; choose another";
+  if (jobKey(other) === jobKey(own)) return "both are the same job; choose another";
   if (isArray(other)) return `${other.id} is an array; choose one of its tasks`;
   return hasFigures(other) ? undefined : `${other.id} has not run`;
 }
@@ -55,7 +56,7 @@ export function JobPage({ id }: { id: string }) {
   if (!hasFigures(data.job)) {
     return (
       <>
-        <ReportWithoutCharts job={data.job} />
+        <ReportWithoutCharts report={data} />
         {error && <Outage error={error} />}
       </>
     );
@@ -91,12 +92,7 @@ export function JobPage({ id }: { id: string }) {
         {[data, other.report].some((report) => report?.job.end === null) && <RunningJobProblem />}
         <OwnersLinkNote own={data.job} other={other.report?.job} />
         {picking && <JobPicker job={data.job} onClose={close} />}
-        {refusal && (
-          <p class="card banner warning" role="alert">
-            <Icon name="alert" />
-            {sentence(`cannot compare: ${refusal}`)}
-          </p>
-        )}
+        {refusal && <Banner warns text={sentence(`cannot compare: ${refusal}`)} />}
       </JobReport>
       {outage && <Outage error={outage} />}
     </>

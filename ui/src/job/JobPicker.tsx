@@ -2,7 +2,7 @@
 import type { TargetedSubmitEvent } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { getJobs } from "../api/client";
-import { addressOf, epoch, hasFigures, jobKey } from "../api/jobs";
+import { addressOf, epoch, hasFigures, jobKey, placeOf } from "../api/jobs";
 import type { Job, JobAddress } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { jobIdIn, setParams } from "../app/address";
@@ -10,6 +10,7 @@ import { duration, shortTime } from "../text/time";
 import { IconButton } from "../widgets/Icon";
 import { JobName } from "../widgets/JobName";
 import { sentence } from "../widgets/Notice";
+import { Prose } from "../widgets/Prose";
 import { FirstFinding } from "../widgets/Severity";
 
 /** How far back the owner's jobs are searched for the same name. */
@@ -45,15 +46,20 @@ async function candidatesFor(job: Job) {
   ].filter(({ jobs }) => jobs.length > 0);
 }
 
-function Candidate({ job, onClick }: { job: Job; onClick: () => void }) {
+/** The node is named if it is not that of `own`, since each node has its own e17. */
+function Candidate({ job, own, onClick }: { job: Job; own: Job; onClick: () => void }) {
+  const facts = [
+    job.user,
+    placeOf(job) !== placeOf(own) && placeOf(job),
+    shortTime(epoch(job.start)),
+    job.end === null ? "running" : duration(job.elapsed_seconds),
+  ];
   return (
     <button class="candidate" onClick={onClick}>
       <b>
         <JobName job={job} />
       </b>
-      <span class="muted">
-        {job.user} · {shortTime(epoch(job.start))} · {job.end === null ? "running" : duration(job.elapsed_seconds)}
-      </span>
+      <span class="muted">{facts.filter(Boolean).join(" · ")}</span>
       <FirstFinding job={job} />
     </button>
   );
@@ -100,17 +106,21 @@ export function JobPicker({ job, onClose }: { job: Job; onClose: () => void }) {
             autocomplete="off"
             size={20}
           />
-          <button class="button">Lay over</button>
+          <button class="button">Show both</button>
         </form>
         <IconButton icon="cross" label="Close" onClick={onClose} />
       </div>
-      {error && <p class="muted">{sentence(error.message)}</p>}
+      {error && (
+        <p class="muted">
+          <Prose text={sentence(error.message)} />
+        </p>
+      )}
       {groups?.length === 0 && <p class="muted">There is no other job yet.</p>}
       {groups?.map(({ title, jobs }) => (
         <div key={title} role="group" aria-label={title}>
           <h3>{title}</h3>
           {jobs.slice(0, OFFERED).map((each) => (
-            <Candidate key={jobKey(each)} job={each} onClick={() => pick(addressOf(each))} />
+            <Candidate key={jobKey(each)} job={each} own={job} onClick={() => pick(addressOf(each))} />
           ))}
         </div>
       ))}

@@ -18,7 +18,7 @@ import { hasRows, runsOf } from "./runs";
 import { useSelection } from "./selection";
 import { Summary } from "./Summary";
 
-function NoSeries({ report: { job, series } }: { report: Report }) {
+function NoSeries({ report: { job, series }, saved }: { report: Report; saved: boolean }) {
   if (series.expired) {
     return (
       <Notice title="This job’s charts have expired">
@@ -28,9 +28,8 @@ function NoSeries({ report: { job, series } }: { report: Report }) {
       </Notice>
     );
   }
-  return (
-    <Notice title={job.end === null ? "Waiting for the first sample" : "Nothing was sampled while this job ran"} />
-  );
+  if (job.end !== null) return <Notice title="Nothing was sampled while this job ran" />;
+  return <Notice title={saved ? "Nothing had been sampled yet" : "Waiting for the first sample"} />;
 }
 
 interface JobReportProps {
@@ -54,7 +53,7 @@ export function JobReport({ report, other, saved = false, actions, children }: J
   useTitle(`${shownId(job)} ${job.name}`.trim());
   return (
     <>
-      <Heading job={job} saved={saved} hasSeries={hasRows(report)}>
+      <Heading report={report} saved={saved} hasSeries={hasRows(report)}>
         {actions}
       </Heading>
       {children}
@@ -69,7 +68,11 @@ export function JobReport({ report, other, saved = false, actions, children }: J
         </>
       )}
       {job.events.length > 0 && <Events events={job.events} />}
-      {runs.some(hasRows) ? <Charts runs={runs} selection={selection} focus={focus} /> : <NoSeries report={report} />}
+      {runs.some(hasRows) ? (
+        <Charts runs={runs} selection={selection} focus={focus} />
+      ) : (
+        <NoSeries report={report} saved={saved} />
+      )}
       {job.gpus.length > 1 && selection.offered.length > 0 && !other && (
         <GpuTable job={job} selection={selection} singledOut={focus?.gpus} />
       )}

@@ -1,5 +1,5 @@
 // The labels that a job has put on its own charts.
-import { useRef } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { epoch } from "../api/jobs";
 import { useGuide } from "../chart/Guide";
 import { across, MARGIN } from "../chart/layout";
@@ -7,17 +7,17 @@ import type { Mark, Span } from "../chart/model";
 import { length } from "../chart/rows";
 import { clamp } from "../numbers";
 import { offset } from "../text/time";
-import { useWidth } from "../widgets/useWidth";
+import { useWidth } from "../widgets/useSize";
 import type { Run } from "./runs";
 
 /** The room that a label needs. A longer one than 14 letters may be cut. */
 const labelPixels = ({ text }: Mark) => 10 + 7.5 * Math.min(text.length, 14);
 
-/** No zoom can part the marks of one moment, so they share a label. */
+/** No zoom can part the marks of one second, so they share a label. */
 function joinSimultaneous(marks: Mark[]): Mark[] {
-  const moments = new Map<number, string[]>();
-  for (const { time, text } of marks) moments.set(time, [...(moments.get(time) ?? []), text]);
-  return [...moments].map(([time, texts]) => ({ time, text: texts.join(" · ") }));
+  const byTime = new Map<number, string[]>();
+  for (const { time, text } of marks) byTime.set(time, [...(byTime.get(time) ?? []), text]);
+  return [...byTime].map(([time, texts]) => ({ time, text: texts.join(" · ") }));
 }
 
 /** Those of all runs, in order. One made after the last sample stands at the end. */
@@ -55,12 +55,16 @@ function legibleMarks(marks: Mark[], view: Span, pixels: number): Mark[] {
   return shown;
 }
 
-/** The marks that fit the view, and the strip that labels them. */
+const timeOf = ({ time }: Mark) => offset(Number(time.toFixed(1)));
+
+/** The marks that fit the view, and the strip that labels them. A label may be cut, so choosing it shows all its text. */
 export function useMarks(marks: Mark[], view: Span) {
   const host = useRef<HTMLUListElement>(null);
   const pixels = useWidth(host);
   const guide = useGuide("Marks");
   const shown = legibleMarks(marks, view, pixels);
+  const [openTime, setOpenTime] = useState<number>();
+  const open = shown.find(({ time }) => time === openTime);
   const hidden = marks.filter(({ time }) => time >= view.from && time <= view.to).length - shown.length;
   const strip = (
     <section class="phases marks" aria-labelledby="marks-title" hidden={marks.length === 0}>
@@ -77,11 +81,22 @@ export function useMarks(marks: Mark[], view: Span) {
           const span = atEdge ? { from: shown[i - 1]?.time ?? view.from, to: time } : { from: time, to: next };
           return (
             <li key={i} class={atEdge ? "leftward" : undefined} style={across(view, span)}>
-              <bdi title={`${text}, at ${offset(Number(time.toFixed(1)))}`}>{text}</bdi>
+              <button
+                title={`${text}, at ${timeOf(mark)}`}
+                aria-expanded={mark === open}
+                onClick={() => setOpenTime(mark === open ? undefined : time)}
+              >
+                <bdi>{text}</bdi>
+              </button>
             </li>
           );
         })}
       </ul>
+      {open && (
+        <p class="mark-text" role="status">
+          <span class="muted">At {timeOf(open)}:</span> <bdi>{open.text}</bdi>
+        </p>
+      )}
       {guide.text}
     </section>
   );

@@ -1,7 +1,7 @@
 // A strip above the charts that says what the GPUs were doing when.
+import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Phase } from "../api/types";
-import { useGuide } from "../chart/Guide";
 import { across, MARGIN } from "../chart/layout";
 import { Swatch } from "../chart/Legend";
 import type { Span } from "../chart/model";
@@ -53,15 +53,14 @@ function Strip({ run, view }: { run: Run; view: Span }) {
   );
 }
 
-export function Phases({ runs, view }: { runs: Run[]; view: Span }) {
-  const guide = useGuide("Phases");
+export function Phases({ runs, view, guideButton }: { runs: Run[]; view: Span; guideButton: ComponentChildren }) {
   const phased = runs.filter(({ series }) => series.phases.length > 0);
   if (phased.length === 0) return null;
   return (
     <section class="phases" aria-labelledby="phases-title">
       <div class="panel-head">
         <h3 id="phases-title">Phases</h3>
-        {guide.button}
+        {guideButton}
       </div>
       <div class="strips">
         {phased.map((run) => (
@@ -75,7 +74,6 @@ export function Phases({ runs, view }: { runs: Run[]; view: Span }) {
           </div>
         ))}
       </div>
-      {guide.text}
     </section>
   );
 }

@@ -1,6 +1,6 @@
 // The page of an array, of a job that waits, and of one that never started.
 import { isArray } from "../api/jobs";
-import type { Job } from "../api/types";
+import type { Job, Report } from "../api/types";
 import { useTitle } from "../app/useTitle";
 import { Notice, sentence } from "../widgets/Notice";
 import { Prose } from "../widgets/Prose";
@@ -15,7 +15,7 @@ interface Props {
 
 function Waiting({ job, saved }: Props) {
   return (
-    <Notice icon="clock" title="Waiting to start">
+    <Notice icon="clock" title={saved ? "The job had not started yet" : "Waiting to start"}>
       {job.waits_because && (
         <p>
           <Prose text={sentence(job.waits_because)} />
@@ -50,18 +50,19 @@ function WholeArray({ job, saved = false }: Props) {
     <>
       <Tasks job={job} saved={saved} />
       {summary && summary.findings.length > 0 && <ArrayFindings job={job} summary={summary} saved={saved} />}
-      {summary && summary.tasks > 0 && <ArrayFigures summary={summary} />}
+      {summary && summary.tasks > 0 && <ArrayFigures summary={summary} saved={saved} />}
     </>
   );
 }
 
-export function ReportWithoutCharts({ job, saved = false }: Props) {
+export function ReportWithoutCharts({ report, saved = false }: { report: Report; saved?: boolean }) {
+  const { job } = report;
   useTitle(`${job.id} ${job.name}`.trim());
   const Unstarted = job.state === "waiting" ? Waiting : NeverStarted;
   const Body = isArray(job) ? WholeArray : Unstarted;
   return (
     <>
-      <Heading job={job} saved={saved} hasSeries={false} />
+      <Heading report={report} saved={saved} hasSeries={false} />
       <Body job={job} saved={saved} />
     </>
   );

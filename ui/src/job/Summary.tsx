@@ -15,12 +15,13 @@ function gpuTiles(gpus: JobGpu[]): TileProps[] {
   const total = (field: (gpu: JobGpu) => Reading) => sum(gpus.map(field));
   const summed = (field: (gpu: JobGpu) => Reading, format: Format) => ({
     kind: several && total(field) !== null ? `sum of ${known(gpus.map(field)).length}` : "mean",
-    tag: gpus.some((gpu) => gpu.shared) && <span class="tag">whole device</span>,
+    tag: gpus.some((gpu) => gpu.shared) && <span class="tag">whole GPU</span>,
     value: format(total(field)),
   });
   const measured = known(loads).length;
-  const byGpu = measured < gpus.length ? `on the ${measured} of ${gpus.length} GPUs that were measured` : "by GPU";
-  const spread = several ? `${percent(least(loads))} to ${percent(most(loads))} ${byGpu}` : "of the time busy";
+  const byGpu = measured < gpus.length ? `on the ${measured} of ${gpus.length} GPUs that were measured` : "per GPU";
+  const range = [...new Set([percent(least(loads)), percent(most(loads))])].join(" to ");
+  const spread = several ? `${range} ${byGpu}` : "of the time, a kernel ran";
   const fromGpu = total((gpu) => gpu.mean_pcie_from_gpu_bytes_per_second);
   const joules = total((gpu) => gpu.energy_joules);
   return [

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { hasFailed, hasStarted, unpinnedLink } from "../api/jobs";
 import { failedFirst, firstTasks, taskCount, wentWrong } from "../api/tasks";
 import type { Job, TaskGroup } from "../api/types";
-import { useParam } from "../app/address";
+import { useCarried } from "../app/links";
 import { count, plural } from "../text/units";
 import { StateBadge } from "../widgets/Badge";
 import { sentence } from "../widgets/Notice";
@@ -14,12 +14,12 @@ const MORE_TASKS = 500;
 
 function Group({ job, group, saved }: { job: Job; group: TaskGroup; saved: boolean }) {
   const [most, setMost] = useState(FIRST_TASKS);
-  useParam("theme"); // the links carry it
+  useCarried();
   const hidden = group.count - most;
   return (
     <li class="task-group" data-state={group.state}>
       <h3>
-        <StateBadge state={group.state} /> <span class="muted">{plural(group.count, "task")}</span>
+        <StateBadge state={group.state} saved={saved} /> <span class="muted">{plural(group.count, "task")}</span>
       </h3>
       <div>
         <p class="task-numbers">
@@ -53,7 +53,7 @@ function commands(job: Job, groups: TaskGroup[]): string[] {
   return [
     telling && `\`gpuyard logs ${job.id}_${firstTasks(telling, 1).join()}\` shows ${whose} output.`,
     groups.some(hasFailed) && `\`gpuyard rerun --failed ${job.id}\` submits the tasks that did not succeed again.`,
-    job.end === null && `\`gpuyard cancel ${job.id}\` ends the tasks that wait or run.`,
+    job.end === null && `\`gpuyard cancel ${job.id}\` cancels the tasks that are waiting or running.`,
   ].filter((line) => typeof line === "string");
 }
 

@@ -105,8 +105,8 @@ function intruderPanels(gpus: Source[]): Panel[] {
 
 /** `held` are the job's GPUs that the sources stand for. */
 function gpuPanels(gpus: Source[], held: JobGpu[], byNode = false): Panel[] {
-  const note = held.some((gpu) => gpu.shared) ? "whole device" : undefined;
-  const whose = hasCardFigures(held) ? "the card’s" : undefined;
+  const note = held.some((gpu) => gpu.shared) ? "whole GPU" : undefined;
+  const whose = hasCardFigures(held) ? "whole GPU" : undefined;
   // Load is where one GPU that lags must stand out, so it is never averaged over the whole job.
   const lanes = gpus.length > MOST_LINES;
   const load = "gpu_utilization_percent";

@@ -80,7 +80,7 @@ export function ClusterOverview({ list, error }: { list: NodeList; error?: ApiEr
         </Notice>
       )}
       {chosen !== undefined && <ChosenNode name={chosen} down={nodes.some(({ node, up }) => node === chosen && !up)} />}
-      <Jobs now={epoch(list.time)} />
+      <Jobs now={epoch(list.time)} inView />
       {error && <Outage error={error} />}
     </>
   );

@@ -65,7 +65,7 @@ function CustomRange({ filter, now }: { filter: Filter; now: number }) {
         />
       </label>
       <button class="button">Apply</button>
-      <span class="muted">An empty end means now.</span>
+      <span class="muted">Leave “To” empty to mean now.</span>
     </form>
   );
 }

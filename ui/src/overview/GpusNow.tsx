@@ -25,10 +25,10 @@ const STATES: Partial<Record<string, Look>> = {
   free: { tone: "good", icon: "check" },
   kept: { tone: "kept", icon: "clock" },
   booked: { tone: "active", icon: "lock" },
-  "in-use": { tone: "warning", icon: "play", meaning: "Used without a booking." },
-  excluded: { tone: "neutral", icon: "minus", meaning: "The admin keeps it out of bookings." },
-  partitioned: { tone: "neutral", icon: "split", meaning: "Split into the MIG instances that follow." },
-  unfit: { tone: "bad", icon: "alert", meaning: "gpuyard does not hand it out." },
+  "in-use": { tone: "warning", icon: "play", meaning: "A process is using this GPU without a booking." },
+  excluded: { tone: "neutral", icon: "minus", meaning: "The admin has excluded this GPU from booking." },
+  partitioned: { tone: "neutral", icon: "split", meaning: "This GPU is split into the MIG instances that follow." },
+  unfit: { tone: "bad", icon: "alert", meaning: "This GPU cannot be booked until it is fit again." },
   lost: { tone: "bad", icon: "cross" },
   forbidden: { tone: "bad", icon: "blocked" },
 };
@@ -65,7 +65,10 @@ function Warnings({ gpu }: { gpu: GpuNow }) {
     <>
       {warnings.map(({ text }) => (
         <p key={text} class="health-warning">
-          <Icon name="alert" /> {sentence(text)}
+          <Icon name="alert" />{" "}
+          <span>
+            <Prose text={sentence(text)} />
+          </span>
         </p>
       ))}
     </>

@@ -21,8 +21,8 @@ function Header({ column, order }: { column: Column; order?: "ascending" | "desc
   );
 }
 
-export function JobTable({ jobs }: { jobs: Job[] }) {
-  const columns = useMemo(() => columnsFor(jobs), [jobs]);
+export function JobTable({ jobs, inView }: { jobs: Job[]; inView: boolean }) {
+  const columns = useMemo(() => columnsFor(jobs, inView), [jobs, inView]);
   const sort = useParam("sort") ?? "";
   const descending = sort.startsWith("-");
   const by = columns.find(({ id }) => id === sort.replace(/^-/, ""));
@@ -38,7 +38,7 @@ export function JobTable({ jobs }: { jobs: Job[] }) {
   return (
     <div class="card">
       <div class="table-bar">
-        <p class="muted">Loads are means and memory is the peak, over each whole job.</p>
+        <p class="muted">GPU load and CPU cores are means over the whole job. GPU memory and RAM are peaks.</p>
         {pages > 1 && (
           <nav class="buttons" aria-label="Pages of the table">
             <span role="status">

@@ -4,6 +4,7 @@ import { hasFigures } from "../api/jobs";
 import type { JobList, Reservation } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { setParams, useCountParam, useParam } from "../app/address";
+import { useCarried } from "../app/links";
 import { clamp } from "../numbers";
 import { count, plural } from "../text/units";
 import { Failure, Loading, Notice } from "../widgets/Notice";
@@ -40,8 +41,14 @@ function NoJobs({ everRan }: { everRan: boolean }) {
   );
 }
 
-/** `now` is the daemon's time, which the browser's clock may not match. */
-export function Jobs({ now, reservations = [] }: { now: number; reservations?: Reservation[] }) {
+interface JobsProps {
+  /** The daemon's time, which the browser's clock may not match. */
+  now: number;
+  reservations?: Reservation[];
+  inView?: boolean;
+}
+
+export function Jobs({ now, reservations = [], inView = false }: JobsProps) {
   const until = useParam("until");
   const since = useParam("since") ?? (until ? undefined : DEFAULT_SINCE);
   const filter: Filter = {
@@ -52,7 +59,7 @@ export function Jobs({ now, reservations = [] }: { now: number; reservations?: R
     until,
   };
   const batches = useCountParam("batches");
-  const theme = useParam("theme"); // every link carries it
+  const carried = useCarried();
   const { data: owners = [] } = usePolling("", getOwners, () => OWNERS_PERIOD_SECONDS);
   const { data, error, outdated } = usePolling(
     JSON.stringify([filter, batches]),
@@ -74,10 +81,10 @@ export function Jobs({ now, reservations = [] }: { now: number; reservations?: R
         {started.length + reserved.length > 0 && (
           <Timeline jobs={started} span={span} reservations={reserved} now={now} />
         )}
-        {data.folded.jobs.length > 0 && <JobTable jobs={data.folded.jobs} />}
+        {data.folded.jobs.length > 0 && <JobTable jobs={data.folded.jobs} inView={inView} />}
       </>
     );
-  }, [data, theme, JSON.stringify(reserved)]);
+  }, [data, carried, inView, JSON.stringify(reserved)]);
 
   return (
     <section class="part" aria-labelledby="jobs-title">
@@ -93,8 +100,8 @@ export function Jobs({ now, reservations = [] }: { now: number; reservations?: R
           {(data.folded.next ?? data.single.next) !== null && (
             <p class="card more">
               {data.folded.next === null
-                ? "This range has older jobs or tasks than the timeline shows, which have ended."
-                : "This range has older jobs too, which have ended. The timeline and the sorting cover only those loaded."}
+                ? "The timeline leaves out some older jobs or tasks of this range. All of them have ended."
+                : "This range also has older jobs that have ended. The timeline and the sorting cover only the jobs loaded so far."}
               <button class="button" onClick={() => setParams({ batches: String(batches + 1) }, "replace")}>
                 Load older jobs
               </button>

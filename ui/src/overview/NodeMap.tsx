@@ -35,7 +35,7 @@ function shadeOf(node: NodeSummary): keyof typeof SHADES {
 function state(node: NodeSummary): string {
   const { up, driver_failing, gpus, free, kept = 0, idle, faulty, mean_utilization_percent: load } = node;
   if (!up) return "down";
-  if (driver_failing) return "its driver fails";
+  if (driver_failing) return "the GPU driver is failing";
   if (gpus === 0) return "no GPUs";
   const notes = [
     kept > 0 && `${kept} kept`,

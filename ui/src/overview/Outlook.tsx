@@ -47,7 +47,9 @@ export function Outlook({ gpu, machine }: { gpu: GpuNow; machine: Machine }) {
           {gpu.state === "kept" ? "Kept" : "The rest is kept"} for <Waiter kept={kept} />.
         </p>
       )}
-      {kept?.open_until && <p class="muted">Open to a job that ends by {shortTime(epoch(kept.open_until))}.</p>}
+      {kept?.open_until && (
+        <p class="muted">A job that ends by {shortTime(epoch(kept.open_until))} can still book it.</p>
+      )}
       {reservations.slice(0, MOST_RESERVATIONS).map((one) => (
         <p key={one.from} class={epoch(one.from) <= now ? "kept" : "muted"}>
           Reserved for <bdi>{reservedFor(one)}</bdi>, {reservedWhen(one, now)}.

@@ -2,7 +2,7 @@ import { getMachine } from "../api/client";
 import { epoch } from "../api/jobs";
 import type { Machine } from "../api/types";
 import { usePolling } from "../api/usePolling";
-import { useParam } from "../app/address";
+import { useCarried } from "../app/links";
 import { useTitle } from "../app/useTitle";
 import { clamp } from "../numbers";
 import { Failure, Loading, Outage } from "../widgets/Notice";
@@ -41,7 +41,7 @@ function MachineOverview() {
 
 export function OverviewPage() {
   const { data, error } = useNodes();
-  useParam("theme"); // the links to the GPUs' holders carry it
+  useCarried(); // for the links to jobs in the GPUs and the queue
   if (!data) return error ? <Failure error={error} /> : <Loading />;
   return data.is_view ? <ClusterOverview list={data} error={error} /> : <MachineOverview />;
 }

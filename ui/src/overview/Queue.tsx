@@ -20,7 +20,7 @@ function wants({ gpus, fraction_bytes: fraction, time_seconds: time }: QueueEntr
 function Start({ entry, now }: { entry: QueueEntry; now: number }) {
   // Private pages leave out another user's estimate, though there may be one.
   if (!entry.user) return <>{MISSING}</>;
-  if (entry.estimated_start === null) return <span class="muted">cannot tell</span>;
+  if (entry.estimated_start === null) return <span class="muted">no estimate</span>;
   const start = epoch(entry.estimated_start);
   const which = entry.tasks > 1 && "the first ";
   if (start <= now) return <>{which}now</>;
@@ -32,7 +32,7 @@ function Start({ entry, now }: { entry: QueueEntry; now: number }) {
         {which}
         {word} {duration(Math.ceil(start - now))}
       </time>{" "}
-      <small class="muted">by {basis}</small>
+      <small class="muted">from {basis}</small>
     </>
   );
 }
@@ -102,7 +102,8 @@ export function Queue({ machine }: { machine: Machine }) {
         </div>
         {shown.some((entry) => entry.user && entry.estimated_start === null) && (
           <p class="queue-foot muted">
-            A start can be told only if the jobs before it have a <code>--time</code>, or earlier runs of the same name.
+            A start can be estimated only if the jobs ahead have a time limit (<code>--time</code>) or earlier runs of
+            the same name.
           </p>
         )}
         {queue.length > FIRST_ROWS && (

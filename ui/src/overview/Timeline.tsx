@@ -3,6 +3,7 @@ import { epoch, hasCardFigures, hasFailed, isSimulated, jobKey, jobLink, shownId
 import type { Job, Reservation } from "../api/types";
 import type { Span } from "../chart/model";
 import { length } from "../chart/rows";
+import { withoutBackticks } from "../text/code";
 import { duration, shortTime } from "../text/time";
 import { percent, plural } from "../text/units";
 import { lanesOf, type Bar } from "./lanes";
@@ -28,9 +29,9 @@ function description(job: Job): string {
     `${shownId(job)} ${job.name}`,
     `${shortTime(epoch(job.start))}, ${duration(job.elapsed_seconds)}, ${stateWord(job.state)}`,
     gpuCount(job) > 0
-      ? `${gpus}, ${hasCardFigures(job.gpus) ? "the card’s " : ""}load ${percent(gpuLoad(job))}`
+      ? `${gpus}, ${hasCardFigures(job.gpus) ? "whole-GPU " : ""}load ${percent(gpuLoad(job))}`
       : "CPU only",
-    ...job.findings.slice(0, 1).map(({ title }) => title),
+    ...job.findings.slice(0, 1).map(({ title }) => withoutBackticks(title)),
   ].join("\n");
 }
 
@@ -91,7 +92,7 @@ function JobLegend({ jobs }: { jobs: Job[] }) {
       </span>
       {jobs.some(isInTrouble) && (
         <span>
-          <i class="bar unknown trouble" /> did not succeed, hangs or has a critical finding
+          <i class="bar unknown trouble" /> did not succeed, hung or has a critical finding
         </span>
       )}
     </figcaption>

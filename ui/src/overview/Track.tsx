@@ -4,7 +4,7 @@ import { useRef } from "preact/hooks";
 import type { Span } from "../chart/model";
 import { fractionOf, length } from "../chart/rows";
 import { cssPercent } from "../numbers";
-import { useWidth } from "../widgets/useWidth";
+import { useWidth } from "../widgets/useSize";
 import { ticksOf } from "./lanes";
 
 export const SHORTEST_BAR_PIXELS = 5;

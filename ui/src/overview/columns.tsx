@@ -8,12 +8,14 @@ import {
   hasStarted,
   isSimulated,
   jobLink,
+  placeOf,
   unpinnedLink,
   whyNotMeasured,
 } from "../api/jobs";
 import type { Job, Reading } from "../api/types";
 import { ratio } from "../numbers";
-import { duration, fullTime, shortTime } from "../text/time";
+import { withoutBackticks } from "../text/code";
+import { day, duration, fullTime, minuteOfDay } from "../text/time";
 import { bytes, percent, plain } from "../text/units";
 import { CardFigures, Outcome, Simulated } from "../widgets/Badge";
 import { JobName } from "../widgets/JobName";
@@ -41,8 +43,6 @@ const whose = (job: Job) =>
       <CardFigures />
     </div>
   );
-
-const placeOf = ({ nodes }: Job) => (nodes.length > 1 ? `${nodes[0] ?? ""} +${nodes.length - 1}` : (nodes[0] ?? null));
 
 const COLUMNS: Column[] = [
   {
@@ -81,7 +81,7 @@ const COLUMNS: Column[] = [
     value: (job) => epoch(job.start),
     cell: ({ start }) => (
       <time dateTime={start} title={fullTime(epoch(start))}>
-        {shortTime(epoch(start))}
+        <span class="nowrap">{day(epoch(start))},</span> {minuteOfDay(epoch(start))}
       </time>
     ),
   },
@@ -113,7 +113,9 @@ const COLUMNS: Column[] = [
     value: gpuLoad,
     cell: withGpus((job) => (
       <>
-        <span title={whyNotMeasured(job.gpus) || undefined}>{percent(gpuLoad(job))}</span>
+        <span class="nowrap" title={withoutBackticks(whyNotMeasured(job.gpus)) || undefined}>
+          {percent(gpuLoad(job))}
+        </span>{" "}
         <Meter fraction={ratio(gpuLoad(job), 100)} colour="gpu" />
         {whose(job)}
       </>
@@ -140,7 +142,7 @@ const COLUMNS: Column[] = [
     value: (job) => job.cpu.mean_cores,
     cell: ({ cpu }) => (
       <>
-        {plain(cpu.mean_cores)} <span class="muted">of {plain(cpu.allocated_cores)}</span>
+        {plain(cpu.mean_cores)} <span class="muted nowrap">of {plain(cpu.allocated_cores)}</span>
       </>
     ),
   },
@@ -156,9 +158,11 @@ const COLUMNS: Column[] = [
 
 export const applies = (column: Column, job: Job) => column.appliesTo?.(job) ?? true;
 
-/** The nodes are named where they differ: each has an e17 of its own. */
-export function columnsFor(jobs: Job[]): Column[] {
-  return new Set(jobs.flatMap((job) => job.nodes)).size > 1 ? COLUMNS : COLUMNS.filter(({ id }) => id !== "node");
+/** A cluster view always names the nodes, since each node has its own e17. A node names them only if they differ. */
+export function columnsFor(jobs: Job[], inView: boolean): Column[] {
+  return inView || new Set(jobs.flatMap((job) => job.nodes)).size > 1
+    ? COLUMNS
+    : COLUMNS.filter(({ id }) => id !== "node");
 }
 
 /** The order until a column is chosen: running jobs, then the others, each as the daemon gave them, newest first. */

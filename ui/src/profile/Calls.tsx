@@ -68,9 +68,11 @@ export function Calls({ run: { job, origin }, profile, stretch, scope }: CallsPr
       {tree.seconds > 0 ? (
         <FlameGraph tree={tree} />
       ) : (
-        <p class="no-calls muted">No stack of these {whose} was sampled in this stretch.</p>
+        <p class="no-calls muted">No stack of these {whose} was sampled in this time range.</p>
       )}
-      {lines.length > 0 && <CodeLines label="Your top lines, with the libraries that they call" lines={lines} />}
+      {lines.length > 0 && (
+        <CodeLines label="Your most costly lines, including the libraries that they call" lines={lines} />
+      )}
     </div>
   );
 }

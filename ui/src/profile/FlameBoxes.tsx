@@ -2,7 +2,7 @@
 import flamegraph, { type FlameNode } from "d3-flame-graph";
 import { select } from "d3-selection";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { useWidth } from "../widgets/useWidth";
+import { useWidth } from "../widgets/useSize";
 import { shownBelow, type Box } from "./tree";
 
 /** A finger needs more room than a mouse. */

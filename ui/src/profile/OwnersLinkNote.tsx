@@ -1,11 +1,11 @@
 // Tells the owner what they would give away with this page.
 import { jobLink, shownId } from "../api/jobs";
 import type { Job } from "../api/types";
-import { useParam } from "../app/address";
+import { useCarried } from "../app/links";
 import { Icon } from "../widgets/Icon";
 
 export function OwnersLinkNote({ own, other }: { own: Job; other?: Job }) {
-  useParam("theme"); // the link carries it
+  useCarried();
   const unlocked = [own, other].flatMap((job) => (job?.stacks?.unlocked ? shownId(job) : []));
   if (unlocked.length === 0) return null;
   return (

@@ -51,9 +51,9 @@ function Remarks({ run: { job, profileProblem } }: { run: Run }) {
         <li class="muted">
           <Icon name="info" />
           <span>
-            Shares of the main threads’ time while stacks were sampled:{" "}
-            {duration(Math.min(sampled, job.elapsed_seconds))} of the job’s {duration(job.elapsed_seconds)}. They are
-            sampled only while its GPUs are under-used or it hangs.
+            The chart divides up the main threads’ time while stacks were sampled, which was{" "}
+            {duration(Math.min(sampled, job.elapsed_seconds))} of the job’s {duration(job.elapsed_seconds)}. Stacks are
+            sampled only while the GPUs are under-used or the job hangs.
           </span>
         </li>
       )}
@@ -72,7 +72,7 @@ function Remarks({ run: { job, profileProblem } }: { run: Run }) {
         <li>
           <Icon name="lock" />
           <span>
-            The link from <code>gpuyard report {job.id}</code> shows the job’s owner its files and functions.
+            To see files and functions, the job’s owner opens the link that <code>gpuyard report {job.id}</code> prints.
           </span>
         </li>
       )}

@@ -45,7 +45,7 @@ function Locked({ runs }: { runs: Run[] }) {
   if (locked.length === 0 || runs.some(({ job }) => !job.stacks)) return null;
   return (
     <p class="card no-findings">
-      The owner of both jobs can also see which functions moved.
+      The owner of both jobs can also see which functions took more or less time.
       {locked.map(({ label, job, isOwn }) => (
         <span key={label}>
           {" "}
@@ -68,8 +68,8 @@ export function WhatMoved({ earlier, later }: Pair) {
         <Locked runs={earlier.isOwn ? [earlier, later] : [later, earlier]} />
       </div>
       <p class="detail">
-        These are shares of each job’s whole time, and count only what was sampled. Stacks are sampled while the GPUs
-        are under-used, so a share that fell may have moved into the time that was not sampled.
+        These are percentages of each job’s whole time, and count only what was sampled. Stacks are sampled while the
+        GPUs are under-used, so when a percentage fell, that time may have moved to “not sampled”.
       </p>
     </>
   );

@@ -11,7 +11,11 @@ export const count = (value: number) => grouped.format(value);
 
 export const plural = (n: number, noun: string) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-export const plain: Format = (value) => (value === null ? MISSING : precise.format(Math.round(value * 100) / 100));
+/** Three digits, but never fewer than the whole number has. */
+export const plain: Format = (value) => {
+  if (value === null) return MISSING;
+  return Math.abs(value) >= 1000 ? count(value) : precise.format(Math.round(value * 100) / 100);
+};
 
 function scaled(base: number, units: string[]): Format {
   return (value) => {

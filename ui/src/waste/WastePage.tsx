@@ -1,11 +1,12 @@
 import { epoch } from "../api/jobs";
 import { usePolling } from "../api/usePolling";
 import { useParam } from "../app/address";
+import { useCarried } from "../app/links";
 import { useTitle } from "../app/useTitle";
 import { fullTime } from "../text/time";
 import { energy, percent, plural } from "../text/units";
 import { Simulated } from "../widgets/Badge";
-import { Icon } from "../widgets/Icon";
+import { Banner } from "../widgets/Banner";
 import { Failure, Loading, Outage } from "../widgets/Notice";
 import { useNodes, ViewProblem } from "../widgets/ViewProblem";
 import { Bar, PARTS } from "./Bar";
@@ -20,7 +21,7 @@ function Total({ total }: Pick<Waste, "total">) {
   const remarks = {
     used: "time × GPU load",
     idle: `${percent(idlePercent(total))} of the measured time`,
-    unmeasured: "no reading of load",
+    unmeasured: "GPU load was not measured",
   };
   return (
     <section class="card waste-total" aria-label="Total">
@@ -66,7 +67,8 @@ export function WastePage() {
     () => PERIOD_SECONDS,
   );
   const { data: nodes } = useNodes();
-  useParam("theme"); // every link carries it
+  const inView = nodes?.is_view ?? false;
+  useCarried();
   useTitle("Waste");
   if (error?.status === 403) return <Failure error={error} />;
   return (
@@ -85,19 +87,16 @@ export function WastePage() {
       {waste && (
         <>
           {waste.accounting_problem && (
-            <p class="card banner" role="note">
-              <Icon name="info" />
-              These sums may differ from Slurm’s: {waste.accounting_problem}
-            </p>
+            <Banner text={`These sums may differ from Slurm’s: ${waste.accounting_problem}`} />
           )}
           {waste.total.jobs > 0 && <Total total={waste.total} />}
           <Groups waste={waste} question={question} />
           <Bills waste={waste} />
           <div class="waste-pair">
             <Causes waste={waste} />
-            <IdleNow waste={waste} stale={Boolean(nodes?.problem)} />
+            <IdleNow waste={waste} stale={Boolean(nodes?.problem)} inView={inView} />
           </div>
-          <WorstJobs waste={waste} />
+          <WorstJobs waste={waste} inView={inView} />
           {error && <Outage error={error} />}
         </>
       )}

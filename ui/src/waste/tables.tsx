@@ -2,13 +2,15 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { jobLink } from "../api/jobs";
 import { setParams } from "../app/address";
+import { wasteLink } from "../app/links";
 import { duration } from "../text/time";
 import { count, energy, MISSING, percent } from "../text/units";
 import { Badge, Simulated } from "../widgets/Badge";
 import { Choice } from "../widgets/Choice";
 import { JobName } from "../widgets/JobName";
+import { Prose } from "../widgets/Prose";
 import { Bar } from "./Bar";
-import { amount, hoursFormat, idlePercent, wasteLink, type NamedJob, type Question, type Waste } from "./waste";
+import { amount, hoursFormat, idlePercent, type NamedJob, type Question, type Waste } from "./waste";
 
 const FIRST_ROWS = 12;
 const GROUPINGS = { user: "User", partition: "Partition", account: "Account" };
@@ -70,11 +72,15 @@ function Section({ id, title, aside, none, columns, rows }: SectionProps) {
   );
 }
 
-function JobLink({ job }: { job: NamedJob }) {
+/** Each node has its own e17, so a cluster view names the node, which such a job has in place of a cluster. */
+function JobLink({ job, inView }: { job: NamedJob; inView: boolean }) {
   return (
-    <a href={jobLink(job)}>
-      <JobName job={job} />
-    </a>
+    <>
+      <a href={jobLink(job)}>
+        <JobName job={job} />
+      </a>
+      {inView && job.kind !== "slurm" && job.cluster && <span class="muted"> on {job.cluster}</span>}
+    </>
   );
 }
 
@@ -169,7 +175,7 @@ export function Causes({ waste }: { waste: Waste }) {
   return (
     <Section
       id="causes"
-      title="Commonest causes"
+      title="Main causes"
       none="No job in this range has a finding that costs GPU time."
       columns={[
         ["Finding", "name"],
@@ -178,7 +184,9 @@ export function Causes({ waste }: { waste: Waste }) {
         ["GPU-hours at stake", "number"],
       ]}
       rows={waste.causes.map((cause) => [
-        <span title={cause.code}>{cause.title}</span>,
+        <span title={cause.code}>
+          <Prose text={cause.title} />
+        </span>,
         <Bar time={{ idle_gpu_hours: cause.gpu_hours }} full={full} />,
         count(cause.jobs),
         hours(cause.gpu_hours),
@@ -187,7 +195,7 @@ export function Causes({ waste }: { waste: Waste }) {
   );
 }
 
-export function WorstJobs({ waste }: { waste: Waste }) {
+export function WorstJobs({ waste, inView }: { waste: Waste; inView: boolean }) {
   const hours = hoursFormat(waste.total);
   const full = Math.max(...waste.worst_jobs.map((job) => job.allocated_gpu_hours));
   return (
@@ -206,7 +214,7 @@ export function WorstJobs({ waste }: { waste: Waste }) {
       ]}
       rows={waste.worst_jobs.map((job) => [
         <>
-          <JobLink job={job} />{" "}
+          <JobLink job={job} inView={inView} />{" "}
           {job.running && (
             <Badge tone="active" icon="play">
               running
@@ -218,23 +226,23 @@ export function WorstJobs({ waste }: { waste: Waste }) {
         hours(job.allocated_gpu_hours),
         hours(job.idle_gpu_hours),
         percent(idlePercent(job)),
-        waste.causes.find(({ code }) => code === job.cause)?.title ?? MISSING,
+        <Prose text={waste.causes.find(({ code }) => code === job.cause)?.title ?? MISSING} />,
       ])}
     />
   );
 }
 
 /** `stale`: a cluster view cannot learn what runs now. */
-export function IdleNow({ waste, stale }: { waste: Waste; stale: boolean }) {
+export function IdleNow({ waste, stale, inView }: { waste: Waste; stale: boolean; inView: boolean }) {
   return (
     <Section
       id="idle-now"
       title="Idle now"
-      none={stale ? "Not known until Prometheus answers again." : "No allocation is idle now."}
-      columns={[["Job", "name"], ["User"], ["Idle GPUs", "number"], ["For", "number"]]}
+      none={stale ? "Not known until Prometheus answers again." : "No job has an idle GPU now."}
+      columns={[["Job", "name"], ["User"], ["Idle GPUs", "number"], ["Idle for", "number"]]}
       rows={(stale ? [] : waste.idle_now).map((job) => [
         <>
-          <JobLink job={job} /> {job.simulated && <Simulated />}
+          <JobLink job={job} inView={inView} /> {job.simulated && <Simulated />}
         </>,
         <bdi>{job.user}</bdi>,
         `${job.idle_gpus} of ${job.held_gpus}`,

@@ -1,7 +1,6 @@
 // The answer of /api/v1/waste. docs/reference/measuring.md explains the fields.
 import { apiLink, get } from "../api/client";
 import type { Job } from "../api/types";
-import { link, param, type Params } from "../app/address";
 import { MISSING } from "../text/units";
 
 export interface GpuTime {
@@ -18,7 +17,7 @@ export interface GpuTime {
   co2_kg: number | null;
 }
 
-export type NamedJob = Pick<Job, "id" | "cluster" | "name" | "user" | "start"> & Partial<Pick<Job, "array">>;
+export type NamedJob = Pick<Job, "id" | "cluster" | "kind" | "name" | "user" | "start"> & Partial<Pick<Job, "array">>;
 
 export interface Waste {
   since: string;
@@ -38,8 +37,6 @@ export type Question = Record<"by" | "user" | "partition" | "account" | "since" 
 export const getWaste = (question: Question) => get<Waste>(apiLink("waste", question));
 
 export const wasteCsvLink = (question: Question) => apiLink("waste.csv", question);
-
-export const wasteLink = (params: Params = {}) => link("waste", { ...params, theme: param("theme") });
 
 /** Of the time that was measured. */
 export function idlePercent({ used_gpu_hours: used, idle_gpu_hours: idle }: GpuTime): number | null {

@@ -3,6 +3,7 @@ import { hasFailed, stateWord } from "../api/jobs";
 import { taskTally } from "../api/tasks";
 import type { Job, JobState } from "../api/types";
 import { Icon, type IconName } from "./Icon";
+import { Prose } from "./Prose";
 
 export type Tone = "neutral" | "kept" | "active" | "good" | "warning" | "bad";
 
@@ -23,13 +24,21 @@ export function Simulated() {
 /** Marks load and memory that are not the job's own. */
 export function CardFigures() {
   return (
-    <span class="tag" title="Load and memory are the whole card’s, and may include other processes’">
-      the card’s
+    <span class="tag" title="Load and memory are those of the whole GPU, and may include other processes">
+      whole GPU
     </span>
   );
 }
 
-export function StateBadge({ state }: { state: JobState }) {
+/** In a saved report, a state that does not last says that it is not the present one. */
+export function StateBadge({ state, saved }: { state: JobState; saved: boolean }) {
+  if (saved && (state === "running" || state === "waiting")) {
+    return (
+      <Badge tone="neutral" icon="clock">
+        {state} when saved
+      </Badge>
+    );
+  }
   const [tone, icon] = stateLook(state);
   return (
     <Badge tone={tone} icon={icon}>
@@ -45,11 +54,16 @@ function remarkOn(job: Job): string | null {
 }
 
 /** The job's state, and beside it whatever its outcome or its tasks add to that. */
-export function Outcome({ job }: { job: Job }) {
+export function Outcome({ job, saved = false }: { job: Job; saved?: boolean }) {
   const remark = remarkOn(job);
   return (
     <span class="outcome">
-      <StateBadge state={job.state} /> {remark && <small class="muted">{remark}</small>}
+      <StateBadge state={job.state} saved={saved} />{" "}
+      {remark && (
+        <small class="muted">
+          <Prose text={remark} />
+        </small>
+      )}
     </span>
   );
 }

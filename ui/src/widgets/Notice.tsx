@@ -48,14 +48,14 @@ function lookOf(error: ApiError): Omit<NoticeProps, "children"> {
       return {
         icon: "lock",
         role: "alert",
-        title: param("key") ? "This link’s key is wrong" : "This page is not open to you",
+        title: param("key") ? "This link’s key is wrong" : "You are not allowed to see this page",
       };
     case 404:
       return { icon: "search", role: "alert", title: "Not found" };
     case 410:
       return { icon: "clock", role: "alert", title: "This job has expired" };
     default:
-      return { icon: "alert", role: "alert", title: "The daemon cannot read this request" };
+      return { icon: "alert", role: "alert", title: "The daemon did not accept this request" };
   }
 }
 
@@ -65,7 +65,9 @@ export function Failure({ error }: { error: ApiError }) {
       <p>
         <Prose text={sentence(error.message)} />
       </p>
-      {error.passing && <p>{error.code === "pending" ? "This page loads by itself." : "This page keeps trying."}</p>}
+      {error.passing && (
+        <p>{error.code === "pending" ? "This page will show them when they arrive." : "This page keeps trying."}</p>
+      )}
     </Notice>
   );
 }
@@ -75,7 +77,7 @@ export function Outage({ error }: { error: ApiError }) {
   return (
     <p class="outage" role="alert">
       <Icon name={error.code === "pending" ? "clock" : "alert"} />
-      {lookOf(error).title}. These are the last figures; this page keeps trying.
+      {lookOf(error).title}. The figures shown are the last that came. This page keeps trying.
     </p>
   );
 }

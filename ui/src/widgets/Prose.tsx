@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import { splitAtCode } from "../text/code";
 import { Icon } from "./Icon";
 
 const CONFIRM_MS = 2000;
@@ -33,8 +34,8 @@ function Snippet({ children }: { children: string }) {
   );
 }
 
-/** Text with code between backticks. With `pasteable`, each piece of code has a button that copies it. */
+/** A message with code between backticks; never a name that a user chose. With `pasteable`, each piece of code has a button that copies it. */
 export function Prose({ text, pasteable = false }: { text: string; pasteable?: boolean }) {
   const Code = pasteable ? Snippet : "code";
-  return <>{text.split(/`([^`]+)`/).map((piece, i) => (i % 2 === 0 ? piece : <Code key={i}>{piece}</Code>))}</>;
+  return <>{splitAtCode(text).map((piece, i) => (i % 2 === 0 ? piece : <Code key={i}>{piece}</Code>))}</>;
 }

@@ -1,6 +1,8 @@
 import type { Finding, Job } from "../api/types";
+import { withoutBackticks } from "../text/code";
 import type { Tone } from "./Badge";
 import { Icon, type IconName } from "./Icon";
+import { Prose } from "./Prose";
 
 export const SEVERITIES: Record<Finding["severity"], { rank: number; tone: Tone; icon: IconName }> = {
   critical: { rank: 0, tone: "bad", icon: "cross" },
@@ -15,9 +17,14 @@ export function FirstFinding({ job }: { job: Job }) {
   if (!first) return job.gpus.some((gpu) => gpu.fraction) ? <span class="muted">Load not judged</span> : null;
   const { tone, icon } = SEVERITIES[first.severity];
   return (
-    <span class={`first-finding ${tone}`} title={`${first.title} (${first.severity}). ${first.evidence}`}>
+    <span
+      class={`first-finding ${tone}`}
+      title={withoutBackticks(`${first.title} (${first.severity}). ${first.evidence}`)}
+    >
       <Icon name={icon} />
-      <span>{first.title}</span>
+      <span>
+        <Prose text={first.title} />
+      </span>
     </span>
   );
 }

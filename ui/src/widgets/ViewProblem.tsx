@@ -3,7 +3,7 @@ import { getNodes } from "../api/client";
 import type { NodeList } from "../api/types";
 import { usePolling } from "../api/usePolling";
 import { duration } from "../text/time";
-import { Icon } from "./Icon";
+import { Banner } from "./Banner";
 import { sentence } from "./Notice";
 
 export const CLUSTER_PERIOD_SECONDS = 5;
@@ -16,9 +16,9 @@ export function ViewProblem({ list, stale }: { list?: NodeList; stale: string })
   if (!list?.problem) return null;
   const when = list.age_seconds === null ? "when it last answered" : `${duration(Math.round(list.age_seconds))} ago`;
   return (
-    <p class="card banner warning" role="alert">
-      <Icon name="alert" />
-      {sentence(list.problem)} {stale} are as they were {when}. Stored jobs still show.
-    </p>
+    <Banner
+      warns
+      text={`${sentence(list.problem)} ${stale} are as they were ${when}. Jobs in the history are still shown.`}
+    />
   );
 }
