@@ -6,17 +6,13 @@ import signal
 
 import pytest
 from cluster import Cluster
-from harness import ADA, REPOSITORY, eventually, fetch
+from harness import ADA, eventually, fetch
+from manual import blocks
 from prometheus import Prometheus, promtool_problems
 from view import VictoriaMetrics, View, watch
 
 CAUSE = "it needs a reset (Xid 95: uncontained memory error; 2 uncorrectable ECC errors)"
-RECIPES = re.findall(r"```(?:sh|bash)\n(.*?)```", (REPOSITORY / "docs/reference/daemon.md").read_text(), re.DOTALL)
-
-
-def recipe(word):
-    [found] = [text for text in RECIPES if word in text]
-    return found
+GUIDE = "admin/cluster.md"
 
 
 def damage(node, index):
@@ -103,10 +99,10 @@ def test_it_starts_no_personal_daemon(newcomers):
 
 
 def test_the_recipe_for_nhc_dies_only_of_an_unfit_card(node):
+    [recipe] = blocks(GUIDE, "With NHC")
+
     def check(status):
-        script = (
-            f"die() {{ eval echo \"'$2'\"; }}\n{recipe('check_gpuyard').replace('/usr/local/bin:', '')}check_gpuyard"
-        )
+        script = f"die() {{ eval echo \"'$2'\"; }}\n{recipe.replace('/usr/local/bin:', '')}check_gpuyard"
         return node.call("bash", "-c", script, status=status).stdout
 
     assert check(0) == ""
@@ -144,11 +140,13 @@ def test_a_view_tells_why_a_card_is_unfit_and_when_it_no_longer_is(node, program
 @pytest.mark.root
 def test_the_recipe_for_slurm_drains_a_node_for_an_unfit_card_and_not_for_a_daemon_that_is_away(programs):
     program = programs.parent / "gpu-health"
-    script = recipe("scontrol").replace("PATH=", f"PATH={programs}:")
+    script, settings = blocks(GUIDE, "With HealthCheckProgram")
+    script = script.replace("PATH=", f"PATH={programs}:")
+    settings = settings.replace("/etc/slurm/gpu-health", str(program)).replace("Interval=60", "Interval=1")
     # Each run leaves a line, so that the test knows when one has ended.
     program.write_text(script.replace("\n", "\ntrap 'echo >>/run/health-runs' EXIT\n", 1))
     program.chmod(0o755)
-    with Cluster.running(programs, slurm_conf=f"HealthCheckProgram={program}\nHealthCheckInterval=1\n") as cluster:
+    with Cluster.running(programs, slurm_conf=settings) as cluster:
 
         def standing():
             return cluster.call("sinfo", "--noheader", "--partition=gpu", "--format=%T|%E").stdout.strip()
