@@ -1,4 +1,4 @@
-"""Measures what gpuyard costs, and prints it beside the budgets. docs/reference/performance.md explains the method."""
+"""Measures what gpuyard costs, and prints it beside the budgets. See docs/reference/performance.md."""
 
 import argparse
 import json

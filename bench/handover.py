@@ -1,4 +1,4 @@
-"""Measures how soon a freed GPU reaches the next in line. docs/reference/performance.md explains the method."""
+"""Measures how soon a freed GPU reaches the next in line. See docs/reference/performance.md."""
 
 import json
 import statistics

@@ -1,5 +1,5 @@
-// Plays a lab's generated weeks through the queue's own code, and prints GPU use and waiting times. docs/reference/booking.md
-// explains the method.
+// Plays a lab's generated weeks through the queue's own code, and prints GPU use and waiting times.
+// docs/reference/booking.md explains the method.
 
 #include <random>
 

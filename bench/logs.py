@@ -1,4 +1,4 @@
-"""Measures `report --from` on a week of 8 GPUs, in each format. docs/reference/performance.md explains the method."""
+"""Measures `report --from` on a week of 8 GPUs, in each format. See docs/reference/performance.md."""
 
 import json
 import random

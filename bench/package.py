@@ -1,4 +1,4 @@
-"""Measures what the Python package costs its caller. docs/reference/performance.md explains the method."""
+"""Measures what the Python package costs its caller. See docs/reference/performance.md."""
 
 import json
 import statistics

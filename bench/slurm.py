@@ -1,4 +1,4 @@
-"""Measures what watching a crowded Slurm node costs. It needs root. docs/reference/performance.md explains the method."""
+"""Measures what watching a crowded Slurm node costs. It needs root. See docs/reference/performance.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Measures what reading threads and stacks costs the daemon and the job. docs/reference/performance.md explains the method."""
+"""Measures what reading threads and stacks costs the daemon and the job. See docs/reference/performance.md."""
 
 import argparse
 import contextlib

@@ -1,4 +1,4 @@
-"""Measures what the longest allowed queue costs, and how fast it drains. docs/reference/performance.md explains the method."""
+"""Measures what the longest allowed queue costs, and how fast it drains. See docs/reference/performance.md."""
 
 import json
 import time

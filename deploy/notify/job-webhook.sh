@@ -8,8 +8,9 @@ set -eu
 
 url=$(cat -- "${1:?give the file that has the URL of the webhook}")
 
-# The owner's key in a link shows the job's files and functions, which a channel need not see.
-link=$(printf %s "$GPUYARD_NOTICE_URL" | sed 's/[?&]owner=[^&#]*//')
+# A link can hold two secrets: the owner's key to the job's files and functions, and a personal daemon's key to all its
+# pages. A channel gets neither.
+link=$(printf %s "$GPUYARD_NOTICE_URL" | sed -E 's/&(owner|key)=[^&#]*//g; s/\?(owner|key)=[^&#]*&/?/; s/\?(owner|key)=[^&#]*//')
 
 # A subject has no control codes, so JSON needs only \ and " escaped. A chat would read <!channel> as a mention.
 text=$(printf '%s %s' "$(printf %s "$GPUYARD_NOTICE_SUBJECT" | sed 's/&/\&amp;/g; s/</\&lt;/g; s/>/\&gt;/g')" "$link" |

@@ -4,17 +4,26 @@
 #include <sys/ioctl.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 
 #include "base/text.h"
 
 namespace gpuyard {
 namespace {
 
+/// Whether the space at `at` stands between a figure and its unit.
+bool is_before_a_unit(std::string_view line, std::size_t at) {
+  constexpr auto kUnits = std::to_array<std::string_view>({"%", "s", "W", "MB", "GB", "KiB", "MiB", "GiB"});
+  const std::string_view next = line.substr(at + 1, line.find_first_of(" ,.;:)", at + 1) - (at + 1));
+  return at > 0 && std::isdigit(static_cast<unsigned char>(line[at - 1])) != 0 && std::ranges::count(kUnits, next) > 0;
+}
+
 /// The length of the spaces that `line` starts with and of the word after them. A command between backticks counts as
-/// one word, and so does a figure with its percent sign.
+/// one word, and so does a figure with its unit.
 std::size_t first_word_end(std::string_view line) {
   std::size_t at = std::min(line.find_first_not_of(' '), line.size());
-  while (at < line.size() && (line[at] != ' ' || line.substr(at).starts_with(" %"))) {
+  while (at < line.size() && (line[at] != ' ' || is_before_a_unit(line, at))) {
     const std::size_t closing = line[at] == '`' ? line.find('`', at + 1) : std::string_view::npos;
     at = (closing == std::string_view::npos ? at : closing) + 1;
   }

@@ -14,7 +14,7 @@ constexpr std::size_t kGap = 2;
 constexpr std::size_t kRoomyLastColumn = 32;
 constexpr std::size_t kNarrowestLastColumn = 20;
 // Names are cut to the first of these before a column is left out, and to the second after.
-constexpr std::size_t kRoomyName = 24;
+constexpr std::size_t kRoomyName = 16;
 constexpr std::size_t kNarrowestName = 10;
 
 }  // namespace

@@ -112,7 +112,7 @@ bool add_failure(Examination& job) {
   std::optional<Mishap> fault;
   if (const auto stops = job.events_of(kStopEvent); job.state == JobState::kFailed && !stops.empty()) {
     claim.evidence += fmt::format(" gpuyard {}.", plain_text(stops.back()->text));
-    claim.advice = "Keep to what the job has booked, or book more.";
+    claim.advice = "Keep the job within its booking and your quota, or ask for more.";
   } else if (job.state == JobState::kFailed) {
     fault = gpu_fault(job, job.readings.rows() == 0 ? WallTime{} : job.readings.starts.back() - kLongestAftermath);
     if (auto cause = fault ? fault : full_at_the_end(job)) {

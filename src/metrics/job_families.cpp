@@ -235,7 +235,7 @@ constexpr auto kJobFamilies = std::to_array<Family<JobOrGpu>>({
 });
 
 constexpr auto kJobGpuFamilies = std::to_array<Family<JobOrGpu>>({
-    {"gpuyard_job_gpu_info", "Always 1. If shared is true, power, energy and traffic are the whole card's.",
+    {"gpuyard_job_gpu_info", "Always 1. If shared is true, power, energy and traffic are the whole GPU's.",
      "model simulated shared", job_gpu_info},
     {"gpuyard_job_gpu_allocated", "1 while the job has the GPU, then 0.",
      [](const JobOrGpu& part) -> Value { return part.gpu().held(); }},

@@ -39,7 +39,7 @@ enum class Channel : std::uint8_t {
   kMemoryPressure,
   kIoPressure,
   // A job has these from the first sample in which they apply.
-  kGpuCardFigures,  // The share of the time for which load and memory are the whole card's.
+  kGpuCardFigures,  // The share of the time for which load and memory are the whole GPU's.
   kGpuContended,    // The share of the time for which a process without a booking was on the card.
   kGpuIntrudersUtilization,
   kGpuIntrudersMemory,
@@ -136,7 +136,7 @@ constexpr auto kChannels = std::to_array<ChannelInfo>({
     {Channel::kIoPressure,          "io_pressure_percent",               false, 1},
     {Channel::kGpuCardFigures, "gpu_card_figures_percent", true, 1, false,
      {.family = "gpuyard_job_gpu_card_figures_seconds_total",
-      .help = "Time for which load and memory were the whole card's.",
+      .help = "Time for which load and memory were the whole GPU's.",
       .in_reports = true}},
     {Channel::kGpuContended, "gpu_contended_percent", true, 1, false,
      {.family = "gpuyard_job_gpu_contended_seconds_total",

@@ -9,7 +9,8 @@
 #include "base/ids.h"
 #include "base/time.h"
 
-// The wall keeps users from the device files of the cards that they have not booked. docs/reference/security.md has its rules.
+// The wall keeps users from the device files of the cards that they have not booked. docs/reference/security.md has its
+// rules.
 
 namespace gpuyard {
 

@@ -393,8 +393,7 @@ void Node::mark(const Caller& caller, const MarkRequest& request) {
       jobs.push_back(slurm_job);
   }
   if (jobs.empty())
-    throw Failure{
-        fail(Fault::kNotFound, "there is no running job of yours to mark: do it inside one, or name it with --job")};
+    throw Failure{fail(Fault::kNotFound, "this is not inside a running job of yours. Name one with --job")};
   const Instant now = host_.now();
   for (LiveJob* live : jobs)
     add_mark(live->job().marks, {live->time_at(std::clamp(request.time.value_or(now), live->started(), now)), text});

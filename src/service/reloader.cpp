@@ -47,7 +47,9 @@ void Reloader::reload(std::function<void(Result<Reloaded>)> done) {
       },
       [this, done = std::move(done)](Result<NextConfig> next) {
         if (!next) {
-          const Error error{next.error().fault, next.error().message + ". The daemon keeps its old configuration"};
+          const std::string& problem = next.error().message;
+          const Error error{next.error().fault, fmt::format("{}{} The daemon keeps its old configuration", problem,
+                                                            problem.ends_with('?') ? "" : ".")};
           say("{}", error.message);
           return done(error);
         }

@@ -18,11 +18,13 @@ std::string leftovers_text(std::string_view job_id, std::span<const Process> pro
   const bool is_one = processes.size() == 1;
   const std::string_view effect =
       is_one ? "ends it" : (pids.size() == processes.size() ? "ends them" : "ends the oldest");
+  // Between backticks stands what a user may paste, and a process chooses its own name.
+  std::string listed = printable(join(names, ", "));
+  std::ranges::replace(listed, '`', '\'');
   return fmt::format(
       "job {0} keeps its booking for {1} left running ({2}): `kill {3}` {4}, and `gpuyard release {0}` ends only the "
       "booking",
-      job_id, is_one ? "a process" : fmt::format("{} processes", processes.size()), printable(join(names, ", ")),
-      join(pids, " "), effect);
+      job_id, is_one ? "a process" : fmt::format("{} processes", processes.size()), listed, join(pids, " "), effect);
 }
 
 bool has_work_beside_runs(const Processes& processes, std::span<const ProcessId> leftovers,

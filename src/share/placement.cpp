@@ -343,7 +343,7 @@ class Chooser {
         [&](std::size_t at) {
           return standings_[at].taken_by_own_strays && !standings_[at].others_strays && is_unbooked_enough(at);
         });
-    name_those(fmt::format("in use by job {}, in which this runs", asker_.lender.job_id),
+    name_those(fmt::format("in use by job {}, which this command is inside", asker_.lender.job_id),
                [&](std::size_t at) { return standings_[at].runs_lender && !standings_[at].lendable; });
     name_those("over your quota", [&](std::size_t at) { return has_room(at) && within_quota({at}).empty(); });
     if (std::ranges::any_of(working, [&](std::size_t at) { return access_.kept.contains(at) && has_room(at); }))
@@ -353,12 +353,14 @@ class Chooser {
 
   [[nodiscard]] std::string busy_text(const Places& working, std::size_t free) const {
     const std::vector<std::string> obstacles = obstacles_despite_room(working);
+    const std::string_view available = free > 1 ? "are available" : "is available";
     std::string_view state = free > 1 ? "are free" : "is free";
     if (demand_.fraction) state = free > 1 ? "have that much left to book" : "has that much left to book";
-    if ((demand_.fraction && !obstacles.empty()) || (free > 0 && !asker_.lender.gpus.empty())) state = "can be had";
+    if ((demand_.fraction && !obstacles.empty()) || (free > 0 && !asker_.lender.gpus.empty())) state = available;
     // They are kept for this request, and so are not free.
-    if (demand_.waits && free > 0) state = "can be had";
-    std::string reason = free == 0 ? fmt::format("none {}", state) : fmt::format("only {} {}", free, state);
+    if (demand_.waits && free > 0) state = available;
+    std::string reason =
+        free == 0 ? fmt::format("no GPU {}", state) : fmt::format("only {} {}", counted(free, "GPU"), state);
     if (working.size() < gpus_.size() && (demand_.gpu_type || demand_.min_memory || !demand_.indices.empty()))
       reason += " of those that you asked for";
     if (!obstacles.empty()) reason += ", as " + join(obstacles, ", and ");
@@ -380,7 +382,7 @@ class Chooser {
     if (demand_.among) conditions.emplace_back("is among your Slurm job's GPUs");
     if (!demand_.visible.empty()) conditions.emplace_back("is in your CUDA_VISIBLE_DEVICES");
     if (!where([&](std::size_t at) { return is_blocked_by_lender(at); }).empty())
-      conditions.push_back(fmt::format("has room beside job {}, in which this runs", asker_.lender.job_id));
+      conditions.push_back(fmt::format("has room beside job {}, which this command is inside", asker_.lender.job_id));
     std::string text = fmt::format(
         "the machine has {}{} GPU{} to hand out{}{}", suitable == 0 ? "no" : fmt::format("only {}", suitable),
         holds_any_ ? " other" : "", suitable > 1 ? "s" : "",

@@ -9,7 +9,8 @@
 
 namespace gpuyard {
 
-/// `[idle_jobs]`: which Slurm jobs are to be warned or cancelled. It only decides. docs/reference/slurm.md has the rule.
+/// `[idle_jobs]`: which Slurm jobs are to be warned or cancelled. It only decides. docs/reference/slurm.md has the
+/// rule.
 class IdleRule {
  public:
   struct Step {

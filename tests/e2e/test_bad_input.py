@@ -29,7 +29,7 @@ def test_commands(node):
         (["jobs", "--limit", "many"], "cannot read --limit 'many'"),
         (["jobs", "--cursor", "x"], "cannot read the cursor"),
         (["jobs", "--colour"], "--colour"),
-        (["rnu"], "the nearest is 'run'"),
+        (["rnu"], "Did you mean `gpuyard run`?"),
         (["run"], "a command to run is required"),
         (["run", "--gpus", "-1", "--", "true"], "cannot read --gpus '-1'"),
     ]:
@@ -48,7 +48,7 @@ def test_no_daemon_at_the_socket(machine):
         (["--simulate", "2xbig"], "2xbig"),
         (["--listen", "9847"], "write HOST:PORT"),
         (["--config", "missing.toml"], "cannot read the configuration missing.toml"),
-        (["--config", "/dev/zero"], "no configuration file"),
+        (["--config", "/dev/zero"], "too large for a configuration file"),
         (["--socket", "x" * 120], "a socket's path must have"),
         (["--state-dir", "/etc/passwd"], "Not a directory"),
     ],
@@ -59,7 +59,7 @@ def test_daemon_flags(machine, flags, cause):
 
 def test_a_file_in_the_sockets_place_is_kept(machine):
     machine.socket.write_text("notes")
-    assert "is no socket" in refusal(machine, *machine.daemon_command())
+    assert "is not a socket" in refusal(machine, *machine.daemon_command())
     assert machine.socket.read_text() == "notes"
 
 

@@ -37,7 +37,7 @@ def test_gpus_are_chosen_among_inherited_ones_unless_gpuyard_set_those_or_they_n
 def test_a_refusal_runs_nothing_and_says_who_holds_what(node):
     node.start_job("sleep", "60", gpus=1, flags=("--name", "training"))
     refused = node.gpuyard("run", "--gpus", "2", "--", "touch", "ran", status=125)
-    assert "only 1 is free" in refused.stderr
+    assert "only 1 GPU is free" in refused.stderr
     assert f"GPU 0 (simulated): held by {node.report('e1')['user']} (job e1, training) since 20" in refused.stderr
     assert not (node.folder / "ran").exists()
     assert len(node.json("jobs")["jobs"]) == 1

@@ -20,7 +20,7 @@ def test_the_demo(machine):
         story, watching = shown.split("Now the machine has")
         own_view, outside_view = re.findall(r"\$ nvidia-smi\n(.*?)\n#", story, re.DOTALL)
         assert (own_view.count("gpuyard-workload"), outside_view.count("gpuyard-workload")) == (1, 3)
-        assert "none is free" in story
+        assert "no GPU is free" in story
         assert re.findall(r"env_memory +(\w+)", story) == ["warned", "terminated"]
         found = dict(
             re.findall(r"job e\d+ \((\S+)\) ended.*?^  \w+: [^\n]*\(([a-z-]+)", watching, re.DOTALL | re.MULTILINE)

@@ -41,7 +41,7 @@ def test_an_intruder_and_the_holder_are_told_and_each_sees_only_their_own_record
     ben = Shell(node, BEN)
     stray = ben.start(0, "1GiB")
     assert ben.terminal.shows(f"is on GPU 0 without a booking; it is held by {ADA}")
-    assert ada.terminal.shows(f"job {ada.id} has an intruder on GPU 0: process {stray}")
+    assert ada.terminal.shows(f"job {ada.id} shares GPU 0 with a process that has no booking: process {stray}")
     assert record(node, user=ADA) == [("non_env_processes", "told-holder")]
     assert record(node, user=BEN) == [("non_env_processes", "warned")]
     assert len(record(node)) == 2
@@ -103,7 +103,7 @@ def test_a_job_that_attaches_again_gets_the_card_that_it_is_still_on(node):
         node.gpuyard("devices", "detach", "--job", shell.id)
         assert shell.terminal.shows(f"Book it with `gpuyard {advice}`")
         assert node.gpuyard(*attach.split()).stdout == "0\n"
-        assert "own rules find nothing" in node.gpuyard("enforce", "--dry-run").stdout
+        assert "configuration find nothing" in node.gpuyard("enforce", "--dry-run").stdout
 
 
 @pytest.mark.root

@@ -33,7 +33,7 @@ def test_the_rules_about_processes(node):
     ]
     assert enforce(node, env={"GENV_TERMINATE_PROCESSES": "0"}) == lines
     assert enforce(node, "--dry-run")[1:5] == lines
-    assert enforce(node, "--dry-run", user=BEN)[1:4] == [*lines[1::2], "The daemon's own rules find:"]
+    assert enforce(node, "--dry-run", user=BEN)[1:4] == [*lines[1::2], "The rules in the daemon's configuration find:"]
     assert enforce(node, user=CAROL) == []
     assert enforce(node, "--no-env-devices", "--no-env-memory") == []
     assert all(action in ("warned", "told-holder") for _, action in record(node))

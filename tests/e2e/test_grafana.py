@@ -549,7 +549,7 @@ def test_a_run_is_all_its_nodes_and_nothing_else(made_up):
         assert view.options["job"] == {'7 ada x", job_id="8", text="forged': "7"}
         assert view.options["gpu"] == {"g1 GPU 0": "GPU-g1", "g2 GPU 0": "GPU-g2"}
         assert view.levels("CPU load") == approx({"g1 busy": 1, "g2 busy": 2, "g1 allocated": 4, "g2 allocated": 4})
-        assert view.levels("GPU power") == approx({"g1 GPU 0": 200, "g2 GPU 0 (whole card)": 200})
+        assert view.levels("GPU power") == approx({"g1 GPU 0": 200, "g2 GPU 0 (whole GPU)": 200})
         assert {row["Node"]: row["Shared"] for row in view.table("Allocated GPUs")} == {"g1": "no", "g2": "yes"}
         assert view.figure("Mean CPU load") == approx(3 / 8, abs=0.01)
     assert sorted(row["Node"] for row in view.table("Jobs in the time range")) == ["g1", "g2", "g3", "g4"]

@@ -76,7 +76,7 @@ def test_the_table_has_each_jobs_state_and_what_its_figures_do_not_cover(scene):
         assert [each for each, row in rows.items() if heading in row] == [job]
         assert WINDOW < rows[job][heading] <= rows[job]["Ran for"]
     assert {job: row["Figures of"] for job, row in rows.items() if "Figures of" in row} == {
-        scene.client: "the whole card"
+        scene.client: "the whole GPU"
     }
     assert "GPU load" not in rows[scene.unread]
 
@@ -103,10 +103,10 @@ def test_an_intruder_has_lines_of_its_own(scene):
 
 
 def test_the_cards_figures_are_marked(scene):
-    assert levels(scene, scene.client, "GPU load") == approx({"(whole card)": 0.8})
-    assert levels(scene, scene.client, "GPU memory")["(whole card) in use"] == approx(500 * MIB, rel=1e-4)
+    assert levels(scene, scene.client, "GPU load") == approx({"(whole GPU)": 0.8})
+    assert levels(scene, scene.client, "GPU memory")["(whole GPU) in use"] == approx(500 * MIB, rel=1e-4)
     [gpu] = screen(scene, scene.client).table("Allocated GPUs")
-    assert gpu["Figures of"] == "the whole card"
+    assert gpu["Figures of"] == "the whole GPU"
 
 
 def test_a_missing_reading_is_not_drawn_as_0(scene):

@@ -18,7 +18,7 @@ def test_a_running_job_can_be_listed_reported_and_exported(node):
     eventually(lambda: [row["gpu_utilization_percent"] for row in node.rows(job.id)[-2:]] == ["90", "40"])
     assert node.report(job.id)["end"] is None
     assert "has been running for" in node.gpuyard("report", job.id).stdout
-    assert node.gpuyard("jobs").stdout.splitlines()[1].endswith("running")
+    assert node.gpuyard("jobs").stdout.splitlines()[1].split()[-2] == "running"
 
 
 def test_a_listing_fits_a_terminal_of_80_columns(node):

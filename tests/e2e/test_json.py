@@ -1,24 +1,20 @@
 """Every command takes --json, and then fails in JSON too."""
 
 import json
-import re
 
 import pytest
+from help_pages import HIDDEN, every_help
 from shells import lines
 
 CODES = {"invalid", "not-found", "forbidden", "refused", "unavailable", "expired", "starting", "pending"}
 
 
-def listed(machine, *words):
-    """Every command and subcommand that the help names."""
-    ran = machine.gpuyard(*words, "--help")
-    text = ran.stdout + ran.stderr
-    if words:
+def listed(machine):
+    """Every command and subcommand."""
+    for words, text in every_help(machine):
         assert "--json" in text, words
         yield words
-        text = text.partition("Subcommands:")[2]
-    for name in re.findall(r"^  ([a-z-]+)  ", text, re.MULTILINE):
-        yield from listed(machine, *words, name)
+    yield from HIDDEN
 
 
 def error_of(ran):

@@ -41,7 +41,7 @@ def test_the_plain_mail_goes_out_whatever_else_fails(machine, trouble):
 @pytest.mark.parametrize("address", ["|touch x", "/tmp/x", "ada,-Xy", "a b"])
 def test_an_address_that_a_mail_program_would_act_on_is_refused(machine, address):
     configure(machine, f'[mail]\nprogram = "{mail_program(machine.folder)}"')
-    assert "is no mail address" in machine.gpuyard("slurm", "mail", "-s", "x", address, status=1).stderr
+    assert "is not a mail address" in machine.gpuyard("slurm", "mail", "-s", "x", address, status=1).stderr
     assert mails_in(machine.folder) == []
 
 

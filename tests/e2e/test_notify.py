@@ -188,3 +188,14 @@ def test_the_webhook_example(node, serve):
     assert body["text"].startswith(f"job e1 ({SPELLED_OUT.replace('<', '&lt;').replace('>', '&gt;')})")
     assert body["text"].endswith(f"succeeded {node.report('e1')['url']}")
     assert not (node.folder / "pwned").exists()
+
+
+@pytest.mark.parametrize(
+    ("query", "left"), [("?key=K&owner=O", ""), ("?key=K&at=1", "?at=1"), ("?at=1&owner=O", "?at=1")]
+)
+def test_the_webhook_example_posts_no_key(machine, serve, query, left):
+    server = serve(ChatHandler)
+    (machine.folder / "hook").write_text(f"http://127.0.0.1:{server.port}/\n")
+    notice = {"GPUYARD_NOTICE_SUBJECT": "ended", "GPUYARD_NOTICE_URL": f"http://g1/job/e1{query}"}
+    machine.call(f"{EXAMPLES}/job-webhook.sh", "hook", env=notice)
+    assert server.received == [("/", {"text": f"ended http://g1/job/e1{left}"})]

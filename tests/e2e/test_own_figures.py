@@ -46,7 +46,7 @@ def test_an_intruders_work_is_not_the_jobs(node, user, flags):
     assert 0 < gpu["mean_utilization_percent"] <= 20 and gpu["contended_seconds"] > 2
     assert codes(report) == ["gpu-contended"]
     assert "70 % load and up to 13.2 GiB" in report["findings"][0]["evidence"]
-    assert "its own processes'" in node.gpuyard("report", job.id).stdout
+    assert "%, the job's own" in node.gpuyard("report", job.id).stdout
     ended(node, job)
     # A sharer's load counts up to its share of the card.
     total = node.json("waste")["total"]
@@ -74,9 +74,9 @@ def test_the_work_of_an_outside_server_is_marked_as_the_cards(node):
     report = node.report(job.id)
     assert report["gpus"][0]["card_figures"] and report["gpus"][0]["peak_memory_bytes"] > 13 * GIB
     assert not {"gpu-contended", "gpu-unused", "stalled"} & set(codes(report))
-    assert "the whole card's" in node.gpuyard("report", job.id).stdout
-    assert "% (card)" in node.gpuyard("jobs").stdout
-    assert "card 70" in node.gpuyard("top", "--once").stdout
+    assert "the whole GPU's" in node.gpuyard("report", job.id).stdout
+    assert "% (whole GPU)" in node.gpuyard("jobs").stdout
+    assert "whole 70" in node.gpuyard("top", "--once").stdout
 
 
 def test_a_script_that_picks_another_gpu_is_told_so(node):

@@ -113,7 +113,7 @@ def test_inside_a_slurm_job_it_books_only_that_jobs_gpus(newcomer):
 def test_why_it_cannot_start_reaches_the_user(newcomer):
     newcomer.configure("[web]\nlisen = 1\n")
     error = newcomer.gpuyard("run", "--gpus", "0", "--", "true", status=125).stderr
-    assert error.endswith("gpuyard.toml, line 2: unknown key '[web] lisen'; the nearest is '[web] listen'\n")
+    assert error.endswith("gpuyard.toml, line 2: unknown key '[web] lisen'; did you mean '[web] listen'?\n")
 
 
 def test_top_waste_and_report_need_no_set_up(newcomer):

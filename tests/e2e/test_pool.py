@@ -147,4 +147,6 @@ def test_a_host_without_a_daemon_starts_a_personal_one(pool):
 
 def test_a_host_or_user_that_looks_like_an_option_is_refused(pool):
     for flags in (["--host=-oProxyCommand=false"], ["-H", "me@-v"], ["-H", "gpu", "--username=-v"]):
-        assert re.search("is no (host|login name)", pool.laptop.gpuyard("remote", *flags, "devices", status=2).stderr)
+        assert re.search(
+            "is not a (host|login name)", pool.laptop.gpuyard("remote", *flags, "devices", status=2).stderr
+        )

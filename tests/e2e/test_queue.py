@@ -25,7 +25,7 @@ def test_a_waiter_is_told_its_place_and_leaves_on_ctrl_c(node):
     holder = node.start_job("sleep", "60", gpus=2)
     first = wait_in_line(node, "first")
     second = wait_in_line(node, "second", "--gpu-memory", "4GiB")
-    assert "place 2 of 2: none has that much left" in second.told
+    assert "place 2 of 2: no GPU has that much left" in second.told
     assert "1 x 4.0 GiB" in node.gpuyard("queue").stdout.splitlines()[2]
     first.send_signal(signal.SIGINT)
     assert first.wait() == -signal.SIGINT

@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,6 @@ from harness import REPOSITORY, eventually, fetch
 
 RELEASES = REPOSITORY / "tests/releases"
 CONFIG = '[history]\nkeep_series = "36500d"\nkeep_jobs = "36500d"\n'
-RANGE = ["--since", "2026-01-01T00:00:00Z", "--until", "2026-12-31T00:00:00Z"]
 COMMANDS = {
     "jobs.json": ["jobs", "--json"],
     "jobs.csv": ["jobs", "--csv"],
@@ -27,16 +27,16 @@ COMMANDS = {
     "slurm-job.csv": ["export", "1"],
     "array.json": ["report", "2", "--json"],
     "environment.json": ["report", "e1", "--json"],
-    "waste.json": ["waste", "--json", *RANGE],
-    "waste.csv": ["waste", "--csv", *RANGE],
 }
 
 
-def stored_output(machine, release):
+def stored_output(machine, release, since, until):
     machine.state.mkdir()
     shutil.copy(release / "history.db", machine.state)
     machine.start_daemon("--simulate", "2x16GiB", config=CONFIG)
     output = {name: machine.gpuyard(*words).stdout for name, words in COMMANDS.items()}
+    for kind in ("json", "csv"):
+        output[f"waste.{kind}"] = machine.gpuyard("waste", f"--{kind}", "--since", since, "--until", until).stdout
     output["series.json"] = fetch(f"{machine.url}/api/v1/jobs/1/series")[2]
     # The port differs from run to run, and only root and the owner are shown a command.
     return {name: re.sub(rf'{re.escape(machine.url)}|"command":"[^"]*",', "", text) for name, text in output.items()}
@@ -82,7 +82,8 @@ def parsed(name, text):
 
 @pytest.mark.parametrize("release", sorted(RELEASES.glob("*")), ids=lambda folder: folder.name)
 def test_its_history_gives_what_it_gave_and_no_name_is_gone(machine, release):
-    for name, text in stored_output(machine, release).items():
+    summed = json.loads((release / "waste.json").read_text())
+    for name, text in stored_output(machine, release, summed["since"], summed["until"]).items():
         golden = (release / name).read_text()
         assert narrowed(parsed(name, text), parsed(name, golden)) == parsed(name, golden), name
         # Programs may read the first columns by position.
@@ -127,9 +128,12 @@ def test_recording_a_release(machine):
         cluster.wait_until_ended(cluster.submit(f"gpuyard mark start; {inner}", "--gres=gpu:2", "-A", "vision"))
         cluster.submit("sleep 1", "--array=1-2", user="bob")
         cluster.wait_until_idle()
-        eventually(lambda: [bool(job["end"]) for job in cluster.json("jobs")["jobs"]] == [True] * 4)
+        sweep = cluster.gpuyard("submit", "--gpus", 0, "--array", "0-1", "--", "sh", "-c", "exit {task}").stdout.strip()
+        cluster.gpuyard("wait", sweep, status=1)
+        eventually(lambda: [bool(job["end"]) for job in cluster.json("jobs")["jobs"]] == [True] * 6)
         with contextlib.closing(sqlite3.connect(cluster.state / "history.db")) as history:
             history.execute("VACUUM INTO ?", [str(release / "history.db")])
-    for name, text in stored_output(machine, release).items():
+    now = int(time.time())
+    for name, text in stored_output(machine, release, now - 86400, now).items():
         (release / name).write_text(json.dumps(json.loads(text), indent=1) + "\n" if name.endswith(".json") else text)
     (release / "shapes.json").write_text(json.dumps(without_nulls(live_shapes(machine)), indent=1) + "\n")

@@ -278,7 +278,7 @@ def test_the_printed_tunnel_names_the_host_as_the_user_does_and_reaches_the_page
     pool.alias("g1", "User nobody-of-that-name")
     said = pool.laptop.gpuyard("remote", "-H", f"g1:{host.port}", "-l", user, "run", "--", "true").stderr
     port = urlsplit(host.url).port
-    tunnel = shlex.split(re.search("first run there: (.*)", said)[1])
+    tunnel = shlex.split(re.search(r"on your own computer:\s+\$ (.*)", said)[1])
     assert tunnel == ["ssh", "-L", f"{port}:127.0.0.1:{port}", "-p", str(host.port), f"{user}@g1"]
 
     # Here both ends share one loopback, so the near end needs another port.

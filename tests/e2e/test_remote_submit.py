@@ -96,9 +96,9 @@ def test_a_detached_job_outlives_the_connection_and_the_printed_lines_work(pool)
     assert ran.stdout == "g1 e1\n"
     assert "with GPU 0" in ran.stderr
     assert host.gpu_states() == ["booked", "free"]
-    follow = pool.laptop.start("sh", "-c", re.search("To follow it: (.*)", ran.stderr)[1])
+    follow = pool.laptop.start("sh", "-c", re.search(r"To follow it:\s+\$ (.*)", ran.stderr)[1])
     job = int(follow.stdout.readline().split()[1])
-    pool.laptop.call("sh", "-c", re.search("To stop it: (.*)", ran.stderr)[1])
+    pool.laptop.call("sh", "-c", re.search(r"To stop it:\s+\$ (.*)", ran.stderr)[1])
     assert "job e1" in follow.stdout.read()
     assert not is_running(job)
     assert states(host) == ["cancelled"]

@@ -27,10 +27,10 @@ def test_a_refusal_says_who_holds_what_since_when_until_when_and_how_idle(node):
     debug = node.start_job("sleep", "60", gpus=1, flags=("--gpu-memory", "4GB", "--name", "debug"), user=BEN)
     assert visible(node, "--gpu-memory", "4 GB") == "1"
     lines = eventually(lambda: "idle for" in (text := refusal(node, user=BEN)) and text).splitlines()
-    assert "none is free" in lines[0]
+    assert "no GPU is free" in lines[0]
     assert f"GPU 0 (simulated): held by {ADA} (job e1" in lines[1]
     assert ", until 20" in lines[1]
-    assert f"GPU 1 (simulated): 3.7 GiB held by {BEN} (job e2, debug) since 20" in lines[2]
+    assert f"GPU 1 (simulated): 4 GB (3.7 GiB) held by {BEN} (job e2, debug) since 20" in lines[2]
     assert ", idle for " in lines[2]
     assert train.poll() is None
     assert debug.poll() is None
@@ -93,7 +93,7 @@ def test_over_subscribing_anothers_card_is_the_admins_choice(machine):
     assert "over_subscribe = true" in refusal(machine, "-o", user=BEN)
     machine.stop_daemon()
     machine.start_daemon("--simulate", "1x16GiB", config="[limits]\nover_subscribe = true\n")
-    assert "none is free" in refusal(machine, user=BEN)
+    assert "no GPU is free" in refusal(machine, user=BEN)
     assert visible(machine, "-o", user=BEN) == "0"
     assert machine.report(first.id)["gpus"][0]["shared"]
 
@@ -135,7 +135,7 @@ def test_release_frees_the_gpu_and_signals_nothing(node):
     assert is_running(command)
     (node.folder / "go").touch()
     assert job.wait() == 3
-    assert "no live environment 'e1'" in node.gpuyard("release", job.id, status=1).stderr
+    assert "job 'e1' has no booking now" in node.gpuyard("release", job.id, status=1).stderr
 
 
 @pytest.mark.root

@@ -1,4 +1,4 @@
-"""The hook on a terminal: the prompt, waiting in line, and completion."""
+"""The hook on a terminal: the prompt, waiting in the queue, and completion."""
 
 import signal
 
@@ -29,7 +29,7 @@ def test_the_prompt_notices_a_change_and_the_end_once(node, shell):
         assert terminal.type(SHOW) == "<5|0,1>"
         assert terminal.type("export CUDA_VISIBLE_DEVICES=1") == ""
         assert terminal.type(SHOW) == "<5|1>", "the user's own choice among their GPUs stays"
-        assert "job e1 now has no GPU, and neither has this shell" in terminal.type("command genv detach")
+        assert "job e1 now has no GPU, and this shell's variables have changed" in terminal.type("command genv detach")
         node.gpuyard("release", "e1")
         assert "job e1 has ended, so this shell sees no GPU" in terminal.type("true")
         assert "(genv)" not in terminal.prompt
@@ -65,7 +65,9 @@ def test_a_slurm_job_started_from_an_environment_keeps_slurms_gpus(node):
 def test_deactivate_says_that_others_hold_the_booking(node):
     hold(node, "--id 5 --gpus 1")
     with Terminal(node) as terminal:
-        assert "keeps its booking for 1 other holder" in terminal.type("genv activate --id 5; genv deactivate")
+        assert "keeps its booking, since it still has 1 other process" in terminal.type(
+            "genv activate --id 5; genv deactivate"
+        )
 
 
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL])
@@ -92,7 +94,7 @@ def test_waiting_ends_with_ctrl_c_or_a_gpu(node, shell):
     holder = hold(node, "--gpus 2")
     with Terminal(node, shell) as terminal:
         terminal.send("genv activate --wait && echo went on")
-        terminal.child.expect("place 1 of 1.*Ctrl-C leaves the line")
+        terminal.child.expect("place 1 of 1.*Ctrl-C leaves the queue")
         terminal.child.sendintr()
         assert "went on" not in terminal.answer()
         assert terminal.status != 0

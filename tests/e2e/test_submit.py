@@ -59,7 +59,7 @@ def test_a_sweep_from_submission_to_rerun(node):
     script = "echo seed {task} of $GPUYARD_ARRAY_ID, $GPUYARD_TASK_ID; test {task} != 4 -o -e mended"
     assert submit(node, "--name", "lr", "--array", "1-6", "--", "sh", "-c", script) == "e1"
     assert node.gpuyard("wait", "e1", status=1).stdout == "array e1 (lr): 5 succeeded, 1 failed\n"
-    assert re.search(r"\Ae1 +lr .* 5 succeeded, 1 failed\n\Z", node.gpuyard("jobs").stdout.partition("\n")[2])
+    assert re.search(r"\Ae1 +lr .* 5 succeeded, 1 failed  -\n\Z", node.gpuyard("jobs").stdout.partition("\n")[2])
     assert [job["id"] for job in node.json("jobs", "--name", "lr", "--state", "failed")["jobs"]] == ["e1_4"]
     assert node.json("jobs", "--name", "other")["jobs"] == []
     array = node.report("e1")
@@ -165,7 +165,7 @@ def test_ten_thousand_waiting_jobs_are_records(node):
     submit(node, "--array", "1-10000", "--", "sh", "-c", HOLD)
     eventually(lambda: len(node.json("queue")["queue"]) == 5 and len(ran(node)) == 2)
     assert len(helpers(node)) == 1 + 2 + 4
-    assert re.search(r"e1 +sh .* 9998 waiting\n", node.gpuyard("jobs", "--state", "waiting").stdout)
+    assert re.search(r"e1 +sh .* 9998 waiting  -\n", node.gpuyard("jobs", "--state", "waiting").stdout)
     assert "the most is 25000" in node.gpuyard("submit", "--array", "1-20000", "true", status=1).stderr
     assert node.json("cancel", "e1_9000") == {"cancelled": ["e1_9000"], "waiting": 1, "running": 0}
     assert node.gpuyard("cancel", "--all").stdout == "Cancelled 2 running jobs and 9997 waiting jobs: e1.\n"

@@ -100,7 +100,7 @@ def test_it_outlives_a_daemon_that_hangs_or_restarts(node, pane):
     job = node.start_job(*WORK, gpus=1)
     pane.start_top()
     node.daemon.send_signal(signal.SIGSTOP)
-    pane.shows(r"This picture is \d+s old")
+    pane.shows(r"This screen is \d+s old")
     pane.press("Down")
     pane.shows(f"/job/{job.id}")
     node.stop_daemon(signal.SIGKILL)

@@ -41,7 +41,7 @@ def test_every_ending_has_its_state_and_can_be_listed(node):
     assert states == ["running", "timeout", "cancelled", "failed", "succeeded"]
     assert [job["id"] for job in node.json("jobs", "--state", "Failed, timeout")["jobs"]] == ["e4", "e2"]
     assert [(job["id"], job["name"]) for job in node.json("jobs", "--state", "waiting")["jobs"]] == [(None, "next")]
-    assert node.gpuyard("jobs", "--state", "waiting").stdout.split()[-1] == "waiting"
+    assert node.gpuyard("jobs", "--state", "waiting").stdout.split()[-2:] == ["waiting", "-"]
     assert '"id":"e5"' in fetch(f"{node.url}/api/v1/jobs?state=running")[2]
     assert "choose from waiting, running" in node.gpuyard("jobs", "--state", "dead", status=2).stderr
 

@@ -151,7 +151,7 @@ def test_a_view_books_nothing_and_says_where_to_ask(view):
     for command in (["queue"], ["top", "--once"], ["release", "e1"]):
         assert "run this on a node" in view.gpuyard(*command, status=1).stderr
     assert "no node's metrics" in view.gpuyard("gpus", status=1).stderr
-    assert "FIX    view     Prometheus has no node's metrics" in view.gpuyard("doctor", status=1).stdout
+    assert "FIX    view     the view has no node's metrics" in view.gpuyard("doctor", status=1).stdout
 
 
 @pytest.mark.root

@@ -225,7 +225,7 @@ def test_doctor_tries_it(machine, wall):
     [
         (["setpriv", "--bounding-set=-bpf,-sys_admin,-net_admin"], None, "Operation not permitted"),
         (["setpriv", "--reuid", ADA], None, "only root can raise it"),
-        ([], "/tmp", "is no folder of cgroup v2"),
+        ([], "/tmp", "is not a folder of cgroup v2"),
     ],
 )
 def test_a_daemon_that_cannot_raise_it_says_so_and_books_as_without(machine, wall, prefix, cgroup, cause):

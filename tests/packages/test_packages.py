@@ -1,7 +1,9 @@
 """What `./dev package` has left in dist/, installed as docs/admin/install.md says."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -28,6 +30,13 @@ NEWER = """
 dpkg-deb -R /dist/*.deb /tmp/newer && sed -i 's/^Version: .*/&.1/' /tmp/newer/DEBIAN/control
 dpkg-deb -b /tmp/newer /tmp/newer.deb && dpkg -i /tmp/newer.deb
 """
+PREVIOUS = os.environ.get("GPUYARD_TEST_PREVIOUS_PACKAGE")
+
+
+def without_additions(now, then):
+    if isinstance(then, dict):
+        return {name: without_additions(now[name], value) for name, value in then.items()}
+    return [without_additions(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
 
 
 def start_and_run_the_main_job(debian):
@@ -64,6 +73,48 @@ def test_the_deb_is_installed_used_upgraded_and_removed(debian):
     assert debian.run("ls /usr/bin | grep -E 'gpuyard|genv'; cat /usr/bin/nvitop-exporter") == "peer\n"
     debian.run(f"dpkg -i /dist/*.deb; systemctl start gpuyard; {AWAIT}")
     assert "exit 0" in debian.run("gpuyard report e1", "ada")
+
+
+@pytest.mark.skipif(not PREVIOUS, reason="GPUYARD_TEST_PREVIOUS_PACKAGE names no earlier release's .deb")
+def test_the_deb_goes_over_the_previous_release_with_live_jobs_and_a_history(debian):
+    def ask(words):
+        return json.loads(debian.run(f"gpuyard {words} --json", "ada"))
+
+    shutil.copy(PREVIOUS, debian.root / "root/previous.deb")
+    debian.run("apt-get install -y /root/previous.deb")
+    start_and_run_the_main_job(debian)
+    # Each goes on until its file is there: a whole GPU, a shell with a fraction, and a run that waits for both GPUs.
+    debian.run(
+        f"""
+        echo '{WORK} & until test -e $1; do sleep 0.1; done; kill $!' >until
+        setsid sh -c 'gpuyard run --name whole -- sh until end; echo $?' >whole.log 2>&1 & sleep 1
+        setsid bash -c 'eval "$(genv shell --init)"; genv activate --gpus 1 --gpu-memory 4g --name shell
+            sh until end; genv deactivate; echo $?' >shell.log 2>&1 & sleep 1
+        setsid sh -c 'gpuyard run --name waiter --gpus 2 --wait -- true; echo $?' >waiter.log 2>&1 & sleep 3
+        """,
+        "ada",
+    )
+    ended, series, version = ask("report e1"), debian.run("gpuyard export e1"), debian.run("gpuyard version")
+    workloads = debian.run("pgrep -f '^gpuyard-workload'")
+
+    debian.run(f"apt-get install -y /dist/*.deb && {AWAIT}")
+    assert ask("gpus")["version"] == debian.run("gpuyard version").strip() != version.strip()
+    assert debian.run("pgrep -f '^gpuyard-workload'") == workloads
+    assert [[one["job_id"] for one in gpu["bookings"]] for gpu in ask("gpus")["gpus"]] == [["e2"], ["e3"]]
+    debian.run("until gpuyard queue | grep -q waiter; do sleep 0.1; done")
+    converted = ask("report e1")
+    for name in ("user", "start", "end", "outcome", "cpu", "findings"):
+        assert without_additions(converted[name], ended[name]) == ended[name]
+    assert debian.run("gpuyard export e1").count("\n") == series.count("\n")
+
+    debian.run("sleep 3; touch end; until tail -n 1 waiter.log | grep -qx '[0-9]*'; do sleep 0.1; done", "ada")
+    assert debian.run("tail -qn 1 whole.log shell.log waiter.log", "ada") == "0\n0\n0\n"
+    assert "job e2 (whole) ended" in debian.run("cat whole.log", "ada")
+    whole = ask("report e2")
+    assert whole["state"] == "succeeded"
+    assert whole["gpus"][0]["mean_utilization_percent"] > 70
+    assert "FIX" not in debian.run("gpuyard doctor")
+    assert "succeeded" in debian.run("gpuyard wait $(gpuyard submit -- true)", "ada")
 
 
 def test_a_login_runs_the_walls_script_while_the_package_is_there(debian):

@@ -144,6 +144,14 @@ describe("a job's figures", () => {
       assert.match(await caveats(page).innerText(), /^The load of GPU 0 is not judged/);
     });
   });
+
+  it("show a fraction that was booked in decimal units as it was typed", async () => {
+    const holding = workload("--gpu-memory 1GiB --seconds 1");
+    const job = await (await daemon.start("decimal", 1, holding, ["--gpu-memory", "4GB"])).ended();
+    await open(`job/${job.id}`, (page) =>
+      expectTexts(tile(page, "GPU memory").locator("p"), ["1 GiB", "of 4 GB (3.73 GiB)"]),
+    );
+  });
 });
 
 describe("the overview's jobs", () => {

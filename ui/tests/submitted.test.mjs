@@ -95,9 +95,9 @@ describe("submitted jobs", () => {
     await open("?state=waiting", async (page) => {
       await page.locator(".jobs tbody a").click();
       await page.getByText("Waiting to start").waitFor();
-      const { waits_because: reason } = await daemon.api(`jobs/${id}`);
+      const { waits_because: reason, user, partition: group } = await daemon.api(`jobs/${id}`);
       await page.locator(".notice").getByText(reason.replaceAll("`", "")).waitFor();
-      await expectTexts(page.locator(".facts dt"), ["User", "Partition", "Node", "Submitted"]);
+      await expectTexts(page.locator(".facts dt"), ["User", ...(group === user ? [] : ["Group"]), "Node", "Submitted"]);
       // A link that named the time of submission would no longer find the job.
       await holder.moreRows(10);
       await holder.stop();

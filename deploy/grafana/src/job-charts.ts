@@ -10,13 +10,13 @@ const CARDS = cards(gpu("info"), PART_GPU);
 const byNode = (query: string) => `max by (node) (${query})`;
 const byCard = (query: string) => `max by (card) (${query} * on (${PART_GPU}) group_left (card) ${CARDS})`;
 
-/** Marks a line as the whole card's wherever `when` has a value. */
+/** Marks a line as the whole GPU's wherever `when` has a value. */
 function byMarkedCard(query: string, when: string) {
-  const marked = `${relabel(`${CARDS} and on (${PART_GPU}) ${when}`, "card", "$1 (whole card)", "card", "(.*)")} or on (${PART_GPU}) ${CARDS}`;
+  const marked = `${relabel(`${CARDS} and on (${PART_GPU}) ${when}`, "card", "$1 (whole GPU)", "card", "(.*)")} or on (${PART_GPU}) ${CARDS}`;
   return `max by (card) (${query} * on (${PART_GPU}) group_left (card) (${marked}))`;
 }
 
-/** For readings that only the whole card has: marks them where the job did not have it to itself. */
+/** For readings that only the whole GPU has: marks them where the job did not have it to itself. */
 const byWholeCard = (query: string) => byMarkedCard(query, gpu("info", `${CHOSEN_GPUS}, shared="true"`));
 
 /** For load and memory: marks them while they are not the job's own. */

@@ -105,13 +105,13 @@ const SEVERITY = {
   colours: { critical: "red", warning: "orange", good: "green" },
 };
 
-/** The GPUs that had the whole card's load and memory for a twentieth of the time, as in a job's report. */
+/** The GPUs that had the whole GPU's load and memory for a twentieth of the time, as in a job's report. */
 function withCardFigures(filter: string) {
   const seconds = `(${gpuTotal("card_figures_seconds_total", filter)} > 0)`;
   return `${seconds} unless ${seconds} < 0.05 * ${gpuTotal("sampled_seconds_total", filter)}`;
 }
 
-const WHOSE = { id: "of_card", heading: "Figures of", words: { 1: "the whole card" } };
+const WHOSE = { id: "of_card", heading: "Figures of", words: { 1: "the whole GPU" } };
 
 const listed = (query: string) => `(${query}) and on (${PART}) ${ranInRange(LISTED)}`;
 const overListedGpus = (name: string) => `sum by (${PART}) (${gpuTotal(name, LISTED)})`;
@@ -278,7 +278,7 @@ const summary = [
     title: "Mean GPU load",
     description:
       "Over all of the job's GPUs and its whole run, start-up included. About 90 % is a job that feeds them well, unless " +
-      "the table below says that the figures are of the whole card.",
+      "the table below says that the figures are of the whole GPU.",
     width: 5,
     unit: "percentunit",
     empty: NO_GPU,
@@ -296,7 +296,7 @@ const summary = [
     title: "Allocated GPUs",
     description:
       "Each GPU's figures for the whole run. One at 0 % was allocated and never used. On a shared card, load and " +
-      "memory are this job's own unless marked as the whole card's, while power and PCIe are always the whole card's. " +
+      "memory are this job's own unless marked as the whole GPU's, while power and PCIe are always the whole GPU's. " +
       "An intruder is a process without a booking.",
     width: 24,
     height: 5,

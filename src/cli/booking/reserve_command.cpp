@@ -41,7 +41,7 @@ int reserve_command(Arguments& arguments) {
   }
   const auto [reservation, notes] = from_json<Reserved>(reply);
   print(reservation.id + "\n");
-  say("reserved {} from {} until {}; `gpuyard release {}` ends that", reserved_gpus_label(reservation),
+  say("reserved {} from {} until {}; `gpuyard release {}` cancels the reservation", reserved_gpus_label(reservation),
       local_time_text(reservation.from), local_time_text(reservation.until), reservation.id);
   for (const std::string& note : notes) say("{}", printable(note));
   return 0;

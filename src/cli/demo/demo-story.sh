@@ -31,12 +31,12 @@ type_in() {
   unseen "$@"
 }
 
-tell() { printf '\n# %s\n' "$*"; }
+tell() { echo && fmt --width=78 --prefix='# ' <<<"# $*"; }
 
 if ((EUID == 0)); then
-  echo "Three users share two simulated GPUs. They have no accounts here, so they go by their uids."
+  echo "Three users share two simulated GPUs. They have only uids, and no accounts."
 else
-  echo "Three shells share two simulated GPUs. Run by root, this has three different users."
+  echo "Three shells share two simulated GPUs. Under root, they are three users."
 fi
 log_in first 61001
 log_in second 61002

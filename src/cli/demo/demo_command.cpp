@@ -199,7 +199,7 @@ int demo_command(Arguments& arguments) {
   stage.start_job(kLiveScene);
   print_wrapped(fmt::format("\nThe pages are at {}\n", url));
   if (const auto tunnel = own_tunnel_command(url))
-    print_wrapped(fmt::format("To open them on your own computer, first run there:\n  $ {}\n", *tunnel));
+    print_wrapped(fmt::format("To open them, first run this on your own computer:\n  $ {}\n", *tunnel));
   print_wrapped(
       fmt::format("In another terminal, try:\n  $ GPUYARD_SOCKET={} {}/gpuyard jobs\nCtrl-C ends the demo and removes "
                   "its history.\n",

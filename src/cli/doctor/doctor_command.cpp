@@ -51,8 +51,9 @@ std::vector<HookScript> read_scripts(const std::string& pattern) {
 void check_scrapes(const NodeList& list, Checks& checks) {
   const auto up = static_cast<std::size_t>(std::ranges::count(list.nodes, true, &NodeSummary::up));
   if (list.problem || up == 0) {
-    checks.push_back(
-        {kFault, "view", list.problem.value_or("Prometheus has no node's metrics: let it scrape their daemons")});
+    checks.push_back({kFault, "view",
+                      list.problem.value_or("the view has no node's metrics yet. Unless it has only just started, let "
+                                            "Prometheus scrape their daemons")});
   } else if (up < list.nodes.size()) {
     checks.push_back(
         {kAdvice, "view",

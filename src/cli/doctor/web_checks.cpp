@@ -52,7 +52,11 @@ void check_privacy(const Pong& daemon, bool is_public, SlurmBeside slurm, Checks
 }
 
 void check_exposure(const Pong& daemon, const Address& listen, SlurmBeside slurm, Checks& checks) {
-  if (listen.is_loopback() && !slurm.hides_jobs) return;
+  if (listen.is_loopback() && !slurm.hides_jobs) {
+    if (!is_open_to(listen, "/", "localhost"))
+      checks.push_back({Check::Verdict::kFine, "access", "the pages refuse anonymous visitors"});
+    return;
+  }
   // Under `metrics_only`, the pages answer only to loopback's names.
   const std::string_view host = listen.is_loopback() ? "localhost" : "another-machine.invalid";
   const Exposure exposure{listen, is_open_to(listen, "/", host), is_open_to(listen, "/metrics", host)};
@@ -88,7 +92,9 @@ void check_web(const Pong& daemon, SlurmBeside slurm, Checks& checks) {
     }
     checks.push_back(std::move(check));
   } else {
-    checks.push_back({Check::Verdict::kFine, "web", "the pages are at " + daemon.url});
+    checks.push_back({Check::Verdict::kFine, "web",
+                      fmt::format("the pages are at {}{}", daemon.url,
+                                  daemon.has_job_link ? ", but jobs' links follow `[web] job_link`" : "")});
   }
   check_exposure(daemon, *listen, slurm, checks);
 }

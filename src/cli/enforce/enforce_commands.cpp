@@ -86,8 +86,11 @@ GenvOrders read_orders() {
 bool signals_are_wanted() { return trim(environment_variable("GENV_TERMINATE_PROCESSES").value_or("")) != "0"; }
 
 void print_enforced(const Enforced& enforced) {
-  print(wants_json() ? to_json(enforced) + "\n"
-                     : genv_breach_lines(enforced.breaches) + genv_action_lines(enforced.breaches));
+  if (wants_json()) {
+    print_json(enforced);
+  } else {
+    print_wrapped(genv_breach_lines(enforced.breaches) + genv_action_lines(enforced.breaches));
+  }
   for (const std::string& line : enforced.skipped) say("{}", printable(line));
   for (const std::string& line : enforced.refused) say("{}", printable(line));
 }

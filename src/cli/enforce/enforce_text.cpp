@@ -71,8 +71,8 @@ std::string genv_action_lines(std::span<const Breach> breaches) {
 }
 
 std::string own_rules_text(const Enforced& enforced) {
-  if (enforced.by_own_rules.empty()) return "The daemon's own rules find nothing.\n";
-  std::string text = "The daemon's own rules find:\n";
+  if (enforced.by_own_rules.empty()) return "The rules in the daemon's configuration find nothing.\n";
+  std::string text = "The rules in the daemon's configuration find:\n";
   for (const Breach& breach : enforced.by_own_rules) {
     std::vector<std::string> steps;
     steps.reserve(breach.to_stop.size() + breach.to_take_back.size());
@@ -80,11 +80,11 @@ std::string own_rules_text(const Enforced& enforced) {
       steps.push_back(fmt::format("stop process {}", raw(offender.process.pid)));
     for (const HeldGpu& held : breach.to_take_back)
       steps.push_back(fmt::format("take GPU {} back from job {}", held.gpu, held.job_id));
-    std::string outcome = "warn only";
+    std::string outcome = "only warn";
     if (breach.stops && !steps.empty())
       outcome = fmt::format("warn, and after {}, {}", duration_text(enforced.grace), join(steps, ", "));
     if (breach.stops && !breach.hindrance.empty()) outcome += "; " + breach.hindrance;
-    text += fmt::format("  {}: {}\n    {}\n", name_of(breach.rule), printable(breach.reason), outcome);
+    text += fmt::format("  {}: {}\n    The daemon would {}\n", name_of(breach.rule), printable(breach.reason), outcome);
   }
   return text;
 }

@@ -44,14 +44,15 @@ void announce(const Attempt& attempt, const Order& order) {
   std::string text = fmt::format("job {} is on {}, with {}", job.id, host.name(), gpus);
   if (job.log) {
     text += fmt::format(
-        "\n  To follow it: `gpuyard remote -H {0} logs -f {1}`\n  To stop it: `gpuyard remote -H {0} cancel {1}`",
+        "\n  To follow it:\n    $ gpuyard remote -H {0} logs -f {1}\n  To stop it:\n    $ gpuyard remote -H {0} cancel "
+        "{1}",
         shell_word((host.user ? *host.user + "@" : "") + host.name()), job.id);
   }
   // The others' link comes with their report.
   if (job.log || order.command.empty()) {
     text += "\n  " + job.url;
     if (const auto tunnel = tunnel_through(target, job.url))
-      text += "\n  To open it on your own computer, first run there:\n    $ " + *tunnel;
+      text += "\n  To open the link, first run this on your own computer:\n    $ " + *tunnel;
   }
   say("{}", printable_lines(text));
 }

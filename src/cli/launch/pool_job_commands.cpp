@@ -64,7 +64,7 @@ int print_cancelled(const CancelledInPool& cancelled) {
   } else if (!cancelled.ids.empty()) {
     print(fmt::format("Cancelled {}.\n", printable(join(cancelled.ids, ", "))));
   } else if (!cancelled.error) {
-    print("Nothing to cancel: no such job waits or runs.\n");
+    print_wrapped("Nothing to cancel: no matching job of yours is waiting or running.\n");
   }
   if (!cancelled.error) return 0;
   return cancelled.error->fault == Fault::kInvalid ? kUsageError : 1;

@@ -72,7 +72,7 @@ void save_page(HistoryClient& client, const JobChoice& choice, JobReport job, co
         "out",
         printable(path));
   } else if (job.stacks) {
-    say("{} has the job's figures and findings, and no names from its code but the job's own", printable(path));
+    say("{} has the job's figures and findings, without the names of its files and functions", printable(path));
   }
 }
 
@@ -102,7 +102,7 @@ void tell_of_unlisted_waiting_jobs(const JobList& list) {
     if (job.task_states.empty() && job.state == JobState::kWaiting && !job.id.empty()) ++listed;
   }
   if (const std::size_t all = list.waiting.value_or(0); all > listed)
-    say("{} {} in all: `gpuyard queue` shows why", counted(all, "submitted job"), all == 1 ? "waits" : "wait");
+    say("{} {} waiting: `gpuyard queue` shows why", counted(all, "submitted job"), all == 1 ? "is" : "are");
 }
 
 void report_log(const LogOptions& log, bool json, const std::optional<std::string>& html) {
@@ -111,6 +111,7 @@ void report_log(const LogOptions& log, bool json, const std::optional<std::strin
     throw Failure{fail(Fault::kInvalid, "--html would overwrite the log: name another file")};
   LogReport report = report_of_log(log, html.has_value());
   if (html) write_page(*html, report.page);
+  if (html && ::isatty(STDERR_FILENO) == 1) say("saved the report as {}", printable(*html));
   if (json) print(to_json(report.job) + "\n");
   if (!json && !html) print_wrapped(report_text(report.job, Detail::kFull, std::nullopt, stdout_width()));
 }
@@ -219,6 +220,9 @@ int profile_command(Arguments& arguments) {
     throw Failure{fail(Fault::kInvalid, "--seconds takes a number from 1 to {}, not {}", kLongestObservation / 1s,
                        quote(seconds.value_or("")))};
   const auto job = from_json<JobReport>(client.report(choice));
+  if (!job.task_states.empty())
+    throw Failure{fail(Fault::kInvalid, "{0} is an array: name one of its tasks, as in `gpuyard profile {0}_{1}`",
+                       job.id, job.task_states.front().tasks.front())};
   const Profile profile = ask_for_profile(client, choice, job, whole, from_seconds(time));
   if (!profile.is_consistent()) throw Failure{fail(Fault::kUnavailable, "the daemon's answer is damaged: try again")};
   if (speedscope) write_page(*speedscope, speedscope_json(profile, fmt::format("job {}", job.id)));

@@ -99,7 +99,7 @@ std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading
   };
   Table table{after(heading, {"ID", "~NAME", "~USER", "START", ">TIME", ">CORES", ">GPUS", ">LOAD", ">GPU MEMORY",
                               "~STATE", "FINDING"}),
-              {"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD"}};
+              {"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD", "GPUS"}};
   for (std::size_t row = 0; row < jobs.size(); ++row) {
     const JobReport& job = jobs[row];
     const auto memory = peak_gpu_memory(job);
@@ -108,7 +108,7 @@ std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading
     table.add(after(places[row],
                     {unless_empty(id_with_task(job.id, job.array)).value_or("-"), shortened(job.name, kLongestName),
                      job.user, local_time_text(job.start), has_run ? duration_text(job.elapsed) : "-",
-                     job.cpu.mean_cores ? fmt::format("{:.1f}", *job.cpu.mean_cores) : "-",
+                     job.cpu.mean_cores ? core_count_text(*job.cpu.mean_cores) : "-",
                      has_run && job.task_states.empty()
                          ? fmt::format("{}{}", job.gpu_count(), is_simulated(job) ? " simulated" : "")
                          : "-",

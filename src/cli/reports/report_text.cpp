@@ -169,9 +169,9 @@ std::string note_text(const JobReport& job, const Event& event) {
   if (job.kind == JobKind::kFile) return event.text;
   const Duration since = event.time - job.start;
   if (event.kind == kNotMeasuredEvent) return event.text;
-  if (since < 1s) return event.text + ", at the start";
-  if (job.end && since + 1s > job.elapsed) return event.text + ", at the end";
-  return fmt::format("{}, {} into the job", event.text, duration_text(std::min(since, job.elapsed)));
+  if (since < 1s) return event.text + " (at the start)";
+  if (job.end && since + 1s > job.elapsed) return event.text + " (at the end)";
+  return fmt::format("{} ({} into the job)", event.text, duration_text(std::min(since, job.elapsed)));
 }
 
 /// The last few, and the first of each fault of a GPU.
@@ -250,7 +250,7 @@ std::string report_text(const JobReport& job, Detail detail, const std::optional
                                  findings_text(findings, width));
   if (!job.url.empty()) text += fmt::format("  {}\n", printable(job.url));
   if (tunnel)
-    text += fmt::format("  To open it on your own computer, first run there:\n    $ {}\n", printable(*tunnel));
+    text += fmt::format("  To open the link, first run this on your own computer:\n    $ {}\n", printable(*tunnel));
   return text;
 }
 

@@ -31,8 +31,7 @@ std::string idle_share_text(const WasteReport::Figures& figures) {
 
 std::string groups_text(const WasteReport& report, HoursText hours) {
   Table table{{"~" + upper_case(name_of(report.by)), ">JOBS", ">ALLOCATED", ">USED", ">IDLE", ">IDLE%", ">UNMEASURED",
-               ">ENERGY"},
-              {"ENERGY"}};
+               ">ENERGY"}};
   const auto add = [&](const std::string& name, const WasteReport::Figures& figures) {
     table.add({name, std::to_string(figures.jobs), hours(figures.allocated), hours(figures.used), hours(figures.idle),
                idle_share_text(figures), hours(figures.unmeasured),

@@ -55,7 +55,7 @@ std::string cancelled_text(const Cancelled& cancelled, std::size_t reservations)
   if (cancelled.running > 0) parts.push_back(counted(cancelled.running, "running job"));
   if (cancelled.waiting > 0) parts.push_back(counted(cancelled.waiting, "waiting job"));
   if (reservations > 0) parts.push_back(counted(reservations, "reservation"));
-  if (parts.empty()) return "Nothing to cancel: no such job waits or runs.\n";
+  if (parts.empty()) return "Nothing to cancel: no matching job of yours is waiting or running.\n";
   if (parts.size() == 3) parts = {parts[0] + ", " + parts[1], parts[2]};
   const bool names_them = !cancelled.ids.empty() && cancelled.ids.size() <= kMostNamed;
   return fmt::format("Cancelled {}{}.\n", join(parts, " and "), names_them ? ": " + join(cancelled.ids, ", ") : "");
@@ -97,7 +97,8 @@ int cancel_command(Arguments& arguments) {
              "no job of yours named {} waits or runs: `gpuyard jobs --state waiting,running` lists those that do",
              quote(*request.name))};
   }
-  print(json ? to_json(cancelled) + "\n" : cancelled_text(cancelled, reservations.size()));
+  print(json ? to_json(cancelled) + "\n"
+             : wrapped_text(cancelled_text(cancelled, reservations.size()), stdout_width()));
   return 0;
 }
 

@@ -143,9 +143,9 @@ std::string token_for_logs(const Progress& job) {
   if (job.uid != own_uid())
     throw Failure{fail(Fault::kForbidden, "job {} is another user's, and only they read its log", job.id)};
   if (job.token) return *job.token;
-  throw Failure{fail(Fault::kInvalid,
-                     "job {} has no log, since its output went where it was started: `gpuyard submit` keeps one",
-                     job.id)};
+  throw Failure{fail(
+      Fault::kInvalid,
+      "job {} has no log, since it wrote to the terminal or pipe that started it: `gpuyard submit` keeps one", job.id)};
 }
 
 /// Returns once the job has ended and its log is complete, or at the deadline.

@@ -130,7 +130,7 @@ Text machine_trouble(const Machine& machine) {
     return {{fmt::format("This screen is {} old: ", short_duration(*machine.overdue)), kAlarm},
             {machine.error.value_or("waiting for an answer")}};
   }
-  if (machine.error) return {{"No picture: ", kAlarm}, {*machine.error}};
+  if (machine.error) return {{"No readings: ", kAlarm}, {*machine.error}};
   if (!machine.picture) return {{"Waiting for the first answer", kFaint}};
   const NodeStatus& node = machine.picture->node;
   if (node.gpus.empty()) return {{"No GPUs: ", kCaution}, {node.driver.problem.value_or("the driver lists none")}};

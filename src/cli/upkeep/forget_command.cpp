@@ -10,10 +10,11 @@
 namespace gpuyard {
 namespace {
 
-/// `3 jobs and 1 incident of 'ada' from PATH`
+/// `3 jobs and 1 enforcement record of 'ada' from PATH`
 std::string forgotten_text(const Forgotten& found) {
-  std::string text = fmt::format("{} and {} of {} from {}", counted(found.jobs, "job"),
-                                 counted(found.incidents, "incident"), quote(found.user), printable(found.history));
+  std::string text =
+      fmt::format("{} and {} of {} from {}", counted(found.jobs, "job"), counted(found.incidents, "enforcement record"),
+                  quote(found.user), printable(found.history));
   if (!found.files.empty()) text += fmt::format(", and the whole of {}", printable(join(found.files, ", ")));
   return text;
 }

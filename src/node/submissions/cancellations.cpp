@@ -29,9 +29,10 @@ std::vector<std::string> Cancellations::chosen_by(Uid caller, const CancelReques
   for (const auto& [key, environment] : parts_.environments.all()) {
     const Job& job = environment.job();
     if (!job.is_run && std::ranges::count(request.ids, job.id) > 0) {
-      throw Failure{fail(
-          Fault::kInvalid,
-          "job {0} is a shell's or a notebook's: leave it, or end its booking with `gpuyard release {0}`", job.id)};
+      throw Failure{
+          fail(Fault::kInvalid,
+               "job {0} belongs to a shell or a notebook: exit that, or end its booking with `gpuyard release {0}`",
+               job.id)};
     }
     if (job.is_run && is_meant(job.uid, job.name))
       numbers.insert(parse_submitted_id(job.id).value_or(SubmittedId{}).number);

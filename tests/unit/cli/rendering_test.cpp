@@ -1,13 +1,14 @@
 #include <gmock/gmock.h>
 
 #include "cli/booking/job_name.h"
-#include "cli/output.h"
 #include "cli/reports/report_text.h"
 #include "gpu_examples.h"
 
 namespace gpuyard {
 namespace {
 
+using testing::AllOf;
+using testing::HasSubstr;
 using Words = std::vector<std::string>;
 
 TEST(ReportText, FitsOnAGlance) {
@@ -65,11 +66,20 @@ TEST(JobName, HoldsNothingOfASettingAQuotedCommandOrAScriptsOwnFlag) {
   EXPECT_EQ(name({"python\u00a0up\u00a0hunter2"}), "command");
 }
 
-TEST(Tables, StayAlignedWithWideCharactersAndEscapeCodes) {
-  Table table{{"NAME", ">N"}};
-  table.add({"模型", "1"});
-  table.add({"\x1b[m", "20"});
-  EXPECT_EQ(table.text(), "NAME     N\n模型     1\n\\x1b[m  20\n");
+TEST(ReportText, NamesTheGroupOnlyIfItIsNotTheUsersOwn) {
+  JobReport job{.id = "e1", .user = "alice", .partition = "alice"};
+  EXPECT_THAT(report_text(job, Detail::kFull, std::nullopt), HasSubstr("User         alice\n  Started"));
+  job.partition = "vision";
+  EXPECT_THAT(report_text(job, Detail::kFull, std::nullopt), HasSubstr("\n  Group        vision\n"));
+  job.kind = JobKind::kSlurm;
+  EXPECT_THAT(report_text(job, Detail::kFull, std::nullopt), HasSubstr("\n  Partition    vision\n"));
+}
+
+TEST(ReportText, ShowsLittleUseAsSomeAndADecimalSizeAsItWasAsked) {
+  const JobReport job{.cpu = {.allocated_cores = 2, .mean_cores = 0.002},
+                      .gpus = {{.peak_memory = 2_GiB, .memory_limit = Bytes{4'000'000'000}}}};
+  EXPECT_THAT(report_text(job, Detail::kBrief, std::nullopt),
+              AllOf(HasSubstr("under 0.01 of 2 cores"), HasSubstr("2.0 of 3.7 GiB peak"), HasSubstr("(of 4 GB)")));
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ TEST(ConfigFile, KeepsAndNamesOnlyWhatAReloadCannotChange) {
 
 TEST(ConfigFile, NamesTheLineAndTheNearestRightKey) {
   EXPECT_EQ(parse_config("[web]\n\nlisen = \":1\"\n").error().message,
-            "line 3: unknown key '[web] lisen'; the nearest is '[web] listen'");
+            "line 3: unknown key '[web] lisen'; did you mean '[web] listen'?");
   EXPECT_THAT(parse_config("interval = \"1s\"").error().message, HasSubstr("'[sampling] interval'"));
   EXPECT_THAT(parse_config("[histroy]\n").error().message, AllOf(StartsWith("line 1"), HasSubstr("[history]")));
 }

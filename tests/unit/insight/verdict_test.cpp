@@ -270,7 +270,7 @@ TEST_F(Verdict, NamesAnIntruderAndGuessesNoOtherCause) {
 
 TEST_F(Verdict, SaysWhenItsFiguresAreTheCards) {
   EXPECT_THAT(codes_of({.more = {{kGpuCardFigures, 100}}}), ElementsAre("healthy"));
-  EXPECT_THAT(first().evidence, HasSubstr("the whole card's"));
+  EXPECT_THAT(first().evidence, HasSubstr("the whole GPU's"));
   EXPECT_THAT(codes_of({.loads = {30}, .cores = 0.01, .more = {{kGpuCardFigures, 100}}}), ElementsAre("gpu-low"));
 }
 

@@ -66,7 +66,7 @@ TEST_F(FullDisk, GivesNobodyAGpuWhoseDetachmentIsStillBeingSaved) {
   EXPECT_EQ(node.machine().claims.size(), 3);
   node.stick_threads(false);
   node.advance();
-  EXPECT_THAT(next.request->refusal(), HasSubstr("none is free"));
+  EXPECT_THAT(next.request->refusal(), HasSubstr("no GPU is free"));
 }
 
 TEST_F(FullDisk, DoesNotKeepATimeLimitFromEndingABooking) {
@@ -195,7 +195,8 @@ TEST(RunInAShell, KeepsOffAGpuOnWhichTheShellsOwnProgramWorks) {
   node.advance(2s);
   EXPECT_THAT(node.run(shell.holder).gpus(), ElementsAre(1));
   const FakeJob next = node.run(shell.holder, waiting("next"));
-  EXPECT_THAT(next.request->waiting.value().reason, HasSubstr("GPU 0 is in use by job e1, in which this runs"));
+  EXPECT_THAT(next.request->waiting.value().reason,
+              HasSubstr("GPU 0 is in use by job e1, which this command is inside"));
   node.processes().exit(training);
   node.advance(2s);
   EXPECT_THAT(next.gpus(), ElementsAre(0));
@@ -215,7 +216,7 @@ TEST(RunInAShell, AndAProgramOfTheShellThatReachesTheLentGpuLaterAreEachChargedT
   EXPECT_THAT(gpu.bookings, ElementsAre(testing::Field(&Booking::used, 3_GiB), testing::Field(&Booking::used, 2_GiB)));
   EXPECT_EQ(gpu.bookings.at(0).since, booked);
   node.processes().exit(late);
-  EXPECT_THAT(node.run(shell.holder).request->refusal(), HasSubstr("none is free"));
+  EXPECT_THAT(node.run(shell.holder).request->refusal(), HasSubstr("no GPU is free"));
 }
 
 TEST(RunInAShell, BorrowsAsAnOrphanThatNamesTheShellsJob) {
@@ -251,7 +252,7 @@ TEST(RunInAShell, InAnotherPaneLeavesTheGpuToTheProgramThatTheTmuxServerWasStart
 TEST(ActivationInARun, DoesNotWaitForThatRunsGpu) {
   FakeNode node{{.gpus = 1}};
   const FakeJob inner = node.activate(node.run(kAda).command, 1, {}, {.wait = true});
-  EXPECT_THAT(inner.request->refusal(), HasSubstr("beside job e1, in which this runs"));
+  EXPECT_THAT(inner.request->refusal(), HasSubstr("beside job e1, which this command is inside"));
 }
 
 TEST(RunInAShell, IsChargedInPlaceOfTheShellThroughARestart) {

@@ -13,7 +13,7 @@ TEST(Enforcer, WarnsATrespasserAndStopsThemOnlyAfterTheGrace) {
 
   node.advance(59s);
   EXPECT_THAT(node.notices_for(kBen), ElementsAre(HasSubstr("it is held by ada")));
-  EXPECT_THAT(node.notices_for(kAda), ElementsAre(HasSubstr("has an intruder on GPU 0")));
+  EXPECT_THAT(node.notices_for(kAda), ElementsAre(HasSubstr("shares GPU 0 with a process that has no booking")));
   EXPECT_THAT(node.machine().signals, IsEmpty());
   node.advance(2min);
   EXPECT_THAT(node.machine().signals, ElementsAre(Pair(stray, SIGTERM), Pair(stray, SIGKILL)));

@@ -114,7 +114,7 @@ TEST(Submitting, TenThousandTasksAreRecordsAndStartInOrder) {
   ASSERT_EQ(queue.size(), 5);
   EXPECT_EQ(queue.front().id, "e1_4");
   EXPECT_EQ(queue.back().tasks, 10000 - 3 - 4);
-  EXPECT_THAT(ada.submit("1-20000"), HasSubstr("the most is 25000"));
+  EXPECT_THAT(ada.submit("1-20000"), HasSubstr("the limit is 25000"));
 }
 
 TEST(Submitting, AnArrayKeepsToItsLimitAndLetsLaterJobsPass) {

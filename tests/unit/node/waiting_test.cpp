@@ -9,7 +9,7 @@ TEST(Waiting, NobodySlipsPastALargeRequest) {
   FakeNode node{{}};
   const FakeJob holder = node.run(kAda);
   FakeJob large = node.run(kBen, waiting("large", 2));
-  EXPECT_THAT(node.run(kCy).request->refusal(), HasSubstr("ahead of you in line"));
+  EXPECT_THAT(node.run(kCy).request->refusal(), HasSubstr("ahead of you in the queue"));
   const FakeJob small = node.run(kCy, waiting("small"));
   node.finish(holder);
   node.advance();

@@ -140,7 +140,7 @@ TEST_F(Walled, ARestartNeedsNoAnswerFromTheUserDirectory) {
   EXPECT_EQ(open_to(kAda), Indices{1});
   node.advance(2min);
   EXPECT_EQ(open_to(kAda), all);
-  EXPECT_THAT(node.node().wall(kAda).problem.value(), testing::HasSubstr("who is exempt"));
+  EXPECT_THAT(node.node().wall(kAda).problem.value(), testing::HasSubstr("exempt users has not been looked up"));
 }
 
 TEST_F(Walled, AReloadAlsoOpensTheWallOfTheDaemonBefore) {

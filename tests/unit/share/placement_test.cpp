@@ -74,7 +74,7 @@ TEST_F(Placing, RefusesAllOrNothingAndSaysWhoHasWhatSinceWhen) {
   occupy(1, {.pid = Pid{42}, .computes = true, .memory = 2_GiB}, {Sight::kAlive, "ben", "python", kMorning + 1h});
   EXPECT_THAT(*ask_for(1), ElementsAre(2));
   EXPECT_THAT(ask_for(2).error().message,
-              AllOf(HasSubstr("only 1 is free"), HasSubstr("GPU 0: held by ada (job e4, train.py) since"),
+              AllOf(HasSubstr("only 1 GPU is free"), HasSubstr("GPU 0: held by ada (job e4, train.py) since"),
                     HasSubstr("(2h 00m), until 2026-03-0"), HasSubstr(", idle for 30m 00s"),
                     HasSubstr("GPU 1: used without a booking by ben (process 42, python, 2.0 GiB) since")));
 }
@@ -144,11 +144,12 @@ TEST_F(Placing, GivesTheRealReasonWhenACardHasRoom) {
   hold(kAda, 0);
   hold(kAda, 1, 14_GiB);
   occupy(2, {.pid = Pid{7}, .computes = true, .memory = 1_GiB}, {.sight = Sight::kAlive, .user = "ada", .uid = kAda});
-  EXPECT_THAT(ask_for(1, 4_GiB).error().message, HasSubstr("none can be had, as GPU 2 is in use without a booking"));
-  EXPECT_THAT(ask_for(1, 4_GiB, {.indices = {"1"}}).error().message, HasSubstr("none has that much left to book"));
+  EXPECT_THAT(ask_for(1, 4_GiB).error().message,
+              HasSubstr("no GPU is available, as GPU 2 is in use without a booking"));
+  EXPECT_THAT(ask_for(1, 4_GiB, {.indices = {"1"}}).error().message, HasSubstr("no GPU has that much left to book"));
   driver.gpus[2] = idle_gpu(2);
   EXPECT_EQ(place(node().gpus, {{}, 1, 4_GiB}, ben, {.kept = {2}}).reason,
-            "none can be had, as others are ahead of you in line");
+            "no GPU is available, as others are ahead of you in the queue");
 }
 
 TEST_F(Placing, ChoosesByIndexTypeAndMemory) {

@@ -125,7 +125,7 @@ TEST_F(TopScreen, ShowsSeveralMachinesEachWithItsDataOrItsError) {
                        machine_with(picture_with(2, 1), "g3")};
   machines[2].overdue = 12s;
   const auto complete = AllOf(ContainsRegex("g1 +e0"), ContainsRegex("g3 +e0"), HasSubstr("no route to g2"),
-                              HasSubstr("This picture is 12s old"));
+                              HasSubstr("This screen is 12s old"));
   EXPECT_THAT(screen_text(machines), complete);
   EXPECT_THAT(join(plain_lines(draw_printout(machines, 100)), "\n"), complete);
 }

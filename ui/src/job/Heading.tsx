@@ -97,7 +97,10 @@ export function Heading({ report: { job, saved_at: savedAt }, saved, hasSeries, 
         {shownId(job) !== job.id && <Fact name="Job id">{job.id}</Fact>}
         {arrayId && <Fact name="Array">{saved ? arrayId : <a href={unpinnedLink(job, arrayId)}>{arrayId}</a>}</Fact>}
         {owner("User", "user")}
-        {owner("Partition", "partition")}
+        {/* Outside Slurm, `partition` holds the owner's group, which often only repeats their name. */}
+        {job.kind === "slurm"
+          ? owner("Partition", "partition")
+          : job.partition !== job.user && owner("Group", "partition")}
         {job.account && <Fact name="Account">{job.account}</Fact>}
         {job.slurm && <SlurmFacts slurm={job.slurm} />}
         {nodes.length > 0 && <Fact name={nodes.length > 1 ? "Nodes" : "Node"}>{nodeList(nodes)}</Fact>}

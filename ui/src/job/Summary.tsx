@@ -1,7 +1,7 @@
 import { hasCardFigures } from "../api/jobs";
 import type { Job, JobGpu, Reading } from "../api/types";
 import { known, least, mean, most, ratio, sum } from "../numbers";
-import { bytes, cores, energy, MISSING, percent, rate, watts, type Format } from "../text/units";
+import { askedBytes, bytes, cores, energy, MISSING, percent, rate, watts, type Format } from "../text/units";
 import { CardFigures } from "../widgets/Badge";
 import { Tile, type TileProps } from "../widgets/Tile";
 
@@ -40,7 +40,7 @@ function gpuTiles(gpus: JobGpu[]): TileProps[] {
       value: bytes(fullest.peak_memory_bytes),
       meter: { fraction: fullness(fullest), colour: "gpu-memory" },
       detail:
-        (limited ? `of ${bytes(fullest.memory_limit_bytes)}` : "limit unknown") + (several ? ", fullest GPU" : ""),
+        (limited ? `of ${askedBytes(fullest.memory_limit_bytes)}` : "limit unknown") + (several ? ", fullest GPU" : ""),
     },
     {
       title: "PCIe to GPU",

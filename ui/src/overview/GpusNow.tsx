@@ -3,7 +3,7 @@ import { epoch, gpuLabel, jobPageLink, stateWord } from "../api/jobs";
 import type { GpuNow, Machine } from "../api/types";
 import { ratio } from "../numbers";
 import { duration, MINUTE, shortTime } from "../text/time";
-import { bytes, celsius, percent, watts } from "../text/units";
+import { askedBytes, bytes, celsius, percent, watts } from "../text/units";
 import { Badge, Simulated, type Tone } from "../widgets/Badge";
 import { Icon, type IconName } from "../widgets/Icon";
 import { JobName } from "../widgets/JobName";
@@ -78,7 +78,8 @@ function Warnings({ gpu }: { gpu: GpuNow }) {
 function Terms({ holder }: { holder: GpuNow["holders"][number] }) {
   const idle = holder.idle_seconds ?? 0;
   const terms = [
-    holder.fraction_bytes !== null && `${bytes(holder.memory_used_bytes)} of ${bytes(holder.fraction_bytes)} booked`,
+    holder.fraction_bytes !== null &&
+      `${bytes(holder.memory_used_bytes)} of ${askedBytes(holder.fraction_bytes)} booked`,
     holder.until !== null && `until ${shortTime(epoch(holder.until))}`,
     idle >= MINUTE && `idle for ${duration(Math.round(idle))}`,
   ].filter(Boolean);

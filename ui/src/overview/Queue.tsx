@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { epoch, jobPageLink } from "../api/jobs";
 import type { Machine, QueueEntry } from "../api/types";
 import { duration, fullTime } from "../text/time";
-import { bytes, count, MISSING, plural } from "../text/units";
+import { askedBytes, count, MISSING, plural } from "../text/units";
 import { JobName } from "../widgets/JobName";
 import { Prose } from "../widgets/Prose";
 import { foldArrays } from "./queueRows";
@@ -13,7 +13,7 @@ const MORE_ROWS = 50;
 
 function wants({ gpus, fraction_bytes: fraction, time_seconds: time }: QueueEntry): string {
   const whole = gpus === 0 ? "CPU only" : plural(gpus, "GPU");
-  const room = fraction === null ? whole : `${gpus} × ${bytes(fraction)}`;
+  const room = fraction === null ? whole : `${gpus} × ${askedBytes(fraction)}`;
   return time === null ? room : `${room} for ${duration(time)}`;
 }
 

@@ -27,6 +27,11 @@ function scaled(base: number, units: string[]): Format {
 }
 
 export const bytes = scaled(1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
+/** A size that someone asked for. One that was typed in decimal units is shown in both, so that they know it again. */
+export const askedBytes: Format = (value) => {
+  if (!value || value % 1e6 !== 0) return bytes(value);
+  return `${value < 1e9 ? `${value / 1e6} MB` : `${value / 1e9} GB`} (${bytes(value)})`;
+};
 export const rate = scaled(1000, ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
 export const watts = scaled(1000, ["W", "kW", "MW"]);
 const wattHours = scaled(1000, ["Wh", "kWh", "MWh"]);
