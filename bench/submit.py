@@ -1,4 +1,4 @@
-"""Measures what ten thousand submitted jobs cost while they wait, and as they start. See docs/reference/performance.md."""
+"""Measures what ten thousand submitted jobs cost, waiting and starting. See docs/reference/performance.md."""
 
 import json
 import subprocess
