@@ -30,13 +30,15 @@ std::vector<Command> all_in(std::span<const CommandGroup> groups) {
 }
 
 Error no_such_command(std::string_view program, std::span<const Command> commands, const std::string& word) {
-  std::vector<std::string_view> names;
+  std::vector<std::string_view> names{"help"};
   for (const Command& known : commands) {
     if (!known.hidden) names.push_back(known.name);
   }
   std::string remedy;
   if (const auto meant = command_meant(word, names)) {
     remedy = fmt::format("Did you mean `{} {}`? ", program, *meant);
+  } else if (word.starts_with('-')) {
+    remedy = fmt::format("Options go after the command, as in `{} run --gpus 1 -- COMMAND`. ", program);
   } else if (word.starts_with("python") || word.find_first_of("./") != std::string::npos) {
     remedy = fmt::format("To run a program on a GPU, write `{} run -- COMMAND`. ", program);
   }

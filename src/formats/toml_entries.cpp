@@ -62,8 +62,10 @@ Result<std::vector<TomlEntry>> toml_entries(std::string_view text) {
     std::ranges::stable_sort(entries, {}, &TomlEntry::line);
     return entries;
   } catch (const toml::parse_error& error) {
-    return fail(Fault::kInvalid, "line {}: {}; the file is TOML in UTF-8, so write lines such as interval = \"1s\"",
-                error.source().begin.line, printable(error.description()));
+    const bool is_repeated = error.description().find("redefine") != std::string_view::npos;
+    return fail(Fault::kInvalid, "line {}: {}; {}", error.source().begin.line, printable(error.description()),
+                is_repeated ? "a heading or a key may stand only once, so move these lines under the first heading"
+                            : R"(the file is TOML in UTF-8, with text and durations in quotes, as in interval = "1s")");
   }
 }
 

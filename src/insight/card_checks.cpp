@@ -51,7 +51,8 @@ void check_gpu_memory(Examination& job) {
   constexpr std::string_view kCode = "gpu-memory-full";
   if (fullest->is_part) {
     return job.add(
-        {kCode, peak > 100 ? Rank::kNote : Rank::kAside, figure + ", which is all that the job may use.",
+        {kCode, peak > 100 ? Rank::kNote : Rank::kAside,
+         figure + (peak > 100 ? ", which is more than the job booked." : ", which is all that the job may use."),
          fmt::format("If it needs more, book more: {}.", ask_for_fraction(job.setting, bytes, fullest->card_memory)),
          std::move(when), gpus});
   }

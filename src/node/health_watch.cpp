@@ -81,7 +81,7 @@ void HealthWatch::clear(Uid caller, const ClearHealthRequest& request, EventLoop
                        quote(request.gpu))};
   }
   const Gpu& card = **cards.begin();
-  say("GPU {}: user {} has cleared its Xids{}", card.identity.index, raw(caller),
+  say("GPU {}: uid {} has cleared its Xids{}", card.identity.index, raw(caller),
       request.force ? ", and accepts what it reports" : "");
   keep(after_clearing(record_of(card), card, request.force));
   archive_.after_earlier_work(std::move(done));

@@ -208,8 +208,10 @@ void JobRequests::ping(const Exchange& exchange, PingRequest /*request*/) {
 
 void JobRequests::jobs(const Exchange& exchange, const JobsRequest& filter) {
   const bool wants_waiting = std::ranges::count(filter.states, JobState::kWaiting) > 0 && !filter.cursor;
-  const std::vector<WaitingJobs> waiting =
-      wants_waiting || filter.folds_arrays ? newest_.waiting_jobs(std::nullopt) : std::vector<WaitingJobs>{};
+  const bool counts_waiting = filter.states.empty() && std::ranges::count(filter.fields, "waiting") > 0;
+  const std::vector<WaitingJobs> waiting = wants_waiting || counts_waiting || filter.folds_arrays
+                                               ? newest_.waiting_jobs(std::nullopt)
+                                               : std::vector<WaitingJobs>{};
   ask_history(exchange, newest_.take_updates({}),
               [filter, waiting, wants_waiting, caller = exchange.caller, links = links_, silence = newest_.silence(),
                rates = config_.rates](History& history) {

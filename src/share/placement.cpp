@@ -78,7 +78,9 @@ class Chooser {
       if (has_uuid(asker_.lender.gpus, gpu)) alone.add(gpu, asker_.lender.fraction);
     }
     if (const Holdings least = with_cheapest(alone, working); !least.within(asker_.quota))
-      return {Obstacle::kNever, {}, excess_text(asker_.quota, holdings_, with_cheapest(holdings_, working))};
+      return {.obstacle = Obstacle::kNever,
+              .reason = excess_text(asker_.quota, holdings_, with_cheapest(holdings_, working)),
+              .over_quota = true};
 
     Places unreserved;
     Places reserved;

@@ -52,6 +52,7 @@ struct Placement {
   std::vector<std::size_t> borrowed;  // Those of the chosen that come out of the lender's booking.
   std::vector<std::size_t> reserved;  // If it must wait: those that would do, but for a reservation.
   bool goes_ahead = false;            // Some of the chosen are kept for the queue, and it ends in time.
+  bool over_quota = false;            // It is kNever because the request alone is more than the quota.
 
   /// Whether time can cure it.
   [[nodiscard]] bool must_wait() const { return obstacle != Obstacle::kNone && obstacle != Obstacle::kNever; }

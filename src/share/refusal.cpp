@@ -6,8 +6,9 @@
 namespace gpuyard {
 namespace {
 
-std::string_view remedy_for(Obstacle obstacle) {
-  switch (obstacle) {
+std::string_view remedy_for(const Placement& placement) {
+  if (placement.over_quota) return "Ask for less, with --gpus or --gpu-memory.";
+  switch (placement.obstacle) {
     case Obstacle::kBusy:
     case Obstacle::kReserved:
       return "`run` and `activate` can wait in the queue, with --wait.";
@@ -41,7 +42,7 @@ Error refusal(const NodeStatus& node, const Demand& demand, const Placement& pla
                 node.driver.problem.value_or("the driver lists no GPU on this machine"));
   }
   std::string message = fmt::format("cannot book {} on {}: {}. {}", demand_text(demand), node.node, placement.reason,
-                                    remedy_for(placement.obstacle));
+                                    remedy_for(placement));
   const bool by_kind =
       demand.gpu_type || demand.min_memory || (demand.fraction && placement.obstacle == Obstacle::kNever);
   for (const GpuStatus& gpu : node.gpus) {

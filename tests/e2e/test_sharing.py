@@ -135,7 +135,7 @@ def test_release_frees_the_gpu_and_signals_nothing(node):
     assert is_running(command)
     (node.folder / "go").touch()
     assert job.wait() == 3
-    assert "job 'e1' has no booking now" in node.gpuyard("release", job.id, status=1).stderr
+    assert "no job 'e1' has a booking now" in node.gpuyard("release", job.id, status=1).stderr
 
 
 @pytest.mark.root

@@ -128,7 +128,7 @@ def test_stacks_outlast_a_restart_and_reach_every_file(node):
 
     assert "names of its files" in node.gpuyard("report", job.id, "--html", "own.html").stderr
     assert NAMES.search((node.folder / "own.html").read_text())
-    assert "no names" in node.gpuyard("report", job.id, "--html", "plain.html", "--no-code").stderr
+    assert "without the names" in node.gpuyard("report", job.id, "--html", "plain.html", "--no-code").stderr
     assert not NAMES.search((node.folder / "plain.html").read_text())
 
     (node.folder / "job.csv").write_text(node.gpuyard("export", job.id).stdout)

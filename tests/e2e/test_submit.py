@@ -166,7 +166,7 @@ def test_ten_thousand_waiting_jobs_are_records(node):
     eventually(lambda: len(node.json("queue")["queue"]) == 5 and len(ran(node)) == 2)
     assert len(helpers(node)) == 1 + 2 + 4
     assert re.search(r"e1 +sh .* 9998 waiting  -\n", node.gpuyard("jobs", "--state", "waiting").stdout)
-    assert "the most is 25000" in node.gpuyard("submit", "--array", "1-20000", "true", status=1).stderr
+    assert "the limit is 25000" in node.gpuyard("submit", "--array", "1-20000", "true", status=1).stderr
     assert node.json("cancel", "e1_9000") == {"cancelled": ["e1_9000"], "waiting": 1, "running": 0}
     assert node.gpuyard("cancel", "--all").stdout == "Cancelled 2 running jobs and 9997 waiting jobs: e1.\n"
     assert node.gpuyard("wait", "e1", status=1).stdout == "array e1 (sh): 10000 cancelled\n"
@@ -177,7 +177,7 @@ def test_after_waits_for_success_and_says_when_that_cannot_come(node):
     run = node.start_job("sh", "-c", f"{HOLD}; exit 3")
     doomed = submit(node, "--after", run.id, "touch", "never")
     assert node.report(doomed)["waits_because"] == f"it starts when {run.id} has succeeded"
-    assert "1 submitted job waits" in node.gpuyard("jobs").stderr
+    assert "1 submitted job is waiting" in node.gpuyard("jobs").stderr
     assert "has not started" in node.gpuyard("logs", doomed).stderr
     assert "is waiting" in node.gpuyard("wait", "--timeout", "100ms", doomed, status=124).stdout
     (node.folder / "go").touch()

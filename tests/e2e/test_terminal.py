@@ -62,6 +62,7 @@ def test_every_help_fits_and_has_an_example_whose_options_exist(machine):
         ("cancle", "`gpuyard cancel`"),
         ("deact", "`gpuyard deactivate`"),
         ("python train.py", "`gpuyard run -- COMMAND`"),
+        ("--gpus 1 run true", "Options go after the command"),
         ("remote kill", "did you mean cancel?"),
         ("envs ls", "did you mean ps?"),
         ("run --gpu-memroy 4GiB -- true", "did you mean --gpu-memory?"),
@@ -106,6 +107,14 @@ def test_jobs_shows_the_first_finding(node):
         assert (headings[-1], row[0], row[-1]) == ("FINDING", failed["id"], "failed")
 
 
+def test_jobs_calls_a_cancelled_job_so_and_tells_of_the_tasks_that_wait(node):
+    node.gpuyard("submit", "--array", "1-3", "--", "sleep", 60)
+    eventually(lambda: node.gpu_states() == ["booked", "booked"])
+    assert "1 submitted job is waiting" in node.gpuyard("jobs", "--tasks").stderr
+    node.gpuyard("cancel", "e1")
+    eventually(lambda: on_terminal(node, 80, "gpuyard jobs --tasks").count(" cancelled ") == 3)
+
+
 def test_activate_says_when_it_booked_nothing_and_status_names_the_job(node):
     with Terminal(node) as terminal:
         said = " ".join(terminal.type("genv activate").split())
@@ -113,5 +122,8 @@ def test_activate_says_when_it_booked_nothing_and_status_names_the_job(node):
         assert "this environment is job e1" in terminal.type("genv status")
         assert terminal.type(re.search("`(.*?)`", said)[1]) == ""
         assert node.gpu_states() == ["booked", "free"]
+        assert "`gpuyard attach --count N`" in terminal.type("genv activate --gpus 2")
+        assert terminal.type("genv attach --gpus 2") == ""
+        assert node.gpu_states() == ["booked", "booked"]
     assert "no GPU was booked" in lines(node, "gpuyard activate 2>&1")[0]
     assert lines(node, "genv activate 2>&1") == []

@@ -166,7 +166,7 @@ describe("the overview's jobs", () => {
       assert.equal(crashed.findings[0].code, "failed");
       await page.locator('.track .bar.trouble[title*="crashes"]').waitFor();
       await page.getByLabel("State", { exact: true }).selectOption("succeeded");
-      await expectTexts(names(page), ["shrinks"]);
+      await expectTexts(names(page), ["decimal", "shrinks"]);
       assert.equal(param(page, "state"), "succeeded");
     });
   });

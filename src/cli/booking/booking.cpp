@@ -30,7 +30,7 @@ std::string slurm_gpus_prefix() { return environment_variable("SLURM_JOB_ID").va
 ChoiceFlags::ChoiceFlags(Arguments& arguments, Crowding crowding) {
   arguments.option(
       "--index", "I[,I...]", index_,
-      "Book these GPUs, or the first --gpus of them that are free: indices, MIG labels such as 1:0, or UUIDs");
+      "Book these GPUs, or the first free ones if you ask for fewer: indices, MIG labels such as 1:0, or UUIDs");
   arguments.option("--gpu-type", "NAME", gpu_type_, "Only GPUs with this in their name, such as a100");
   arguments.option("--min-memory", "SIZE", min_memory_, "Only GPUs with at least this much memory");
   if (crowding == Crowding::kNotOffered) return;

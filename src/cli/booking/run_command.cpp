@@ -87,6 +87,7 @@ void report_end(Client& client, const Grant& grant, const CommandOutcome& outcom
 std::string_view shell_syntax_remedy(const std::string& program) {
   if (program.find(' ') != std::string::npos)
     return ". Leave out the quotes around the command, or put `sh -c` before it";
+  if (program.ends_with(".py") && program.find('=') == std::string::npos) return ". Put `python` before it";
   return program.find('=') == std::string::npos ? "" : ". Set variables before `gpuyard run`, or put `env` before them";
 }
 

@@ -178,7 +178,10 @@ int enforce_command(Arguments& arguments) {
   Client client;
   const auto enforced = client.ask_for<Enforced>(request).or_throw();
   const bool explains = request.dry_run && !wants_json();
-  if (explains) print("Dry run: nothing is done.\n");
+  if (explains) {
+    print_wrapped(fmt::format("Dry run: nothing is done.{}\n",
+                              enforced.breaches.empty() ? "" : " Without --dry-run, this command would act at once:"));
+  }
   print_enforced(enforced);
   if (explains) print_wrapped(own_rules_text(enforced));
   if (request.dry_run || pause == 0s) return 0;

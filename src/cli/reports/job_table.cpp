@@ -30,6 +30,12 @@ bool is_simulated(const JobReport& job) { return std::ranges::any_of(job.gpus, &
 
 bool has_card_figures(const JobReport& job) { return std::ranges::any_of(job.gpus, &JobReport::Gpu::card_figures); }
 
+/// Where a job was stopped, its state says more than the signal that it got, and is the word that `--state` takes.
+std::string state_cell(const JobReport& job) {
+  const bool was_stopped = job.state == JobState::kCancelled || job.state == JobState::kTimeout;
+  return was_stopped && job.task_states.empty() ? std::string{name_of(job.state)} : outcome_words(job);
+}
+
 std::string first_finding(const JobReport& job) { return job.findings.empty() ? "-" : job.findings.front().code; }
 
 std::string first_node_and_more(const JobReport& job) {
@@ -98,7 +104,7 @@ std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading
     return cells;
   };
   Table table{after(heading, {"ID", "~NAME", "~USER", "START", ">TIME", ">CORES", ">GPUS", ">LOAD", ">GPU MEMORY",
-                              "~STATE", "FINDING"}),
+                              "STATE", "FINDING"}),
               {"CORES", "GPU MEMORY", "START", "TIME", "USER", "LOAD", "GPUS"}};
   for (std::size_t row = 0; row < jobs.size(); ++row) {
     const JobReport& job = jobs[row];
@@ -113,7 +119,7 @@ std::string jobs_table(std::span<const JobReport> jobs, std::string_view heading
                          ? fmt::format("{}{}", job.gpu_count(), is_simulated(job) ? " simulated" : "")
                          : "-",
                      percent_text(mean_gpu_load(job)) + whose, memory ? size_text(*memory) + whose : "-",
-                     outcome_words(job), first_finding(job)}));
+                     state_cell(job), first_finding(job)}));
   }
   return table.text();
 }

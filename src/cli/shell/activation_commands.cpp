@@ -45,15 +45,16 @@ void make_way_for_activation(Client& client, Pid shell, ShellCode& code) {
   if (!named_environment()) return;
   const auto current = live_environment(client);
   if (!current) return leave_environment(Leaving::kUnawares, code);
-  if (std::ranges::count(current->environment->holders, shell) > 0)
-    end_with_line(Fault::kRefused, "Already running in an active environment");
+  if (std::ranges::count(current->environment->holders, shell) == 0) return;
+  const std::string remedy = "\n`gpuyard attach --count N` books GPUs for it, and `gpuyard deactivate` leaves it";
+  end_with_line(Fault::kRefused, "Already running in an active environment" + (stderr_is_terminal() ? remedy : ""));
 }
 
 /// Genv says nothing here, so under its name only a person at a terminal is told.
 void tell_if_nothing_is_booked(const Arguments& arguments, const Grant& grant) {
   if (!grant.environment->gpus.empty() || (arguments.name() == "genv activate" && !stderr_is_terminal())) return;
-  say("no GPU was booked for job {}. Book one with `gpuyard attach --count 1`, or next time with `gpuyard activate "
-      "--gpus 1`",
+  say("no GPU was booked for job {}. Book one with `gpuyard attach --count 1`, or next time add `--gpus 1` to "
+      "`activate`",
       grant.id);
 }
 

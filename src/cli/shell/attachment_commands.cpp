@@ -32,6 +32,7 @@ int attach_command(Arguments& arguments) {
   bool refresh = false;
   arguments.flag("--config", configured, "Have as many GPUs as `config gpus` says; the default");
   arguments.option("--count", "N", count, "Have at least this many GPUs");
+  arguments.also_spelled("--gpus", "--count");
   const ChoiceFlags choice{arguments};
   arguments.flag("--refresh", refresh, "Book nothing, and only set this shell's variables again");
   const std::array<std::string, 4> ways{"--config", "--count", "--index", "--refresh"};

@@ -326,10 +326,10 @@ const Environment& RequestPlanner::find(const Caller& caller, const Target& targ
   if (!target.id && !target.eid)
     throw Failure{fail(Fault::kNotFound, "you are not in an environment: name one, as `gpuyard jobs` lists them")};
   if (target.id)
-    throw Failure{
-        fail(Fault::kNotFound,
-             "job {} has no booking now: `gpuyard jobs --state running` lists the jobs and array tasks that have one",
-             quote(*target.id))};
+    throw Failure{fail(Fault::kNotFound,
+                       "no job {} has a booking now. A waiting job has none yet, and an array has one for each task: "
+                       "`gpuyard jobs --state running` lists them",
+                       quote(*target.id))};
   throw Failure{
       fail(Fault::kNotFound, "there is no live environment {}: `gpuyard envs` lists them", quote(*target.eid))};
 }

@@ -10,8 +10,8 @@ import { sum } from "../numbers";
 import { duration } from "../text/time";
 import type { Run } from "./runs";
 
-/** A zoom is written to the millisecond, and must not leave a sliver of the next phase. */
-const ROUNDING_SECONDS = 0.001;
+/** A zoom, a finding and a phase are each rounded to the millisecond, which must not leave a sliver of the next phase. */
+const ROUNDING_SECONDS = 0.003;
 
 const nameOf = ({ kind }: Phase) => (kind === "idle-tail" ? "idle tail" : kind);
 
