@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpuyard VERSION 0.1.0 LANGUAGES CXX)
+project(gpuyard VERSION 0.2.0 LANGUAGES CXX)
 
 option(GPUYARD_TESTS "Build the tests" OFF)
 set(GPUYARD_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")

@@ -16,7 +16,7 @@ from ._variables import limit_pytorch as _limit_pytorch
 # For a program that was started inside a fraction.
 _limit_pytorch()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CudaInitialised",
     "Error",
