@@ -86,7 +86,7 @@ def test_the_deb_goes_over_the_previous_release_with_live_jobs_and_a_history(deb
     # Each goes on until its file is there: a whole GPU, a shell with a fraction, and a run that waits for both GPUs.
     debian.run(
         f"""
-        echo '{WORK} & until test -e $1; do sleep 0.1; done; kill $!' >until
+        echo '{WORK} & until test -e $1; do sleep 0.1; done; kill $!; wait' >until
         setsid sh -c 'gpuyard run --name whole -- sh until end; echo $?' >whole.log 2>&1 & sleep 1
         setsid bash -c 'eval "$(genv shell --init)"; genv activate --gpus 1 --gpu-memory 4g --name shell
             sh until end; genv deactivate; echo $?' >shell.log 2>&1 & sleep 1
@@ -100,7 +100,7 @@ def test_the_deb_goes_over_the_previous_release_with_live_jobs_and_a_history(deb
     debian.run(f"apt-get install -y /dist/*.deb && {AWAIT}")
     assert ask("gpus")["version"] == debian.run("gpuyard version").strip() != version.strip()
     assert debian.run("pgrep -f '^gpuyard-workload'") == workloads
-    assert [[one["job_id"] for one in gpu["bookings"]] for gpu in ask("gpus")["gpus"]] == [["e2"], ["e3"]]
+    assert [[one["id"] for one in gpu["holders"]] for gpu in ask("gpus")["gpus"]] == [["e2"], ["e3"]]
     debian.run("until gpuyard queue | grep -q waiter; do sleep 0.1; done")
     converted = ask("report e1")
     for name in ("user", "start", "end", "outcome", "cpu", "findings"):
