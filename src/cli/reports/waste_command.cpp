@@ -11,7 +11,6 @@
 namespace gpuyard {
 namespace {
 
-/// Cut to at most `width` columns.
 /// The sums are often mailed or pasted, so long names are cut wherever they go.
 std::size_t waste_width() { return stdout_width() == kAnyWidth ? kUsualWidth : stdout_width(); }
 
